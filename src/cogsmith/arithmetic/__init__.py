@@ -1,0 +1,1 @@
+"""Equations, the tokenizer, the GPT, its training and its embeddings."""

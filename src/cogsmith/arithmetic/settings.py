@@ -1,0 +1,65 @@
+"""Settings for the equations, the network and its training."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from cogsmith.settings import Settings
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+VARIANTS = ("uniform", "uniform_ablated", "ecological", "ecological_ablated")
+
+
+class EquationSettings(Settings):
+    count: int = Field(100_000, ge=20, le=20_000_000)  # validation equations included
+    probability_shape: PositiveFloat = 0.27  # probabilities follow Beta(shape, shape)
+    value_exponent: float = Field(-0.945, ge=-10, le=10)  # density of values; 0 is uniform
+    min_value: float = Field(1, gt=0, lt=300)  # where a power law starts; uniform starts at 0
+    ablation: Literal["none", "random_sign", "sign_only"] = "none"
+    # Each equation draws its number of terms from this list.
+    terms: tuple[Annotated[int, Field(ge=1, le=4)], ...] = Field((2,), min_length=1)
+    gamble_share: Share = 0.0  # equations whose terms pair up as p and 1 - p
+    whole_share: Share = 0.5  # equations whose values have no decimals
+    power_share: Share = 0.25  # other equations' terms whose probability has a power
+    max_power: int = Field(36, ge=1, le=300)
+    ambiguous_share: Share = 0.1  # probabilities shown as <AMB>
+    seed: NonNegativeInt = 0
+
+    def variant(self, name: str) -> Self:
+        """One of the paper's four datasets. An ablated one keeps a chosen kind of ablation."""
+        uniform = {"probability_shape": 1, "value_exponent": 0} if "uniform" in name else {}
+        kind = "random_sign" if self.ablation == "none" else self.ablation
+        return self.changed(**uniform, ablation=kind if name.endswith("ablated") else "none")
+
+
+class NetworkSettings(Settings):
+    """The defaults are the paper's Table 1."""
+
+    hidden: int = Field(320, ge=2, le=4096)
+    layers: int = Field(8, ge=1, le=64)
+    heads: PositiveInt = 8
+    context: int = Field(26, ge=8, le=512)
+    dropout: float = Field(0.2, ge=0, lt=1)
+
+    @model_validator(mode="after")
+    def _heads_divide_hidden(self) -> Self:
+        if self.hidden % self.heads:
+            raise ValueError(f"hidden ({self.hidden}) must be a multiple of heads ({self.heads})")
+        return self
+
+
+class TrainingSettings(Settings):
+    budget: PositiveInt = 100_000  # equations to train on, repeats included
+    batch_size: PositiveInt = 128
+    optimizer: Literal["muon", "adamw"] = "muon"
+    learning_rate: PositiveFloat = 3e-3
+    schedule: Literal["warmup_decay", "constant"] = "warmup_decay"
+    loss_on: Literal["answer", "equation"] = "answer"
+    validation_share: float = Field(0.02, gt=0, lt=1)
+    checks: PositiveInt = 10  # validations and checkpoints, spread evenly over the budget
+    patience: PositiveInt = 3  # checks without a better validation loss before stopping
+    accelerator: str = "auto"  # these three go to Lightning as they are
+    devices: int | str = 1
+    strategy: str = "auto"
+    seed: NonNegativeInt = 0

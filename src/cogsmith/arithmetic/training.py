@@ -1,0 +1,200 @@
+"""Pretraining with Lightning. An "epoch" is the stretch of steps between two validations."""
+
+import logging
+import math
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint
+
+from cogsmith.arithmetic.batches import Batch, Batcher, token_losses
+from cogsmith.arithmetic.equations import Tokens
+from cogsmith.arithmetic.gpt import GPT
+from cogsmith.arithmetic.optimizer import MuonAdamW
+from cogsmith.arithmetic.settings import NetworkSettings, TrainingSettings
+from cogsmith.console import progress
+from cogsmith.errors import CogsmithError
+from cogsmith.hardware import best_device, has_fast_bfloat16
+
+_WARM_UP, _DECAY = 0.04, 0.6  # as shares of the steps
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: GPT  # at its best validation loss
+    history: list[dict[str, float]]  # one entry a validation: equations, train_loss, validation_loss
+
+
+def steps_per_check(settings: TrainingSettings) -> int:
+    return math.ceil(settings.budget / (settings.batch_size * settings.checks))
+
+
+class EquationData(pl.LightningDataModule):
+    def __init__(self, tokens: Tokens, settings: TrainingSettings) -> None:
+        super().__init__()
+        self.tokens, self.settings = tokens, settings
+
+    def setup(self, stage: str) -> None:
+        device = self.trainer.strategy.root_device
+        n_validation = math.ceil(len(self.tokens) * self.settings.validation_share)
+        self.train = Batcher(self.tokens[:-n_validation], self.settings.batch_size, device)
+        self.validation = Batcher(self.tokens[-n_validation:], self.settings.batch_size, device)
+
+    def train_dataloader(self) -> "_Stretch":
+        return _Stretch(self)
+
+    def val_dataloader(self) -> "_Validation":
+        return _Validation(self.validation)
+
+
+@dataclass(frozen=True)
+class _Stretch:
+    data: EquationData
+
+    def __len__(self) -> int:
+        return steps_per_check(self.data.settings)
+
+    def __iter__(self) -> Iterator[Batch]:
+        trainer, batcher = self.data.trainer, self.data.train
+        for rows in islice(batcher.shuffled(self.data.settings.seed, trainer.global_step), len(self)):
+            yield batcher.batch(rows[trainer.global_rank :: trainer.world_size])
+
+
+@dataclass(frozen=True)
+class _Validation:
+    batcher: Batcher
+
+    def __iter__(self) -> Iterator[Batch]:
+        return self.batcher.in_order()
+
+
+class Pretraining(pl.LightningModule):
+    def __init__(self, network: NetworkSettings, settings: TrainingSettings) -> None:
+        super().__init__()
+        self.model, self.settings = GPT(network, settings.seed), settings
+        self.history: list[dict[str, float]] = []
+        self.best_weights: dict[str, torch.Tensor] = {}
+        self.sums: dict[str, torch.Tensor] = {}  # of losses and tokens; they stay on the device
+
+    def on_fit_start(self) -> None:
+        if self.device.type == "cuda":
+            self.model.compile()
+
+    def on_train_epoch_start(self) -> None:
+        # Seeded by the step, so that dropout is the same whether or not the run was interrupted.
+        torch.manual_seed(self.settings.seed + self.global_step * self.trainer.world_size + self.global_rank)
+        self.sums = {name: torch.zeros(2, device=self.device) for name in ("train", "validation")}
+
+    def training_step(self, batch: Batch) -> torch.Tensor:
+        return self._loss(batch, "train")
+
+    def validation_step(self, batch: Batch) -> None:
+        self._loss(batch, "validation")
+
+    def _loss(self, batch: Batch, part: str) -> torch.Tensor:
+        losses, scored = token_losses(self.model, batch, self.settings.loss_on == "answer")
+        total, n_tokens = losses.sum(), scored.sum()
+        self.sums[part] += torch.stack([total.detach(), n_tokens])
+        return total / n_tokens
+
+    def on_validation_epoch_end(self) -> None:
+        entry = {f"{part}_loss": float(total / n) for part, (total, n) in self.sums.items()}
+        if not math.isfinite(entry["validation_loss"]):
+            raise CogsmithError("Training diverged. Lower `learning_rate`.")
+        if all(entry["validation_loss"] < past["validation_loss"] for past in self.history):
+            self.best_weights = {n: w.cpu().clone() for n, w in self.model.state_dict().items()}
+        self.history.append({"equations": self.global_step * self.settings.batch_size, **entry})
+        self.log("validation_loss", entry["validation_loss"], sync_dist=True)
+
+    def configure_optimizers(self) -> dict[str, Any]:
+        settings = self.settings
+        optimizer: torch.optim.Optimizer
+        if settings.optimizer == "muon":
+            optimizer = MuonAdamW(self.model, settings.learning_rate)
+        else:
+            optimizer = torch.optim.AdamW(self.parameters(), settings.learning_rate)
+        n_steps = steps_per_check(settings) * settings.checks
+
+        def share_of_peak(step: int) -> float:
+            if settings.schedule == "constant":
+                return 1
+            return min(1, (step + 1) / (_WARM_UP * n_steps), (1 - step / n_steps) / _DECAY)
+
+        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, share_of_peak)
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint.update(history=self.history, best_weights=self.best_weights)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.history, self.best_weights = checkpoint["history"], checkpoint["best_weights"]
+
+
+class _ProgressBar(pl.Callback):
+    """Lightning's own bar writes to standard output, where results go."""
+
+    def on_train_start(self, trainer: pl.Trainer, module: Pretraining) -> None:
+        total = steps_per_check(module.settings) * module.settings.checks
+        hidden = not trainer.is_global_zero
+        self.bar = progress("pretraining", total=total, initial=trainer.global_step, disable=hidden)
+
+    def on_train_batch_end(self, *_: Any) -> None:
+        self.bar.update()
+
+    def on_validation_end(self, trainer: pl.Trainer, module: Pretraining) -> None:
+        self.bar.set_postfix(loss=module.history[-1]["validation_loss"], refresh=False)
+
+    def on_train_end(self, *_: Any) -> None:
+        self.bar.close()
+
+
+def train(
+    tokens: Tokens,
+    network: NetworkSettings,
+    settings: TrainingSettings,
+    state: Path,
+    callbacks: tuple[pl.Callback, ...] = (),
+) -> Trained:
+    """Keeps its last checkpoint in `state`, and resumes from there."""
+    if tokens.shape[1] - 1 > network.context:
+        raise CogsmithError(
+            f"The longest equation needs a context of {tokens.shape[1] - 1} tokens, and `context` "
+            f"is {network.context}. Raise it, or use fewer terms."
+        )
+    logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
+    logging.getLogger("lightning_fabric").setLevel(logging.ERROR)
+    device = torch.device("cpu") if settings.accelerator == "cpu" else best_device()
+    module = Pretraining(network, settings)
+    last = state / "last.ckpt"
+    trainer = pl.Trainer(
+        accelerator=device.type if settings.accelerator == "auto" else settings.accelerator,
+        devices=settings.devices,
+        strategy=settings.strategy,
+        precision="bf16-mixed" if has_fast_bfloat16(device) else "32-true",
+        max_epochs=settings.checks,
+        gradient_clip_val=1,
+        callbacks=[
+            EarlyStopping("validation_loss", patience=settings.patience),
+            ModelCheckpoint(state, last.stem, enable_version_counter=False, save_on_train_epoch_end=True),
+            _ProgressBar(),
+            *callbacks,
+        ],
+        logger=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+        num_sanity_val_steps=0,
+        use_distributed_sampler=False,
+    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="pytorch_lightning")
+        data = EquationData(tokens, settings)
+        trainer.fit(module, data, ckpt_path=last if last.exists() else None, weights_only=True)
+    model = GPT(network)
+    model.load_state_dict(module.best_weights)
+    return Trained(model.eval(), module.history)

@@ -1,0 +1,1 @@
+"""Choice problems, the probe, baselines and implicit functions."""

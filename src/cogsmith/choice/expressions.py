@@ -1,0 +1,94 @@
+"""Writes a choice problem as the three sums that a rational agent would compute: A, B and A - B."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cogsmith.arithmetic.tokenizer import MAX_NUMBER, encode
+from cogsmith.choice.problems import DAYS_IN, DISCOUNT_FACTORS, Option, Problem
+
+Term = tuple[str, float]  # a weight as it is written, and an amount
+
+MERGED = "had more than two outcomes, merged into two"
+RESCALED = f"had amounts over {MAX_NUMBER} or all under 0.1, rescaled"
+REDATED = f"had a delay over {MAX_NUMBER} units, written in a longer unit"
+DELAY_ROUNDED = "had a delay rounded to a whole number of units"
+ROUNDED = "had amounts rounded to whole numbers to fit the context"
+VANISHED = "had an amount or a probability that rounds to zero"
+
+
+def write_expressions(problems: Sequence[Problem], context: int) -> tuple[list[str], list[str]]:
+    """Three expressions a problem, and a note for each kind of change that was made to fit them."""
+    expressions, counts = [], Counter[str]()
+    for problem in problems:
+        changes: set[str] = set()
+        expressions.extend(_write_problem(problem, context, changes))
+        counts.update(changes)
+    return expressions, [f"{n} of {len(problems)} problems {how}" for how, n in sorted(counts.items())]
+
+
+def write_number(number: float) -> str:
+    """Two decimals or none, as in pretraining."""
+    return f"{number:.2f}".removesuffix(".00")
+
+
+def _write_problem(problem: Problem, context: int, changes: set[str]) -> list[str]:
+    problem = _in_longer_unit(problem, changes)
+    sides = [_terms(option, problem, changes) for option in (problem.a, problem.b)]
+    largest = max(abs(amount) for side in sides for _, amount in side)
+    scale = 1.0
+    if largest > MAX_NUMBER or 0 < largest < 0.1:
+        changes.add(RESCALED)
+        scale = min(MAX_NUMBER, max(largest, 1)) / largest
+    for decimals in (2, 0):
+        a, b = ([(w, round(amount * scale, decimals)) for w, amount in side] for side in sides)
+        difference = _write_sum([*a, *((weight, -amount) for weight, amount in b)])
+        if decimals == 0:
+            changes.add(ROUNDED)
+        elif len(encode(difference)) <= context:
+            break
+    pairs = zip(sides[0] + sides[1], a + b, strict=True)
+    if any(weight == "0" or (before and not after) for (weight, before), (_, after) in pairs):
+        changes.add(VANISHED)
+    return [_write_sum(a), _write_sum(b), difference]
+
+
+def _in_longer_unit(problem: Problem, changes: set[str]) -> Problem:
+    for shorter, longer in (("day", "month"), ("month", "year")):
+        if problem.unit == shorter and max(problem.a.delay, problem.b.delay) > MAX_NUMBER:
+            changes.add(REDATED)
+            ratio = DAYS_IN[shorter] / DAYS_IN[longer]
+            a, b = (replace(side, delay=side.delay * ratio) for side in (problem.a, problem.b))
+            problem = replace(problem, a=a, b=b, unit=longer)
+    return problem
+
+
+def _terms(option: Option, problem: Problem, changes: set[str]) -> list[Term]:
+    outcomes, probabilities = option.outcomes, option.probabilities
+    if len(outcomes) > 2:
+        changes.add(MERGED)
+        outcomes, probabilities = _two_branches(option)
+    weights = ["<AMB>" if option.ambiguous else write_number(p) for p in probabilities]
+    if problem.delayed:
+        if option.delay != round(option.delay):
+            changes.add(DELAY_ROUNDED)
+        discount = f"{DISCOUNT_FACTORS[problem.unit]}^{round(option.delay)}"
+        weights = [discount] if len(weights) == 1 else [f"{w}*{discount}" for w in weights]
+    return list(zip(weights, outcomes, strict=True))
+
+
+def _two_branches(option: Option) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """The high and the low outcomes, each by their mean, split where most variance is kept."""
+    outcomes, probabilities = np.array(option.outcomes), np.array(option.probabilities)
+    mass, total = probabilities.cumsum()[:-1], (probabilities * outcomes).cumsum()
+    high, low = total[:-1] / mass, (total[-1] - total[:-1]) / np.maximum(1 - mass, 1e-12)
+    cut = np.argmax(mass * (1 - mass) * (high - low) ** 2)
+    decimals = 0 if np.abs(outcomes).max() >= 10 else 2
+    return (round(high[cut], decimals), round(low[cut], decimals)), (mass[cut], 1 - mass[cut])
+
+
+def _write_sum(terms: list[Term]) -> str:
+    parts = (f"{'-' if x < 0 else '+'}{weight}*{write_number(abs(x))}" for weight, x in terms)
+    return "".join(parts).removeprefix("+") + "="

@@ -1,0 +1,85 @@
+"""Cross-validation with the same grouped folds for every model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import stats
+
+from cogsmith.choice.probe import Floats, Targets
+from cogsmith.errors import CogsmithError
+
+Predict = Callable[[Floats], Floats]
+Learner = Callable[[Floats, Targets], Predict]
+
+MIN_GROUPS_IN_FOLD = 3  # a correlation over two points is always one
+
+
+@dataclass(frozen=True)
+class Score:
+    r2: float  # the mean over folds of the squared Pearson r, as in the paper
+    se: float
+    pooled_r2: float  # 1 - SSE/SST over all held-out predictions
+    mse: float
+    fold_r2: tuple[float, ...]
+
+
+def targets_in(table: pd.DataFrame) -> Targets:
+    weights = table["count"].fillna(1).to_numpy(float)
+    return Targets(table["rate"].to_numpy(float), weights, pd.factorize(table["group"])[0])
+
+
+def assign_folds(targets: Targets, n_folds: int, seed: int) -> NDArray[np.int64]:
+    n_groups = targets.groups.max() + 1
+    if n_groups < MIN_GROUPS_IN_FOLD * n_folds:
+        raise CogsmithError(
+            f"{n_folds} folds need at least {MIN_GROUPS_IN_FOLD * n_folds} problems or groups of "
+            f"problems, and there are {n_groups}. Use fewer folds."
+        )
+    return np.asarray(np.random.default_rng(seed).permutation(n_groups)[targets.groups] % n_folds)
+
+
+def held_out_predictions(
+    learner: Learner, features: Floats, targets: Targets, folds: NDArray[np.int64]
+) -> Floats:
+    predictions = np.empty(len(folds))
+    for fold in np.unique(folds):
+        held = folds == fold
+        predictions[held] = learner(features[~held], targets[~held])(features[held])
+    return predictions
+
+
+def squared_r(predictions: Floats, rates: Floats) -> float:
+    if np.ptp(predictions) == 0 or np.ptp(rates) == 0:
+        return 0.0
+    return float(np.corrcoef(predictions, rates)[0, 1] ** 2)
+
+
+def score(predictions: Floats, rates: Floats, folds: NDArray[np.int64]) -> Score:
+    fold_r2 = [squared_r(predictions[folds == f], rates[folds == f]) for f in np.unique(folds)]
+    mse = float(np.mean((predictions - rates) ** 2))
+    pooled = 1 - mse / float(rates.var())
+    return Score(float(np.mean(fold_r2)), float(stats.sem(fold_r2)), pooled, mse, tuple(fold_r2))
+
+
+def paired_test(first: Score, second: Score) -> tuple[float, float]:
+    """t and two-sided p over folds. Training sets overlap, so the variance is corrected
+    (Nadeau & Bengio 2003)."""
+    differences = np.subtract(first.fold_r2, second.fold_r2)
+    k = len(differences)
+    variance = differences.var(ddof=1) * (1 / k + 1 / (k - 1))
+    if variance == 0:
+        return np.nan, np.nan
+    t = float(differences.mean() / np.sqrt(variance))
+    return t, float(2 * stats.t.sf(abs(t), k - 1))
+
+
+def noise_ceiling(table: pd.DataFrame) -> float | None:
+    """The share of the rates' variance that is not sampling error, where counts allow."""
+    binomial = table["rate"] * (1 - table["rate"]) / (table["count"] - 1).where(table["count"] > 1)
+    error = (table["rate_sd"] ** 2 / table["count"]).fillna(binomial)
+    if error.isna().any():
+        return None
+    return float(1 - error.mean() / table["rate"].var())

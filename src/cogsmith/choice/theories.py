@@ -1,0 +1,93 @@
+"""Classical theories, each fitted to the rates with a logistic choice rule."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from cogsmith.choice.probe import Floats, Targets
+from cogsmith.choice.problems import Problem
+from cogsmith.choice.scoring import Predict
+
+
+def as_arrays(problems: Sequence[Problem]) -> Floats:
+    """(problems, option, [outcome, probability, delay], outcomes), padded with probability zero."""
+    width = max(len(option.outcomes) for p in problems for option in (p.a, p.b))
+    arrays = np.zeros((len(problems), 2, 3, width))
+    for row, problem in zip(arrays, problems, strict=True):
+        for side, option in zip(row, (problem.a, problem.b), strict=True):
+            side[:2, : len(option.outcomes)] = option.outcomes, option.probabilities
+            side[2] = option.delay
+    return arrays
+
+
+def utility(x: Floats, alpha: float, beta: float, loss_aversion: float) -> Floats:
+    return np.where(x >= 0, np.abs(x) ** alpha, -loss_aversion * np.abs(x) ** beta)
+
+
+def probability_weight(p: Floats, gamma: float) -> Floats:
+    p = np.clip(p, 0, 1)
+    return np.asarray(p**gamma / (p**gamma + (1 - p) ** gamma) ** (1 / gamma))
+
+
+def hyperbolic_discount(delay: Floats, k: float) -> Floats:
+    return 1 / (1 + k * delay)
+
+
+def _prospect(arrays: Floats, alpha: float, beta: float, aversion: float, gamma: float) -> Floats:
+    weights = probability_weight(arrays[:, :, 1], gamma)
+    return np.asarray((weights * utility(arrays[:, :, 0], alpha, beta, aversion)).sum(axis=-1))
+
+
+def _cumulative_prospect(
+    arrays: Floats, alpha: float, beta: float, aversion: float, gamma: float, delta: float
+) -> Floats:
+    """Gains are ranked from the best down, and losses from the worst up (Tversky & Kahneman 1992)."""
+    outcomes, chances = arrays[:, :, 0], arrays[:, :, 1]
+    at_least = chances.cumsum(axis=-1).round(7)
+    better = np.concatenate([np.zeros_like(chances[..., :1]), at_least[..., :-1]], axis=-1)
+    gains = probability_weight(at_least, gamma) - probability_weight(better, gamma)
+    losses = probability_weight(1 - better, delta) - probability_weight(1 - at_least, delta)
+    weights = np.where(outcomes >= 0, gains, losses)
+    return np.asarray((weights * utility(outcomes, alpha, beta, aversion)).sum(axis=-1))
+
+
+def _hyperbolic(arrays: Floats, log_k: float) -> Floats:
+    discounted = arrays[:, :, 0] * hyperbolic_discount(arrays[:, :, 2], np.exp(log_k))
+    return np.asarray((discounted * arrays[:, :, 1]).sum(axis=-1))
+
+
+@dataclass(frozen=True)
+class Theory:
+    values: Callable[..., Floats]  # (problems, option)
+    parameters: dict[str, tuple[float, float, float]]  # start, lowest, highest
+
+    def fit(self, arrays: Floats, targets: Targets) -> Floats:
+        """The parameters in their order, then the logarithm of the inverse temperature."""
+        starts, *limits = np.array([*self.parameters.values(), (0, -15, 6)], dtype=float).T
+
+        def loss(point: Floats) -> float:
+            logits = self._logits(arrays, point)
+            losses = np.logaddexp(0, logits) - targets.rates * logits
+            return float(np.average(losses, weights=targets.weights))
+
+        starts[-1] = -np.log(np.abs(self._logits(arrays, starts)).mean() + 1e-6)
+        return np.asarray(minimize(loss, starts, bounds=np.transpose(limits), tol=1e-9).x)
+
+    def __call__(self, arrays: Floats, targets: Targets) -> Predict:
+        point = self.fit(arrays, targets)
+        return lambda new: expit(self._logits(new, point))
+
+    def _logits(self, arrays: Floats, point: Floats) -> Floats:
+        values = self.values(arrays, *point[:-1])
+        return np.asarray(np.exp(point[-1]) * (values[:, 1] - values[:, 0]))
+
+
+_CURVATURE, _WEIGHTING = (0.8, 0.05, 2), (0.8, 0.28, 2)  # below 0.28 the weighting is not monotonic
+_VALUE = {"alpha": _CURVATURE, "beta": _CURVATURE, "lambda": (1.5, 1, 10)}
+
+PROSPECT = Theory(_prospect, {**_VALUE, "gamma": _WEIGHTING})
+CUMULATIVE_PROSPECT = Theory(_cumulative_prospect, {**_VALUE, "gamma": _WEIGHTING, "delta": _WEIGHTING})
+HYPERBOLIC = Theory(_hyperbolic, {"log k": (-3, -12, 5)})

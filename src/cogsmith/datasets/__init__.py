@@ -1,0 +1,1 @@
+"""Sources, download, readers and expectation suites."""

@@ -1,0 +1,1 @@
+"""GeCCo: the prompt and the search loop."""

@@ -1,0 +1,78 @@
+"""A resumable search on a trial task. The test participants never enter it."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from cogsmith.discovery.brief import brief_for
+from cogsmith.discovery.record import Search, load_search, save_search
+from cogsmith.discovery.search import run_search
+from cogsmith.discovery.settings import SearchSettings
+from cogsmith.errors import CogsmithError
+from cogsmith.llm.interface import LLM, LLMSettings
+from cogsmith.llm.recording import RecordedLLM, open_llm
+from cogsmith.modeling.contract import Model, ModelError
+from cogsmith.modeling.fitting import Fit, FitSettings, fit_model
+from cogsmith.modeling.task import Task
+from cogsmith.storage import fingerprint, read_record, resumable, source_hash, write_record
+
+# How a request travels does not change its reply, so changing these keeps the recorded ones.
+_TRANSPORT = {"timeout", "retries", "concurrency", "api_key_variable", "base_url", "device_map"}
+
+
+def search_task(
+    task: Task,
+    folder: Path,
+    settings: SearchSettings,
+    llm_settings: LLMSettings,
+    fitting: FitSettings,
+    llm: LLM | None = None,
+) -> Search:
+    """Writes the finished search to `folder`. Until then its replies and fits wait in `.cogsmith`."""
+    backend, label = llm or open_llm(llm_settings), llm_settings.model
+    if replay := llm_settings.backend == "replay":
+        recorded, asked = load_search(label), read_record(Path(label) / "settings.json")
+        settings, fitting, label = recorded.settings, FitSettings.parse(asked["fitting"]), recorded.llm
+        llm_settings = llm_settings.changed(
+            max_tokens=asked["llm"]["max_tokens"], token_budget=asked["llm"]["token_budget"]
+        )
+    brief, people = brief_for(task), task.participants("validation")
+    asked = {
+        "search": settings.model_dump(),
+        "llm": llm_settings.model_dump(exclude=_TRANSPORT),
+        "fitting": fitting.model_dump(exclude={"workers"}),
+    }
+    # Without the budget in the key, a search that it stopped goes on when it is raised.
+    key = fingerprint(
+        {**asked, "llm": {**asked["llm"], "token_budget": None}},
+        repr(brief),
+        [person.to_json() for person in people],
+        repr(recorded) if replay else None,
+        source_hash("discovery", "llm", "modeling"),
+    )
+    if (folder / "search.json").exists() and read_record(folder / "settings.json")["key"] != key:
+        raise CogsmithError(f"{folder} holds another search. Choose another folder, or remove it.")
+
+    with resumable(f"search-{task.name}-{key}") as state:
+
+        def evaluate(model: Model) -> Fit:
+            path = state / "fits" / f"{fingerprint(model.source)}.json"
+            if not path.exists():
+                try:  # candidates are fitted side by side, so each gets one worker
+                    fit = fit_model(model, task.layout, people, fitting.changed(workers=1))
+                    write_record(path, fit.to_json())
+                except ModelError as error:
+                    write_record(path, {"kind": error.kind, "reason": error.reason})
+            if "reason" in (record := read_record(path)):
+                raise ModelError(**record)
+            return replace(Fit.from_json(record), model=model)
+
+        llm = RecordedLLM(backend, state)
+        search = run_search(brief, llm, evaluate, settings, llm_settings, fitting.workers)
+        for part in ("replies", "token_counts"):
+            if (state / part).is_dir():
+                shutil.copytree(state / part, folder / part, dirs_exist_ok=True)
+    search = replace(search, llm=label, replay=replay)
+    write_record(folder / "settings.json", {"key": key, **asked})
+    save_search(search, folder)
+    return search

@@ -1,0 +1,1 @@
+"""Local, endpoint and replay back ends behind one interface."""

@@ -1,0 +1,1 @@
+"""Task files, the model contract, the sandbox, fitting, comparison and simulation."""

@@ -1,0 +1,109 @@
+"""Finds a task's data and turns it into text cells, one row a trial, in order."""
+
+import glob
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from cogsmith.console import say
+from cogsmith.datasets import tables
+from cogsmith.errors import CogsmithError
+from cogsmith.modeling.task_file import TaskFile, grid_columns
+
+PARTICIPANT, BLOCK = "(participant)", "(block)"  # added columns; no task can name one like this
+
+
+def matching_files(folder: Path, pattern: str) -> list[Path]:
+    if (folder / pattern).is_file():
+        return [folder / pattern]
+    paths = [folder / name for name in sorted(glob.glob(pattern, root_dir=folder, recursive=True))]
+    if not paths:
+        raise CogsmithError(f"No file matches {folder / pattern}.")
+    return paths
+
+
+def read_trials(spec: TaskFile, data: list[Path] | pd.DataFrame) -> pd.DataFrame:
+    structure = [spec.participant, spec.block, spec.order, *spec.keep]
+    structure += [spec.stages.trial, spec.stages.stage] if spec.stages else []
+    required = [name for name in structure if name] + ([] if spec.stages else spec.trial_columns())
+    wanted = [*required, *spec.trial_columns()]
+    wanted += [name for outcome in spec.outcomes().values() for name in grid_columns(outcome.grid)]
+    if isinstance(data, pd.DataFrame):
+        parts = {Path("DataFrame"): tables.as_cells(data, wanted, "DataFrame")}
+    else:
+        parts = {path: tables.read_table(path, wanted, spec.encoding) for path in data}
+    for path, part in parts.items():
+        tables.require_columns(part, required, path)
+    ids = _ids_from_names(list(parts))
+    cells = pd.concat(
+        part.assign(**{PARTICIPANT: part[spec.participant] if spec.participant else ids[path]})
+        for path, part in parts.items()
+    ).fillna("")
+    n_read = len(cells)
+    for column, codes in spec.keep.items():
+        cells = cells[tables.labels(cells[column]).isin([tables.label(code) for code in codes])]
+    if cells.empty:
+        raise CogsmithError(f"None of the {n_read} rows of data is left after `keep`.")
+    n_filtered = n_read - len(cells)
+    for column in filter(None, (spec.participant, spec.block)):
+        tables.refuse(cells[column], tables.is_empty(cells[column]), "needs a value")
+    _refuse_respelled_ids(cells[PARTICIPANT].rename(spec.participant))
+    decimal_comma = any(part.attrs.get("decimal_comma") for part in parts.values())
+    cells[BLOCK] = tables.labels(cells[spec.block]) if spec.block else ""
+    if spec.stages:
+        cells = _join_stages(cells, spec)
+    cells = _in_order(cells, spec, decimal_comma)
+    cells.attrs = {"decimal_comma": decimal_comma, "n_filtered": n_filtered}
+    return cells
+
+
+def natural_order(text: str) -> list[str | int]:
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", text))]
+
+
+def _ids_from_names(paths: list[Path]) -> dict[Path, str]:
+    """File names without their ending, or with their folder where the names alone repeat."""
+    repeats = len({path.stem for path in paths}) < len(paths)
+    return {path: f"{path.parent.name}/{path.name}" if repeats else path.stem for path in paths}
+
+
+def _refuse_respelled_ids(ids: pd.Series) -> None:
+    first_spelling = ids.groupby(ids.str.casefold()).transform("first")
+    tables.refuse(ids, ids != first_spelling, "differs from another id in letter case only")
+
+
+def _join_stages(cells: pd.DataFrame, spec: TaskFile) -> pd.DataFrame:
+    assert spec.stages
+    stage = tables.labels(cells[spec.stages.stage])
+    trial = cells.groupby([PARTICIPANT, BLOCK, tables.labels(cells[spec.stages.trial])]).ngroup()
+    repeated = pd.concat([trial, stage], axis=1).duplicated()
+    tables.refuse(cells[spec.stages.stage], repeated, "appears twice in one trial")
+    joined = cells[~trial.duplicated()]
+    for name in stage.unique():
+        part = cells[stage == name].set_axis(trial[stage == name]).add_suffix(f"_{name}")
+        part = part.reindex(trial[~trial.duplicated()]).fillna("").set_axis(joined.index)
+        joined = joined.assign(**{column: part[column] for column in part})
+    spelling = {tables.column_key(name): name for name in spec.trial_columns()}
+    joined = joined.rename(columns=lambda name: spelling.get(tables.column_key(name), name))
+    tables.require_columns(joined, spec.trial_columns(), "With its stages joined, the data")
+    return joined
+
+
+def _in_order(cells: pd.DataFrame, spec: TaskFile, decimal_comma: bool) -> pd.DataFrame:
+    """By participant. Without `order`, a new block starts wherever the block column changes."""
+    ranks = {name: i for i, name in enumerate(sorted(set(cells[PARTICIPANT]), key=natural_order))}
+    keys = pd.DataFrame({"participant": cells[PARTICIPANT].map(ranks)})
+    if spec.order:
+        blocks = sorted(set(cells[BLOCK]), key=natural_order)
+        keys["block"] = cells[BLOCK].map({name: i for i, name in enumerate(blocks)})
+        keys["trial"] = tables.numbers(cells[spec.order], decimal_comma)
+        tables.refuse(cells[spec.order], keys.duplicated(), "appears twice in one block")
+    ordered = cells.iloc[keys.reset_index(drop=True).sort_values([*keys], kind="stable").index]
+    starts = (ordered[[PARTICIPANT, BLOCK]] != ordered[[PARTICIPANT, BLOCK]].shift()).any(axis=1)
+    if starts.sum() > len(ordered[[PARTICIPANT, BLOCK]].drop_duplicates()):
+        say(
+            f"A value of {spec.block!r} comes back after another, and starts a new block each "
+            "time. If the rows are out of order, name the trial column under `order`."
+        )
+    return ordered.assign(**{BLOCK: starts.cumsum()})

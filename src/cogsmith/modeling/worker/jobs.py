@@ -1,0 +1,98 @@
+"""The jobs that a sandboxed child can do. Each takes and returns plain data."""
+
+from typing import Any
+
+import numpy as np
+from scipy.optimize import fmin_l_bfgs_b
+
+from cogsmith.modeling.contract import ModelError
+from cogsmith.modeling.layout import Floats, Layout, Lookup, Trials
+from cogsmith.modeling.worker import tape
+from cogsmith.modeling.worker.program import Program
+
+_EDGE = 1e-9  # bounds are open, so that a model may divide by a parameter that starts at zero
+
+
+def run_job(job: dict[str, Any]) -> dict[str, Any]:
+    program = Program(job["source"], Layout.from_json(job["layout"]))
+    people = [(Trials.from_json(person["trials"]), person) for person in job["people"]]
+    # One interpreted pass finds most faults in milliseconds; compiling would take a second.
+    program.evaluate(people[0][0], np.full(len(program.bounds), 0.5))
+    if job["kind"] == "fit":
+        program.compile()
+    work = {"fit": _fit, "evaluate": _evaluate, "simulate": _simulate}[job["kind"]]
+    results = [work(program, trials, person) for trials, person in people]
+    return {"people": results, "compiled": program.compiled is not None}
+
+
+def _fit(program: Program, trials: Trials, person: dict[str, Any]) -> dict[str, Any]:
+    starts = np.array(person["starts"], dtype=float)
+    best, nll = starts[0], program.evaluate(trials, starts[0])
+    if program.bounds:
+        objective, cube = program.objective(trials), [(_EDGE, 1 - _EDGE)] * len(program.bounds)
+        fits = [fmin_l_bfgs_b(objective, start, bounds=cube, maxiter=500) for start in starts]
+        best, nll, _ = min(fits, key=lambda fit: fit[1])
+    if not abs(program.evaluate(trials, best) - nll) <= 1e-6 * max(1, nll):
+        raise ModelError("contract", "the same parameters gave two different likelihoods")
+    return {
+        "nll": nll,
+        "point": (program.low + program.span * best).tolist(),
+        "matters": _matters(program, trials, [best, *starts[:3]]),
+    }
+
+
+def _matters(program: Program, trials: Trials, points: list[Floats]) -> list[bool]:
+    """Whether moving each parameter by half its range changes the likelihood anywhere."""
+    objective = program.objective(trials, gradient=False)
+    return [
+        any(
+            abs(objective(np.clip((point + shift) % 1, _EDGE, 1 - _EDGE))[0] - objective(point)[0]) > 1e-6
+            for point in points
+        )
+        for shift in np.eye(len(program.bounds)) / 2
+    ]
+
+
+def _evaluate(program: Program, trials: Trials, person: dict[str, Any]) -> dict[str, Any]:
+    cells, edges = tape.write_tape(program.layout, trials)
+    return {"nll": program.run(program.interpreted, cells.tolist(), edges, np.array(person["point"]))}
+
+
+def _simulate(program: Program, trials: Trials, person: dict[str, Any]) -> dict[str, Any]:
+    """Writes sampled choices and their outcomes onto the tape, just ahead of the harness."""
+    layout, rng = program.layout, np.random.default_rng(person["seed"])
+    written, edges = tape.write_tape(layout, trials)
+    cells = written.tolist()
+    lookups = [Lookup.from_json(lookup) for lookup in person["lookups"]]
+    # What comes before a trial's first choice cannot depend on it, and is drawn at once.
+    for trial in range(len(trials.rows)):
+        _follow(cells, layout, lookups, int(edges[0]), trial, after=0)
+
+    def choose(cells: list[float], probabilities: Any) -> int:
+        step, row = int(cells[tape.STEP]), int(cells[tape.ROW])
+        probabilities = [float(probability) for probability in probabilities]
+        tape.choose(cells, probabilities)  # applies the contract's checks
+        if cells[tape.ERROR]:
+            return 0
+        choice = layout.choices[step]
+        mask = cells[row + choice.mask.start : row + choice.mask.stop]
+        if cells[row + choice.offset + 1]:  # a forced choice is replayed
+            weights = np.cumsum(np.multiply(probabilities, mask))
+            cells[row + choice.offset] = int(weights.searchsorted(rng.random() * weights[-1], "right"))
+        _follow(cells, layout, lookups, int(edges[0]), int(row - edges[0]) // layout.width, step + 1)
+        return int(cells[row + choice.offset])
+
+    program.run(program.define(choose)["_model"], cells, edges, np.array(person["point"]))
+    return {"rows": cells[int(edges[0]) : int(edges[-1])]}
+
+
+def _follow(
+    cells: list[float], layout: Layout, lookups: list[Lookup], first: int, trial: int, after: int
+) -> None:
+    row = first + trial * layout.width
+    for lookup in lookups:
+        field = layout.field(lookup.field)
+        if field.after == after:
+            given = [int(cells[row + layout.field(name).offset]) for name in lookup.given]
+            values = np.ravel(lookup.table[(trial, *given)]).tolist()
+            cells[row + field.span.start : row + field.span.stop] = values

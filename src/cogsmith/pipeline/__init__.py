@@ -1,0 +1,1 @@
+"""DVC stages, profiles and study folders."""

@@ -1,0 +1,98 @@
+"""Atomic writes, versioned JSON records, and the hashes that key resumable work."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from cogsmith.console import say
+from cogsmith.errors import CogsmithError
+
+RECORD_FORMAT = 1
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yields a scratch path that replaces `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield scratch
+        os.replace(scratch, path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_path(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def write_record(path: Path, record: dict[str, Any]) -> None:
+    write_text(path, json.dumps({"format": RECORD_FORMAT, **record}, indent=1) + "\n")
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    try:
+        record: dict[str, Any] = json.loads(path.read_bytes())
+        version = record.pop("format")
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise CogsmithError(f"{path} is not a cogsmith record.") from None
+    check_format(path, version, RECORD_FORMAT)
+    return record
+
+
+def check_format(source: object, found: object, supported: int) -> None:
+    if str(found) != str(supported):
+        raise CogsmithError(
+            f"{source} has format version {found}, and this cogsmith reads version {supported}. "
+            "Upgrade cogsmith to open it."
+        )
+
+
+def fingerprint(*parts: Any) -> str:
+    """A short, stable hash of plain values."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def file_hash(path: Path, algorithm: str = "sha256") -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, algorithm).hexdigest()
+
+
+def source_hash(*packages: str) -> str:
+    """Changes whenever a module of these subpackages does, so that resumed work is never stale."""
+    root = Path(__file__).parent
+    return fingerprint([file_hash(m) for name in packages for m in sorted((root / name).rglob("*.py"))])
+
+
+@contextmanager
+def resumable(name: str) -> Iterator[Path]:
+    """A folder for unfinished work, outside DVC's outputs.
+
+    It is locked, because killing DVC leaves its stage running.
+    """
+    folder = Path(".cogsmith", name)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder.parent / ".gitignore").write_text("*\n")
+    lock = FileLock(folder / "lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        say(f"Waiting for another process that is working in {folder}.")
+        lock.acquire()
+    try:
+        yield folder
+    finally:
+        lock.release()
+
+
+def seed_from(*parts: Any) -> int:
+    """A seed that depends on what is computed, not on the order or the process it runs in."""
+    return int(fingerprint(*parts)[:8], 16)
