@@ -67,3 +67,16 @@ def read_yaml(path: Path) -> Any:
             children = value.values() if isinstance(value, dict) else value
             pending.extend((child, depth + 1) for child in children)
     return document
+
+
+def profile_path(name: str) -> Path:
+    known = {
+        path.stem: path for path in sorted(Path(__file__).with_name("profiles").glob("*.yaml"))
+    }
+    if name not in known:
+        raise CogsmithError(f"There is no profile {name!r}; there are {', '.join(known)}.")
+    return known[name]
+
+
+def profile_values(name: str) -> Any:
+    return read_yaml(profile_path(name))

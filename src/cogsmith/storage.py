@@ -69,7 +69,9 @@ def file_hash(path: Path, algorithm: str = "sha256") -> str:
 def source_hash(*packages: str) -> str:
     """Changes whenever a module of these subpackages does, so that resumed work is never stale."""
     root = Path(__file__).parent
-    return fingerprint([file_hash(m) for name in packages for m in sorted((root / name).rglob("*.py"))])
+    return fingerprint(
+        [file_hash(m) for name in packages for m in sorted((root / name).rglob("*.py"))]
+    )
 
 
 @contextmanager

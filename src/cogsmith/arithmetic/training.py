@@ -28,7 +28,9 @@ _WARM_UP, _DECAY = 0.04, 0.6  # as shares of the steps
 @dataclass(frozen=True)
 class Trained:
     model: GPT  # at its best validation loss
-    history: list[dict[str, float]]  # one entry a validation: equations, train_loss, validation_loss
+    history: list[
+        dict[str, float]
+    ]  # one entry a validation: equations, train_loss, validation_loss
 
 
 def steps_per_check(settings: TrainingSettings) -> int:
@@ -62,7 +64,9 @@ class _Stretch:
 
     def __iter__(self) -> Iterator[Batch]:
         trainer, batcher = self.data.trainer, self.data.train
-        for rows in islice(batcher.shuffled(self.data.settings.seed, trainer.global_step), len(self)):
+        for rows in islice(
+            batcher.shuffled(self.data.settings.seed, trainer.global_step), len(self)
+        ):
             yield batcher.batch(rows[trainer.global_rank :: trainer.world_size])
 
 
@@ -88,7 +92,9 @@ class Pretraining(pl.LightningModule):
 
     def on_train_epoch_start(self) -> None:
         # Seeded by the step, so that dropout is the same whether or not the run was interrupted.
-        torch.manual_seed(self.settings.seed + self.global_step * self.trainer.world_size + self.global_rank)
+        torch.manual_seed(
+            self.settings.seed + self.global_step * self.trainer.world_size + self.global_rank
+        )
         self.sums = {name: torch.zeros(2, device=self.device) for name in ("train", "validation")}
 
     def training_step(self, batch: Batch) -> torch.Tensor:
@@ -127,7 +133,10 @@ class Pretraining(pl.LightningModule):
             return min(1, (step + 1) / (_WARM_UP * n_steps), (1 - step / n_steps) / _DECAY)
 
         scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, share_of_peak)
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
+        return {
+            "optimizer": optimizer,
+            "lr_scheduler": {"scheduler": scheduler, "interval": "step"},
+        }
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint.update(history=self.history, best_weights=self.best_weights)
@@ -181,7 +190,9 @@ def train(
         gradient_clip_val=1,
         callbacks=[
             EarlyStopping("validation_loss", patience=settings.patience),
-            ModelCheckpoint(state, last.stem, enable_version_counter=False, save_on_train_epoch_end=True),
+            ModelCheckpoint(
+                state, last.stem, enable_version_counter=False, save_on_train_epoch_end=True
+            ),
             _ProgressBar(),
             *callbacks,
         ],

@@ -26,7 +26,9 @@ def write_expressions(problems: Sequence[Problem], context: int) -> tuple[list[s
         changes: set[str] = set()
         expressions.extend(_write_problem(problem, context, changes))
         counts.update(changes)
-    return expressions, [f"{n} of {len(problems)} problems {how}" for how, n in sorted(counts.items())]
+    return expressions, [
+        f"{n} of {len(problems)} problems {how}" for how, n in sorted(counts.items())
+    ]
 
 
 def write_number(number: float) -> str:

@@ -12,7 +12,9 @@ _QUANTILES = (np.arange(200) + 0.5) / 200
 
 def stimulus_features(problems: Sequence[Problem]) -> Floats:
     """What was on the screen, and nothing computed from it: the paper's input to its MLP."""
-    return np.array([[*_shown(p.a, p), *_shown(p.b, p), p.correlation, p.feedback] for p in problems])
+    return np.array(
+        [[*_shown(p.a, p), *_shown(p.b, p), p.correlation, p.feedback] for p in problems]
+    )
 
 
 def derived_features(problems: Sequence[Problem]) -> Floats:
@@ -55,7 +57,18 @@ def _summary(option: Option) -> Floats:
     compressed = np.sign(x) * np.sqrt(np.abs(x))
     spread = np.sqrt(p @ (x - mean) ** 2)
     return np.array(
-        [mean, spread, p @ (x < 0), x[-1], x[0], wary, x.mean(), p @ compressed, p @ np.sign(x), p.max()]
+        [
+            mean,
+            spread,
+            p @ (x < 0),
+            x[-1],
+            x[0],
+            wary,
+            x.mean(),
+            p @ compressed,
+            p @ np.sign(x),
+            p.max(),
+        ]
     )
 
 

@@ -89,5 +89,7 @@ _CURVATURE, _WEIGHTING = (0.8, 0.05, 2), (0.8, 0.28, 2)  # below 0.28 the weight
 _VALUE = {"alpha": _CURVATURE, "beta": _CURVATURE, "lambda": (1.5, 1, 10)}
 
 PROSPECT = Theory(_prospect, {**_VALUE, "gamma": _WEIGHTING})
-CUMULATIVE_PROSPECT = Theory(_cumulative_prospect, {**_VALUE, "gamma": _WEIGHTING, "delta": _WEIGHTING})
+CUMULATIVE_PROSPECT = Theory(
+    _cumulative_prospect, {**_VALUE, "gamma": _WEIGHTING, "delta": _WEIGHTING}
+)
 HYPERBOLIC = Theory(_hyperbolic, {"log k": (-3, -12, 5)})

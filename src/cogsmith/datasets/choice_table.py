@@ -29,7 +29,9 @@ def choice_table(columns: pd.DataFrame) -> pd.DataFrame:
     return table.reset_index(drop=True)
 
 
-def pool_delay_choices(choices: pd.DataFrame, unit: str, group_by: str | None = None) -> pd.DataFrame:
+def pool_delay_choices(
+    choices: pd.DataFrame, unit: str, group_by: str | None = None
+) -> pd.DataFrame:
     """From one row a choice between two dated amounts. Empty choices are not counted."""
     by_problem = choices.dropna(subset="chose_b").groupby(
         ["a_amount", "a_delay", "b_amount", "b_delay"], as_index=False

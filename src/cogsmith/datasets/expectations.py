@@ -43,7 +43,9 @@ def validate(tables: Mapping[str, tuple[pd.DataFrame, Suite]]) -> int:
         # Text in a numeric column would stop a range check; as infinity it fails it, row by row.
         numeric = {column: _as_numbers(table[column]) for column in suite.ranges if column in table}
         batch = batches.get_batch({"dataframe": table.assign(**numeric)})
-        outcome = batch.validate(gx.ExpectationSuite("suite", expectations), result_format="COMPLETE")
+        outcome = batch.validate(
+            gx.ExpectationSuite("suite", expectations), result_format="COMPLETE"
+        )
         problems += sorted(f"{name}{_describe(r, table)}" for r in outcome.results if not r.success)
         n_checked += len(expectations)
     if problems:
@@ -78,7 +80,12 @@ def _expectations(suite: Suite, found: set[str]) -> list[Any]:
             add(expect.ExpectColumnValuesToBeBetween, rule, column=column, **limits)
         if column in suite.codes:
             codes = list(suite.codes[column])
-            add(expect.ExpectColumnValuesToBeInSet, f"is not one of {codes}", column=column, value_set=codes)
+            add(
+                expect.ExpectColumnValuesToBeInSet,
+                f"is not one of {codes}",
+                column=column,
+                value_set=codes,
+            )
         if n := suite.n_distinct.get(column):
             kind = expect.ExpectColumnUniqueValueCountToBeBetween
             add(kind, f"distinct values, not {n}", column=column, min_value=n, max_value=n)

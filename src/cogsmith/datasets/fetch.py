@@ -3,7 +3,6 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
@@ -22,9 +21,9 @@ class DataUnavailable(CogsmithError):
     """The source cannot be reached, or lacks a file. A corrupt file is a plain error instead."""
 
 
-def fetch_data(folder: Path = DATA_FOLDER, sources: Sequence[Source] | None = None) -> list[Path]:
+def fetch_data(folder: str | Path = DATA_FOLDER) -> list[Path]:
     """Adds the files that are missing and returns them. A file that is there is never touched."""
-    sources = manifest() if sources is None else sources
+    folder, sources = Path(folder), manifest()
     missing = [source for source in sources if not (folder / source.path).exists()]
     for source in sources:
         if source not in missing and not source.is_in(folder):

@@ -128,7 +128,9 @@ def _chambon20(files: Files) -> pd.DataFrame:
             "free": rows["free"].astype(int),
             "choice": chose_better.astype(int),
             "reward": rows["better_outcome"].where(chose_better, rows["worse_outcome"]),
-            "forgone": rows["worse_outcome"].where(chose_better, rows["better_outcome"]).where(full),
+            "forgone": rows["worse_outcome"]
+            .where(chose_better, rows["better_outcome"])
+            .where(full),
             "outcome_0": rows["worse_outcome"],
             "outcome_1": rows["better_outcome"],
         }

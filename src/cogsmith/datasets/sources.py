@@ -45,7 +45,9 @@ def manifest() -> list[Source]:
 
 def folder_name(dataset: str) -> str:
     if dataset not in readers.TIDIERS:
-        raise CogsmithError(f"There is no dataset {dataset!r}; there are {', '.join(readers.TIDIERS)}.")
+        raise CogsmithError(
+            f"There is no dataset {dataset!r}; there are {', '.join(readers.TIDIERS)}."
+        )
     return dataset.removesuffix("_all")
 
 
@@ -91,4 +93,6 @@ def load_dataset(dataset: str, data: Path = DATA_FOLDER) -> pd.DataFrame:
 
         say(f"{unpublished[0]} is not a published file as pinned, so results may differ.")
         validate_dataset(dataset, files)
-    return readers.TIDIERS[dataset](files)
+    table = readers.TIDIERS[dataset](files)
+    table.attrs["published"] = not unpublished or dataset == "agrawal23"
+    return table

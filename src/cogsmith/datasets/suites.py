@@ -101,7 +101,10 @@ SUITES: dict[str, dict[str, Suite]] = {
     "feher20": {
         "*": Suite(
             ranges={f"reward_p_s{state}_{genie}": _SHARE for state in (0, 1) for genie in (0, 1)},
-            codes={**dict.fromkeys(("choice_1", "state", "choice_2"), (-1, 0, 1)), "reward": _BINARY},
+            codes={
+                **dict.fromkeys(("choice_1", "state", "choice_2"), (-1, 0, 1)),
+                "reward": _BINARY,
+            },
             unique=["participant", "trial"],
             n_rows=4_934,
             n_distinct={"participant": 24},
@@ -141,12 +144,16 @@ def _with_totals(table: pd.DataFrame) -> pd.DataFrame:
         totals = [table[f"{side}_probabilities"].map(np.sum) for side in "ab"]
         extra = {
             "smallest probability": (table["a_probabilities"] + table["b_probabilities"]).map(min),
-            "largest payoff": (table["a_outcomes"] + table["b_outcomes"]).map(lambda x: max(x, key=abs)),
+            "largest payoff": (table["a_outcomes"] + table["b_outcomes"]).map(
+                lambda x: max(x, key=abs)
+            ),
         }
     elif set(_CPC_SLOTS) <= set(table):
         slots = table[list(_CPC_SLOTS)].apply(pd.to_numeric, errors="coerce")
         totals = [slots.filter(like=f"{side}p").sum(axis=1) for side in "ab"]
-        unpaired = slots.filter(like="p").isna().to_numpy() != slots.filter(like="v").isna().to_numpy()
+        unpaired = (
+            slots.filter(like="p").isna().to_numpy() != slots.filter(like="v").isna().to_numpy()
+        )
         extra = {"outcomes without a probability, or the reverse": unpaired.sum(axis=1)}
     else:
         return table

@@ -91,7 +91,9 @@ def as_cells(
 def require_columns(cells: pd.DataFrame, columns: Iterable[str], source: object) -> None:
     if missing := [name for name in columns if name not in cells]:
         found = ", ".join(map(repr, cells.columns[:30]))
-        raise CogsmithError(f"{source} has no column {', '.join(map(repr, missing))}. It has {found}.")
+        raise CogsmithError(
+            f"{source} has no column {', '.join(map(repr, missing))}. It has {found}."
+        )
 
 
 def labels(cells: pd.Series) -> pd.Series:
@@ -104,7 +106,9 @@ def is_empty(cells: pd.Series) -> pd.Series:
 
 def numbers(cells: pd.Series, decimal_comma: bool, optional: bool | pd.Series = False) -> pd.Series:
     """Finite numbers; NaN where a cell is empty and may be."""
-    text = cells.str.replace("\N{MINUS SIGN}", "-").str.casefold().replace({"true": "1", "false": "0"})
+    text = (
+        cells.str.replace("\N{MINUS SIGN}", "-").str.casefold().replace({"true": "1", "false": "0"})
+    )
     if decimal_comma and text.str.contains(",").any():
         grouped = text.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}")
         if grouped[text.str.contains(",")].all():

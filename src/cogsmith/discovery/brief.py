@@ -29,7 +29,9 @@ def brief_for(task: Task) -> Brief:
             lines[start] = f"(new block) {lines[start]}"
         examples.append(tuple(lines))
     interface = _interface(task.spec, task.layout)
-    return Brief(task.spec.description, interface, tuple(examples), task.model("template"), task.layout)
+    return Brief(
+        task.spec.description, interface, tuple(examples), task.model("template"), task.layout
+    )
 
 
 def narrate(spec: TaskFile, layout: Layout, row: Floats) -> str:
@@ -38,7 +40,9 @@ def narrate(spec: TaskFile, layout: Layout, row: Floats) -> str:
     for step in spec.trial:
         field = layout.field(step.name)
         values = row[field.span].reshape(field.shape)
-        written = step.codes[int(values)] if step.codes and not field.shape and values >= 0 else values
+        written = (
+            step.codes[int(values)] if step.codes and not field.shape and values >= 0 else values
+        )
         labels = {label(code): text for code, text in spec.labels.get(step.name, {}).items()}
         words[step.name] = labels.get(label(written), _numbers(values))
         if isinstance(step, Choose) and not row[field.offset + 1]:

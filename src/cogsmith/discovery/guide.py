@@ -4,125 +4,147 @@ import ast
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 
-from cogsmith.discovery.edits import Edit, assigned
+from cogsmith.discovery.edits import Edit
 from cogsmith.llm.interface import Verdict
 from cogsmith.modeling import allowed, contract
 from cogsmith.modeling.contract import ModelError
 from cogsmith.modeling.layout import Layout
 
 _MAX_LINES = 4
-_MAX_LINE_LENGTH = 130
-_KEYWORDS = {"if", "else", "elif", "and", "or", "not", "in", "for", "task"}
-_NUMBER = r"-?\d{1,3}(\.\d{1,3})?"
-_DECLARATION = re.compile(rf"([a-z][a-z_0-9]{{2,30}}) ?= ?\(({_NUMBER}), ?({_NUMBER})\)")
+_MAX_LINE_LENGTH = 110
+_KEYWORDS = {"if", "else", "elif", "and", "or", "not", "task"}
+_NUMBER = r"-?\d{1,3}(?:\.\d{1,3})?"
+_DECLARATION = re.compile(rf" ([a-z][a-z_0-9]{{2,30}})=\(({_NUMBER}), ({_NUMBER})\)")
 # Each of these finishes a declaration that was cut off at some point.
-_COMPLETIONS = ("abc=(0,1)", "=(0,1)", "(0,1)", "0,1)", ",1)", "1)", ")", "")
+_COMPLETIONS = ("abc=(0, 1)", "=(0, 1)", "(0, 1)", "0, 1)", ", 1)", " 1)", "1)")
 _NAME = re.compile(r"(?<![\w.])(?:(task|np|math)\.(\w*)|([A-Za-z_]\w*))")
+
+
+def declared_parameter(written: str) -> str | None:
+    """`name=(low, high)` from the text that continues a signature, if it is whole and sound."""
+    found = _DECLARATION.match(written)
+    return found[0].strip() if found and float(found[2]) < float(found[3]) else None
+
+
+def guide_declaration(prefill: str, taken: Collection[str], reply: str) -> Verdict:
+    written = reply[len(prefill) :]
+    name, equals, _ = written.strip().partition("=")
+    if equals and (name in taken or name in _KEYWORDS | allowed.GIVEN | allowed.BUILTINS):
+        return "redo_token"
+    if declared_parameter(written):
+        return "done"
+    promising = any(_DECLARATION.fullmatch(written + end) for end in _COMPLETIONS)
+    return "continue" if promising else "redo_token"
 
 
 @dataclass(frozen=True)
 class EditGuide:
+    """Allows one statement that changes a variable or makes the next choice, and uses the target."""
+
     edit: Edit
     layout: Layout
     tried: Collection[str]  # structure hashes
 
     def __call__(self, reply: str) -> Verdict:
         first, lines = self.edit.written(reply)
-        if not self._lead_is_fine(first, finished=bool(lines)):
+        if first:
             return "redo_token"
         if not lines:
             return "continue"
-        if self.edit.kind == "fix_parameter":
-            return "redo_line" if self._is_tried(self.edit.splice(reply)) else "done"
         *whole, current = lines
-        new_line = not current.strip()
-        ends_if = bool(whole) and _depth(whole[-1]) > len(self.edit.indent)
-        may_be_else = ends_if and (new_line or current.strip().startswith("el"))
-        if whole and (new_line or ends_if):
-            verdict = self._judge_lines(reply, first, whole)
-            if verdict != "continue" and not (verdict == "done" and may_be_else):
-                return verdict
+        if whole and not current.strip():  # a line has just ended
+            return self._judge_line_end(reply, whole, current)
+        if self._in_branch(whole) and _depth(current) <= len(self.edit.indent):
+            if not "else:".startswith(current.strip()):
+                return "done"
+        elif _depth(current) < len(self.edit.indent) - (not current.strip()):
+            return "redo_token"
         if len(current) > _MAX_LINE_LENGTH:
             return "redo_line"
-        blank = any(not line.strip() for line in whole)
-        outdented = _depth(current) < len(self.edit.indent) - new_line
-        if outdented and may_be_else and verdict == "done":
-            return "done"
-        fine = not blank and not outdented and self._names_are_known(first, whole, current)
-        return "continue" if fine else "redo_token"
+        return "continue" if self._is_promising(current, whole) else "redo_token"
 
-    def _lead_is_fine(self, first: str, finished: bool) -> bool:
-        if self.edit.kind == "use_input":
-            return not first
-        if self.edit.kind == "fix_parameter":
-            return any(re.fullmatch(_NUMBER, first + end) for end in ("", "" if finished else "0"))
-        name, equals, _ = first.partition("=")
-        if equals and name.strip() in self._known_names() | {"np", "math"}:
-            return False
-        if finished or first.endswith(")"):
-            found = _DECLARATION.fullmatch(first)
-            return bool(found and float(found[2]) < float(found[4]))
-        return any(_DECLARATION.fullmatch(first + end) for end in _COMPLETIONS)
-
-    def _judge_lines(self, reply: str, first: str, whole: list[str]) -> Verdict:
-        if not self._names_are_known(first, whole[:-1], whole[-1] + " "):
+    def _judge_line_end(self, reply: str, whole: list[str], current: str) -> Verdict:
+        last = whole[-1]
+        if not last.strip() or last.endswith(" ") or not self._is_promising(f"{last} ", whole[:-1]):
             return "redo_token"
-        room = len(whole) < _MAX_LINES
-        if whole[-1].rstrip().endswith(":"):
-            return "continue" if room else "redo_line"
+        if last.endswith(":"):
+            return "continue" if len(whole) < _MAX_LINES else "redo_line"
+        # Refusing the line's end makes the model go on, and work the missing name in.
+        if not self._uses_target("\n".join(whole)):
+            return "redo_token"
+        verdict = self._judge_model(reply)
+        may_be_else = self._in_branch(whole) and len(whole) == 2 and len(current) < _depth(last) - 1
+        return "continue" if verdict == "done" and may_be_else else verdict
+
+    def _judge_model(self, reply: str) -> Verdict:
         source = self.edit.splice(reply)
         try:
             contract.check(source, self.layout)
         except ModelError:
             return "redo_line"
-        nodes = list(ast.walk(contract.parse(source)))
-        read = {ast.unparse(n) for n in nodes if isinstance(getattr(n, "ctx", None), ast.Load)}
-        fresh = {name for name in assigned("\n".join(whole)) if name.isidentifier()}
-        if (fresh - self._known_names()) - read:  # a new variable that nothing reads yet
-            return "continue" if room else "redo_line"
-        # Refusing the line's end makes the model go on, and work the missing name in.
-        if self._subject(first) not in read:
-            return "redo_token"
-        return "redo_line" if self._is_tried(source) else "done"
+        return "redo_line" if contract.structure_hash(source) in self.tried else "done"
 
-    def _names_are_known(self, first: str, whole: list[str], current: str) -> bool:
-        if re.search(r"[#\"'`;\\]", current):
+    def _is_promising(self, line: str, above: list[str]) -> bool:
+        text = line.lstrip()
+        if re.search(r"[#\"'`;\\^]|  ", text) or text.count(")") > text.count("("):
             return False
-        subject = self._subject(first)
-        if re.match(rf"\s*{subject}\s*[-+*/]?=", current):  # overwriting it is no use of it
-            return False
-        local = {*re.findall(r"(?:^\s*|for )(\w+)", "\n".join(whole), re.MULTILINE), subject}
-        plain = self._known_names() | local | set(re.findall(r"for (\w+)", current))
-        by_owner = {"task": self._on_task(whole), "np": allowed.NUMPY, "math": allowed.MATH}
-        for match in _NAME.finditer(current):
+        if re.search(r"\S +if\b", text) and not self._uses_target("\n".join([*above, text])):
+            return False  # a way of never reaching the target
+        opener = "else" if above else "if"  # branches do not nest
+        by_owner = {"task": self._on_task, "np": allowed.NUMPY, "math": allowed.MATH}
+        for match in _NAME.finditer(text):
+            plain = self._known if match.start() else self._variables | {"task", opener}
             names, name = (by_owner[match[1]], match[2]) if match[1] else (plain, match[3])
-            before, after = current[: match.start()], current[match.end() :]
-            being_defined = not before.strip() and after[:2] in ("", " ", " =", "= ", "=")
-            if name in names or (being_defined and not match[1]):
-                continue
-            if after or not any(known.startswith(name) for known in names):
+            before, after = text[: match.start()], text[match.end() :]
+            if name not in names and (after or not any(known.startswith(name) for known in names)):
+                return False
+            # A number can be neither indexed nor called, nor be an index.
+            if match[0] in self._numbers and (
+                after[:1] in tuple("[(.") or (before.endswith("[") and after)
+            ):
                 return False
         return True
 
-    def _on_task(self, whole: list[str]) -> set[str]:
-        made = self.edit.choices_made() + sum("task.choose(" in line for line in whole)
-        names = {field.name for field in self.layout.fields if field.after <= made}
-        following = self.edit.lines[self.edit.site : self.edit.site + 1]
-        if made == self.edit.choices_made() and any("task.choose(" in line for line in following):
-            names.add("choose")
-        return (names | set(self.layout.constants)) - {"skipped"}
+    def _in_branch(self, whole: list[str]) -> bool:
+        return bool(whole) and _depth(whole[-1]) > len(self.edit.indent)
 
-    def _known_names(self) -> set[str]:
+    def _uses_target(self, text: str) -> bool:
+        return bool(re.search(rf"(?<![\w.]){re.escape(self.edit.target)}\b", text))
+
+    @cached_property
+    def _tree(self) -> ast.Module:
+        return contract.parse("\n".join(self.edit.lines))
+
+    @cached_property
+    def _variables(self) -> set[str]:
+        """What a statement may begin with: those set so far, or by the line that it may replace."""
+        names = [node for node in ast.walk(self._tree) if isinstance(node, ast.Name)]
+        return {
+            n.id for n in names if isinstance(n.ctx, ast.Store) and n.lineno <= self.edit.site + 1
+        }
+
+    @cached_property
+    def _known(self) -> set[str]:
         above = re.findall(r"(?<![\w.])[A-Za-z]\w*", "\n".join(self.edit.lines[: self.edit.site]))
-        return (set(above) | allowed.BUILTINS | allowed.GIVEN | _KEYWORDS) - {"def", "while", "model"}
+        own = set(above) & allowed.bound_names(self._tree)
+        return (own | allowed.BUILTINS | allowed.GIVEN | _KEYWORDS) - {"model"}
 
-    def _subject(self, first: str) -> str:
-        using = self.edit.kind == "use_input"
-        return f"task.{self.edit.target}" if using else first.partition("=")[0].strip()
+    @cached_property
+    def _numbers(self) -> set[str]:
+        fields = [f.name for f in self.layout.fields if f.kind == "number" and not f.shape]
+        constants = [name for name, x in self.layout.constants.items() if isinstance(x, float)]
+        parameters = contract.bounds_of("\n".join(self.edit.lines))
+        return {*parameters, *(f"task.{name}" for name in fields + constants)}
 
-    def _is_tried(self, source: str) -> bool:
-        return contract.structure_hash(source) in self.tried
+    @cached_property
+    def _on_task(self) -> set[str]:
+        made = self.edit.choices_made()
+        names = {field.name for field in self.layout.fields if field.after <= made} - {"skipped"}
+        if "task.choose(" in "".join(self.edit.lines[self.edit.site : self.edit.site + 1]):
+            names.add("choose")
+        return names | set(self.layout.constants)
 
 
 def _depth(line: str) -> int:

@@ -30,7 +30,9 @@ def opening(brief: Brief, n_trials: int) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def fit_opening(brief: Brief, wanted: int | None, llm: LLM, reserved: int) -> tuple[str, str | None]:
+def fit_opening(
+    brief: Brief, wanted: int | None, llm: LLM, reserved: int
+) -> tuple[str, str | None]:
     """The opening with as many trials as leave `reserved` tokens free, and a note if any were cut."""
     longest = max(map(len, brief.examples), default=0)
     wanted = longest if wanted is None else min(wanted, longest)
@@ -44,13 +46,15 @@ def fit_opening(brief: Brief, wanted: int | None, llm: LLM, reserved: int) -> tu
     if not fits(0):
         raise CogsmithError(
             f"Even without data, the prompt and a reply do not fit a context of {llm.context()} "
-            "tokens. Lower `llm.max_tokens`, shorten the description, or use a longer context."
+            "tokens. Lower `max_tokens`, shorten the description, or use a longer context."
         )
     low, high = 0, wanted  # low fits and high does not
     while high - low > 1:
         middle = (low + high) // 2
         low, high = (middle, high) if fits(middle) else (low, middle)
-    note = f"To fit the context, the prompt has {low} of {wanted} trials of each prompt participant."
+    note = (
+        f"To fit the context, the prompt has {low} of {wanted} trials of each prompt participant."
+    )
     return opening(brief, low), note
 
 

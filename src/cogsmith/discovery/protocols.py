@@ -3,14 +3,16 @@
 import ast
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from functools import partial
 
 from cogsmith.discovery.edits import Edit, plan_edits
-from cogsmith.discovery.guide import EditGuide
+from cogsmith.discovery.guide import EditGuide, declared_parameter, guide_declaration
 from cogsmith.discovery.prompt import SYSTEM, fenced
 from cogsmith.discovery.replies import function_has_ended, models_in
 from cogsmith.discovery.settings import Protocol
-from cogsmith.llm.interface import Request, Verdict
+from cogsmith.llm.interface import Reply, Request, Verdict
 from cogsmith.modeling import contract
+from cogsmith.modeling.allowed import bound_names
 from cogsmith.modeling.layout import Layout
 from cogsmith.storage import seed_from
 
@@ -23,6 +25,10 @@ _PAPER = (
     "differs from the others' and from those already tried, and use every parameter."
 )
 _REPAIR = "This model failed:\n{code}\nThe error: {error}\nWrite the corrected function."
+_OPENING = "```python\ndef model(task"
+_NEW_PARAMETERS = 2  # in an iteration; the model's code is read again under each signature
+
+Consult = Callable[[list[Request]], list[Reply]]
 
 
 @dataclass(frozen=True)
@@ -46,30 +52,49 @@ class Ask:
     repair: Callable[[str, str, int], "Ask"]  # from a failed source, its error and a seed
 
 
-def plan_asks(protocol: Protocol, start: Round, count: int, seed: int) -> list[Ask]:
+def plan_asks(
+    protocol: Protocol, start: Round, count: int, seed: int, consult: Consult
+) -> list[Ask]:
     seeds = [seed_from(seed, index) for index in range(count)]
     if protocol == "paper":
         request = Request(SYSTEM, start.prompt(_PAPER.format(count=count)), seeds[0])
         return [_function_ask(start, request)]
     if protocol == "edit":
-        edits = plan_edits(start.parent, start.layout, count, seed)
-        return [_edit_ask(start, edit, own) for edit, own in zip(edits, seeds, strict=True)]
-    signature = ast.unparse(contract.model_function(contract.parse(start.parent)).args)
+        declarations = _new_parameters(start, seed, consult)
+        edits = plan_edits(start.parent, declarations, start.layout, count, seed)
+        return [_edit_ask(start, edit, own) for edit, own in zip(edits, seeds, strict=False)]
     asks = []
     for index, own in enumerate(seeds):
         simpler = index % 4 == 3 and bool(contract.bounds_of(start.parent))
-        instruction, arguments = (_SIMPLER, "task") if simpler else (_RICHER, f"{signature},")
-        prefill = f"```python\ndef model({arguments}"
+        instruction, prefill = (
+            (_SIMPLER, _OPENING) if simpler else (_RICHER, _open_signature(start))
+        )
         request = Request(SYSTEM, start.prompt(instruction), own, prefill, _until_function_ends)
         asks.append(_function_ask(start, request))
     return asks
 
 
+def _open_signature(start: Round) -> str:
+    """The parent's signature, left open for one more parameter."""
+    signature = ast.unparse(contract.model_function(contract.parse(start.parent)).args)
+    return f"```python\ndef model({signature},"
+
+
+def _new_parameters(start: Round, seed: int, consult: Consult) -> list[str]:
+    prefill = _open_signature(start)
+    guide = partial(guide_declaration, prefill, bound_names(contract.parse(start.parent)))
+    requests = [
+        Request(SYSTEM, start.prompt(_EDIT), seed_from(seed, "parameter", index), prefill, guide)
+        for index in range(_NEW_PARAMETERS)
+    ]
+    declared = [declared_parameter(reply.text[len(prefill) :]) for reply in consult(requests)]
+    return list(dict.fromkeys(filter(None, declared)))
+
+
 def _function_ask(start: Round, request: Request) -> Ask:
     def repair(source: str, error: str, seed: int) -> Ask:
         prompt = f"{start.opening}\n\n{_REPAIR.format(code=fenced(source), error=error)}"
-        prefill = "```python\ndef model(task"
-        return _function_ask(start, Request(SYSTEM, prompt, seed, prefill, _until_function_ends))
+        return _function_ask(start, Request(SYSTEM, prompt, seed, _OPENING, _until_function_ends))
 
     return Ask(request, models_in, repair)
 
@@ -80,7 +105,8 @@ def _until_function_ends(reply: str) -> Verdict:
 
 def _edit_ask(start: Round, edit: Edit, seed: int) -> Ask:
     def repair(source: str, error: str, seed: int) -> Ask:
-        complaint = " ".join(f"An earlier try failed: {error}".split())[:200]
+        # Without the failed line itself, which a small model would only copy.
+        complaint = " ".join(f"Avoid: {error.rpartition('`: ')[2]}".split())[:100]
         return _edit_ask(start, replace(edit, complaint=complaint), seed)
 
     guide = EditGuide(edit, start.layout, start.tried)

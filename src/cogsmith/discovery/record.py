@@ -51,6 +51,7 @@ class Search:
     prompt_tokens: int
     reply_tokens: int
     notes: tuple[str, ...]
+    participants_seen: tuple[str, ...] = ()  # in the prompt or in validation
 
     @property
     def label(self) -> str:
@@ -85,12 +86,17 @@ class Search:
         """The new parameters of valid candidates, grouped by their names alone."""
         given = contract.bounds_of(self.template.model.source)
         sources = [candidate.source for candidate in self.candidates if candidate.fit]
-        counts = Counter(n for source in sources for n in contract.bounds_of(source) if n not in given)
+        counts = Counter(
+            n for source in sources for n in contract.bounds_of(source) if n not in given
+        )
         grouped: dict[str, list[str]] = {}
         for name, _ in counts.most_common():
             kind = next(k for k, pattern in _MECHANISMS.items() if re.search(pattern, name.lower()))
             grouped.setdefault(kind, []).append(name)
-        rows = [(kind, sum(counts[n] for n in names), ", ".join(names)) for kind, names in grouped.items()]
+        rows = [
+            (kind, sum(counts[n] for n in names), ", ".join(names))
+            for kind, names in grouped.items()
+        ]
         return pd.DataFrame(rows, columns=["mechanism", "uses", "parameters"])
 
 
@@ -119,5 +125,6 @@ def load_search(folder: str | Path) -> Search:
         template=Fit.from_json(record["template"]),
         candidates=tuple(Candidate(**candidate) for candidate in candidates),
         notes=tuple(record["notes"]),
+        participants_seen=tuple(record["participants_seen"]),
     )
     return Search(**record)

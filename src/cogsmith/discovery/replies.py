@@ -33,7 +33,9 @@ def models_in(reply: str) -> list[str]:
                 new = {by_name[name] for name in names & by_name.keys()} - needed
                 needed |= new
                 pending += [helpers[other] for other in new]
-            sources.append("\n\n\n".join([*(pieces[other] for other in sorted(needed)), text]) + "\n")
+            sources.append(
+                "\n\n\n".join([*(pieces[other] for other in sorted(needed)), text]) + "\n"
+            )
     return list(dict.fromkeys(sources))
 
 

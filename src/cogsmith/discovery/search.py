@@ -14,7 +14,7 @@ from cogsmith.discovery.record import Candidate, Search
 from cogsmith.discovery.settings import Protocol, SearchSettings
 from cogsmith.errors import CogsmithError
 from cogsmith.executor import parallel_map
-from cogsmith.llm.interface import LLM, LLMSettings, Reply
+from cogsmith.llm.interface import LLM, LLMSettings, Reply, Request
 from cogsmith.modeling import contract
 from cogsmith.modeling.contract import Model, ModelError
 from cogsmith.modeling.fitting import Fit, Metric
@@ -88,15 +88,14 @@ class _Meter:
     prompt_tokens: int = 0
     reply_tokens: int = 0
 
-    def ask(self, asks: Sequence[Ask]) -> list[Reply]:
-        requests = [ask.request for ask in asks]
-        if self.settings.token_budget:
+    def ask(self, requests: list[Request]) -> list[Reply]:
+        if self.settings.token_budget and requests:
             left = self.settings.token_budget - self.prompt_tokens - self.reply_tokens
             for index, request in enumerate(requests):
                 asked = request.system + request.prompt + request.prefill
                 left -= self.llm.count_tokens(asked) + self.settings.max_tokens
                 if left < 0:
-                    del requests[index:]
+                    requests = requests[:index]
                     break
             if not requests:
                 raise _BudgetSpent
@@ -132,7 +131,7 @@ class _Run:
         first = len(self.candidates)
         for attempt in range(1 + self.settings.reruns):
             seed = seed_from(self.settings.seed, self.number, iteration, attempt)
-            asks = plan_asks(protocol, start, self.settings.candidates, seed)
+            asks = plan_asks(protocol, start, self.settings.candidates, seed, self.meter.ask)
             originals: list[str | None] = [None] * len(asks)
             for _ in range(1 + self.settings.repairs):
                 failed = [
@@ -142,7 +141,9 @@ class _Run:
                 ]
                 if not failed:
                     break
-                asks = [a.repair(c.source, str(c.error), seed_from(seed, c.name)) for a, c in failed]
+                asks = [
+                    a.repair(c.source, str(c.error), seed_from(seed, c.name)) for a, c in failed
+                ]
                 originals = [candidate.name for _, candidate in failed]
             if any(candidate.fit for candidate in self.candidates[first:]):
                 return
@@ -151,7 +152,8 @@ class _Run:
         self, asks: Sequence[Ask], originals: Sequence[str | None], iteration: int
     ) -> list[tuple[Ask, Candidate]]:
         askers, proposed = [], list[Candidate]()
-        for ask, original, reply in zip(asks, originals, self.meter.ask(asks), strict=False):
+        replies = self.meter.ask([ask.request for ask in asks])
+        for ask, original, reply in zip(asks, originals, replies, strict=False):
             sources = ask.read(reply.text)[: 1 if original else None]
             for source in sources or [""]:
                 name = f"run{self.number}_model{len(self.candidates) + len(proposed) + 1}"
@@ -170,7 +172,7 @@ class _Run:
             if twin := failed.get(candidate.duplicate_of or ""):
                 candidate = replace(candidate, failure=twin.failure, error=twin.error)
             self.candidates.append(candidate)
-        return list(zip(askers, self.candidates[-len(fitted) :], strict=True))
+        return list(zip(askers, self.candidates[len(self.candidates) - len(fitted) :], strict=True))
 
     def _marked_if_duplicate(self, candidate: Candidate) -> Candidate:
         if candidate.failure:

@@ -32,7 +32,11 @@ def search_task(
     backend, label = llm or open_llm(llm_settings), llm_settings.model
     if replay := llm_settings.backend == "replay":
         recorded, asked = load_search(label), read_record(Path(label) / "settings.json")
-        settings, fitting, label = recorded.settings, FitSettings.parse(asked["fitting"]), recorded.llm
+        settings, fitting, label = (
+            recorded.settings,
+            FitSettings.parse(asked["fitting"]),
+            recorded.llm,
+        )
         llm_settings = llm_settings.changed(
             max_tokens=asked["llm"]["max_tokens"], token_budget=asked["llm"]["token_budget"]
         )
@@ -72,7 +76,8 @@ def search_task(
         for part in ("replies", "token_counts"):
             if (state / part).is_dir():
                 shutil.copytree(state / part, folder / part, dirs_exist_ok=True)
-    search = replace(search, llm=label, replay=replay)
+    seen = (*task.ids_in("prompt"), *task.ids_in("validation"))
+    search = replace(search, llm=label, replay=replay, participants_seen=seen)
     write_record(folder / "settings.json", {"key": key, **asked})
     save_search(search, folder)
     return search

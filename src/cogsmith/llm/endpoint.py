@@ -28,7 +28,7 @@ class EndpointLLM:
         base_url = self.settings.base_url or os.environ.get("OPENAI_BASE_URL")
         if not self._key and not base_url:
             raise LLMUnavailable(
-                f"Set {self.settings.api_key_variable} to use OpenAI, or `llm.base_url` (--base-url) "
+                f"Set {self.settings.api_key_variable} to use OpenAI, or `base_url` (--base-url) "
                 "to use another server."
             )
         return openai.OpenAI(
@@ -84,7 +84,8 @@ class EndpointLLM:
         reasoning = str(extra.get("reasoning_content") or extra.get("reasoning") or "")
         return Reply(
             self._without_key(text),
-            getattr(usage, "prompt_tokens", 0) or self.count_tokens(request.system + request.prompt),
+            getattr(usage, "prompt_tokens", 0)
+            or self.count_tokens(request.system + request.prompt),
             getattr(usage, "completion_tokens", 0) or self.count_tokens(text + reasoning),
             truncated=choice.finish_reason == "length",
             reasoning=self._without_key(reasoning),
@@ -94,7 +95,10 @@ class EndpointLLM:
         prompt = request.prompt
         if request.prefill:  # few servers can continue a reply, so it is asked for in words
             prompt += f"\n\nBegin your answer like this:\n{request.prefill}"
-        messages = [{"role": "system", "content": request.system}, {"role": "user", "content": prompt}]
+        messages = [
+            {"role": "system", "content": request.system},
+            {"role": "user", "content": prompt},
+        ]
         if "system" in self._refused:
             messages = [{"role": "user", "content": f"{request.system}\n\n{prompt}"}]
         limit = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
@@ -110,7 +114,7 @@ class EndpointLLM:
     def _unavailable(self, error: Exception) -> LLMUnavailable:
         return LLMUnavailable(
             f"The endpoint failed for {self.settings.model}: {type(error).__name__}: "
-            f"{self._without_key(str(error))[:400]}\nCheck `llm.model`, `llm.base_url`, `llm.context` "
+            f"{self._without_key(str(error))[:400]}\nCheck the LLM settings `model`, `base_url` and `context`, "
             f"and {self.settings.api_key_variable}. Run again to resume."
         )
 

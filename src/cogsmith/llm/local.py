@@ -14,9 +14,9 @@ from cogsmith.llm.branching import Branch, BranchingModel
 from cogsmith.llm.interface import LLMSettings, Reply, Request
 from cogsmith.llm.loading import chat_text, load_causal_model
 
-_MIN_P = 0.02  # tokens less likely than this share of the best one are never sampled
-_MAX_TOKEN_REDOS = 30  # at one position, before the line is begun again
-_MAX_LINE_REDOS = 3  # in one reply
+_MIN_P = 0.05  # tokens less likely than this share of the best one are never sampled
+_MAX_TOKEN_REDOS = 150  # at one position, before the line is begun again
+_MAX_LINE_REDOS = 1  # in one reply
 # A step costs nearly the same for 1 token as for 8, so spare room is filled with guesses.
 _TOKENS_PER_STEP = 16
 _MAX_DRAFT = 6
@@ -70,7 +70,9 @@ class LocalLLM:
                 for sample in live:
                     n_tokens = len(sample.tokens) - sample.n_prompt
                     if sample.done or n_tokens >= self.settings.max_tokens:
-                        reply = Reply(self._text(sample), sample.n_prompt, n_tokens, not sample.done)
+                        reply = Reply(
+                            self._text(sample), sample.n_prompt, n_tokens, not sample.done
+                        )
                         sample.done = True
                         yield sample.index, reply
                 live = [sample for sample in live if not sample.done]
@@ -127,7 +129,9 @@ class LocalLLM:
     def _text(self, sample: _Sample) -> str:
         # Decoded after the prompt's last token, since some tokenizers drop a leading space.
         last, whole = (
-            self._loaded[1].decode(sample.tokens[sample.n_prompt - 1 : end], skip_special_tokens=True)
+            self._loaded[1].decode(
+                sample.tokens[sample.n_prompt - 1 : end], skip_special_tokens=True
+            )
             for end in (sample.n_prompt, None)
         )
         return str(sample.request.prefill + whole[len(last) :])

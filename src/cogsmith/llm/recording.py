@@ -30,7 +30,9 @@ class RecordedLLM:
                 yield index, Reply(**read_record(path)["reply"])
         for position, reply in self.llm.complete([requests[i] for i in missing]) if missing else ():
             index = missing[position]
-            asked = {name: getattr(requests[index], name) for name in ("system", "prompt", "prefill")}
+            asked = {
+                name: getattr(requests[index], name) for name in ("system", "prompt", "prefill")
+            }
             write_record(paths[index], {"request": asked, "reply": asdict(reply)})
             yield index, reply
 
@@ -63,7 +65,9 @@ class ReplayLLM:
             record = read_record(path)
             if record["request"]["prompt"] != request.prompt and not self.warned:
                 self.warned = True
-                say("A prompt differs from the recorded one: the task, data or wording has changed.")
+                say(
+                    "A prompt differs from the recorded one: the task, data or wording has changed."
+                )
             yield index, Reply(**record["reply"])
 
 

@@ -28,7 +28,9 @@ def layout_of(spec: TaskFile) -> Layout:
             width += 2 + n
         else:
             shape, n = grid_shape(step.source), len(step.levels)
-            fields.append(Field(step.name, width, len(choices), "category" if n else "number", shape, n))
+            fields.append(
+                Field(step.name, width, len(choices), "category" if n else "number", shape, n)
+            )
             width = fields[-1].span.stop
     return Layout(width, tuple(fields), tuple(choices), dict(spec.constants))
 
@@ -40,7 +42,9 @@ def missed_trials(spec: TaskFile, cells: pd.DataFrame) -> pd.Series:
             column = cells[step.source]
             codes = tables.labels(column)
             answered = codes.isin([tables.label(code) for code in step.options])
-            miss = codes.isin([tables.label(code) for code in step.missed]) | tables.is_empty(column)
+            miss = codes.isin([tables.label(code) for code in step.missed]) | tables.is_empty(
+                column
+            )
             reason = (
                 f"is not one of the options {list(step.options)}. If it means no response, "
                 "list it under `missed`"
@@ -71,7 +75,9 @@ class Coder:
             choice = self.orders[step.name].argsort(axis=1)[np.arange(n), written]
             mask = np.ones((n, len(step.options)))
             if step.available:
-                given = [rows[:, layout.field(name).offset].astype(int) for name in step.available.given]
+                given = [
+                    rows[:, layout.field(name).offset].astype(int) for name in step.available.given
+                ]
                 mask = self.masks(step)[(np.arange(n), *given)]
             unavailable = pd.Series(mask[np.arange(n), choice] == 0, index=self.cells.index)
             tables.refuse(self.cells[step.source], unavailable, "was chosen, but was not available")
@@ -114,20 +120,27 @@ class Coder:
                 orders[step.name] = by_block[block_of_trial]
         return orders
 
+    @staticmethod
+    def positions(column: pd.Series, codes: Sequence[Code]) -> pd.Series:
+        """Each cell's place among the codes, or NaN."""
+        return tables.labels(column).map({tables.label(code): i for i, code in enumerate(codes)})
+
     def _leaf(self, leaf: str | float, codes: Sequence[Code], optional: bool) -> Floats:
-        positions = {tables.label(code): index for index, code in enumerate(codes)}
         if not isinstance(leaf, str):
-            if codes and tables.label(leaf) not in positions:
+            value = self.positions(pd.Series([str(leaf)]), codes)[0] if codes else leaf
+            if np.isnan(value):
                 raise CogsmithError(f"In the task file, {leaf} is not one of {list(codes)}.")
-            return np.full(len(self.cells), positions[tables.label(leaf)] if codes else leaf, float)
+            return np.full(len(self.cells), value, float)
         tables.require_columns(self.cells, [leaf], "The data")
         column = self.cells[leaf]
-        values = tables.labels(column).map(positions) if codes else None
+        values = self.positions(column, codes) if codes else None
         if not optional:
             empty = tables.is_empty(column) & (True if values is None else values.isna())
             reason = "stands in a trial with a response. If it may, mark its `see` as `optional`"
             tables.refuse(column, empty, reason)
         if values is None:
             return np.asarray(tables.numbers(column, self.decimal_comma, optional), float)
-        tables.refuse(column, values.isna() & ~tables.is_empty(column), f"is not one of {list(codes)}")
+        tables.refuse(
+            column, values.isna() & ~tables.is_empty(column), f"is not one of {list(codes)}"
+        )
         return np.asarray(values.fillna(-1), float)

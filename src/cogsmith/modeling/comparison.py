@@ -53,7 +53,9 @@ def _exceedance(counts: Floats, model: int) -> float:
     """A Dirichlet share is the largest when its gamma variate is; integrate over its quantiles."""
     others = np.delete(counts, model)
     return float(
-        integrate.quad(lambda q: gammainc(others, stats.gamma.ppf(q, counts[model])).prod(), 0, 1)[0]
+        integrate.quad(lambda q: gammainc(others, stats.gamma.ppf(q, counts[model])).prod(), 0, 1)[
+            0
+        ]
     )
 
 
@@ -93,7 +95,9 @@ def cautions(fit: Fit) -> list[str]:
         if share >= 0.25
     ]
     if constants := contract.numeric_constants(fit.model.source):
-        notes.append(f"constants that BIC does not charge for: {', '.join(f'{c:g}' for c in constants)}")
+        notes.append(
+            f"constants that BIC does not charge for: {', '.join(f'{c:g}' for c in constants)}"
+        )
     if not fit.compiled:
         notes.append("it ran interpreted, because Numba cannot type it")
     return notes

@@ -58,7 +58,9 @@ def takes_task(node: ast.AST) -> bool:
 
 
 def model_function(tree: ast.Module) -> ast.FunctionDef:
-    functions = [node for node in tree.body if isinstance(node, ast.FunctionDef) and takes_task(node)]
+    functions = [
+        node for node in tree.body if isinstance(node, ast.FunctionDef) and takes_task(node)
+    ]
     if len(functions) != 1:
         raise ModelError(
             "contract", f"exactly one function must take `task` first, and {len(functions)} do"

@@ -150,7 +150,9 @@ def point_in(bounds: Bounds, values: Mapping[str, float]) -> list[float]:
         raise CogsmithError(f"The model's parameters are {list(bounds)}, not {list(values)}.")
     for name, (low, high) in bounds.items():
         if not low <= values[name] <= high:
-            raise CogsmithError(f"{name}={values[name]:g} is outside its bounds ({low:g}, {high:g}).")
+            raise CogsmithError(
+                f"{name}={values[name]:g} is outside its bounds ({low:g}, {high:g})."
+            )
     return [float(values[name]) for name in bounds]
 
 

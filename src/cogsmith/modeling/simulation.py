@@ -26,11 +26,20 @@ def draw_parameters(model: Model, ids: list[str], seed: int) -> dict[str, dict[s
     return {person: {name: rng.uniform(*pair) for name, pair in bounds.items()} for person in ids}
 
 
-def simulate_trials(task: Task, model: Model, parameters: Parameters, seed: int = 0) -> pd.DataFrame:
+def simulate_trials(
+    task: Task, model: Model, parameters: Parameters, seed: int = 0
+) -> pd.DataFrame:
     """The task's table for those participants, with choices and what follows from them replaced.
 
     Missed trials stay as they are, so the result reads like the data that it stands in for.
     """
+    cells = simulate_cells(task, model, parameters, seed)
+    if not task.spec.participant:
+        cells["participant"] = cells[PARTICIPANT]
+    return cells.drop(columns=[PARTICIPANT, BLOCK]).reset_index(drop=True)
+
+
+def simulate_cells(task: Task, model: Model, parameters: Parameters, seed: int) -> pd.DataFrame:
     bounds = contract.check(model.source, task.layout)
     if unknown := set(parameters) - {person.id for person in task.everyone}:
         raise CogsmithError(f"Participant {min(unknown)} is not in the data of {task.name}.")
@@ -52,21 +61,22 @@ def simulate_trials(task: Task, model: Model, parameters: Parameters, seed: int 
 
 def _lookups(task: Task, rng: np.random.Generator) -> list[Lookup]:
     """Draws what would follow from every possible choice, so the sandbox only looks it up."""
-    lookups, after_choice = [], False
+    if unexplained := task.spec.unexplained_outcomes():
+        raise CogsmithError(
+            f"To simulate {task.name}, its task file must say how {unexplained[0]} follows from the "
+            "choices: add a `simulate` rule, or `simulate: replay` if it does not depend on them."
+        )
+    lookups = []
     for step in task.spec.trial:
         if isinstance(step, Choose):
-            after_choice = True
             if step.available:
                 masks = task.coder.masks(step)
                 lookups.append(Lookup(f"{step.name}_available", step.available.given, masks))
         elif isinstance(step.simulate, Outcome):
             table = _draw(task.coder, step, step.simulate, rng)
             axes = [*step.simulate.given, *filter(None, [step.by_option])]
-            lookups.append(Lookup(step.name, step.simulate.given, task.coder.relabel_axes(table, axes)))
-        elif after_choice and step.simulate is None:
-            raise CogsmithError(
-                f"To simulate {task.name}, its task file must say how {step.name} follows from the "
-                "choices: add a `simulate` rule, or `simulate: replay` if it does not depend on them."
+            lookups.append(
+                Lookup(step.name, step.simulate.given, task.coder.relabel_axes(table, axes))
             )
     return lookups
 
@@ -85,7 +95,9 @@ def _draw(coder: Coder, step: See, rule: Outcome, rng: np.random.Generator) -> F
     if chances.ndim == 1 + len(rule.given):
         chances = np.stack([1 - chances, chances], axis=-1)
     if (chances < 0).any() or not np.allclose(chances.sum(axis=-1), 1, atol=1e-3):
-        raise CogsmithError(f"The probabilities that simulate {step.name} must be 0 to 1, summing to 1.")
+        raise CogsmithError(
+            f"The probabilities that simulate {step.name} must be 0 to 1, summing to 1."
+        )
     draws = rng.random((*chances.shape[:-1], 1))
     return np.asarray(values[(draws >= chances.cumsum(axis=-1)[..., :-1]).sum(axis=-1)])
 
@@ -100,7 +112,9 @@ def _as_written(task: Task, rows: Floats, ids: list[str]) -> pd.DataFrame:
         field = task.layout.field(step.name)
         values = rows[:, field.span]
         if isinstance(step, Choose):
-            values = np.take_along_axis(task.coder.orders[step.name][simulated], values.astype(int), 1)
+            values = np.take_along_axis(
+                task.coder.orders[step.name][simulated], values.astype(int), 1
+            )
         elif step.by_option:
             inverse = task.coder.orders[step.by_option][simulated].argsort(axis=1)
             by_option = values.reshape(len(rows), field.shape[0], -1)
@@ -109,6 +123,4 @@ def _as_written(task: Task, rows: Floats, ids: list[str]) -> pd.DataFrame:
         for column, numbers in zip(leaves(step.source), values.T, strict=True):
             written = [codes[int(x)] if step.codes else f"{x:.12g}" for x in numbers]
             cells.loc[complete, column] = written
-    if not task.spec.participant:
-        cells["participant"] = cells[PARTICIPANT]
-    return cells.drop(columns=[PARTICIPANT, BLOCK]).reset_index(drop=True)
+    return cells

@@ -46,7 +46,9 @@ class Task:
         if split not in SPLITS:
             raise CogsmithError(f"There is no split {split!r}; there are {', '.join(SPLITS)}.")
         scored = [person.id for person in self.participants()]
-        return split_ids(scored, self.spec.splits, set(self.cells[PARTICIPANT]) - set(scored))[split]
+        return split_ids(scored, self.spec.splits, set(self.cells[PARTICIPANT]) - set(scored))[
+            split
+        ]
 
     def model(self, name: str | Path) -> Model:
         """A `.py` file, or by name: the template, guessing, or a file in the task's `models`."""

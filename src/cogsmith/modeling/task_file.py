@@ -17,7 +17,9 @@ TASK_FORMAT = 1
 RESERVED = ("next_trial", "choose", "skipped")
 
 Code = str | bool | int | float  # a cell as it is written in the data
-Codes = Annotated[tuple[Code, ...], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])]
+Codes = Annotated[
+    tuple[Code, ...], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])
+]
 Grid = Any  # a number or a column name, or lists of them nested to any depth
 
 
@@ -160,6 +162,7 @@ class TaskFile(Settings):
     labels: dict[str, dict[Code, str]] = {}  # for the narrative: step, value as written, words
     template: str | None = None  # the model file that a search starts from
     literature: tuple[str, ...] = ()  # models to compare the winner with, the main one first
+    check: str = "choice_shares"  # the predictive check, by name
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -189,6 +192,11 @@ class TaskFile(Settings):
             if isinstance(step, Choose):
                 names += grid_columns([step.scored_if, step.available and step.available.mask])
         return list(dict.fromkeys(names))
+
+    def unexplained_outcomes(self) -> list[str]:
+        """Steps that follow a choice and have no rule for simulation."""
+        first = next(i for i, step in enumerate(self.trial) if isinstance(step, Choose))
+        return [s.name for s in self.trial[first:] if isinstance(s, See) and s.simulate is None]
 
     def outcomes(self) -> dict[str, Outcome]:
         sees = [step for step in self.trial if isinstance(step, See)]
@@ -220,7 +228,9 @@ def _check_steps(steps: tuple[Choose | See, ...]) -> None:
             raise ValueError(f"{name}: {grid} has shape {grid_shape(grid)}, not {shapes[0]}")
 
     for step in steps:
-        codes = [label(code) for code in step.codes + (step.missed if isinstance(step, Choose) else ())]
+        codes = [
+            label(code) for code in step.codes + (step.missed if isinstance(step, Choose) else ())
+        ]
         if len(set(codes)) < len(codes):
             raise ValueError(f"{step.name}: a code is listed twice (letter case does not count)")
         if isinstance(step, Choose):

@@ -22,7 +22,10 @@ def softmax(values: Any) -> Any:
 
 @overload(softmax, jit_options={"error_model": "numpy"})
 def _compiled_softmax(values: Any) -> Any:
-    if not isinstance(getattr(values, "dtype", None), types.Number) or getattr(values, "ndim", 1) != 1:
+    if (
+        not isinstance(getattr(values, "dtype", None), types.Number)
+        or getattr(values, "ndim", 1) != 1
+    ):
         return None
 
     def loops(values: Any) -> Any:  # one allocation, where the array form makes three

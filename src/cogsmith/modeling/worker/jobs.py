@@ -46,7 +46,8 @@ def _matters(program: Program, trials: Trials, points: list[Floats]) -> list[boo
     objective = program.objective(trials, gradient=False)
     return [
         any(
-            abs(objective(np.clip((point + shift) % 1, _EDGE, 1 - _EDGE))[0] - objective(point)[0]) > 1e-6
+            abs(objective(np.clip((point + shift) % 1, _EDGE, 1 - _EDGE))[0] - objective(point)[0])
+            > 1e-6
             for point in points
         )
         for shift in np.eye(len(program.bounds)) / 2
@@ -55,7 +56,9 @@ def _matters(program: Program, trials: Trials, points: list[Floats]) -> list[boo
 
 def _evaluate(program: Program, trials: Trials, person: dict[str, Any]) -> dict[str, Any]:
     cells, edges = tape.write_tape(program.layout, trials)
-    return {"nll": program.run(program.interpreted, cells.tolist(), edges, np.array(person["point"]))}
+    return {
+        "nll": program.run(program.interpreted, cells.tolist(), edges, np.array(person["point"]))
+    }
 
 
 def _simulate(program: Program, trials: Trials, person: dict[str, Any]) -> dict[str, Any]:
@@ -78,8 +81,12 @@ def _simulate(program: Program, trials: Trials, person: dict[str, Any]) -> dict[
         mask = cells[row + choice.mask.start : row + choice.mask.stop]
         if cells[row + choice.offset + 1]:  # a forced choice is replayed
             weights = np.cumsum(np.multiply(probabilities, mask))
-            cells[row + choice.offset] = int(weights.searchsorted(rng.random() * weights[-1], "right"))
-        _follow(cells, layout, lookups, int(edges[0]), int(row - edges[0]) // layout.width, step + 1)
+            cells[row + choice.offset] = int(
+                weights.searchsorted(rng.random() * weights[-1], "right")
+            )
+        _follow(
+            cells, layout, lookups, int(edges[0]), int(row - edges[0]) // layout.width, step + 1
+        )
         return int(cells[row + choice.offset])
 
     program.run(program.define(choose)["_model"], cells, edges, np.array(person["point"]))

@@ -127,7 +127,9 @@ class Program:
         def compiled(unit: Floats) -> tuple[float, Floats]:
             slope = np.empty(n_slopes)
             try:
-                value = _value_and_gradient(self.compiled, cells, edges, self.low, self.span, unit, slope)
+                value = _value_and_gradient(
+                    self.compiled, cells, edges, self.low, self.span, unit, slope
+                )
             except Exception:
                 return interpreted(unit)
             return interpreted(unit) if cells[tape.ERROR] else (value, slope)

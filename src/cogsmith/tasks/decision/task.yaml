@@ -22,3 +22,4 @@ labels:
 splits: {prompt: 3, validation: 23}
 template: template.py
 literature: [pwadd, pwadd_reduced, wadd, ttb, eqw, discounted_validities]
+check: heuristic_agreement

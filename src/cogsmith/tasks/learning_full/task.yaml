@@ -21,3 +21,4 @@ narrative: "chose {choice}, got {reward}, forgone {forgone}"
 splits: {prompt: 2, validation: 6}
 template: template.py
 literature: [rw_four_rates, rw_two_rates, rw_sticky, rw, fictive_trace]
+check: accuracy_by_reward_level

@@ -18,3 +18,4 @@ narrative: "chose {choice}, got {reward}"
 splits: {prompt: 2, validation: 6}
 template: template.py
 literature: [rw_two_rates, rw_sticky, rw, outcome_valence]
+check: accuracy_by_reward_level

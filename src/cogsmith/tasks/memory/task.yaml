@@ -24,3 +24,4 @@ narrative: "picture {stimulus} of {set_size}, key {action}, reward {reward}"
 splits: {prompt: 3, validation: 8}
 template: template.py
 literature: [rlwm, load_dependent_rates]
+check: learning_curves

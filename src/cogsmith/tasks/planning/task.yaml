@@ -25,3 +25,4 @@ narrative: "carpet {choice_1}, mountain {state}, genie {choice_2}, reward {rewar
 splits: {prompt: 2, validation: 6}
 template: template.py
 literature: [hybrid, transition_rates]
+check: stay_probability

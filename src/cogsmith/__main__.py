@@ -1,0 +1,3 @@
+from cogsmith.cli import main
+
+main()

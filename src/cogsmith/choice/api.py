@@ -1,0 +1,113 @@
+"""Pretraining, probing and predicting, as the commands and the Python API offer them."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from cogsmith.arithmetic.equations import generate
+from cogsmith.arithmetic.gpt import GPT
+from cogsmith.arithmetic.settings import (
+    VARIANTS,
+    EquationSettings,
+    NetworkSettings,
+    TrainingSettings,
+)
+from cogsmith.arithmetic.weights import load_checkpoint, save_checkpoint
+from cogsmith.choice.baselines import baseline_rows
+from cogsmith.choice.embedding import embed_problems
+from cogsmith.choice.evaluation import FoldSettings, ProbeSettings, probe_rows
+from cogsmith.choice.predictor import load_predictor
+from cogsmith.choice.problems import problems_in
+from cogsmith.console import say
+from cogsmith.datasets import readers, sources
+from cogsmith.datasets.choice_files import read_choice_problems
+from cogsmith.errors import CogsmithError
+from cogsmith.settings import profile_values
+
+DEFAULT_PREDICTORS = {"risky": "choices13k", "delayed": "ericson15"}
+
+
+def pretrain(
+    out: str | Path,
+    *,
+    variant: str = "ecological",
+    profile: str = "quick",
+    equations: Mapping[str, Any] | None = None,
+    network: Mapping[str, Any] | None = None,
+    training: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """Trains with a profile's recipe and any changes to it. Returns the learning curve."""
+    from cogsmith.arithmetic.pretraining import pretrain_on
+
+    if variant not in VARIANTS:
+        raise CogsmithError(f"There is no variant {variant!r}; there are {', '.join(VARIANTS)}.")
+    recipe = profile_values(profile)
+    data = EquationSettings.parse(recipe["equations"]).variant(variant).changed(**(equations or {}))
+    size = NetworkSettings.parse(recipe["network"]).changed(**(network or {}))
+    schedule = TrainingSettings.parse(recipe["training"]).changed(**(training or {}))
+    if Path(out).is_dir():
+        raise CogsmithError(f"{out} is a folder. Name a file, such as {out}/model.safetensors.")
+    checkpoint = pretrain_on(generate(data), data, size, schedule)
+    save_checkpoint(Path(out), checkpoint)
+    return pd.DataFrame(checkpoint.about["history"])
+
+
+def probe(
+    checkpoint: str | Path,
+    dataset: str | Path | pd.DataFrame,
+    *,
+    layers: Sequence[int] = (),
+    penalty: str = "ridge",
+    folds: int = 10,
+    seed: int = 0,
+    encoding: str = "utf-8-sig",
+) -> pd.DataFrame:
+    """Cross-validates a checkpoint, beside its untrained control and expected value."""
+    settings = ProbeSettings.parse({"layers": layers, "penalty": penalty})
+    fold_settings = FoldSettings.parse({"count": folds, "seed": seed}, "folds")
+    if isinstance(dataset, str) and dataset in readers.TIDIERS:
+        table = sources.load_dataset(dataset)
+        if "rate" not in table:
+            raise CogsmithError(f"{dataset} holds trials, not choice rates.")
+    else:
+        table = read_choice_problems(dataset, encoding=encoding)
+    trained, rows = load_checkpoint(Path(checkpoint)).model, {}
+    for name, model in (("checkpoint", trained), ("untrained", GPT(trained.settings))):
+        embeddings, notes = embed_problems(model, problems_in(table))
+        rows |= {
+            f"{name}, {r.name}": r for r in probe_rows(embeddings, table, settings, fold_settings)
+        }
+    [rows["expected value"]] = baseline_rows(table, ["expected_value"], fold_settings)
+    for note in notes:
+        say(f"{note}.")
+    scores = [{"model": name, **vars(row.score)} for name, row in rows.items()]
+    return pd.DataFrame(scores).drop(columns="fold_r2")
+
+
+def predict(
+    problems: str | Path | pd.DataFrame,
+    predictor: str | Path | None = None,
+    *,
+    encoding: str = "utf-8-sig",
+) -> pd.DataFrame:
+    """The share of people choosing B, a row a problem. By default with the study's own predictor."""
+    table = read_choice_problems(problems, with_rates=False, encoding=encoding)
+    if predictor is None:
+        kind = "delayed" if any(problem.delayed for problem in problems_in(table)) else "risky"
+        predictor = Path("outputs", "predictors", f"{DEFAULT_PREDICTORS[kind]}.safetensors")
+        if not predictor.is_file():
+            raise CogsmithError(
+                f"{predictor}, the default for {kind} choices, is not here. List {predictor.stem} "
+                "under `predictor.datasets` in params.yaml and run `dvc repro`, or pass --predictor."
+            )
+    loaded = load_predictor(Path(predictor))
+    result = loaded.predict(table).assign(trained_on=loaded.trained_on)
+    for note in result.attrs["notes"]:
+        say(f"For the probe, {note}.")
+    if n_outside := (result["warning"] != "").sum():
+        say(
+            f"Warning: {n_outside} of {len(result)} problems lie outside the range of {loaded.trained_on}."
+        )
+    return result

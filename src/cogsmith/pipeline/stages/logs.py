@@ -1,0 +1,43 @@
+"""What the stages share in logging to MLflow."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from cogsmith.pipeline.params import Params, prepared, scores_file
+from cogsmith.storage import write_record
+from cogsmith.tracking import Tracker, log_files, log_metrics
+
+ARITHMETIC, GECCO = "Arithmetic-GPT", "GeCCo"
+
+
+def tracker(params: Params) -> Tracker:
+    return Tracker(Path(params.mlruns), params.profile, params.simulated)
+
+
+def save_scores(
+    params: Params,
+    model: str,
+    dataset: str,
+    rows: Sequence[Any],
+    settings: Mapping[str, Any],
+    notes: Sequence[str] = (),
+    inputs: Mapping[str, Path] | None = None,
+    artifacts: Sequence[Path] = (),
+) -> None:
+    """Writes a model's rows on a dataset, and logs a run for each."""
+    path = scores_file(model, dataset)
+    write_record(path, {"rows": {row.name: row.to_json() for row in rows}, "notes": notes})
+    for row in rows:
+        logged = {
+            "model": model,
+            "row": row.name,
+            "dataset": dataset,
+            "folds": params.folds,
+            **settings,
+        }
+        sources = {dataset: prepared(dataset), **(inputs or {})}
+        with tracker(params).run(ARITHMETIC, f"{model}, {row.name} on {dataset}", logged, sources):
+            scores = {name: getattr(row.score, name) for name in ("r2", "se", "pooled_r2", "mse")}
+            log_metrics((0, {**scores, "in_sample_r2": row.in_sample}))
+            log_files(path, *(artifacts if row is rows[0] else ()))
