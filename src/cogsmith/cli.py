@@ -121,7 +121,7 @@ def discover(
     data: Data = None,
     changes: Changes = None,
 ) -> None:
-    """Have an LLM propose models, fit them, and refine the best. Sections: llm, search, fitting."""
+    """Have an LLM propose and refine models. Sections: llm, search, fitting."""
     sections = _sections(changes, "llm", "search", "fitting")
     sections["llm"] |= {"model": llm} if llm else {}
     sections["llm"] |= {"backend": "endpoint", "base_url": base_url} if base_url else {}

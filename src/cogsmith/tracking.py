@@ -116,7 +116,7 @@ def _dataset_inputs(inputs: Mapping[str, Path]) -> list[Any]:
 
 
 def _git_tags() -> dict[str, str]:
-    """The study's commit or, where it has none yet, that of the checkout that cogsmith runs from."""
+    """The study's commit or, where it has none yet, that of cogsmith's own checkout."""
     for folder in (Path(), Path(__file__).parent):
         git = ["git", "-C", str(folder)]
         commit = subprocess.run([*git, "rev-parse", "HEAD"], capture_output=True, text=True)

@@ -92,7 +92,7 @@ def predict(
     *,
     encoding: str = "utf-8-sig",
 ) -> pd.DataFrame:
-    """The share of people choosing B, a row a problem. By default with the study's own predictor."""
+    """The share choosing B, a row a problem. By default with the study's own predictor."""
     table = read_choice_problems(problems, with_rates=False, encoding=encoding)
     if predictor is None:
         kind = "delayed" if any(problem.delayed for problem in problems_in(table)) else "risky"
@@ -100,14 +100,12 @@ def predict(
         if not predictor.is_file():
             raise CogsmithError(
                 f"{predictor}, the default for {kind} choices, is not here. List {predictor.stem} "
-                "under `predictor.datasets` in params.yaml and run `dvc repro`, or pass --predictor."
+                "under `predictor.datasets` in params.yaml, run `dvc repro`, or name a predictor."
             )
     loaded = load_predictor(Path(predictor))
     result = loaded.predict(table).assign(trained_on=loaded.trained_on)
     for note in result.attrs["notes"]:
         say(f"For the probe, {note}.")
     if n_outside := (result["warning"] != "").sum():
-        say(
-            f"Warning: {n_outside} of {len(result)} problems lie outside the range of {loaded.trained_on}."
-        )
+        say(f"Warning: {n_outside} of {len(result)} problems lie outside the training range.")
     return result

@@ -22,7 +22,7 @@ Baseline = Literal[
 
 
 def value_differences(table: pd.DataFrame) -> Floats:
-    """B's expected present value minus A's. This alone sees ambiguous gambles' true probabilities."""
+    """B's expected present value minus A's. This alone sees hidden probabilities."""
     problems = problems_in(table, reveal_ambiguous=True)
     return np.array([[present_value(p.b, p.unit) - present_value(p.a, p.unit)] for p in problems])
 

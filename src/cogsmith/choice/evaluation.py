@@ -88,7 +88,7 @@ def regression_row(
 
 
 def layer_features(embeddings: Floats, layers: Sequence[int] = ()) -> Floats:
-    """e_A, e_B and e_(A-B) side by side, from (problems, 3, layers, hidden). By default the last."""
+    """e_A, e_B and e_(A-B) of these layers, or the last, from (problems, 3, layers, hidden)."""
     n_layers = embeddings.shape[2]
     if max(layers, default=0) > n_layers:
         raise CogsmithError(f"The probe reads layer {max(layers)}, and the model has {n_layers}.")

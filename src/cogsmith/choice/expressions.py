@@ -92,5 +92,6 @@ def _two_branches(option: Option) -> tuple[tuple[float, ...], tuple[float, ...]]
 
 
 def _write_sum(terms: list[Term]) -> str:
-    parts = (f"{'-' if x < 0 else '+'}{weight}*{write_number(abs(x))}" for weight, x in terms)
+    # By the sign bit, so that an outcome of zero is subtracted like any other.
+    parts = (f"{'-' if np.signbit(x) else '+'}{w}*{write_number(abs(x))}" for w, x in terms)
     return "".join(parts).removeprefix("+") + "="

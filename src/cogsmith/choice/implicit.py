@@ -77,7 +77,12 @@ def fit_value(positions: Floats) -> Curve:
 
 
 def fit_discount(positions: Floats) -> Curve:
-    return _fit(DELAYS, _zero_to_one(positions), hyperbolic_discount, {"k": (0.1, 0, 100)})
+    """The points run from one down to zero, which no hyperbola does, so it is rescaled alike."""
+
+    def form(delays: Floats, k: float) -> Floats:
+        return _zero_to_one(hyperbolic_discount(delays, k))
+
+    return _fit(DELAYS, _zero_to_one(positions), form, {"k": (0.1, 1e-6, 100)})
 
 
 def _zero_to_one(positions: Floats) -> Floats:

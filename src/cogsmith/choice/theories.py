@@ -24,12 +24,13 @@ def as_arrays(problems: Sequence[Problem]) -> Floats:
 
 
 def utility(x: Floats, alpha: float, beta: float, loss_aversion: float) -> Floats:
-    return np.where(x >= 0, np.abs(x) ** alpha, -loss_aversion * np.abs(x) ** beta)
+    return np.where(x >= 0, 1, -loss_aversion) * np.abs(x) ** np.where(x >= 0, alpha, beta)
 
 
-def probability_weight(p: Floats, gamma: float) -> Floats:
+def probability_weight(p: Floats, gamma: float | Floats) -> Floats:
     p = np.clip(p, 0, 1)
-    return np.asarray(p**gamma / (p**gamma + (1 - p) ** gamma) ** (1 / gamma))
+    raised = p**gamma
+    return np.asarray(raised / (raised + (1 - p) ** gamma) ** (1 / gamma))
 
 
 def hyperbolic_discount(delay: Floats, k: float) -> Floats:
@@ -37,21 +38,25 @@ def hyperbolic_discount(delay: Floats, k: float) -> Floats:
 
 
 def _prospect(arrays: Floats, alpha: float, beta: float, aversion: float, gamma: float) -> Floats:
-    weights = probability_weight(arrays[:, :, 1], gamma)
-    return np.asarray((weights * utility(arrays[:, :, 0], alpha, beta, aversion)).sum(axis=-1))
+    real = arrays[:, :, 1] > 0  # most entries are padding, and powers are slow
+    outcomes, chances, values = arrays[:, :, 0][real], arrays[:, :, 1][real], np.zeros(real.shape)
+    values[real] = probability_weight(chances, gamma) * utility(outcomes, alpha, beta, aversion)
+    return np.asarray(values.sum(axis=-1))
 
 
 def _cumulative_prospect(
     arrays: Floats, alpha: float, beta: float, aversion: float, gamma: float, delta: float
 ) -> Floats:
-    """Gains are ranked from the best down, and losses from the worst up (Tversky & Kahneman 1992)."""
-    outcomes, chances = arrays[:, :, 0], arrays[:, :, 1]
-    at_least = chances.cumsum(axis=-1).round(7)
-    better = np.concatenate([np.zeros_like(chances[..., :1]), at_least[..., :-1]], axis=-1)
-    gains = probability_weight(at_least, gamma) - probability_weight(better, gamma)
-    losses = probability_weight(1 - better, delta) - probability_weight(1 - at_least, delta)
-    weights = np.where(outcomes >= 0, gains, losses)
-    return np.asarray((weights * utility(outcomes, alpha, beta, aversion)).sum(axis=-1))
+    """Gains rank from the best down, and losses from the worst up (Tversky & Kahneman 1992)."""
+    real = arrays[:, :, 1] > 0
+    outcomes, chances, values = arrays[:, :, 0][real], arrays[:, :, 1][real], np.zeros(real.shape)
+    at_least = arrays[:, :, 1].cumsum(axis=-1)[real]
+    as_extreme = np.where(outcomes >= 0, at_least, 1 - at_least + chances)
+    # Rounded, since the weighting is so steep at its ends that it would magnify float error.
+    ends = np.round([as_extreme, as_extreme - chances], 7)
+    upper, lower = probability_weight(ends, np.where(outcomes >= 0, gamma, delta))
+    values[real] = (upper - lower) * utility(outcomes, alpha, beta, aversion)
+    return np.asarray(values.sum(axis=-1))
 
 
 def _hyperbolic(arrays: Floats, log_k: float) -> Floats:

@@ -16,7 +16,7 @@ from cogsmith.errors import CogsmithError
 
 @dataclass(frozen=True)
 class Suite:
-    """What one table must satisfy. Every column named here must exist and, unless optional, be full."""
+    """What one table must satisfy. Each column named must exist and, unless optional, be full."""
 
     ranges: Mapping[str, tuple[float | None, float | None]] = field(default_factory=dict)
     codes: Mapping[str, Sequence[Any]] = field(default_factory=dict)

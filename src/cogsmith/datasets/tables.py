@@ -61,8 +61,9 @@ def read_table(path: Path, columns: Collection[str], encoding: str = "utf-8-sig"
     for number, row in enumerate(body, header_at + 2):
         if any(cell.strip() for cell in row[len(header) :]):
             raise CogsmithError(f"{path.name}, row {number} has more cells than the header.")
-    table = pd.DataFrame(body, dtype=str).reindex(columns=range(len(header)))
-    table = as_cells(table.set_axis(header, axis=1), columns, path.name, first_row=header_at + 2)
+    padding = [""] * len(header)
+    table = pd.DataFrame([(row + padding)[: len(header)] for row in body], columns=header, dtype=str)
+    table = as_cells(table, columns, path.name, first_row=header_at + 2)
     table.attrs["decimal_comma"] = separator in (";", "\t")
     return table
 

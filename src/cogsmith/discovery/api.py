@@ -26,7 +26,7 @@ def discover(
     search: Mapping[str, Any] | None = None,
     fitting: Mapping[str, Any] | None = None,
 ) -> Search:
-    """Searches on the validation participants and saves to `out`. Settings are as in params.yaml."""
+    """Searches on the validation participants and saves to `out`. Settings follow params.yaml."""
     settings = SearchSettings.parse(search or {}, "search")
     llm_settings = LLMSettings.parse(llm or {}, "llm")
     fit_settings = FitSettings.parse(fitting or {}, "fitting")

@@ -41,7 +41,7 @@ def guide_declaration(prefill: str, taken: Collection[str], reply: str) -> Verdi
 
 @dataclass(frozen=True)
 class EditGuide:
-    """Allows one statement that changes a variable or makes the next choice, and uses the target."""
+    """Allows one statement, which uses the target to change a variable or make the next choice."""
 
     edit: Edit
     layout: Layout

@@ -33,7 +33,7 @@ def opening(brief: Brief, n_trials: int) -> str:
 def fit_opening(
     brief: Brief, wanted: int | None, llm: LLM, reserved: int
 ) -> tuple[str, str | None]:
-    """The opening with as many trials as leave `reserved` tokens free, and a note if any were cut."""
+    """The opening with as many trials as leave `reserved` tokens free, and a note of any cut."""
     longest = max(map(len, brief.examples), default=0)
     wanted = longest if wanted is None else min(wanted, longest)
     room = llm.context() - reserved
@@ -64,8 +64,8 @@ def score_feedback(best: Fit, tried: Sequence[tuple[str, ...]], metric: Metric) 
         return ""
     shown = "the template." if best.model.name == "template" else f"\n{fenced(best.model.source)}"
     return (
-        f"The best model so far, with {metric.upper()} {best.mean(metric):.1f} (lower is better), is "
-        f"{shown}\nParameter sets already tried: {_parameter_sets(tried)}."
+        f"The best model so far, with {metric.upper()} {best.mean(metric):.1f} (lower is better), "
+        f"is {shown}\nParameter sets already tried: {_parameter_sets(tried)}."
     )
 
 

@@ -21,8 +21,8 @@ _RICHER = f"{_EDIT} Write one whole function, and use every parameter."
 _SIMPLER = "Write one simpler model, with fewer parameters, that fits as well as the best one."
 _PAPER = (
     "Propose {count} distinct cognitive models that could explain this behaviour, as Python "
-    "functions named model_1, model_2 and so on. Give each a docstring and a set of parameters that "
-    "differs from the others' and from those already tried, and use every parameter."
+    "functions named model_1, model_2 and so on. Give each a docstring and a set of parameters "
+    "that differs from the others' and from those already tried, and use every parameter."
 )
 _REPAIR = "This model failed:\n{code}\nThe error: {error}\nWrite the corrected function."
 _OPENING = "```python\ndef model(task"

@@ -28,7 +28,7 @@ def search_task(
     fitting: FitSettings,
     llm: LLM | None = None,
 ) -> Search:
-    """Writes the finished search to `folder`. Until then its replies and fits wait in `.cogsmith`."""
+    """Writes the finished search to `folder`. Until then, replies and fits wait in `.cogsmith`."""
     backend, label = llm or open_llm(llm_settings), llm_settings.model
     if replay := llm_settings.backend == "replay":
         recorded, asked = load_search(label), read_record(Path(label) / "settings.json")

@@ -114,8 +114,8 @@ class EndpointLLM:
     def _unavailable(self, error: Exception) -> LLMUnavailable:
         return LLMUnavailable(
             f"The endpoint failed for {self.settings.model}: {type(error).__name__}: "
-            f"{self._without_key(str(error))[:400]}\nCheck the LLM settings `model`, `base_url` and `context`, "
-            f"and {self.settings.api_key_variable}. Run again to resume."
+            f"{self._without_key(str(error))[:400]}\nCheck the LLM's `model`, `base_url` and "
+            f"`context`, and {self.settings.api_key_variable}. Run again to resume."
         )
 
     def _without_key(self, text: str) -> str:

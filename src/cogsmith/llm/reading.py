@@ -43,7 +43,7 @@ class Reader:
 
     @torch.inference_mode()
     def log_probabilities(self, states: NDArray[Any], words: Sequence[str]) -> NDArray[np.float64]:
-        """Of each word's first token, with or without a space before it, among these words alone."""
+        """Of each word's first token, with or without a space before it, among these alone."""
         spellings = [
             sorted(
                 {self.tokenizer.encode(s + word, add_special_tokens=False)[0] for s in ("", " ")}

@@ -5,17 +5,27 @@ import symtable
 from collections.abc import Collection, Iterator
 
 NUMPY = frozenset(
-    ["abs", "absolute", "all", "any", "append", "arange", "arctan", "argmax", "argmin", "argsort", "array", "asarray", "bool_", "ceil", "clip", "column_stack", "concatenate", "copy", "cos", "count_nonzero", "cumprod", "cumsum", "diff", "divide", "dot", "e", "empty", "empty_like", "exp", "exp2", "expm1", "eye", "flip", "float64", "floor", "full", "full_like", "hstack", "inf", "int64", "isclose", "isfinite", "isnan", "linspace", "log", "log10", "log1p", "log2", "logaddexp", "logical_and", "logical_not", "logical_or", "max", "maximum", "mean", "median", "min", "minimum", "multiply", "nan", "nan_to_num", "nanmean", "nansum", "newaxis", "nonzero", "ones", "ones_like", "outer", "pi", "power", "prod", "repeat", "roll", "round", "sign", "sin", "sort", "sqrt", "square", "stack", "std", "subtract", "add", "sum", "tanh", "tile", "var", "vstack", "where", "zeros", "zeros_like"]
+    """abs absolute all any append arange arctan argmax argmin argsort array asarray bool_ ceil
+    clip column_stack concatenate copy cos count_nonzero cumprod cumsum diff divide dot e
+    empty empty_like exp exp2 expm1 eye flip float64 floor full full_like hstack inf int64
+    isclose isfinite isnan linspace log log10 log1p log2 logaddexp logical_and logical_not
+    logical_or max maximum mean median min minimum multiply nan nan_to_num nanmean nansum
+    newaxis nonzero ones ones_like outer pi power prod repeat roll round sign sin sort sqrt
+    square stack std subtract add sum tanh tile var vstack where zeros zeros_like""".split()
 )
 MATH = frozenset(
-    ["atan", "ceil", "copysign", "cos", "e", "erf", "erfc", "exp", "expm1", "fabs", "floor", "gamma", "inf", "isfinite", "isnan", "lgamma", "log", "log10", "log1p", "log2", "nan", "pi", "pow", "sin", "sqrt", "tanh"]
+    """atan ceil copysign cos e erf erfc exp expm1 fabs floor gamma inf isfinite isnan lgamma
+    log log10 log1p log2 nan pi pow sin sqrt tanh""".split()
 )
 BUILTINS = frozenset(
-    ["abs", "all", "any", "bool", "dict", "enumerate", "float", "int", "len", "list", "max", "min", "pow", "range", "reversed", "round", "sorted", "sum", "tuple", "zip"]
+    """abs all any bool dict enumerate float int len list max min pow range reversed round
+    sorted sum tuple zip""".split()
 )
 GIVEN = frozenset({"np", "math", "softmax", "sigmoid"})
 _METHODS = frozenset(
-    ["T", "all", "any", "append", "argmax", "argmin", "argsort", "astype", "clip", "copy", "count", "cumsum", "dot", "extend", "fill", "flatten", "get", "index", "items", "keys", "max", "mean", "min", "ndim", "pop", "prod", "ravel", "reshape", "shape", "size", "std", "sum", "values", "var"]
+    """T all any append argmax argmin argsort astype clip copy count cumsum dot extend fill
+    flatten get index items keys max mean min ndim pop prod ravel reshape shape size std sum
+    values var""".split()
 )
 _SYNTAX = (
     *(ast.Module, ast.FunctionDef, ast.arguments, ast.arg, ast.keyword, ast.Return, ast.Expr),

@@ -136,7 +136,7 @@ def structure_hash(source: str) -> str:
 
 
 def numeric_constants(source: str) -> list[float]:
-    """Numbers written into the code, which BIC does not charge for: all but 0, 1, indices, sizes."""
+    """Numbers in the code, which BIC does not charge for: all but 0, 1, indices and sizes."""
     tree = parse(source)
     structural = list[ast.AST](model_function(tree).args.defaults)
     for node in ast.walk(tree):

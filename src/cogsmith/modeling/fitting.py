@@ -131,7 +131,7 @@ def evaluate_model(
 def held_out_nll(
     model: Model, layout: Layout, people: Sequence[Trials], settings: FitSettings
 ) -> Floats:
-    """Refits on each participant's earlier trials, and scores the last quarter of the scored ones."""
+    """Refits on each participant's earlier trials, and scores the last quarter."""
     flags = [choice.offset + 1 for choice in layout.choices]
     earlier, later = [], []
     for person in people:

@@ -63,8 +63,8 @@ def _lookups(task: Task, rng: np.random.Generator) -> list[Lookup]:
     """Draws what would follow from every possible choice, so the sandbox only looks it up."""
     if unexplained := task.spec.unexplained_outcomes():
         raise CogsmithError(
-            f"To simulate {task.name}, its task file must say how {unexplained[0]} follows from the "
-            "choices: add a `simulate` rule, or `simulate: replay` if it does not depend on them."
+            f"To simulate {task.name}, its task file must say how {unexplained[0]} follows from "
+            "the choices: add a `simulate` rule, or `simulate: replay` if it does not."
         )
     lookups = []
     for step in task.spec.trial:

@@ -119,9 +119,10 @@ def load_task(task: str | Path, data: str | Path | pd.DataFrame | None = None) -
 
 
 def describe_data(task: Task) -> str:
+    n_kept, n_filtered = int(task.complete.sum()), task.cells.attrs["n_filtered"]
     return (
-        f"{task.name}: {len(task.participants())} participants; {int(task.complete.sum()):,} trials "
-        f"kept, {int((~task.complete).sum()):,} missed, {task.cells.attrs['n_filtered']:,} rows filtered"
+        f"{task.name}: {len(task.participants())} participants; {n_kept:,} trials kept, "
+        f"{len(task.cells) - n_kept:,} missed, {n_filtered:,} rows filtered"
     )
 
 

@@ -1,4 +1,4 @@
-"""The predictor as an MLflow model. MLflow stores this file and runs it when the model is loaded."""
+"""The predictor as an MLflow model. MLflow stores this file, and runs it on loading."""
 
 from typing import Any
 

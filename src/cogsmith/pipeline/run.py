@@ -38,7 +38,7 @@ def run_pipeline(profile: str | None = None) -> None:
         print("These results are on simulated data, and say nothing about people.")
     if failed:
         raise CogsmithError(
-            "A stage failed; its message is above. What finished is kept, and the next run goes on from there."
+            "A stage failed; its message is above. What finished is kept for the next run."
         )
 
 
@@ -50,9 +50,7 @@ def _choose_study(profile: str | None) -> Path:
     try:
         fetch_data()
     except DataUnavailable as error:
-        say(
-            f"{error}\nGoing on with simulated data and the quick profile, in {STUDIES / 'simulated'}."
-        )
+        say(f"{error}\nGoing on with simulated data and the quick profile, in a study of its own.")
         return _study(STUDIES / "simulated", "quick", here.mlruns, simulated=True)
     if profile == here.profile:
         return Path()

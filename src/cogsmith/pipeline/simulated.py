@@ -1,4 +1,4 @@
-"""Simulated stand-ins for the human data, from known models, so that the pipeline can run offline."""
+"""Stand-ins for the human data, simulated from known models."""
 
 from pathlib import Path
 

@@ -8,13 +8,13 @@ mlruns: mlruns
 choice_datasets: [choices13k, cpc18, gershman20, ericson15, choices13k_all]
 variants: [uniform, uniform_ablated, ecological, ecological_ablated]
 equations:
-  count: 50000
+  count: 100000
   terms: [2, 3, 4]
   gamble_share: 0.9
   whole_share: 0.9
   seed: 0
 network: {hidden: 104, layers: 3, heads: 4, context: 48, dropout: 0.0}
-training: {budget: 40000, batch_size: 64, learning_rate: 0.002, checks: 5, seed: 0}
+training: {budget: 80000, batch_size: 64, learning_rate: 0.002, checks: 10, seed: 0}
 folds: {count: 10, seed: 0}
 probe: {penalty: ridge, layers: [1, 2, 3]}
 baselines: [expected_value, prospect, cumulative_prospect, hyperbolic, mlp, trees]

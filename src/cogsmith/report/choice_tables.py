@@ -95,8 +95,8 @@ def paired_tests(results: Sequence[Result]) -> Table:
             )
     cells = pd.DataFrame(rows, columns=["dataset", "first", "second", "R² points", "t", "p"])
     note = (
-        "Final-layer probes, paired over folds, with Nadeau and Bengio's correction. One pretraining "
-        "seed, and no correction for the number of tests."
+        "Final-layer probes, paired over folds, with Nadeau and Bengio's correction. One "
+        "pretraining seed, and no correction for the number of tests."
     )
     return Table(
         "paired_tests",
@@ -117,9 +117,9 @@ def arithmetic(inspections: Mapping[str, Any], with_published: bool) -> Table:
             figure = published.ARITHMETIC.get((model if "history" in record else "llm", test_set))
             rows.append(row | ({"published": f"{figure:.4f}"} if figure and with_published else {}))
     note = (
-        "Answer probability is that of the whole answer, from its sign to its end. Token probability "
-        "is the mean over its tokens, each given the true ones before it. Integer correct is the "
-        "share of greedy answers with the right integer part."
+        "Answer probability is that of the whole answer, from its sign to its end. Token "
+        "probability is the mean over its tokens, each given the true ones before it. Integer "
+        "correct is the share of greedy answers with the right integer part."
     )
     return Table(
         "arithmetic", "Arithmetic on fresh equations, mean (SE)", pd.DataFrame(rows), (note,)
@@ -134,6 +134,6 @@ def implicit_parameters(inspections: Mapping[str, Any], with_published: bool) ->
             row |= {key: f"{x:.2f}" for key, x in function["parameters"].items() if key != "scale"}
             row[f"{name} R²"] = f"{function['r2']:.2f}"
         rows.append(row)
-    note = "Each R² says how well the theory's form fits the points; where it is low, ignore its parameters."
+    note = "R² is how well the theory's form fits the points. Where it is low, ignore the rest."
     cells = pd.DataFrame(rows + published.IMPLICIT * with_published)
     return Table("implicit_functions", "Parameters of the implicit functions", cells, (note,))

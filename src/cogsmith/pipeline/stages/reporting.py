@@ -82,8 +82,8 @@ def choice_report(params: Params) -> None:
         params.section("training", TrainingSettings),
     )
     recipe = (
-        f"Profile {params.profile}: hidden size {network.hidden}, {network.layers} layers, a budget of "
-        f"{training.budget:,} equations."
+        f"Profile {params.profile}: hidden size {network.hidden}, {network.layers} layers, "
+        f"a budget of {training.budget:,} equations."
     )
     _save(params, "choice", tables, tables[:1], drawn, recipe)
     metrics: dict[str, dict[str, float]] = {}
@@ -145,8 +145,8 @@ def gecco_report(params: Params) -> None:
     llms = "; ".join(dict.fromkeys(f"{found.llm} is {found.search.label}" for found in discoveries))
     budget = discoveries[0].search.settings
     recipe = (
-        f"Profile {params.profile}: {budget.runs} x {budget.iterations} x {budget.candidates} runs, "
-        f"iterations and candidates; {llms}."
+        f"Profile {params.profile}: {budget.runs} x {budget.iterations} x {budget.candidates} "
+        f"runs, iterations and candidates; {llms}."
     )
     details = [table for found in discoveries for table in gecco_tables.details(found)]
     _save(params, "gecco", headline + details, headline, drawn, recipe)

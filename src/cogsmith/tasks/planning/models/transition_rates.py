@@ -1,5 +1,5 @@
 def model(task, alpha_common=(0, 1), alpha_rare=(0, 1), beta=(0, 10)):
-    """Our reading of the paper's winner: plans over learned transitions, with two learning rates."""
+    """Our reading of the paper's winner: plans over learned transitions, with two rates."""
     to_mountain_1 = np.array([1 - task.common, task.common])
     second = np.zeros((2, 2))
     while task.next_trial():

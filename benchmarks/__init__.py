@@ -1,0 +1,1 @@
+"""`make bench`: speed as ratios against stated baselines, measured in one run."""

@@ -1,0 +1,37 @@
+"""How fitting grows with ten times the participants, and ten times the trials."""
+
+import resource
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks.measuring import finish, peak_gigabytes, report, timed
+from cogsmith.datasets.fetch import fetch_data
+from cogsmith.modeling.fitting import FitSettings, fit_model
+from cogsmith.modeling.layout import Trials
+from cogsmith.modeling.sandbox import stop_workers
+from cogsmith.modeling.task import load_task
+
+
+def main() -> None:
+    fetch_data()
+    task = load_task("planning")
+    hybrid, people = task.model("hybrid"), task.participants()
+
+    def seconds(group: list[Trials]) -> float:
+        return timed(lambda: fit_model(hybrid, task.layout, group, FitSettings(workers=1)))[1]
+
+    seconds(people[:1])  # starts the sandbox, whose fixed cost would flatter the ratios
+    base = seconds(people)
+    more_people = [replace(p, id=f"{p.id}-{copy}") for p in people for copy in range(10)]
+    more_trials = [Trials(p.id, np.tile(p.rows, (10, 1)), (10 * len(p.rows),)) for p in people]
+    report("ten times the participants: times the time", seconds(more_people) / base, at_most=12)
+    report("ten times the trials: times the time", seconds(more_trials) / base, at_most=12)
+    stop_workers()
+    peak = peak_gigabytes() + peak_gigabytes(resource.RUSAGE_CHILDREN)
+    report("peak memory of this process and the sandbox: GB", peak, at_most=2)
+    finish()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,103 @@
+import os
+import threading
+from contextlib import contextmanager
+from http.server import ThreadingHTTPServer
+from pathlib import Path
+
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # tests run side by side
+os.environ.pop("MLFLOW_TRACKING_URI", None)
+
+import pytest
+from hypothesis import settings
+
+ROOT = Path(__file__).parents[1]
+SMALL_LLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def human_data():
+    """A folder with every pinned file. Tests never download them from their real hosts."""
+    from cogsmith.datasets.sources import manifest
+
+    for folder in (ROOT / os.environ.get("COGSMITH_DATA_MIRROR", "data"), ROOT / "data"):
+        if all(source.is_in(folder) for source in manifest()):
+            return folder.resolve()
+    pytest.skip("needs the human data: run `make setup`, or set COGSMITH_DATA_MIRROR to a folder")
+
+
+@pytest.fixture
+def with_human_data(human_data, tmp_path):
+    (tmp_path / "data").symlink_to(human_data)
+
+
+@pytest.fixture(scope="session")
+def small_llm():
+    from huggingface_hub import snapshot_download
+
+    try:
+        return snapshot_download(SMALL_LLM, allow_patterns=["*.json", "*.safetensors", "*.txt"])
+    except Exception as error:
+        pytest.skip(f"needs {SMALL_LLM}: {error}")
+
+
+@pytest.fixture
+def serve():
+    """Runs a request handler on loopback, and yields its address."""
+
+    @contextmanager
+    def running(handler):
+        with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+            threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+            try:
+                yield f"http://127.0.0.1:{server.server_port}"
+            finally:
+                server.shutdown()
+
+    return running
+
+
+@pytest.fixture
+def bandit(tmp_path):
+    """A user's task: eight simulated learners who also tend to repeat themselves."""
+    import numpy as np
+
+    rng, lines = np.random.default_rng(0), ["id,block,choice,reward,p_left,p_right"]
+    for person in range(1, 9):
+        for block in (1, 2):
+            values, last = np.zeros(2), 0
+            for _ in range(40):
+                logit = 4 * (values[1] - values[0]) + 1.5 * last
+                choice = int(rng.random() < 1 / (1 + np.exp(-logit)))
+                reward = int(rng.random() < (0.3, 0.7)[choice])
+                values[choice] += 0.3 * (reward - values[choice])
+                last = 2 * choice - 1
+                lines.append(f"00{person},{block},{('left', 'right')[choice]},{reward},0.3,0.7")
+    (tmp_path / "trials.csv").write_text("\n".join(lines) + "\n")
+    (tmp_path / "learner.py").write_text(
+        "def model(task, rate=(0, 1), beta=(0, 10)):\n"
+        "    values = np.zeros(2)\n"
+        "    while task.next_trial():\n"
+        "        choice = task.choose(softmax(beta * values))\n"
+        "        values[choice] += rate * (task.reward - values[choice])\n"
+    )
+    (tmp_path / "bandit.yaml").write_text(
+        "name: bandit\n"
+        "description: Two slot machines.\n"
+        "data: trials.csv\n"
+        "participant: id\n"
+        "block: block\n"
+        "template: learner.py\n"
+        "splits: {prompt: 1, validation: 3}\n"
+        "trial:\n"
+        "  - {choose: choice, options: [left, right], missed: [timeout]}\n"
+        "  - {see: reward, simulate: {given: [choice], probability: [p_left, p_right]}}\n"
+    )
+    return tmp_path / "bandit.yaml"

@@ -1,0 +1,78 @@
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import cogsmith
+from cogsmith.cli import main
+from cogsmith.report.tables import as_csv
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def running(*arguments):
+        monkeypatch.setattr(sys, "argv", ["cogsmith", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, *capsys.readouterr()
+
+    return running
+
+
+def test_the_command_line_starts_without_heavy_libraries():
+    code = (
+        "import sys, cogsmith.cli; print({'numpy', 'pandas', 'torch', 'mlflow'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_the_public_api_is_all_there():
+    assert all(callable(getattr(cogsmith, name)) for name in cogsmith.__all__)
+
+
+def test_simulate_then_fit(run, bandit):
+    _, simulated, _ = run("simulate", bandit, "learner.py", "--parameter", "beta=5")
+    assert set(pd.read_csv(io.StringIO(simulated))["true_beta"]) == {5}
+    Path("twins.csv").write_text(simulated)
+    code, out, err = run(
+        "fit", bandit, "learner.py", "random", "--data", "twins.csv", "--json", "--starts", 2
+    )
+    learner, guessing = json.loads(out)["models"]
+    assert (code, learner["name"]) == (0, "learner")
+    assert learner["mean_bic"] < guessing["mean_bic"]
+    assert set(learner["participants"][0]) >= {"id", "n_choices", "nll", "bic", "parameters"}
+    assert "640 trials kept, 0 missed" in err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["fit", "nope", "random"], "neither a task file nor one of"),
+        (["fit", "planning", "hybrid"], "Run `cogsmith data fetch`"),
+        (["fit", "bandit.yaml", "hybrid"], "has no model 'hybrid'"),
+        (["fit", "bandit.yaml", "gone.py"], "cannot be read"),
+        (["fit", "bandit.yaml", "random", "--starts", "0"], "starts"),
+        (["fit", "bandit.yaml", "random", "--split", "\x1b[2J"], "There is no split"),
+        (["simulate", "bandit.yaml", "template", "--parameter", "beta=50"], "outside its bounds"),
+        (["discover", "bandit.yaml", "-S", "search.runz=2"], "runz: there is no such setting"),
+        (["discover", "bandit.yaml", "--replay", "."], "holds no finished search"),
+        (["pretrain", "m.safetensors", "-S", "network.heads=5"], "multiple of heads"),
+        (["probe", "trials.csv", "trials.csv"], "has no column 'a_outcomes'"),
+        (["predict", "--a", "1"], "both --a and --b"),
+        (["predict", "--a", "1", "--b", "2"], "is not here"),
+        (["init", "."], "not empty"),
+    ],
+)
+def test_a_mistake_gets_one_plain_message(run, bandit, arguments, message):
+    code, out, err = run(*arguments)
+    assert (code, out) == (1, "")
+    assert message in err
+    assert "\x1b" not in err
+
+
+def test_text_in_a_csv_is_never_a_formula():
+    assert as_csv(pd.DataFrame({"=h": ["=1+1", "-3", "@x", "ok"]})) == "'=h\n'=1+1\n-3\n'@x\nok\n"

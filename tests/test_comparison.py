@@ -1,0 +1,68 @@
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+from groupBMC.groupBMC import GroupBMC
+from scipy import stats
+
+import cogsmith
+from cogsmith.modeling.comparison import cautions, group_selection
+from cogsmith.modeling.contract import Model
+from cogsmith.modeling.fitting import FitSettings, held_out_nll
+from cogsmith.modeling.task import load_task
+
+
+@pytest.mark.parametrize(("n_models", "advantage"), [(2, 0), (2, 1), (3, 0.5), (5, 2)])
+def test_exceedance_agrees_with_groupbmc(n_models, advantage):
+    evidence = np.random.default_rng(n_models).normal(-50, 2, (20, n_models))
+    evidence[:, 0] += advantage
+    theirs = GroupBMC(evidence.T, np.ones(n_models), max_iter=2000, tolerance=1e-13).get_result()
+    ours = group_selection(evidence)
+    np.testing.assert_allclose(ours.frequencies, theirs.frequency_mean, atol=1e-4)
+    np.testing.assert_allclose(ours.exceedance, theirs.exceedance_probability, atol=1e-3)
+    np.testing.assert_allclose(
+        ours.protected_exceedance, theirs.protected_exceedance_probability, atol=1e-3
+    )
+
+
+def test_the_generating_model_wins_and_idle_parameters_are_flagged(bandit):
+    sticky = (
+        Path("learner.py")
+        .read_text()
+        .replace("10)):", "10), kappa=(0, 5)):\n    last = np.zeros(2)")
+    )
+    sticky = (
+        sticky.replace("beta * values", "beta * values + kappa * last")
+        + "        last[:] = 0\n        last[choice] = 1\n"
+    )
+    Path("sticky.py").write_text(sticky)
+    Path("odd.py").write_text(
+        sticky.replace("kappa=(0, 5)", "kappa=(0, 0.1), idle=(0, 1)").replace("= 1\n", "= 1.5\n")
+    )
+    fits = cogsmith.fit(bandit, "sticky.py", "template", "odd.py", "random", starts=4)
+    table = cogsmith.compare(fits).set_index("model")
+    assert table["protected_exceedance"].idxmax() == table["bic"].idxmin() == "sticky"
+    gaps = fits[1].values("bic") - fits[0].values("bic")
+    assert table.loc["template", "t"] == pytest.approx(gaps.mean() / stats.sem(gaps))
+    assert table.loc["random", "bic"] == pytest.approx(160 * math.log(2))
+    notes = "\n".join(cautions(fits[2]))
+    assert all(
+        part in notes for part in ("idle has no effect", "kappa sits at a bound", "for: 1.5")
+    )
+    with pytest.raises(cogsmith.CogsmithError, match="same participants"):
+        cogsmith.compare([fits[0], *cogsmith.fit(bandit, "random", split="test")])
+
+
+def test_held_out_trials_are_scored_with_the_earlier_trials_fit(bandit):
+    task = load_task(bandit)
+    bias = Model(
+        "bias",
+        "def model(task, p=(0, 1)):\n    while task.next_trial():\n        task.choose((1 - p, p))\n",
+    )
+    person = task.participants()[0]
+    choices = person.rows[:, task.layout.choices[0].offset]
+    expected = -stats.bernoulli(choices[:60].mean()).logpmf(choices[60:]).sum()
+    assert held_out_nll(bias, task.layout, [person], FitSettings(starts=2)) == pytest.approx(
+        [expected], rel=1e-3
+    )

@@ -1,0 +1,191 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from conftest import ROOT
+from mock_endpoint import completion, handler_for
+from ruamel.yaml import YAML
+
+import cogsmith
+from cogsmith.arithmetic.settings import EquationSettings, NetworkSettings, TrainingSettings
+from cogsmith.choice.evaluation import FoldSettings, ProbeSettings
+from cogsmith.datasets.sources import CREDITS
+from cogsmith.discovery.settings import SearchSettings
+from cogsmith.llm.interface import LLMSettings
+from cogsmith.modeling.fitting import FitSettings
+from cogsmith.modeling.verdict import ComparisonSettings
+from cogsmith.pipeline.params import read_params
+from cogsmith.pipeline.study import PACKAGE, PIPELINE
+from cogsmith.settings import profile_path, read_yaml
+
+
+def tool(*command, cwd=".", **environment):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = {
+        **os.environ,
+        "PATH": path,
+        "COGSMITH_DATA_MIRROR": "no-such-folder",
+        **environment,
+    }
+    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+
+
+def change(study, **sections):
+    params = read_yaml(study / "params.yaml")
+    for name, value in sections.items():
+        params[name] = {**params[name], **value} if isinstance(value, dict) else value
+    YAML().dump(params, study / "params.yaml")
+
+
+def stages_run(result):
+    return set(re.findall(r"Running stage '([^']+)'", result.stdout + result.stderr))
+
+
+def test_the_root_runs_the_packages_pipeline_and_every_listed_module_exists():
+    assert (ROOT / "dvc.yaml").read_text() == PIPELINE.read_text()
+    listed = set(re.findall(r"\$\{code\}/([\w/.]+)$", PIPELINE.read_text(), re.MULTILINE))
+    assert [name for name in listed if not (PACKAGE / name).exists()] == []
+    engines = [
+        p
+        for name in ("arithmetic", "choice", "discovery", "llm", "modeling")
+        for p in (PACKAGE / name).rglob("*.py")
+    ]
+    assert {p.name for p in engines if p.relative_to(PACKAGE).as_posix() not in listed} == {
+        "__init__.py",
+        "api.py",
+    }
+
+
+@pytest.mark.parametrize("profile", ["quick", "standard", "paper"])
+def test_every_profile_is_valid_and_forms_a_pipeline(profile):
+    params = read_params(profile_path(profile))
+    for name, kind in [
+        *(
+            ("equations", EquationSettings),
+            ("network", NetworkSettings),
+            ("training", TrainingSettings),
+        ),
+        *(("folds", FoldSettings), ("probe", ProbeSettings), ("search", SearchSettings)),
+        *(("fitting", FitSettings), ("comparison", ComparisonSettings)),
+    ]:
+        params.section(name, kind)
+    for name in params.proposers + params.llm_rows.llms:
+        params.llm(name, LLMSettings)
+    graph = tool("dvc", "dag", "--dot", cwd=cogsmith.init_study("my study", profile))
+    assert '"validate" -> "equations@ecological"' in graph.stdout, graph.stderr
+    assert graph.stdout.count('-> "gecco_report"') >= len(params.tasks) * len(params.proposers)
+
+
+@pytest.mark.slow
+def test_bad_data_stops_everything(human_data):
+    study = cogsmith.init_study("study")
+    broken = pd.read_csv(human_data / "feher20" / "two_step_data.csv")
+    broken.loc[10, "reward"] = 7
+    (study / "data" / "feher20").mkdir(parents=True)
+    broken.to_csv(study / "data" / "feher20" / "two_step_data.csv", index=False)
+    result = tool("dvc", "repro", "--keep-going", cwd=study)
+    assert "two_step_data.csv, column 'reward', row 12: 7 is not one of" in result.stderr
+    assert (result.returncode != 0, stages_run(result)) == (True, {"validate"})
+
+
+@pytest.mark.slow
+def test_without_human_data_the_whole_pipeline_runs_on_simulated_data(serve):
+    home = cogsmith.init_study("home")
+    study = cogsmith.init_study(
+        home / "studies" / "simulated", simulated=True, mlruns=home / "mlruns"
+    )
+    pd.read_csv(gambles := study / "data" / "simulated_gambles.csv")[:60].to_csv(
+        gambles, index=False
+    )
+    change(
+        study,
+        variants=["ecological"],
+        equations={"count": 600},
+        network={"hidden": 16, "layers": 2, "heads": 2},
+        training={"budget": 640, "checks": 2},
+        folds={"count": 3},
+        baselines=["expected_value", "cumulative_prospect", "trees"],
+        inspection={"variants": ["ecological"], "equations": 50},
+        tasks=["learning_full"],
+        search={"candidates": 1},
+        fitting={"starts": 2},
+        llms={"smollm2": {"backend": "local", "model": str(home.resolve())}},
+    )
+    untouched = (home / "data.dvc").read_text()
+
+    no_llm = tool("cogsmith", "run", cwd=home)
+    assert no_llm.returncode == 1
+    assert "To supply it" in no_llm.stderr
+    assert "set the model" in no_llm.stderr
+    assert "Cross-validated R² in percent (SE) [simulated data]" in no_llm.stdout, no_llm.stderr
+
+    proposal = (PACKAGE / "tasks" / "learning_full" / "models" / "rw_sticky.py").read_text()
+    with serve(handler_for(lambda _: completion(proposal), [])) as url:
+        change(study, llms={"smollm2": {"backend": "endpoint", "model": "mock", "base_url": url}})
+        whole = tool("cogsmith", "run", cwd=home)
+    assert whole.returncode == 0, whole.stderr
+    assert stages_run(whole) == {
+        "search@learning_full-smollm2",
+        "compare@learning_full-smollm2",
+        "gecco_report",
+    }
+    assert whole.stdout.endswith("on simulated data, and say nothing about people.\n")
+    assert (home / "data.dvc").read_text() == untouched
+    for text in [
+        whole.stdout,
+        *(p.read_text() for p in (study / "outputs" / "report").rglob("*.txt")),
+    ]:
+        assert "simulated" in text
+        assert not re.search("|".join([*CREDITS, "ublished"]), text)
+
+    assert stages_run(tool("dvc", "repro", cwd=study)) == set()
+    change(study, probe={"layers": [1, 2]})
+    again = {
+        name.partition("@")[0]
+        for name in stages_run(tool("dvc", "repro", "choice_report", cwd=study))
+    }
+    assert again == {"probe", "probe_untrained", "choice_report"}
+    check_mlflow(home, study)
+
+
+def check_mlflow(home, study):
+    from cogsmith.tracking import mlflow
+
+    mlflow.set_tracking_uri(f"sqlite:///{(home / 'mlflow.db').absolute()}")  # as a bare `mlflow ui`
+    runs = {
+        r.info.run_name: r
+        for r in mlflow.search_runs(search_all_experiments=True, output_format="list")
+    }
+    assert all(
+        name.endswith("(simulated)") and run.info.status == "FINISHED" for name, run in runs.items()
+    )
+    search = runs["search learning_full with mock (simulated)"]
+    assert (
+        runs["learning_full, run 1 (simulated)"].data.tags["mlflow.parentRunId"]
+        == search.info.run_id
+    )
+    assert search.data.metrics["valid_after_repair"] == 1
+    kept = {artifact.path for artifact in mlflow.MlflowClient().list_artifacts(search.info.run_id)}
+    assert kept >= {"replies", "candidates", "search.json", "winner.py"}
+    digests = {
+        x.dataset.name: x.dataset.digest
+        for x in mlflow.get_run(search.info.run_id).inputs.dataset_inputs
+    }
+    locked = read_yaml(study / "dvc.lock")["stages"]
+    assert digests["learning_full"] == locked["prepare_task@learning_full"]["outs"][0]["md5"]
+    assert digests["data"] == read_yaml(study / "data.dvc")["outs"][0]["md5"]
+
+    problem = pd.DataFrame(
+        {"a_outcomes": ["20"], "b_outcomes": "50 0", "b_probabilities": "0.5 0.5"}
+    )
+    model = mlflow.pyfunc.load_model(
+        f"runs:/{runs['predictor for simulated_gambles (simulated)'].info.run_id}/predictor"
+    )
+    direct = cogsmith.predict(
+        problem, study / "outputs" / "predictors" / "simulated_gambles.safetensors"
+    )
+    pd.testing.assert_frame_equal(model.predict(problem), direct)

@@ -1,0 +1,165 @@
+"""The loop, driven by a scripted endpoint."""
+
+import json
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+from mock_endpoint import completion, handler_for
+
+import cogsmith
+from cogsmith import CogsmithError
+
+STICKY = """def model(task, rate=(0, 1), beta=(0, 10), stickiness=(0, 5)):
+    values, last = np.zeros(2), np.zeros(2)
+    while task.next_trial():
+        choice = task.choose(softmax(beta * values + stickiness * last))
+        values[choice] += rate * (task.reward - values[choice])
+        last[choice], last[1 - choice] = 1, 0
+"""
+BIASED = "def model(task, bias=(0, 1)):\n    while task.next_trial():\n        task.choose((bias, 1 - bias))\n"
+PEEKING = BIASED.replace("(bias, 1 - bias)", "(task.reward, 1 - task.reward)")
+KEY = "sk-secret-0123456789"
+
+
+@pytest.fixture
+def discover(bandit, serve, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+
+    def searching(*replies, out="found", llm=None, **search):
+        script, prompts = iter(replies), []
+
+        def answer(_):
+            reply = next(script)
+            return completion(reply) if isinstance(reply, str) else reply
+
+        with serve(handler_for(answer, prompts)) as url:
+            llm = {
+                "backend": "endpoint",
+                "model": "m",
+                "base_url": url,
+                "concurrency": 1,
+                "retries": 0,
+                **(llm or {}),
+            }
+            search = {"iterations": 1, "candidates": 1, **search}
+            found = cogsmith.discover(
+                bandit, out, llm=llm, search=search, fitting={"starts": 2, "workers": 1}
+            )
+        return found, [request["messages"][-1]["content"] for request in prompts]
+
+    return searching
+
+
+def test_repairs_duplicates_feedback_and_replay(bandit, discover):
+    renamed = BIASED.replace("bias", "lean")
+    found, prompts = discover(
+        BIASED, PEEKING, STICKY, renamed, STICKY, iterations=2, candidates=2, reruns=0
+    )
+    _, peeking, repaired, duplicate, _ = found.candidates
+    assert (peeking.fit, peeking.failure) == (None, "contract")
+    assert "read before it is revealed" in prompts[2]
+    assert (repaired.repair_of, found.winner) == (peeking.name, repaired.fit)
+    assert (duplicate.fit, duplicate.duplicate_of) == (None, "run1_model1")
+    assert len(list(Path(".cogsmith").glob("*/fits/*"))) == 4
+    assert STICKY in prompts[3]
+    assert "already tried: bias; rate, beta, stickiness." in prompts[3]
+    assert found.validity() == {
+        "valid_at_first": 0.75,
+        "valid_after_repair": 1,
+        "valid_and_new": 0.5,
+    }
+    assert set(found.mechanisms()["mechanism"]) == {"bias", "stickiness"}
+    assert (found.prompt_tokens, found.reply_tokens) == (500, 250)
+    assert cogsmith.load_search("found") == found
+    assert not [path for path in Path().rglob("*.json") if KEY in path.read_text()]
+
+    replayed = cogsmith.discover(bandit, "again", llm={"backend": "replay", "model": "found"})
+    assert (replayed.candidates, replayed.label) == (found.candidates, "replay of m")
+    table = cogsmith.score_on_test(bandit, "found").set_index("model")
+    assert table["bic"].idxmin() == "winner"
+    bandit.write_text(bandit.read_text().replace("validation: 3", "validation: 2"))
+    with pytest.raises(CogsmithError, match="004 was part of the search"):
+        cogsmith.score_on_test(bandit, "found")
+
+
+def test_test_participants_cannot_change_a_search(discover):
+    before, prompts = discover(BIASED, prompt_trials=None)
+    lines = Path("trials.csv").read_text().splitlines(keepends=True)
+    Path("trials.csv").write_text(
+        "".join(x.replace("left", "right") if "005" <= x < "009" else x for x in lines)
+    )
+    Path(".cogsmith").rename("old")
+    assert discover(BIASED, out="other", prompt_trials=None) == (before, prompts)
+    assert prompts[0].count("reward ") == 80 + 2
+
+
+def test_a_barren_iteration_is_rerun_and_a_cut_reply_gets_no_score(discover):
+    found, _ = discover("No idea.", completion(BIASED, "length"), STICKY, reruns=2, repairs=0)
+    assert [candidate.failure for candidate in found.candidates] == ["empty", "truncated", None]
+
+
+def test_the_papers_protocol_and_independent_runs(discover):
+    found, prompts = discover(
+        f"{BIASED}\nand\n{STICKY}", BIASED, protocol="paper", candidates=2, runs=2
+    )
+    assert prompts[0] == prompts[1]
+    assert [(c.run, bool(c.fit)) for c in found.candidates] == [(1, True), (1, True), (2, True)]
+    assert found.best_by_iteration().loc[1].tolist() == [
+        found.candidates[i].fit.mean("bic") for i in (1, 2)
+    ]
+
+
+def test_the_token_budget_stops_cleanly_and_raising_it_goes_on(discover):
+    limits = {"max_tokens": 50, "token_budget": 600}
+    found, prompts = discover(*[BIASED] * 9, iterations=9, reruns=0, prompt_trials=0, llm=limits)
+    assert 0 < found.prompt_tokens + found.reply_tokens <= 600
+    assert "budget of 600 tokens stopped" in found.notes[0]
+    _, later = discover(
+        *[BIASED] * 9, iterations=9, reruns=0, prompt_trials=0, llm={"max_tokens": 50}
+    )
+    assert len(prompts) + len(later) == 9
+
+
+def test_the_prompt_is_cut_to_the_context_and_says_so(discover):
+    found, [prompt] = discover(BIASED, prompt_trials=None, llm={"context": 1800})
+    assert len(prompt) / 2 < 1800 - 400
+    assert f"has {prompt.count('reward ') - 2} of 80 trials" in found.notes[0]
+    with pytest.raises(CogsmithError, match="holds another search"):
+        discover(BIASED)
+
+
+def test_a_killed_search_asks_for_nothing_twice_and_keeps_its_fits(bandit, serve):
+    requests, reached, killed = [], threading.Event(), threading.Event()
+
+    def answer(body):
+        if len(requests) == 3:
+            reached.set()
+            killed.wait(60)
+        return completion(BIASED.replace("(0, 1)", f"(0, 0.9{body['seed']})"))
+
+    with serve(handler_for(answer, requests)) as url:
+        command = [
+            sys.executable,
+            "-m",
+            "cogsmith",
+            "discover",
+            bandit,
+            "--llm",
+            "m",
+            "--base-url",
+            url,
+        ]
+        command += ["-Ssearch.iterations=3", "-Ssearch.candidates=1", "-Sfitting.starts=2"]
+        with subprocess.Popen(command) as process:
+            assert reached.wait(120)
+            process.kill()
+        killed.set()
+        fits = {path: path.stat().st_mtime_ns for path in Path(".cogsmith").glob("*/fits/*.json")}
+        subprocess.run(command, check=True)
+    seeds = [request["seed"] for request in requests]
+    assert (len(fits), len(seeds), seeds[2]) == (3, 4, seeds[3])
+    assert fits == {path: path.stat().st_mtime_ns for path in fits}
+    assert len(json.loads(Path("searches/bandit/search.json").read_text())["candidates"]) == 3
