@@ -10,7 +10,9 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"There is no benchmark {unknown.pop()!r}; there are {', '.join(NAMES)}.")
 codes = [
-    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], env=os.environ | ONE_THREAD).returncode
+    subprocess.run(
+        [sys.executable, "-m", f"benchmarks.{name}"], env=os.environ | ONE_THREAD
+    ).returncode
     for name in sys.argv[1:] or NAMES
 ]
 sys.exit(any(codes))

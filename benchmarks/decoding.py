@@ -21,22 +21,30 @@ SAMPLES, TOKENS, PREFILL = 8, 32, "```python\ndef model(task,"
 def main(name: str = "HuggingFaceTB/SmolLM2-135M-Instruct") -> None:
     logging.set_verbosity_error()
     logging.disable_progress_bar()
-    prompt = opening(brief_for(load_task("learning_full", bandit_design(np.random.default_rng(0)))), 2)
+    prompt = opening(
+        brief_for(load_task("learning_full", bandit_design(np.random.default_rng(0)))), 2
+    )
     llm = LocalLLM(LLMSettings(model=name, max_tokens=TOKENS))
     llm.context()  # loads it
     requests = [Request(SYSTEM, prompt, seed, PREFILL) for seed in range(SAMPLES)]
     replies, seconds = timed(lambda: list(llm.complete(requests)))
     ours = sum(reply.reply_tokens for _, reply in replies) / seconds
-    del llm
 
     dtype = "bfloat16" if has_fast_bfloat16(best_device()) else "float32"
     model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype, device_map="auto")
     tokenizer = AutoTokenizer.from_pretrained(name)
-    inputs = tokenizer([chat_text(tokenizer, SYSTEM, prompt) + PREFILL] * SAMPLES, return_tensors="pt")
+    inputs = tokenizer(
+        [chat_text(tokenizer, SYSTEM, prompt) + PREFILL] * SAMPLES, return_tensors="pt"
+    )
     lengths = {"min_new_tokens": TOKENS, "max_new_tokens": TOKENS}
-    _, baseline = timed(lambda: model.generate(**inputs.to(model.device), do_sample=True, **lengths))
+    _, baseline = timed(
+        lambda: model.generate(**inputs.to(model.device), do_sample=True, **lengths)
+    )
     report(f"{name}: reply tokens a second", ours)
-    report("times as many as `generate`, reading the prompt included", ours * baseline / (SAMPLES * TOKENS))
+    report(
+        "times as many as `generate`, reading the prompt included",
+        ours * baseline / (SAMPLES * TOKENS),
+    )
     finish()
 
 

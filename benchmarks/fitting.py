@@ -1,4 +1,4 @@
-"""The hybrid model on all `planning` participants, beside the paper's method from the same starts."""
+"""The hybrid model on all `planning` participants, beside the paper's method."""
 
 import numpy as np
 from scipy.optimize import minimize
@@ -49,12 +49,16 @@ def plain_nll(parameters: Floats, trials: list[list[int]]) -> float:
 def fit_plainly(task: Task, model: Model) -> Floats:
     bounds = bounds_of(model.source)
     low, high = np.transpose([*bounds.values()])
-    columns = [task.layout.field(name).offset for name in ("choice_1", "state", "choice_2", "reward")]
+    columns = [
+        task.layout.field(name).offset for name in ("choice_1", "state", "choice_2", "reward")
+    ]
     best = []
     for person in progress("the paper's method", task.participants()):
         trials = person.rows[:, columns].astype(int).tolist()
         starts = low + (high - low) * starting_points(bounds, person.id, FitSettings())
-        fits = [minimize(plain_nll, x, (trials,), "L-BFGS-B", bounds=[*bounds.values()]) for x in starts]
+        fits = [
+            minimize(plain_nll, x, (trials,), "L-BFGS-B", bounds=[*bounds.values()]) for x in starts
+        ]
         best.append(min(fit.fun for fit in fits))
     return np.array(best)
 
@@ -62,7 +66,9 @@ def fit_plainly(task: Task, model: Model) -> Floats:
 def fit_from_cold(task: Task, model: Model, workers: int) -> tuple[Fit, float]:
     """Includes starting the sandbox and compiling the model."""
     stop_workers()
-    return timed(lambda: fit_model(model, task.layout, task.participants(), FitSettings(workers=workers)))
+    return timed(
+        lambda: fit_model(model, task.layout, task.participants(), FitSettings(workers=workers))
+    )
 
 
 def main() -> None:
@@ -70,7 +76,9 @@ def main() -> None:
     task = load_task("planning")
     hybrid, cores = task.model("hybrid"), available_cores()
     fit, seconds = fit_from_cold(task, hybrid, 1)
-    _, warm = timed(lambda: fit_model(hybrid, task.layout, task.participants(), FitSettings(workers=1)))
+    _, warm = timed(
+        lambda: fit_model(hybrid, task.layout, task.participants(), FitSettings(workers=1))
+    )
     _, parallel = fit_from_cold(task, hybrid, cores)
     _, with_arrays = fit_from_cold(task, Model("arrays", ARRAY_STYLE), 1)
     report("hybrid, 24 participants x 20 starts, one core: seconds", seconds)

@@ -20,7 +20,9 @@ def peak_gigabytes(who: int = resource.RUSAGE_SELF) -> float:
     return resource.getrusage(who).ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20)
 
 
-def report(name: str, value: float, at_least: float | None = None, at_most: float | None = None) -> None:
+def report(
+    name: str, value: float, at_least: float | None = None, at_most: float | None = None
+) -> None:
     target = ""
     if at_least is not None or at_most is not None:
         met = (at_least is None or value >= at_least) and (at_most is None or value <= at_most)

@@ -20,7 +20,9 @@ from cogsmith.hardware import has_fast_bfloat16
 BATCH, SECONDS, CPU = 128, 6, torch.device("cpu")
 
 
-def rate(batcher: Batcher, loss: Callable[[Integers], Tensor], optimizer: torch.optim.Optimizer) -> float:
+def rate(
+    batcher: Batcher, loss: Callable[[Integers], Tensor], optimizer: torch.optim.Optimizer
+) -> float:
     """Equations a second, after one step to warm up."""
     ends: list[float] = []
     for rows in batcher.shuffled(seed=0):
@@ -41,12 +43,16 @@ def ours(batcher: Batcher, hidden: int, muon: bool) -> float:
             losses, scored = token_losses(model, batcher.batch(rows), answer_only=muon)
         return losses.sum() / scored.sum()
 
-    return rate(batcher, loss, MuonAdamW(model, 1e-3) if muon else torch.optim.AdamW(model.parameters()))
+    return rate(
+        batcher, loss, MuonAdamW(model, 1e-3) if muon else torch.optim.AdamW(model.parameters())
+    )
 
 
 def theirs(batcher: Batcher, tokens: Tokens, hidden: int) -> float:
     no_dropout = dict.fromkeys(("resid_pdrop", "embd_pdrop", "attn_pdrop"), 0.0)
-    config = GPT2Config(vocab_size=320, n_positions=26, n_embd=hidden, n_layer=8, n_head=8, **no_dropout)
+    config = GPT2Config(
+        vocab_size=320, n_positions=26, n_embd=hidden, n_layer=8, n_head=8, **no_dropout
+    )
     model: nn.Module = GPT2LMHeadModel(config)
     padded = torch.tensor(np.pad(tokens, [(0, 0), (0, 26)], constant_values=PAD)[:, :26]).long()
 
@@ -62,13 +68,24 @@ def main() -> None:
     report("generating and tokenizing a million equations: seconds", seconds, at_most=15)
     batcher, bfloat16 = Batcher(tokens, BATCH, CPU), has_fast_bfloat16(CPU)
     print(f"This processor {'has' if bfloat16 else 'lacks'} bfloat16 instructions.")
-    rates = {(hidden, muon): ours(batcher, hidden, muon) for hidden in (104, 320) for muon in (False, True)}
+    rates = {
+        (hidden, muon): ours(batcher, hidden, muon)
+        for hidden in (104, 320)
+        for muon in (False, True)
+    }
     report("peak memory of training: GB", peak_gigabytes(), at_most=4)
     for hidden in (104, 320):
         baseline = theirs(batcher, tokens, hidden)
         report(f"hidden {hidden}, GPT2LMHeadModel: equations a second", baseline)
-        report(f"hidden {hidden}: times as many", rates[hidden, False] / baseline, at_least=4 if bfloat16 else 1)
-        report(f"hidden {hidden}, with Muon and loss on the answer: times as many", rates[hidden, True] / baseline)
+        report(
+            f"hidden {hidden}: times as many",
+            rates[hidden, False] / baseline,
+            at_least=4 if bfloat16 else 1,
+        )
+        report(
+            f"hidden {hidden}, with Muon and loss on the answer: times as many",
+            rates[hidden, True] / baseline,
+        )
     finish()
 
 

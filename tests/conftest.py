@@ -66,7 +66,7 @@ def serve():
 
 @pytest.fixture
 def bandit(tmp_path):
-    """A user's task: eight simulated learners who also tend to repeat themselves."""
+    """A user's task: eight simulated learners who also tend to alternate."""
     import numpy as np
 
     rng, lines = np.random.default_rng(0), ["id,block,choice,reward,p_left,p_right"]
@@ -74,7 +74,7 @@ def bandit(tmp_path):
         for block in (1, 2):
             values, last = np.zeros(2), 0
             for _ in range(40):
-                logit = 4 * (values[1] - values[0]) + 1.5 * last
+                logit = 4 * (values[1] - values[0]) - 1.2 * last
                 choice = int(rng.random() < 1 / (1 + np.exp(-logit)))
                 reward = int(rng.random() < (0.3, 0.7)[choice])
                 values[choice] += 0.3 * (reward - values[choice])

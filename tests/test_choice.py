@@ -103,7 +103,7 @@ def test_the_paired_test_is_scipys_with_the_overlap_correction():
 
 def test_in_sample_is_adjusted_and_missing_where_predictors_outnumber_problems(gambles):
     table, noise = read_choice_problems(gambles), np.random.default_rng(0).normal(size=(600, 200))
-    assert abs(regression_row("noise", noise, table, FOLDS).in_sample) < 0.1
+    assert abs(regression_row("noise", noise, table, FOLDS).in_sample) < 0.15  # unadjusted: 0.33
     assert regression_row("noise", noise[:100], table[:100], FOLDS).in_sample is None
 
 

@@ -17,7 +17,7 @@ from cogsmith.modeling.task import load_task
 def test_exceedance_agrees_with_groupbmc(n_models, advantage):
     evidence = np.random.default_rng(n_models).normal(-50, 2, (20, n_models))
     evidence[:, 0] += advantage
-    theirs = GroupBMC(evidence.T, np.ones(n_models), max_iter=2000, tolerance=1e-13).get_result()
+    theirs = GroupBMC(evidence.T, max_iter=2000, tolerance=1e-13).get_result()
     ours = group_selection(evidence)
     np.testing.assert_allclose(ours.frequencies, theirs.frequency_mean, atol=1e-4)
     np.testing.assert_allclose(ours.exceedance, theirs.exceedance_probability, atol=1e-3)
@@ -30,7 +30,7 @@ def test_the_generating_model_wins_and_idle_parameters_are_flagged(bandit):
     sticky = (
         Path("learner.py")
         .read_text()
-        .replace("10)):", "10), kappa=(0, 5)):\n    last = np.zeros(2)")
+        .replace("10)):", "10), kappa=(-5, 5)):\n    last = np.zeros(2)")
     )
     sticky = (
         sticky.replace("beta * values", "beta * values + kappa * last")
@@ -38,7 +38,7 @@ def test_the_generating_model_wins_and_idle_parameters_are_flagged(bandit):
     )
     Path("sticky.py").write_text(sticky)
     Path("odd.py").write_text(
-        sticky.replace("kappa=(0, 5)", "kappa=(0, 0.1), idle=(0, 1)").replace("= 1\n", "= 1.5\n")
+        sticky.replace("kappa=(-5, 5)", "kappa=(-0.1, 0), idle=(0, 1)").replace("= 1\n", "= 1.5\n")
     )
     fits = cogsmith.fit(bandit, "sticky.py", "template", "odd.py", "random", starts=4)
     table = cogsmith.compare(fits).set_index("model")
@@ -58,7 +58,8 @@ def test_held_out_trials_are_scored_with_the_earlier_trials_fit(bandit):
     task = load_task(bandit)
     bias = Model(
         "bias",
-        "def model(task, p=(0, 1)):\n    while task.next_trial():\n        task.choose((1 - p, p))\n",
+        "def model(task, p=(0, 1)):\n    while task.next_trial():\n"
+        "        task.choose((1 - p, p))\n",
     )
     person = task.participants()[0]
     choices = person.rows[:, task.layout.choices[0].offset]

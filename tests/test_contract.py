@@ -109,7 +109,9 @@ def test_slack_within_the_tolerance_is_no_free_likelihood(fit):
 def test_untypeable_python_runs_interpreted_with_the_same_result(fit):
     compiled = fit(Path("learner.py").read_text())
     interpreted = fit(
-        Path("learner.py").read_text().replace("    while", "    mixed = [1, 'a', [2]]\n    while")
+        Path("learner.py")
+        .read_text()
+        .replace("    while", "    mixed = [1.5]\n    mixed.append([2])\n    while")
     )
     assert (compiled.compiled, interpreted.compiled) == (True, False)
     np.testing.assert_allclose(interpreted.values("nll"), compiled.values("nll"), atol=1e-5)

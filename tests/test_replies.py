@@ -46,7 +46,8 @@ def test_any_text_gives_only_functions_of_task(reply):
 
 
 def test_a_model_takes_only_its_own_helpers():
-    reply = "def a():\n    return b()\ndef b():\n    return 1\ndef c():\n    return 2\ndef m(task):\n    a()\n"
+    reply = "def a():\n    return b()\ndef b():\n    return 1\n"
+    reply += "def c():\n    return 2\ndef m(task):\n    a()\n"
     assert models_in(reply) == [
         "def a():\n    return b()\n\n\ndef b():\n    return 1\n\n\ndef m(task):\n    a()\n"
     ]
@@ -58,7 +59,7 @@ INDENT = " " * 8
 
 
 def follow(site, *lines):
-    """Types the lines a character at a time. Returns the first verdict that stops it, and the model."""
+    """Types the lines a character at a time. Returns the first final verdict, and the model."""
     edit = Edit("gamma", plain_lines(TEMPLATE, "gamma=(0, 1)"), site, INDENT)
     guide, reply = EditGuide(edit, LAYOUT, ()), edit.prefill
     for line in [*lines, "z"]:

@@ -12,14 +12,17 @@ from mock_endpoint import completion, handler_for
 import cogsmith
 from cogsmith import CogsmithError
 
-STICKY = """def model(task, rate=(0, 1), beta=(0, 10), stickiness=(0, 5)):
+STICKY = """def model(task, rate=(0, 1), beta=(0, 10), stickiness=(-5, 5)):
     values, last = np.zeros(2), np.zeros(2)
     while task.next_trial():
         choice = task.choose(softmax(beta * values + stickiness * last))
         values[choice] += rate * (task.reward - values[choice])
         last[choice], last[1 - choice] = 1, 0
 """
-BIASED = "def model(task, bias=(0, 1)):\n    while task.next_trial():\n        task.choose((bias, 1 - bias))\n"
+BIASED = """def model(task, bias=(0, 1)):
+    while task.next_trial():
+        task.choose((bias, 1 - bias))
+"""
 PEEKING = BIASED.replace("(bias, 1 - bias)", "(task.reward, 1 - task.reward)")
 KEY = "sk-secret-0123456789"
 

@@ -182,7 +182,8 @@ def test_simulated_parameters_are_recovered(bandit):
 
 
 def test_a_narrative_stays_text(bandit):
-    narrative = "narrative: '{choice.__class__} {0!r} took {choice}'\nlabels: {choice: {left: '{reward}', right: R}}"
+    narrative = "narrative: '{choice.__class__} {0!r} took {choice}'\n"
+    narrative += "labels: {choice: {left: '{reward}', right: R}}"
     edit(bandit, "block: block", f"block: block\n{narrative}")
     [lines] = brief_for(load_task(bandit)).examples
     assert set(lines[:40]) == {

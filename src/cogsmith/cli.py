@@ -132,8 +132,9 @@ def discover(
         raise CogsmithError(f"{search.label} wrote no valid new model. Its replies are in {out}.")
     metric = search.settings.metric
     _show(
-        f"{search.winner.model.source}\nBy {search.label}; saved in {out}. Validation {metric.upper()} "
-        f"{search.winner.mean(metric):.2f}, and the template's {search.template.mean(metric):.2f}."
+        f"{search.winner.model.source}\nBy {search.label}; saved in {out}.\n"
+        f"Validation {metric.upper()}: {search.winner.mean(metric):.2f}, "
+        f"and the template's is {search.template.mean(metric):.2f}."
     )
     if test:
         _show("\nOn the test participants:")

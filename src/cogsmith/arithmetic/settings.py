@@ -12,17 +12,17 @@ VARIANTS = ("uniform", "uniform_ablated", "ecological", "ecological_ablated")
 
 
 class EquationSettings(Settings):
-    count: int = Field(100_000, ge=20, le=20_000_000)  # validation equations included
+    count: int = Field(default=100_000, ge=20, le=20_000_000)  # validation equations included
     probability_shape: PositiveFloat = 0.27  # probabilities follow Beta(shape, shape)
-    value_exponent: float = Field(-0.945, ge=-10, le=10)  # density of values; 0 is uniform
-    min_value: float = Field(1, gt=0, lt=300)  # where a power law starts; uniform starts at 0
+    value_exponent: float = Field(default=-0.945, ge=-10, le=10)  # density of values; 0 is uniform
+    min_value: float = Field(default=1, gt=0, lt=300)  # of a power law; uniform starts at 0
     ablation: Literal["none", "random_sign", "sign_only"] = "none"
     # Each equation draws its number of terms from this list.
-    terms: tuple[Annotated[int, Field(ge=1, le=4)], ...] = Field((2,), min_length=1)
+    terms: tuple[Annotated[int, Field(ge=1, le=4)], ...] = Field(default=(2,), min_length=1)
     gamble_share: Share = 0.0  # equations whose terms pair up as p and 1 - p
     whole_share: Share = 0.5  # equations whose values have no decimals
     power_share: Share = 0.25  # other equations' terms whose probability has a power
-    max_power: int = Field(36, ge=1, le=300)
+    max_power: int = Field(default=36, ge=1, le=300)
     ambiguous_share: Share = 0.1  # probabilities shown as <AMB>
     seed: NonNegativeInt = 0
 
@@ -36,11 +36,11 @@ class EquationSettings(Settings):
 class NetworkSettings(Settings):
     """The defaults are the paper's Table 1."""
 
-    hidden: int = Field(320, ge=2, le=4096)
-    layers: int = Field(8, ge=1, le=64)
+    hidden: int = Field(default=320, ge=2, le=4096)
+    layers: int = Field(default=8, ge=1, le=64)
     heads: PositiveInt = 8
-    context: int = Field(26, ge=8, le=512)
-    dropout: float = Field(0.2, ge=0, lt=1)
+    context: int = Field(default=26, ge=8, le=512)
+    dropout: float = Field(default=0.2, ge=0, lt=1)
 
     @model_validator(mode="after")
     def _heads_divide_hidden(self) -> Self:
@@ -56,7 +56,7 @@ class TrainingSettings(Settings):
     learning_rate: PositiveFloat = 3e-3
     schedule: Literal["warmup_decay", "constant"] = "warmup_decay"
     loss_on: Literal["answer", "equation"] = "answer"
-    validation_share: float = Field(0.02, gt=0, lt=1)
+    validation_share: float = Field(default=0.02, gt=0, lt=1)
     checks: PositiveInt = 10  # validations and checkpoints, spread evenly over the budget
     patience: PositiveInt = 3  # checks without a better validation loss before stopping
     accelerator: str = "auto"  # these three go to Lightning as they are

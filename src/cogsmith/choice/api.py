@@ -17,7 +17,7 @@ from cogsmith.arithmetic.settings import (
 from cogsmith.arithmetic.weights import load_checkpoint, save_checkpoint
 from cogsmith.choice.baselines import baseline_rows
 from cogsmith.choice.embedding import embed_problems
-from cogsmith.choice.evaluation import FoldSettings, ProbeSettings, probe_rows
+from cogsmith.choice.evaluation import FoldSettings, ProbeSettings, Row, probe_rows
 from cogsmith.choice.predictor import load_predictor
 from cogsmith.choice.problems import problems_in
 from cogsmith.console import say
@@ -73,7 +73,7 @@ def probe(
             raise CogsmithError(f"{dataset} holds trials, not choice rates.")
     else:
         table = read_choice_problems(dataset, encoding=encoding)
-    trained, rows = load_checkpoint(Path(checkpoint)).model, {}
+    trained, rows = load_checkpoint(Path(checkpoint)).model, dict[str, Row]()
     for name, model in (("checkpoint", trained), ("untrained", GPT(trained.settings))):
         embeddings, notes = embed_problems(model, problems_in(table))
         rows |= {

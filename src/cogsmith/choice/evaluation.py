@@ -25,7 +25,7 @@ UNPENALISED = 1e-3  # only enough to settle directions that the data leave open
 
 
 class FoldSettings(Settings):
-    count: int = Field(10, ge=2)
+    count: int = Field(default=10, ge=2)
     seed: NonNegativeInt = 0
 
 

@@ -60,7 +60,7 @@ def one_dimension(embeddings: NDArray[Any], rising_with: Floats) -> Floats:
 
 
 def fit_probability(positions: Floats) -> Curve:
-    limits = {"gamma": (0.7, 0.05, 5)}
+    limits = {"gamma": (0.7, 0.05, 5.0)}
     return _fit(PROBABILITIES, _zero_to_one(positions), probability_weight, limits)
 
 

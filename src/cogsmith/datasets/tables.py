@@ -62,7 +62,9 @@ def read_table(path: Path, columns: Collection[str], encoding: str = "utf-8-sig"
         if any(cell.strip() for cell in row[len(header) :]):
             raise CogsmithError(f"{path.name}, row {number} has more cells than the header.")
     padding = [""] * len(header)
-    table = pd.DataFrame([(row + padding)[: len(header)] for row in body], columns=header, dtype=str)
+    table = pd.DataFrame(
+        [(row + padding)[: len(header)] for row in body], columns=header, dtype=str
+    )
     table = as_cells(table, columns, path.name, first_row=header_at + 2)
     table.attrs["decimal_comma"] = separator in (";", "\t")
     return table

@@ -16,7 +16,7 @@ class SearchSettings(Settings):
     protocol: Protocol | Literal["auto"] = "auto"
     runs: PositiveInt = 1  # independent of each other; the best is chosen on validation
     iterations: PositiveInt = 4
-    candidates: int = Field(12, ge=1, le=256)  # in each iteration
+    candidates: int = Field(default=12, ge=1, le=256)  # in each iteration
     repairs: NonNegativeInt = 1  # times that a failed candidate's error goes back to the LLM
     reruns: NonNegativeInt = 1  # of an iteration that yields no new valid model
     prompt_trials: NonNegativeInt | None = 4  # of each prompt participant; null for all that fit

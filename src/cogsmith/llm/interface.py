@@ -20,13 +20,13 @@ class LLMSettings(Settings):
     backend: Literal["local", "endpoint", "replay"] = "local"
     # A Hugging Face name or folder, the endpoint's name for a model, or a search folder to replay.
     model: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-    temperature: float = Field(0.8, ge=0, le=2)
+    temperature: float = Field(default=0.8, ge=0, le=2)
     max_tokens: PositiveInt = 400  # of one reply
     context: PositiveInt | None = None  # by default a local model's own, or 32,768 at an endpoint
     token_budget: PositiveInt | None = None  # prompt and reply tokens for one whole search
     device_map: str = "auto"  # local
     base_url: str | None = None  # endpoint; by default OPENAI_BASE_URL, or else OpenAI itself
-    api_key_variable: str = Field("OPENAI_API_KEY", pattern=r"^[A-Z_][A-Z0-9_]*$")
+    api_key_variable: str = Field(default="OPENAI_API_KEY", pattern=r"^[A-Z_][A-Z0-9_]*$")
     timeout: PositiveFloat = 600  # endpoint, seconds for one request
     retries: NonNegativeInt = 5  # endpoint
     concurrency: PositiveInt = 4  # endpoint

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -15,7 +16,7 @@ from cogsmith.modeling.task import describe_data, load_task
 
 __all__ = ["compare", "fit", "simulate"]
 
-Data = str | Path | pd.DataFrame | None
+Data: TypeAlias = str | Path | pd.DataFrame | None
 
 
 def fit(

@@ -24,11 +24,11 @@ class GroupSelection:
 def group_selection(log_evidence: Floats) -> GroupSelection:
     """Random-effects model selection from (participants, models) log evidences.
 
-    Variational Bayes (Stephan et al. 2009) with one prior count for each model, protected by the
+    Variational Bayes (Stephan et al. 2009) with a prior count of one in all, protected by the
     probability that all models are equally frequent (Rigoux et al. 2014).
     """
     n_models = log_evidence.shape[1]
-    counts = prior = np.ones(n_models)
+    counts = prior = np.full(n_models, 1 / n_models)
     for _ in range(10_000):
         attribution = softmax(log_evidence + digamma(counts), axis=1)
         counts, previous = prior + attribution.sum(axis=0), counts

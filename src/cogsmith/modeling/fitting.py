@@ -25,11 +25,11 @@ _MIN_PARTICIPANTS_PER_WORKER = 4  # each worker compiles the model again
 
 
 class FitSettings(Settings):
-    starts: int = Field(20, ge=1, le=10_000)
+    starts: int = Field(default=20, ge=1, le=10_000)
     seed: NonNegativeInt = 0
     seconds: PositiveFloat = 30  # a model's time limit is this, plus the next for each participant
     seconds_per_participant: NonNegativeFloat = 60
-    megabytes: int = Field(2048, ge=1024)  # address space, which Numba's own takes half of
+    megabytes: int = Field(default=2048, ge=1024)  # address space, which Numba's own takes half of
     workers: PositiveInt | None = None  # by default, one for each core
 
 
@@ -169,7 +169,7 @@ def run_on_people(
     n_chunks = max(1, min(workers, len(people) // _MIN_PARTICIPANTS_PER_WORKER))
 
     def run(chunk: Sequence[int]) -> dict[str, Any]:
-        job = {"kind": kind, "source": model.source, "layout": layout.to_json()}
+        job: dict[str, Any] = {"kind": kind, "source": model.source, "layout": layout.to_json()}
         job["people"] = [{"trials": people[i].to_json(), **extras[i]} for i in chunk]
         seconds = settings.seconds + settings.seconds_per_participant * len(chunk)
         return run_in_sandbox(job, seconds, settings.megabytes)

@@ -51,7 +51,7 @@ class Outcome(Settings):
     stored: Grid = None  # the outcome itself
     correct: str | None = None  # a column holding the option that earns the second of `values`
     values: tuple[float, ...] = (0, 1)  # a category's are its levels
-    sd: float = Field(0, ge=0)
+    sd: float = Field(default=0, ge=0)
 
     @model_validator(mode="after")
     def _one_rule(self) -> Self:

@@ -270,6 +270,7 @@ stages:
       - ${code}/modeling/worker/tape.py
       - ${code}/modeling/worker/rewrite.py
       - ${code}/modeling/worker/given.py
+      - ${code}/modeling/worker/native.py
       - ${code}/modeling/worker/program.py
       - ${code}/modeling/worker/jobs.py
       - ${code}/modeling/worker/server.py
@@ -314,6 +315,7 @@ stages:
       - ${code}/modeling/worker/tape.py
       - ${code}/modeling/worker/rewrite.py
       - ${code}/modeling/worker/given.py
+      - ${code}/modeling/worker/native.py
       - ${code}/modeling/worker/program.py
       - ${code}/modeling/worker/jobs.py
       - ${code}/modeling/worker/server.py

@@ -6,54 +6,14 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
-from numba import types
-from numba.extending import intrinsic, register_jitable
 
 from cogsmith.modeling import allowed, contract
 from cogsmith.modeling.contract import ModelError
 from cogsmith.modeling.layout import Floats, Layout, Trials
-from cogsmith.modeling.worker import given, rewrite, tape
+from cogsmith.modeling.worker import given, native, rewrite, tape
 
 Objective = Callable[[Floats], tuple[float, Floats]]
-
-_STEP = 1e-8  # of the finite differences, as a share of a parameter's range
-_POINTER = types.CPointer(types.float64)
-_MODEL_TYPE = types.void(_POINTER, _POINTER)
-_VECTOR = types.float64[::1]
-
-for _function in (tape.fail, tape.next_trial, tape.see, tape.see_array, tape.choose):
-    register_jitable(error_model="numpy", forceinline=True)(_function)
-register_jitable(tape.negative_log_likelihood)
-
-
-@intrinsic
-def _pointer(typing_context: Any, array: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return context.make_array(signature.args[0])(context, builder, arguments[0]).data
-
-    return _POINTER(array), generate
-
-
-@numba.njit(
-    types.float64(types.FunctionType(_MODEL_TYPE), *[_VECTOR] * 6), cache=True, error_model="numpy"
-)
-def _value_and_gradient(
-    model: Any, cells: Floats, edges: Floats, low: Floats, span: Floats, unit: Floats, slope: Floats
-) -> float:
-    """Forward differences in the unit cube. The model is an argument, so this compiles once."""
-    point = low + span * unit
-    value = tape.negative_log_likelihood(model, _pointer(cells), edges, _pointer(point))
-    for index in range(len(slope)):
-        if cells[tape.ERROR]:
-            break
-        step = _STEP if unit[index] < 0.5 else -_STEP
-        before = point[index]
-        point[index] += step * span[index]
-        moved = tape.negative_log_likelihood(model, _pointer(cells), edges, _pointer(point))
-        slope[index], point[index] = (moved - value) / step, before
-    return value
 
 
 def _interpreted_choose(cells: tape.Tape, probabilities: Any) -> int:
@@ -70,7 +30,7 @@ class Program:
         self.low, high = np.array([*self.bounds.values()], dtype=float).reshape(-1, 2).T.copy()
         self.span = high - self.low
         self.interpreted = self.define(_interpreted_choose)["_model"]
-        self.compiled: Any = None
+        self.compiled: native.Compiled | None = None
 
     def define(self, choose: Callable[[tape.Tape, Any], int]) -> dict[str, Any]:
         # NumPy imports lazily through its caller's builtins; a model cannot name `__import__`.
@@ -85,14 +45,7 @@ class Program:
         return namespace
 
     def compile(self) -> None:
-        namespace = self.define(tape.choose)
-        options = {"boundscheck": True, "error_model": "numpy"}
-        for name in self.helpers:
-            namespace[name] = numba.njit(**options)(namespace[name])
-        try:
-            self.compiled = numba.njit(_MODEL_TYPE, **options)(namespace["_model"])
-        except Exception:  # Numba rejects valid Python with many kinds of error
-            self.compiled = None
+        self.compiled = native.compile_model(self.define(tape.choose), self.helpers)
 
     def run(self, model: Any, cells: list[float], edges: Floats, point: Floats) -> float:
         """One interpreted pass, which is also how a compiled failure gets its line number."""
@@ -117,21 +70,19 @@ class Program:
         """The NLL and its gradient, as a function of a point in the unit cube."""
         cells, edges = tape.write_tape(self.layout, trials)
         n_slopes = len(self.low) if gradient else 0
+        address = self.compiled.address if self.compiled else 0
 
         def interpreted(unit: Floats) -> tuple[float, Floats]:
-            listed, steps = cells.tolist(), np.where(unit < 0.5, _STEP, -_STEP)
+            listed, steps = cells.tolist(), np.where(unit < 0.5, native.STEP, -native.STEP)
             points = self.low + self.span * np.vstack([unit, unit + np.diag(steps)[:n_slopes]])
             values = np.array([self.run(self.interpreted, listed, edges, p) for p in points])
             return values[0], (values[1:] - values[0]) / steps[:n_slopes]
 
         def compiled(unit: Floats) -> tuple[float, Floats]:
             slope = np.empty(n_slopes)
-            try:
-                value = _value_and_gradient(
-                    self.compiled, cells, edges, self.low, self.span, unit, slope
-                )
-            except Exception:
-                return interpreted(unit)
+            value = native.value_and_gradient(
+                address, cells, edges, self.low, self.span, unit, slope
+            )
             return interpreted(unit) if cells[tape.ERROR] else (value, slope)
 
         return compiled if self.compiled else interpreted

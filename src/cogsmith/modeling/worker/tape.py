@@ -18,7 +18,7 @@ Tape = Any
 ROW, END, WIDTH, STEP, N_CHOICES, PRODUCT, LOG_SUM, ERROR, DETAIL, ERROR_ROW, CHOICES = range(11)
 BEFORE_BLOCK, AFTER_BLOCK = -1, -2  # in STEP, which otherwise counts this trial's choices
 TOO_EARLY, TOO_FEW, TOO_MANY, WRONG_LENGTH, NOT_PROBABILITY, WRONG_SUM, NONE_AVAILABLE = range(1, 8)
-STOPPED_EARLY = 8
+STOPPED_EARLY, RAISED = 8, 9
 
 SUM_TOLERANCE = 1e-4
 PROBABILITY_FLOOR = 1e-100  # keeps the likelihood of an "impossible" choice finite
@@ -97,12 +97,17 @@ def choose(tape: Tape, probabilities: Any) -> int:
     return choice
 
 
+def call(model: Any, tape: Tape, parameters: Any) -> None:
+    """Compiled code has its own version of this, in which `model` is an address."""
+    model(tape, parameters)
+
+
 def negative_log_likelihood(model: Any, tape: Tape, edges: Floats, parameters: Any) -> float:
     """Calls the model afresh for each block. NaN if it broke a rule."""
     tape[PRODUCT], tape[LOG_SUM], tape[ERROR] = 1.0, 0.0, 0.0
     for block in range(len(edges) - 1):
         tape[ROW], tape[END], tape[STEP] = edges[block], edges[block + 1], BEFORE_BLOCK
-        model(tape, parameters)
+        call(model, tape, parameters)
         if next_trial(tape):
             fail(tape, STOPPED_EARLY, 0.0)
         if tape[ERROR]:
@@ -126,5 +131,6 @@ def broken_rule(tape: Tape, layout: Layout) -> str:
         NOT_PROBABILITY: f"task.choose got {detail:g}: probabilities are finite and not negative",
         WRONG_SUM: f"the probabilities given to task.choose sum to {detail:g}, not 1",
         NONE_AVAILABLE: "task.choose got probability zero for every available option",
+        RAISED: "the compiled model raised an error",
         STOPPED_EARLY: "the model stopped before task.next_trial() returned False",
     }[error]

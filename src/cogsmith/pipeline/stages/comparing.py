@@ -17,7 +17,7 @@ def compare(params: Params, task: str, llm: str) -> None:
     searched = params.section("fitting", FitSettings)
     fitting = FitSettings(starts=searched.starts, seed=searched.seed, workers=searched.workers)
     found, folder = load_search(search_folder(task, llm)), verdict_folder(task, llm)
-    metric, winner = found.settings.metric, found.winner and found.winner.model
+    metric, winner = found.settings.metric, found.winner.model if found.winner else None
     verdict = judge(load_task(task, prepared(task)), winner, metric, settings, fitting)
     rival = verdict.rival_on_validation
     pair = [fit for fit in verdict.fits if fit.model.name in (WINNER, rival.model.name)]

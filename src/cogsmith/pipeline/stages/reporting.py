@@ -66,7 +66,7 @@ def choice_report(params: Params) -> None:
         choice_tables.paired_tests(results),
     ]
     drawn = {"distributions": figures.distributions(params.section("equations", EquationSettings))}
-    networks = {
+    networks: dict[str, Any] = {
         name: read_record(paths.inspection_file(name)) for name in params.inspection.variants
     }
     inspections = networks | {own: read_record(paths.inspection_file(n)) for n, own in llms.items()}
