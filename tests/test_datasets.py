@@ -112,6 +112,7 @@ def test_one_row_a_choice_is_pooled():
         ("1,2,,3,,0.5", "'delay_unit', row 2: an empty cell is not one of"),
         ("1,2,,,,55", "'rate', row 2: '55' is outside 0 to 1"),
         ('1,"1,000",,,,0.5', "'1,000' is not a number"),
+        ("(4),2,,,,0.5", r"'\(4\)' is not a number"),
         ("1,2,,,,0.5,7", "row 2 has more cells than the header"),
     ],
 )

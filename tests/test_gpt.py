@@ -115,6 +115,18 @@ def test_training_stops_early_once_validation_no_longer_improves():
     assert history[-1]["validation_loss"] >= history[-2]["validation_loss"]
 
 
+def test_bfloat16_training_follows_float32(monkeypatch):
+    settings, losses = SHORT.changed(budget=320, checks=1), []
+    for bfloat16 in (False, True):  # emulated where the processor lacks it
+        for module in ("training", "optimizer"):
+            name = f"cogsmith.arithmetic.{module}.has_fast_bfloat16"
+            monkeypatch.setattr(name, lambda device, answer=bfloat16: answer)
+        losses.append(
+            train(TOKENS, TINY, settings, Path(str(bfloat16))).history[0]["validation_loss"]
+        )
+    assert 0 < abs(losses[0] - losses[1]) < 0.05
+
+
 def test_equations_longer_than_the_context_are_refused():
     with pytest.raises(CogsmithError, match="needs a context of"):
         train(TOKENS, TINY.changed(context=10), SHORT, Path("state"))

@@ -127,8 +127,8 @@ def test_the_token_budget_stops_cleanly_and_raising_it_goes_on(discover):
 
 
 def test_the_prompt_is_cut_to_the_context_and_says_so(discover):
-    found, [prompt] = discover(BIASED, prompt_trials=None, llm={"context": 1800})
-    assert len(prompt) / 2 < 1800 - 400
+    found, [prompt] = discover(BIASED, prompt_trials=None, llm={"context": 2000})
+    assert len(prompt) / 2 < 2000 - 400
     assert f"has {prompt.count('reward ') - 2} of 80 trials" in found.notes[0]
     with pytest.raises(CogsmithError, match="holds another search"):
         discover(BIASED)

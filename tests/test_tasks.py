@@ -145,6 +145,18 @@ def test_one_row_a_stage_and_optional_arrays():
     )
 
 
+def test_a_simulation_comes_back_as_one_row_a_stage():
+    write(
+        "stages: {trial: trial, stage: stage}\ntrial:\n"
+        "- {choose: first, column: key_1, options: [f, j]}\n"
+        "- {choose: second, column: key_2, options: [f, j]}\n",
+        "task.choose((0.0, 1.0)); task.choose((1.0, 0.0))",
+    )
+    table = pd.DataFrame({"id": "01", "trial": [1, 1, 2], "stage": [1, 2, 1], "key": [*"fjf"]})
+    twins = cogsmith.simulate("task.yaml", "m.py", data=table)
+    pd.testing.assert_frame_equal(twins[[*table]], table.assign(key=[*"jff"]))
+
+
 def test_every_outcome_rule_follows_the_written_choice_through_relabelling():
     write(
         "trial:\n- {see: prices, column: [pa, pb, pc], by_option: pick}\n"

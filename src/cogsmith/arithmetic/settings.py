@@ -59,7 +59,5 @@ class TrainingSettings(Settings):
     validation_share: float = Field(default=0.02, gt=0, lt=1)
     checks: PositiveInt = 10  # validations and checkpoints, spread evenly over the budget
     patience: PositiveInt = 3  # checks without a better validation loss before stopping
-    accelerator: str = "auto"  # these three go to Lightning as they are
-    devices: int | str = 1
-    strategy: str = "auto"
+    accelerator: Literal["auto", "cpu"] = "auto"  # auto takes one CUDA device if there is any
     seed: NonNegativeInt = 0

@@ -67,7 +67,7 @@ class _Stretch:
         for rows in islice(
             batcher.shuffled(self.data.settings.seed, trainer.global_step), len(self)
         ):
-            yield batcher.batch(rows[trainer.global_rank :: trainer.world_size])
+            yield batcher.batch(rows)
 
 
 @dataclass(frozen=True)
@@ -92,9 +92,7 @@ class Pretraining(pl.LightningModule):
 
     def on_train_epoch_start(self) -> None:
         # Seeded by the step, so that dropout is the same whether or not the run was interrupted.
-        torch.manual_seed(
-            self.settings.seed + self.global_step * self.trainer.world_size + self.global_rank
-        )
+        torch.manual_seed(self.settings.seed + self.global_step)
         self.sums = {name: torch.zeros(2, device=self.device) for name in ("train", "validation")}
 
     def training_step(self, batch: Batch) -> torch.Tensor:
@@ -116,7 +114,7 @@ class Pretraining(pl.LightningModule):
         if all(entry["validation_loss"] < past["validation_loss"] for past in self.history):
             self.best_weights = {n: w.cpu().clone() for n, w in self.model.state_dict().items()}
         self.history.append({"equations": self.global_step * self.settings.batch_size, **entry})
-        self.log("validation_loss", entry["validation_loss"], sync_dist=True)
+        self.log("validation_loss", entry["validation_loss"])
 
     def configure_optimizers(self) -> dict[str, Any]:
         settings = self.settings
@@ -150,8 +148,7 @@ class _ProgressBar(pl.Callback):
 
     def on_train_start(self, trainer: pl.Trainer, module: Pretraining) -> None:
         total = steps_per_check(module.settings) * module.settings.checks
-        hidden = not trainer.is_global_zero
-        self.bar = progress("pretraining", total=total, initial=trainer.global_step, disable=hidden)
+        self.bar = progress("pretraining", total=total, initial=trainer.global_step)
 
     def on_train_batch_end(self, *_: Any) -> None:
         self.bar.update()
@@ -182,9 +179,8 @@ def train(
     module = Pretraining(network, settings)
     last = state / "last.ckpt"
     trainer = pl.Trainer(
-        accelerator=device.type if settings.accelerator == "auto" else settings.accelerator,
-        devices=settings.devices,
-        strategy=settings.strategy,
+        accelerator=device.type,
+        devices=1,
         precision="bf16-mixed" if has_fast_bfloat16(device) else "32-true",
         max_epochs=settings.checks,
         gradient_clip_val=1,
@@ -200,7 +196,6 @@ def train(
         enable_progress_bar=False,
         enable_model_summary=False,
         num_sanity_val_steps=0,
-        use_distributed_sampler=False,
     )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="pytorch_lightning")

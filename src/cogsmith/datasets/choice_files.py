@@ -86,10 +86,10 @@ def _option_columns(cells: pd.DataFrame, side: str, comma: bool) -> dict[str, pd
 
 
 def _lists(cells: pd.Series, comma: bool) -> pd.Series:
-    """Numbers apart by spaces, `;`, `|` or a comma and a space, perhaps in brackets."""
+    """Numbers apart by spaces, `;`, `|` or a comma and a space, perhaps in square brackets."""
     grouped = cells.str.fullmatch(r"-?[1-9]\d{0,2}(?:[\u00a0\u202f]\d{3}| 0\d\d)+(?:[.,]\d+)?")
     tables.refuse(cells, grouped, "looks like one number in groups of thousands; write it whole")
-    parts = cells.map(lambda cell: re.split(r"(?:,?\s|[;|])+", cell.strip("[]() "))).explode()
+    parts = cells.map(lambda cell: re.split(r"(?:,?\s|[;|])+", cell.strip("[] "))).explode()
     numbers = tables.numbers(parts.astype(str), comma)
     return numbers.groupby(level=[0, 1], sort=False).agg(list)
 

@@ -23,7 +23,8 @@ from cogsmith.storage import seed_from
 Evaluate = Callable[[Model], Fit]  # raises ModelError
 Feedback = Callable[[Fit, Sequence[tuple[str, ...]], Metric], str]
 
-_FEEDBACK_TOKENS = 800  # kept free in the context for the best model and what was tried
+# Kept free in the context for the feedback: the best model, and the list of what was tried.
+_MAX_MODEL_TOKENS, _TRIED_TOKENS = 2000, 600
 _MAX_SETS_LISTED = 30
 
 
@@ -46,7 +47,9 @@ def run_search(
     if protocol == "edit" and llm_settings.backend == "endpoint":
         raise CogsmithError("The `edit` protocol needs a local LLM. Use `function` or `paper`.")
     template = evaluate(brief.template)
-    reserved = llm_settings.max_tokens + _FEEDBACK_TOKENS
+    reserved = (
+        llm_settings.max_tokens + min(llm_settings.max_tokens, _MAX_MODEL_TOKENS) + _TRIED_TOKENS
+    )
     opening, cut = fit_opening(brief, settings.prompt_trials, llm, reserved)
     notes = [cut] if cut else []
     meter, runs = _Meter(llm, llm_settings), list[_Run]()

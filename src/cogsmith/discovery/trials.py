@@ -9,7 +9,7 @@ from cogsmith.discovery.record import Search, load_search, save_search
 from cogsmith.discovery.search import run_search
 from cogsmith.discovery.settings import SearchSettings
 from cogsmith.errors import CogsmithError
-from cogsmith.llm.interface import LLM, LLMSettings
+from cogsmith.llm.interface import LLMSettings
 from cogsmith.llm.recording import RecordedLLM, open_llm
 from cogsmith.modeling.contract import Model, ModelError
 from cogsmith.modeling.fitting import Fit, FitSettings, fit_model
@@ -26,10 +26,9 @@ def search_task(
     settings: SearchSettings,
     llm_settings: LLMSettings,
     fitting: FitSettings,
-    llm: LLM | None = None,
 ) -> Search:
     """Writes the finished search to `folder`. Until then, replies and fits wait in `.cogsmith`."""
-    backend, label = llm or open_llm(llm_settings), llm_settings.model
+    backend, label = open_llm(llm_settings), llm_settings.model
     if replay := llm_settings.backend == "replay":
         recorded, asked = load_search(label), read_record(Path(label) / "settings.json")
         settings, fitting, label = (
@@ -52,12 +51,12 @@ def search_task(
         repr(brief),
         [person.to_json() for person in people],
         repr(recorded) if replay else None,
-        source_hash("discovery", "llm", "modeling"),
     )
-    if (folder / "search.json").exists() and read_record(folder / "settings.json")["key"] != key:
-        raise CogsmithError(f"{folder} holds another search. Choose another folder, or remove it.")
+    if _is_finished(folder, key, llm_settings.token_budget):
+        return load_search(folder)
 
-    with resumable(f"search-{task.name}-{key}") as state:
+    code = source_hash("discovery", "llm", "modeling")
+    with resumable(f"search-{task.name}-{fingerprint(key, code)}") as state:
 
         def evaluate(model: Model) -> Fit:
             path = state / "fits" / f"{fingerprint(model.source)}.json"
@@ -73,11 +72,23 @@ def search_task(
 
         llm = RecordedLLM(backend, state)
         search = run_search(brief, llm, evaluate, settings, llm_settings, fitting.workers)
+        (folder / "search.json").unlink(missing_ok=True)  # written last, it marks a whole folder
+        write_record(folder / "settings.json", {"key": key, **asked})
         for part in ("replies", "token_counts"):
             if (state / part).is_dir():
                 shutil.copytree(state / part, folder / part, dirs_exist_ok=True)
     seen = (*task.ids_in("prompt"), *task.ids_in("validation"))
     search = replace(search, llm=label, replay=replay, participants_seen=seen)
-    write_record(folder / "settings.json", {"key": key, **asked})
     save_search(search, folder)
     return search
+
+
+def _is_finished(folder: Path, key: str, token_budget: int | None) -> bool:
+    """Refuses a folder that holds anything but this very search."""
+    if not folder.exists() or not any(folder.iterdir()):
+        return False
+    stored = read_record(path) if (path := folder / "settings.json").exists() else {}
+    if stored.get("key") != key:
+        what = "another search" if stored else "other files"
+        raise CogsmithError(f"{folder} holds {what}. Choose another folder, or remove it.")
+    return (folder / "search.json").exists() and stored["llm"]["token_budget"] == token_budget

@@ -40,8 +40,9 @@ def load_causal_model(name: str, device_map: str = "auto") -> tuple[Any, Any]:
             name, dtype=dtype, device_map=device_map, use_safetensors=True, trust_remote_code=False
         )
     except Exception as error:  # the hub, the network and the files each fail in their own way
+        cause = str(error).strip().partition("\n")[0][:200]
         raise LLMUnavailable(
-            f"The LLM {name} could not be loaded ({str(error).strip().splitlines()[0][:200]}). "
+            f"The LLM {name} could not be loaded ({cause}). "
             "In params.yaml or with --llm, set the model to a Hugging Face name that you can "
             "download or to a local folder; or use an endpoint (docs/llms.md)."
         ) from None

@@ -1,6 +1,7 @@
 """Simulates participants on a task's own trials, with the same model function that is fitted."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from cogsmith.modeling.fitting import FitSettings, point_in, run_on_people
 from cogsmith.modeling.layout import Floats, Lookup
 from cogsmith.modeling.task import Task
 from cogsmith.modeling.task_file import Choose, Outcome, See, leaves
-from cogsmith.modeling.trial_files import BLOCK, PARTICIPANT
+from cogsmith.modeling.trial_files import BLOCK, PARTICIPANT, split_stages
 from cogsmith.storage import seed_from
 
 Parameters = Mapping[str, Mapping[str, float]]  # by participant
@@ -34,9 +35,15 @@ def simulate_trials(
     Missed trials stay as they are, so the result reads like the data that it stands in for.
     """
     cells = simulate_cells(task, model, parameters, seed)
-    if not task.spec.participant:
-        cells["participant"] = cells[PARTICIPANT]
-    return cells.drop(columns=[PARTICIPANT, BLOCK]).reset_index(drop=True)
+    if task.spec.stages:
+        cells = split_stages(cells, task.spec, task.cells.attrs["columns"])
+    table = cells.drop(columns=[PARTICIPANT, BLOCK]).reset_index(drop=True)
+    for name, column in table.items():
+        with suppress(ValueError):  # it is text
+            table[name] = pd.to_numeric(
+                column.str.replace(",", ".") if task.coder.decimal_comma else column
+            )
+    return table.assign(**{task.spec.participant or "participant": cells[PARTICIPANT].to_numpy()})
 
 
 def simulate_cells(task: Task, model: Model, parameters: Parameters, seed: int) -> pd.DataFrame:

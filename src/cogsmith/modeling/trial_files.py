@@ -44,17 +44,20 @@ def read_trials(spec: TaskFile, data: list[Path] | pd.DataFrame) -> pd.DataFrame
     for column, codes in spec.keep.items():
         cells = cells[tables.labels(cells[column]).isin([tables.label(code) for code in codes])]
     if cells.empty:
-        raise CogsmithError(f"None of the {n_read} rows of data is left after `keep`.")
+        raise CogsmithError(
+            f"`keep` leaves none of the {n_read} rows." if n_read else "The data has no rows."
+        )
     n_filtered = n_read - len(cells)
     for column in filter(None, (spec.participant, spec.block)):
         tables.refuse(cells[column], tables.is_empty(cells[column]), "needs a value")
     _refuse_respelled_ids(cells[PARTICIPANT].rename(spec.participant))
     decimal_comma = any(part.attrs.get("decimal_comma") for part in parts.values())
     cells[BLOCK] = tables.labels(cells[spec.block]) if spec.block else ""
+    columns = list(cells.columns)
     if spec.stages:
         cells = _join_stages(cells, spec)
     cells = _in_order(cells, spec, decimal_comma)
-    cells.attrs = {"decimal_comma": decimal_comma, "n_filtered": n_filtered}
+    cells.attrs = {"decimal_comma": decimal_comma, "n_filtered": n_filtered, "columns": columns}
     return cells
 
 
@@ -88,6 +91,19 @@ def _join_stages(cells: pd.DataFrame, spec: TaskFile) -> pd.DataFrame:
     joined = joined.rename(columns=lambda name: spelling.get(tables.column_key(name), name))
     tables.require_columns(joined, spec.trial_columns(), "With its stages joined, the data")
     return joined
+
+
+def split_stages(cells: pd.DataFrame, spec: TaskFile, columns: list[str]) -> pd.DataFrame:
+    """Back to one row a stage, with the columns that the file had."""
+    assert spec.stages
+    spelled = {tables.column_key(name): name for name in cells}
+    stages = [name.removeprefix(f"{BLOCK}_") for name in cells if name.startswith(f"{BLOCK}_")]
+    parts = []
+    for stage in stages:
+        joined = [spelled[tables.column_key(f"{name}_{stage}")] for name in columns]
+        parts.append(cells[joined].set_axis(columns, axis=1).reset_index(drop=True))
+    rows = pd.concat(parts).sort_index(kind="stable")
+    return rows[rows[PARTICIPANT] != ""]
 
 
 def _in_order(cells: pd.DataFrame, spec: TaskFile, decimal_comma: bool) -> pd.DataFrame:

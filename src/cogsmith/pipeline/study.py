@@ -59,6 +59,8 @@ def init_study(
 
         params.update(simulated=True, choice_datasets=[CHOICE_DATASET])
         params["predictor"]["datasets"] = [CHOICE_DATASET]
+        params["training"]["budget"] //= 4  # it only shows the pipeline at work
+        params["search"]["candidates"] //= 2
         write_simulated_data(folder / "data")
     write_text(folder / "data.dvc", "outs:\n- hash: md5\n  path: data\n")  # `dvc repro` fills it in
     yaml.dump(params, text := io.StringIO())

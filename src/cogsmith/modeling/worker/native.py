@@ -72,7 +72,7 @@ def _call(model: Any, cells: Any, parameters: Any) -> Any:
     return by_address
 
 
-@numba.njit(types.float64(types.intp, *[types.float64[::1]] * 6), cache=True, error_model="numpy")
+@numba.njit(types.float64(types.intp, *[types.float64[::1]] * 6), error_model="numpy")
 def value_and_gradient(
     model: int, cells: Floats, edges: Floats, low: Floats, span: Floats, unit: Floats, slope: Floats
 ) -> float:

@@ -30,7 +30,7 @@ def model(task, rate=(0, 1)):
 
 def serve() -> None:
     warnings.simplefilter("ignore")
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends us, by closing our input
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a job at once, with no traceback
     layout = Layout(5, (Field("seen", 0, 0, "number"),), (Choice("choice", 1, 2),), {})
     Program(_WARM_UP, layout).compile()
     gc.freeze()  # a child's collector would otherwise copy every page that it looks at
