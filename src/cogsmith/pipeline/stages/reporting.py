@@ -1,5 +1,6 @@
 """Stages that turn each engine's results into tables and figures."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +20,7 @@ from cogsmith.pipeline import params as paths
 from cogsmith.pipeline.params import Params
 from cogsmith.report import choice_tables, figures, gecco_tables
 from cogsmith.report.tables import Table
-from cogsmith.storage import read_record, write_record, write_text
+from cogsmith.storage import read_record, write_text
 
 REPORT = paths.OUTPUTS / "report"
 
@@ -89,7 +90,7 @@ def choice_report(params: Params) -> None:
     metrics: dict[str, dict[str, float]] = {}
     for result in results:
         metrics.setdefault(result.dataset, {})[result.label] = round(result.row.score.r2, 4)
-    write_record(paths.OUTPUTS / "choice_metrics.json", metrics)
+    _save_metrics("choice", metrics)
 
 
 def gecco_report(params: Params) -> None:
@@ -115,7 +116,7 @@ def gecco_report(params: Params) -> None:
         write_text(
             REPORT / "gecco" / "summary.txt", "GeCCo was not run: no task or proposer is listed.\n"
         )
-        write_record(paths.OUTPUTS / "gecco_metrics.json", {})
+        _save_metrics("gecco", {})
         return
 
     test = gecco_tables.on_test(discoveries)
@@ -150,7 +151,7 @@ def gecco_report(params: Params) -> None:
     )
     details = [table for found in discoveries for table in gecco_tables.details(found)]
     _save(params, "gecco", headline + details, headline, drawn, recipe)
-    write_record(paths.OUTPUTS / "gecco_metrics.json", metrics)
+    _save_metrics("gecco", metrics)
 
 
 def _provenance(datasets: dict[str, tuple[str, pd.DataFrame]]) -> list[str]:
@@ -161,6 +162,10 @@ def _provenance(datasets: dict[str, tuple[str, pd.DataFrame]]) -> list[str]:
         f"Data: {credits}." * bool(public),
         *(f"{name} has edited or added files, so it is not the published data." for name in edited),
     ]
+
+
+def _save_metrics(engine: str, metrics: dict[str, dict[str, float]]) -> None:
+    write_text(paths.OUTPUTS / f"{engine}_metrics.json", json.dumps(metrics, indent=1) + "\n")
 
 
 def _save(

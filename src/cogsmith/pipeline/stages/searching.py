@@ -15,6 +15,8 @@ def search(params: Params, task: str, llm: str) -> None:
         params.section("fitting", FitSettings),
     )
     llm_settings, folder = params.llm(llm, LLMSettings), search_folder(task, llm)
+    if llm_settings.backend == "replay":  # one entry replays a folder for each task
+        llm_settings = llm_settings.changed(model=llm_settings.model.replace("{task}", task))
     found = search_task(load_task(task, prepared(task)), folder, settings, llm_settings, fitting)
     write_text(folder / "mechanisms.csv", found.mechanisms().to_csv(index=False))
 

@@ -1,0 +1,38 @@
+# Both papers' main results, as far as a CPU goes. docs/pipeline.md explains each setting.
+format: 1
+profile: standard
+simulated: false
+code: src/cogsmith
+mlruns: mlruns
+
+choice_datasets: [choices13k, cpc18, gershman20, ericson15, choices13k_all]
+variants: [uniform, uniform_ablated, ecological, ecological_ablated]
+equations:
+  count: 100000
+  terms: [2, 3, 4]
+  gamble_share: 0.9
+  whole_share: 0.9
+  seed: 0
+network: {hidden: 104, layers: 3, heads: 4, context: 48, dropout: 0.0}
+training: {budget: 80000, batch_size: 64, learning_rate: 0.002, checks: 10, seed: 0}
+folds: {count: 10, seed: 0}
+probe: {penalty: ridge, layers: [1, 2, 3]}
+baselines: [expected_value, prospect, cumulative_prospect, hyperbolic, mlp, trees]
+inspection:
+  variants: [uniform, uniform_ablated, ecological, ecological_ablated]
+  equations: 2000
+llm_rows:
+  llms: [distilgpt2]
+  datasets: [choices13k, cpc18, gershman20, ericson15]
+  equations: 200
+predictor: {variant: ecological, datasets: [choices13k, ericson15]}
+
+tasks: [decision, learning_full, learning_partial, planning, memory]
+proposers: [smollm2]
+search: {protocol: auto, runs: 1, iterations: 4, candidates: 8, repairs: 1, prompt_trials: 2, seed: 0}
+fitting: {starts: 20, seed: 0, seconds: 15, seconds_per_participant: 2}
+comparison: {literature: all, held_out_trials: true, simulations: 5}
+
+llms:
+  smollm2: {backend: local, model: HuggingFaceTB/SmolLM2-1.7B-Instruct, temperature: 0.8, max_tokens: 70}
+  distilgpt2: {backend: local, model: distilbert/distilgpt2}

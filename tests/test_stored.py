@@ -1,0 +1,38 @@
+"""Files that released versions wrote, from simulated data and a scripted LLM. Never edit them."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import cogsmith
+from cogsmith.arithmetic.weights import load_checkpoint
+from cogsmith.modeling.task_file import read_task_file
+from cogsmith.pipeline.params import read_params
+
+VERSION_1 = Path(__file__).parent / "stored" / "1"
+
+
+def test_weights_of_version_1_open_and_predict_the_same():
+    assert load_checkpoint(VERSION_1 / "checkpoint.safetensors").model.settings.hidden == 16
+    problem = pd.DataFrame({"a_outcomes": [20], "b_outcomes": "50 0", "b_probabilities": "0.5 0.5"})
+    [row] = cogsmith.predict(problem, VERSION_1 / "predictor.safetensors").itertuples()
+    assert (row.trees, row.probe) == pytest.approx((0.33990, 0.32999), abs=1e-4)
+
+
+def test_a_search_of_version_1_opens_whole():
+    search = cogsmith.load_search(VERSION_1 / "search")
+    assert search.winner.model.source == (VERSION_1 / "search" / "winner.py").read_text()
+    assert (search.winner.mean("bic"), search.template.mean("bic")) == pytest.approx(
+        (121.40, 128.14), abs=0.01
+    )
+
+
+def test_a_task_and_a_study_of_version_1_open():
+    assert [step.name for step in read_task_file(VERSION_1 / "task.yaml").trial] == [
+        "choice_1",
+        "state",
+        "choice_2",
+        "reward",
+    ]
+    assert read_params(VERSION_1 / "params.yaml").profile == "standard"
