@@ -38,8 +38,9 @@ class Block(nn.Module):
             dropout = self.dropout.p if self.training else 0.0
             mixed = F.scaled_dot_product_attention(q, k, v, mask[start:].to(q.dtype), dropout)
         else:  # the fused kernel's backward pass is several times slower on a CPU
-            scores = (q / math.sqrt(C // H)) @ k.transpose(2, 3) + mask[start:]  # (B, H, T', T)
-            mixed = self.dropout(scores.softmax(dim=-1)) @ v  # (B, H, T', C/H)
+            # Keys come first, as a softmax over so short a last axis is not vectorised.
+            scores = k @ (q / math.sqrt(C // H)).mT + mask[start:].T  # (B, H, T, T')
+            mixed = self.dropout(scores.softmax(dim=2)).mT @ v  # (B, H, T', C/H)
         x = x[:, start:] + self.dropout(self.attention_out(mixed.transpose(1, 2).flatten(2)))
         return x + self.dropout(self.mlp_out(F.gelu(self.mlp_in(self.mlp_norm(x)))))  # (B, T', C)
 

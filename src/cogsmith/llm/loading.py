@@ -12,7 +12,7 @@ _TYPICAL_ROWS = 16
 
 
 class PackedLinear(nn.Module):
-    """A float32 layer laid out once for oneDNN, which about doubles its speed on a few rows."""
+    """A layer laid out once for oneDNN, which about doubles its speed on a few rows."""
 
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
@@ -48,7 +48,7 @@ def load_causal_model(name: str, device_map: str = "auto") -> tuple[Any, Any]:
         ) from None
     on_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
     in_memory = all(weight.is_cpu for weight in model.parameters())
-    if dtype == torch.float32 and on_x86 and in_memory and torch.backends.mkldnn.is_available():
+    if on_x86 and in_memory and torch.backends.mkldnn.is_available():
         _pack(model)
     return model.eval(), tokenizer
 

@@ -29,7 +29,7 @@ predictor: {variant: ecological, datasets: [choices13k, ericson15]}
 
 tasks: [decision, learning_full, learning_partial, planning, memory]
 proposers: [smollm2]
-search: {protocol: auto, runs: 1, iterations: 4, candidates: 8, repairs: 1, prompt_trials: 2, seed: 0}
+search: {protocol: auto, runs: 2, iterations: 5, candidates: 8, repairs: 1, prompt_trials: 2, seed: 0}
 fitting: {starts: 20, seed: 0, seconds: 15, seconds_per_participant: 2}
 comparison: {literature: all, held_out_trials: true, simulations: 5}
 
