@@ -30,3 +30,22 @@ comparison: {literature: main, held_out_trials: false, simulations: 2}
 
 llms:
   smollm2: {backend: local, model: HuggingFaceTB/SmolLM2-1.7B-Instruct, temperature: 0.8, max_tokens: 70}
+
+sweep:
+  datasets: [choices13k, intertemporal]
+  seeds: [0]
+  fixed: {budget: 100000, checks: 10}
+  tables:
+    A3:
+      factors: {count: [10000, 100000, 1000000], hidden: [16, 104, 320]}
+    A4:
+      factors: {value_exponent: [0, -0.945, -2], probability_shape: [0.27, 1, 2]}
+      fixed: {count: 100000, hidden: 104}
+tune:
+  objective: choices13k
+  trials: 20
+  fixed: {budget: 30000, checks: 6}
+  space:
+    learning_rate: {low: 0.0005, high: 0.01, log: true}
+    batch_size: [32, 64, 128]
+    gamble_share: {low: 0.0, high: 1.0}

@@ -4,8 +4,9 @@ import os
 import subprocess
 import sys
 
+from cogsmith.executor import ONE_THREAD
+
 NAMES = ("fitting", "scaling", "pretraining", "decoding")
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"There is no benchmark {unknown.pop()!r}; there are {', '.join(NAMES)}.")

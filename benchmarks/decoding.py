@@ -7,7 +7,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, logging
 
 from benchmarks.measuring import finish, report, timed
 from cogsmith.discovery.brief import brief_for
-from cogsmith.discovery.prompt import SYSTEM, opening
+from cogsmith.discovery.prompt import opening
+from cogsmith.discovery.settings import SYSTEM
 from cogsmith.hardware import best_device, has_fast_bfloat16
 from cogsmith.llm.interface import LLMSettings, Request
 from cogsmith.llm.loading import chat_text

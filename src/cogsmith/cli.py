@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs, so that `--help` answers at once."""
 
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -24,6 +25,10 @@ app.add_typer(data_app, name="data")
 TaskName = Annotated[str, Argument(help="A built-in task or a task file.")]
 Data = Annotated[str | None, Option(help="A file or glob to use in place of the task's data.")]
 Encoding = Annotated[str, Option(help="The text encoding of the file.")]
+Profile = Annotated[str | None, Option(help="quick, standard, controls or paper.")]
+Scheduler = Annotated[
+    str | None, Option(envvar="COGSMITH_SCHEDULER", help="A Dask scheduler's address.")
+]
 Changes = Annotated[
     list[str] | None,
     Option("--set", "-S", metavar="SECTION.NAME=VALUE", help="Changes a setting of params.yaml."),
@@ -31,11 +36,25 @@ Changes = Annotated[
 
 
 @app.command()
-def run(profile: Annotated[str | None, Option(help="quick, standard or paper.")] = None) -> None:
+def run(profile: Profile = None, scheduler: Scheduler = None) -> None:
     """Fetch the data, run the pipeline and print the results."""
     from cogsmith.pipeline.run import run_pipeline
 
+    _use_cluster(scheduler)
     run_pipeline(profile)
+
+
+@app.command()
+def sweep(
+    profile: Profile = None,
+    tune: Annotated[bool, Option("--tune", help="Run the TPE study, not the tables.")] = False,
+    scheduler: Scheduler = None,
+) -> None:
+    """Pretrain and probe over a grid of settings: Tables A3 and A4."""
+    from cogsmith.pipeline.run import run_sweep
+
+    _use_cluster(scheduler)
+    _show(run_sweep(profile, tune))
 
 
 @app.command()
@@ -217,6 +236,11 @@ def stage(name: str, arguments: Annotated[list[str] | None, Argument()] = None) 
     from cogsmith.pipeline.stages import run_stage
 
     run_stage(name, arguments or [])
+
+
+def _use_cluster(scheduler: str | None) -> None:
+    if scheduler:  # in the environment, it reaches DVC's stages and reruns none of them
+        os.environ["COGSMITH_SCHEDULER"] = scheduler
 
 
 def _assignments(texts: list[str] | None) -> dict[str, Any]:

@@ -1,12 +1,29 @@
-"""Where independent pieces of work run side by side."""
+"""Where pieces of work run: on this machine, or on the Dask cluster in COGSMITH_SCHEDULER.
+
+Work takes and returns values, never paths, so that a worker needs no shared disk.
+"""
 
 import os
+import pickle
+import subprocess
+import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from cogsmith.console import say
+from cogsmith.errors import CogsmithError
+from cogsmith.storage import source_hash
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+SCHEDULER_VARIABLE = "COGSMITH_SCHEDULER"
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_connecting = threading.Lock()
 
 
 def available_cores() -> int:
@@ -15,9 +32,110 @@ def available_cores() -> int:
     return os.cpu_count() or 1
 
 
+def capacity() -> int:
+    """How many pieces of work can run at once."""
+    client = _cluster()
+    return max(1, sum(client.nthreads().values())) if client else available_cores()
+
+
+def compute(work: Callable[..., Result], *arguments: Any) -> Result:
+    """Waits for one piece of work. If its worker dies, Dask gives it to another."""
+    if not (client := _cluster()):
+        return work(*arguments)
+    from distributed import KilledWorker
+
+    # In a box, since Dask would otherwise walk every list in the arguments looking for futures.
+    boxed = pickle.dumps((work, arguments))
+    try:
+        result: Result = client.submit(_on_worker, _code(), boxed, pure=False).result()
+    except KilledWorker:
+        raise CogsmithError("A job ended several Dask workers in turn.") from None
+    return result
+
+
 def parallel_map(
     work: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None
 ) -> Iterator[Result]:
-    """Results in order. Threads are enough, as each only waits on a sandbox process."""
-    with ThreadPoolExecutor(workers or available_cores()) as pool:
+    """Results in order. Threads are enough, as each only waits on another process."""
+    with ThreadPoolExecutor(workers or capacity()) as pool:
         yield from pool.map(work, items)
+
+
+def in_own_process(work: Callable[..., Result], *arguments: Any) -> Result:
+    """Runs cogsmith's own code on one thread of a fresh interpreter, which ends with this one.
+
+    A crash then costs one job. It is a subprocess because Dask workers refuse `multiprocessing`.
+    """
+    package = os.pathsep.join([str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH", "")])
+    environment = {**os.environ, **ONE_THREAD, "PYTHONPATH": package.rstrip(os.pathsep)}
+    command = [sys.executable, "-P", "-m", "cogsmith.executor"]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
+    ) as child:
+        assert child.stdin and child.stdout
+        try:
+            pickle.dump((work, arguments), child.stdin)
+            child.stdin.flush()
+            outcome: Result | Exception = pickle.load(child.stdout)
+        except (EOFError, pickle.UnpicklingError, BrokenPipeError):
+            raise CogsmithError(f"Its process ended with code {child.wait()}.") from None
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
+def _cluster() -> Any:
+    address = os.environ.get(SCHEDULER_VARIABLE)
+    with _connecting:
+        return _connect(address) if address else None
+
+
+@cache
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise CogsmithError("A scheduler needs Dask: install cogsmith's `cluster` extra.") from None
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError):
+        raise CogsmithError(f"No Dask scheduler answers at {address}.") from None
+    if not client.nthreads():
+        say(f"Waiting for a worker to join {address}.")
+        client.wait_for_workers(1)
+    return client
+
+
+@cache
+def _code() -> str:
+    return source_hash(".")
+
+
+def _on_worker(code: str, boxed: bytes) -> Any:
+    if code != _code():
+        raise CogsmithError("A Dask worker has another version of cogsmith. Install the same one.")
+    work, arguments = pickle.loads(boxed)
+    return work(*arguments)
+
+
+def _serve_one() -> None:
+    work, arguments = pickle.load(sys.stdin.buffer)
+    answer = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever a library prints must not mix with the answer
+
+    def end_with_parent() -> None:
+        os.read(0, 1)
+        os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    try:
+        outcome = work(*arguments)
+    except Exception as error:
+        known = isinstance(error, CogsmithError)
+        outcome = CogsmithError(str(error) if known else f"{type(error).__name__}: {error}")
+    with answer:
+        pickle.dump(outcome, answer)
+
+
+if __name__ == "__main__":
+    _serve_one()

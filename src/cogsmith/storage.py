@@ -66,15 +66,13 @@ def file_hash(path: Path, algorithm: str = "sha256") -> str:
 
 
 def source_hash(*packages: str) -> str:
-    """Changes whenever a module of these subpackages does, so that resumed work is never stale."""
-    root = Path(__file__).parent
-    return fingerprint(
-        [file_hash(m) for name in packages for m in sorted((root / name).rglob("*.py"))]
-    )
+    """Changes whenever these subpackages or modules do, so that resumed work is never stale."""
+    paths = [Path(__file__).parent / name for name in packages]
+    return fingerprint([file_hash(m) for p in paths for m in sorted(p.rglob("*.py")) or [p]])
 
 
 @contextmanager
-def resumable(name: str) -> Iterator[Path]:
+def resumable(name: str, locked: bool = True) -> Iterator[Path]:
     """A folder for unfinished work, outside DVC's outputs.
 
     It is locked, because killing DVC leaves its stage running.
@@ -82,6 +80,9 @@ def resumable(name: str) -> Iterator[Path]:
     folder = Path(".cogsmith", name)
     folder.mkdir(parents=True, exist_ok=True)
     (folder.parent / ".gitignore").write_text("*\n")
+    if not locked:
+        yield folder
+        return
     lock = FileLock(folder / "lock")
     try:
         lock.acquire(timeout=0)

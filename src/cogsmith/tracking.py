@@ -1,9 +1,10 @@
-"""Logs finished results to MLflow. Nothing else in cogsmith imports it but the stages."""
+"""Logs finished results to MLflow. Only the pipeline imports it."""
 
 import json
 import logging
 import math
 import os
+import re
 import subprocess
 import time
 from collections.abc import Iterator, Mapping
@@ -12,9 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from filelock import FileLock
 
 from cogsmith import __version__
+from cogsmith.console import printable
+from cogsmith.mlruns import follow_move
 from cogsmith.settings import read_yaml
 from cogsmith.storage import file_hash
 
@@ -48,7 +52,7 @@ class Tracker:
         tags = {"profile": self.profile, "data": "simulated" if self.simulated else "human"}
         tags |= {"cogsmith": __version__, "mlflow.source.name": "dvc.yaml", **_git_tags()}
         experiment_id = self._experiment(experiment + mark)
-        with mlflow.start_run(None, experiment_id, name + mark, nested, tags=tags) as run:
+        with mlflow.start_run(None, experiment_id, printable(name) + mark, nested, tags=tags) as run:
             mlflow.log_params(_flat(settings))
             mlflow.MlflowClient().log_inputs(run.info.run_id, _dataset_inputs(inputs))
             yield
@@ -61,6 +65,7 @@ class Tracker:
         own = f"sqlite:///{store / 'mlflow.db'}"
         location = None if server not in ("", own) else (store / "artifacts").as_uri()
         with FileLock(store / "lock"):  # two processes that create the database at once crash
+            follow_move(store)
             mlflow.set_tracking_uri(server or own)
             found = mlflow.get_experiment_by_name(name)
             if found and found.lifecycle_stage == "deleted":
@@ -72,12 +77,18 @@ def log_metrics(*steps: tuple[int, Mapping[str, float | None]]) -> None:
     """In one batch. Missing values are left out."""
     now = int(1000 * time.time())
     metrics = [
-        Metric(name, float(value), now, step)
+        Metric(re.sub(r"[^\w /-]", "_", name), float(value), now, step)
         for step, values in steps
         for name, value in values.items()
         if value is not None and math.isfinite(value)
     ]
     mlflow.MlflowClient().log_batch(mlflow.active_run().info.run_id, metrics)
+
+
+def log_table(table: pd.DataFrame) -> None:
+    """Each number as a metric called row/column."""
+    numbers = table.select_dtypes("number")
+    log_metrics((0, {f"{r}/{c}": x for r, row in numbers.iterrows() for c, x in row.items()}))
 
 
 def log_files(*paths: Path) -> None:
@@ -107,7 +118,7 @@ def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def _dataset_inputs(inputs: Mapping[str, Path]) -> list[Any]:
     hashes = {name: (file_hash(path, "md5"), path) for name, path in inputs.items()}
-    if Path("data.dvc").is_file():
+    if "DVC_STAGE" in os.environ:  # only then is data.dvc sure to be up to date
         hashes["data"] = (read_yaml(Path("data.dvc"))["outs"][0]["md5"], Path("data"))
     return [
         DatasetInput(Dataset(name, digest, "local", json.dumps({"uri": path.as_posix()})))

@@ -3,6 +3,8 @@
 import hashlib
 import shutil
 
+from pytorch_lightning.utilities import rank_zero_only
+
 from cogsmith.arithmetic.equations import Tokens
 from cogsmith.arithmetic.settings import EquationSettings, NetworkSettings, TrainingSettings
 from cogsmith.arithmetic.training import train
@@ -19,7 +21,8 @@ def pretrain_on(
     about = {"equations": equations.model_dump(), "training": training.model_dump()}
     data_hash = hashlib.sha256(tokens.tobytes()).hexdigest()
     key = fingerprint(about, network.model_dump(), data_hash, source_hash("arithmetic"))
-    with resumable(f"pretrain-{key}") as state:
+    # DDP's other processes come this way too, while the first one holds the lock.
+    with resumable(f"pretrain-{key}", locked=rank_zero_only.rank == 0) as state:
         trained = train(tokens, network, training, state / "lightning")
         shutil.rmtree(state / "lightning", ignore_errors=True)
     return Checkpoint(trained.model, {**about, "history": trained.history})

@@ -59,5 +59,8 @@ class TrainingSettings(Settings):
     validation_share: float = Field(default=0.02, gt=0, lt=1)
     checks: PositiveInt = 10  # validations and checkpoints, spread evenly over the budget
     patience: PositiveInt = 3  # checks without a better validation loss before stopping
-    accelerator: Literal["auto", "cpu"] = "auto"  # auto takes one CUDA device if there is any
+    accelerator: Literal["auto", "cpu"] = "auto"  # auto takes CUDA if there is any
+    # These two go to Lightning. Each batch is shared out, so its size stays the same.
+    devices: PositiveInt | tuple[NonNegativeInt, ...] = 1
+    strategy: str = "auto"
     seed: NonNegativeInt = 0

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import sys
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from typing import Any
 import pytorch_lightning as pl
 import torch
 from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from cogsmith.arithmetic.batches import Batch, Batcher, token_losses
 from cogsmith.arithmetic.equations import Tokens
@@ -21,16 +23,16 @@ from cogsmith.arithmetic.settings import NetworkSettings, TrainingSettings
 from cogsmith.console import progress
 from cogsmith.errors import CogsmithError
 from cogsmith.hardware import best_device, has_fast_bfloat16
+from cogsmith.storage import seed_from
 
+LAST_CHECKPOINT = "last.ckpt"
 _WARM_UP, _DECAY = 0.04, 0.6  # as shares of the steps
 
 
 @dataclass(frozen=True)
 class Trained:
     model: GPT  # at its best validation loss
-    history: list[
-        dict[str, float]
-    ]  # one entry a validation: equations, train_loss, validation_loss
+    history: list[dict[str, float]]  # for each validation: equations, train_loss, validation_loss
 
 
 def steps_per_check(settings: TrainingSettings) -> int:
@@ -64,10 +66,9 @@ class _Stretch:
 
     def __iter__(self) -> Iterator[Batch]:
         trainer, batcher = self.data.trainer, self.data.train
-        for rows in islice(
-            batcher.shuffled(self.data.settings.seed, trainer.global_step), len(self)
-        ):
-            yield batcher.batch(rows)
+        batches = batcher.shuffled(self.data.settings.seed, trainer.global_step)
+        for rows in islice(batches, len(self)):
+            yield batcher.batch(rows[trainer.global_rank :: trainer.world_size])
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ class Pretraining(pl.LightningModule):
 
     def on_train_epoch_start(self) -> None:
         # Seeded by the step, so that dropout is the same whether or not the run was interrupted.
-        torch.manual_seed(self.settings.seed + self.global_step)
+        torch.manual_seed(seed_from(self.settings.seed, self.global_step, self.global_rank))
         self.sums = {name: torch.zeros(2, device=self.device) for name in ("train", "validation")}
 
     def training_step(self, batch: Batch) -> torch.Tensor:
@@ -103,9 +104,11 @@ class Pretraining(pl.LightningModule):
 
     def _loss(self, batch: Batch, part: str) -> torch.Tensor:
         losses, scored = token_losses(self.model, batch, self.settings.loss_on == "answer")
-        total, n_tokens = losses.sum(), scored.sum()
-        self.sums[part] += torch.stack([total.detach(), n_tokens])
-        return total / n_tokens
+        sums = torch.stack([losses.detach().sum(), scored.sum()])
+        if part == "train":  # every process validates on everything
+            sums = self.trainer.strategy.reduce(sums, reduce_op="mean")
+        self.sums[part] += sums
+        return losses.sum() / sums[1]
 
     def on_validation_epoch_end(self) -> None:
         entry = {f"{part}_loss": float(total / n) for part, (total, n) in self.sums.items()}
@@ -143,12 +146,13 @@ class Pretraining(pl.LightningModule):
         self.history, self.best_weights = checkpoint["history"], checkpoint["best_weights"]
 
 
-class _ProgressBar(pl.Callback):
+class ProgressBar(pl.Callback):
     """Lightning's own bar writes to standard output, where results go."""
 
     def on_train_start(self, trainer: pl.Trainer, module: Pretraining) -> None:
         total = steps_per_check(module.settings) * module.settings.checks
-        self.bar = progress("pretraining", total=total, initial=trainer.global_step)
+        hidden = not trainer.is_global_zero
+        self.bar = progress("pretraining", total=total, initial=trainer.global_step, disable=hidden)
 
     def on_train_batch_end(self, *_: Any) -> None:
         self.bar.update()
@@ -165,9 +169,10 @@ def train(
     network: NetworkSettings,
     settings: TrainingSettings,
     state: Path,
-    callbacks: tuple[pl.Callback, ...] = (),
+    callbacks: tuple[pl.Callback, ...] = (ProgressBar(),),
+    pause_after: int | None = None,
 ) -> Trained:
-    """Keeps its last checkpoint in `state`, and resumes from there."""
+    """Keeps its last checkpoint in `state`, and resumes from there. It can pause at a check."""
     if tokens.shape[1] - 1 > network.context:
         raise CogsmithError(
             f"The longest equation needs a context of {tokens.shape[1] - 1} tokens, and `context` "
@@ -176,31 +181,48 @@ def train(
     logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
     logging.getLogger("lightning_fabric").setLevel(logging.ERROR)
     device = torch.device("cpu") if settings.accelerator == "cpu" else best_device()
-    module = Pretraining(network, settings)
-    last = state / "last.ckpt"
-    trainer = pl.Trainer(
-        accelerator=device.type,
-        devices=1,
-        precision="bf16-mixed" if has_fast_bfloat16(device) else "32-true",
-        max_epochs=settings.checks,
-        gradient_clip_val=1,
-        callbacks=[
-            EarlyStopping("validation_loss", patience=settings.patience),
-            ModelCheckpoint(
-                state, last.stem, enable_version_counter=False, save_on_train_epoch_end=True
-            ),
-            _ProgressBar(),
-            *callbacks,
-        ],
-        logger=False,
-        enable_progress_bar=False,
-        enable_model_summary=False,
-        num_sanity_val_steps=0,
-    )
+    last = state / LAST_CHECKPOINT
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="pytorch_lightning")
-        data = EquationData(tokens, settings)
+        trainer = _trainer(settings, device, last, callbacks, pause_after)
+        module, data = Pretraining(network, settings), EquationData(tokens, settings)
         trainer.fit(module, data, ckpt_path=last if last.exists() else None, weights_only=True)
+    if not trainer.is_global_zero:  # DDP ran this whole program again, only to help with training
+        sys.exit()
+    # Read from the file, since a spawning strategy trains in other processes than this one.
+    saved = torch.load(last, "cpu", weights_only=True)
     model = GPT(network)
-    model.load_state_dict(module.best_weights)
-    return Trained(model.eval(), module.history)
+    model.load_state_dict(saved["best_weights"])
+    return Trained(model.eval(), saved["history"])
+
+
+def _trainer(
+    settings: TrainingSettings,
+    device: torch.device,
+    last: Path,
+    callbacks: tuple[pl.Callback, ...],
+    pause_after: int | None,
+) -> pl.Trainer:
+    saving = ModelCheckpoint(
+        last.parent, last.stem, enable_version_counter=False, save_on_train_epoch_end=True
+    )
+    stopping = EarlyStopping("validation_loss", patience=settings.patience)
+    try:
+        trainer = pl.Trainer(
+            accelerator=device.type,
+            devices=settings.devices,
+            strategy=settings.strategy,
+            precision="bf16-mixed" if has_fast_bfloat16(device) else "32-true",
+            max_epochs=pause_after or settings.checks,
+            gradient_clip_val=1,
+            callbacks=[stopping, saving, *callbacks],
+            logger=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+            num_sanity_val_steps=0,
+        )
+    except (ValueError, TypeError, MisconfigurationException) as error:
+        raise CogsmithError(f"Lightning refuses `devices` or `strategy`: {error}") from None
+    if trainer.world_size > settings.batch_size:
+        raise CogsmithError("`batch_size` must be at least the number of devices.")
+    return trainer

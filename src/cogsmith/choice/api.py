@@ -21,8 +21,7 @@ from cogsmith.choice.evaluation import FoldSettings, ProbeSettings, Row, probe_r
 from cogsmith.choice.predictor import load_predictor
 from cogsmith.choice.problems import problems_in
 from cogsmith.console import say
-from cogsmith.datasets import readers, sources
-from cogsmith.datasets.choice_files import read_choice_problems
+from cogsmith.datasets.choice_files import read_choice_problems, read_rates
 from cogsmith.errors import CogsmithError
 from cogsmith.settings import profile_values
 
@@ -67,12 +66,7 @@ def probe(
     """Cross-validates a checkpoint, beside its untrained control and expected value."""
     settings = ProbeSettings.parse({"layers": layers, "penalty": penalty})
     fold_settings = FoldSettings.parse({"count": folds, "seed": seed}, "folds")
-    if isinstance(dataset, str) and dataset in readers.TIDIERS:
-        table = sources.load_dataset(dataset)
-        if "rate" not in table:
-            raise CogsmithError(f"{dataset} holds trials, not choice rates.")
-    else:
-        table = read_choice_problems(dataset, encoding=encoding)
+    table = read_rates(dataset, encoding)
     trained, rows = load_checkpoint(Path(checkpoint)).model, dict[str, Row]()
     for name, model in (("checkpoint", trained), ("untrained", GPT(trained.settings))):
         embeddings, notes = embed_problems(model, problems_in(table))

@@ -1,8 +1,7 @@
 """What the embeddings are measured against."""
 
 import warnings
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,14 +10,10 @@ from cogsmith.choice import theories
 from cogsmith.choice.evaluation import UNPENALISED, FoldSettings, Row, learner_row
 from cogsmith.choice.features import derived_features, stimulus_features
 from cogsmith.choice.probe import Floats, Targets, fit_probe
-from cogsmith.choice.problems import present_value, problems_in
-from cogsmith.choice.scoring import Learner, Predict
+from cogsmith.choice.problems import Problem, present_value, problems_in
+from cogsmith.choice.scoring import Features, Learner, Predict
 from cogsmith.choice.trees import fit_forest
 from cogsmith.console import progress
-
-Baseline = Literal[
-    "expected_value", "prospect", "cumulative_prospect", "hyperbolic", "mlp", "trees"
-]
 
 
 def value_differences(table: pd.DataFrame) -> Floats:
@@ -62,21 +57,31 @@ def trees_learner(features: Floats, targets: Targets) -> Predict:
     return fit_forest(features, targets).predict
 
 
-def baseline_rows(table: pd.DataFrame, names: Sequence[Baseline], folds: FoldSettings) -> list[Row]:
+def _of_problems(describe: Callable[[Sequence[Problem]], Floats]) -> Features:
+    return lambda table: describe(problems_in(table))
+
+
+BASELINES: dict[str, tuple[Learner, Features]] = {
+    "expected_value": (_logistic, value_differences),
+    "prospect": (theories.PROSPECT, _of_problems(theories.as_arrays)),
+    "cumulative_prospect": (theories.CUMULATIVE_PROSPECT, _of_problems(theories.as_arrays)),
+    "hyperbolic": (theories.HYPERBOLIC, _of_problems(theories.as_arrays)),
+    "mlp": (_mlp, _of_problems(stimulus_features)),
+    "trees": (trees_learner, _of_problems(derived_features)),
+}
+
+
+def applicable(names: Sequence[str], table: pd.DataFrame) -> list[str]:
     """A theory of risk is left out where nothing is risky, and one of delay where nothing waits."""
     problems = problems_in(table)
-    arrays = theories.as_arrays(problems)
-    risky, delayed = arrays.shape[-1] > 1, any(problem.delayed for problem in problems)
-    candidates: dict[Baseline, tuple[bool, Learner, Floats]] = {
-        "expected_value": (True, _logistic, value_differences(table)),
-        "prospect": (risky, theories.PROSPECT, arrays),
-        "cumulative_prospect": (risky, theories.CUMULATIVE_PROSPECT, arrays),
-        "hyperbolic": (delayed, theories.HYPERBOLIC, arrays),
-        "mlp": (True, _mlp, stimulus_features(problems)),
-        "trees": (True, trees_learner, derived_features(problems)),
-    }
-    applicable = [name for name in names if candidates[name][0]]
+    risky = any(len(option.outcomes) > 1 for p in problems for option in (p.a, p.b))
+    delayed = any(problem.delayed for problem in problems)
+    needs = {"prospect": risky, "cumulative_prospect": risky, "hyperbolic": delayed}
+    return [name for name in names if needs.get(name, True)]
+
+
+def baseline_rows(table: pd.DataFrame, names: Sequence[str], folds: FoldSettings) -> list[Row]:
     return [
-        learner_row(name, *candidates[name][1:], table, folds)
-        for name in progress("baselines", applicable, leave=False)
+        learner_row(name, BASELINES[name][0], BASELINES[name][1](table), table, folds)
+        for name in progress("baselines", applicable(names, table), leave=False)
     ]

@@ -13,6 +13,7 @@ from cogsmith.errors import CogsmithError
 
 Predict = Callable[[Floats], Floats]
 Learner = Callable[[Floats, Targets], Predict]
+Features = Callable[[pd.DataFrame], Floats]
 
 MIN_GROUPS_IN_FOLD = 3  # a correlation over two points is always one
 
@@ -39,6 +40,16 @@ def assign_folds(targets: Targets, n_folds: int, seed: int) -> NDArray[np.int64]
             f"problems, and there are {n_groups}. Use fewer folds."
         )
     return np.asarray(np.random.default_rng(seed).permutation(n_groups)[targets.groups] % n_folds)
+
+
+def hold_out(table: pd.DataFrame, share: float, seed: int) -> NDArray[np.bool_]:
+    """Marks about this share of the problems, in whole groups."""
+    groups = targets_in(table).groups
+    n_groups = groups.max() + 1
+    n_held = round(share * n_groups)
+    if min(n_held, n_groups - n_held) < MIN_GROUPS_IN_FOLD:
+        raise CogsmithError(f"{n_groups} problems or groups are too few to hold some out.")
+    return np.asarray(np.random.default_rng(seed).permutation(n_groups)[groups] < n_held)
 
 
 def held_out_predictions(

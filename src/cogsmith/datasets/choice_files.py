@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cogsmith.datasets import tables
+from cogsmith.datasets import readers, sources, tables
 from cogsmith.datasets.choice_table import choice_table
 from cogsmith.errors import CogsmithError
 
@@ -18,6 +18,15 @@ _PROBLEM = [
 COLUMNS = [*_PROBLEM, "rate", "count", "choice", "group"]
 _UNKNOWN = ("?", "unknown")
 _SUM_TOLERANCE = 0.011  # three times 0.33
+
+
+def read_rates(dataset: str | Path | pd.DataFrame, encoding: str = "utf-8-sig") -> pd.DataFrame:
+    """A built-in dataset by its name, or a user's table."""
+    if isinstance(dataset, str) and dataset in readers.TIDIERS:
+        if "rate" not in (table := sources.load_dataset(dataset)):
+            raise CogsmithError(f"{dataset} holds trials, not choice rates.")
+        return table
+    return read_choice_problems(dataset, encoding=encoding)
 
 
 def read_choice_problems(

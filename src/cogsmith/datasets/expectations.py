@@ -1,7 +1,12 @@
 """Runs Great Expectations over tables, and words each failure for the person who must fix it."""
 
+import html
+import re
+import shutil
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import great_expectations as gx
@@ -12,6 +17,8 @@ from great_expectations.data_context.types.base import ProgressBarsConfig
 
 from cogsmith.datasets.tables import describe_rows
 from cogsmith.errors import CogsmithError
+
+_MAX_LISTED = 60
 
 
 @dataclass(frozen=True)
@@ -31,26 +38,99 @@ class Suite:
         return list(dict.fromkeys(named))
 
 
-def validate(tables: Mapping[str, tuple[pd.DataFrame, Suite]]) -> int:
-    """Returns how many expectations held, or raises with every one that did not."""
+@dataclass(frozen=True)
+class Failure:
+    table: str
+    columns: list[str]
+    rows: list[int]  # labels of the table's index
+    rule: str
+    observed: Any  # for a rule about the whole table or column
+
+
+def check_tables(
+    tables: Mapping[str, tuple[pd.DataFrame, Suite]], docs: Path | None = None
+) -> tuple[int, list[Failure]]:
+    """How many expectations there were, and those that failed. Data Docs go into `docs`."""
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     asset = context.data_sources.add_pandas("files").add_dataframe_asset("file")
     batches = asset.add_batch_definition_whole_dataframe("whole")
-    problems, n_checked = [], 0
+    failures, n_checked = [], 0
     for name, (table, suite) in tables.items():
-        expectations = _expectations(suite, set(table.columns))
-        # Text in a numeric column would stop a range check; as infinity it fails it, row by row.
-        numeric = {column: _as_numbers(table[column]) for column in suite.ranges if column in table}
-        batch = batches.get_batch({"dataframe": table.assign(**numeric)})
-        outcome = batch.validate(
-            gx.ExpectationSuite("suite", expectations), result_format="COMPLETE"
+        expectations, title = _expectations(suite, set(table.columns)), re.sub(r"\W", "_", name)
+        definition = gx.ValidationDefinition(
+            name=title,
+            data=batches,
+            suite=context.suites.add(gx.ExpectationSuite(title, expectations)),
         )
-        problems += sorted(f"{name}{_describe(r, table)}" for r in outcome.results if not r.success)
+        outcome = context.validation_definitions.add(definition).run(
+            batch_parameters={"dataframe": _for_checking(table, suite)}, result_format="COMPLETE"
+        )
+        for result in outcome.results:
+            if not result.success:
+                about, rows = result.expectation_config, result.result.get("unexpected_index_list")
+                columns = [c for c in suite.columns() if _inert(c) in _columns_of(about.kwargs)]
+                rule, observed = (
+                    html.unescape(about.meta["rule"]),
+                    result.result.get("observed_value"),
+                )
+                failures.append(Failure(name, columns, [*map(int, rows or ())], rule, observed))
         n_checked += len(expectations)
-    if problems:
-        raise CogsmithError("\n  ".join(["The data failed validation:", *problems]))
+    if docs:
+        _write_docs(context, docs)
+    return n_checked, failures
+
+
+def validate(tables: Mapping[str, tuple[pd.DataFrame, Suite]], docs: Path | None = None) -> int:
+    """Returns how many expectations held, or raises with every one that did not."""
+    n_checked, failures = check_tables(tables, docs)
+    refuse_if_any([_describe(failure, tables[failure.table][0]) for failure in failures])
     return n_checked
+
+
+def refuse_if_any(problems: list[str]) -> None:
+    if problems:
+        more = [f"and {len(problems) - _MAX_LISTED} more"] * (len(problems) > _MAX_LISTED)
+        listed = ["The data failed validation:", *sorted(problems)[:_MAX_LISTED], *more]
+        raise CogsmithError("\n  ".join(listed))
+
+
+def _inert(value: Any) -> Any:
+    """Data Docs would read a file's text as HTML, and as a template."""
+    if not isinstance(value, str):
+        return value
+    return html.escape(value).replace("$", "&#36;").replace("{", "&#123;")
+
+
+def _for_checking(table: pd.DataFrame, suite: Suite) -> pd.DataFrame:
+    columns = {}
+    for name in suite.columns():
+        if name in suite.ranges and name in table:
+            # Text would stop a range check; as infinity it fails it, row by row.
+            columns[_inert(name)] = _as_numbers(table[name])
+        elif name in table:
+            columns[_inert(name)] = table[name].map({x: _inert(x) for x in table[name].unique()})
+    return pd.DataFrame(columns, table.index)
+
+
+def _columns_of(arguments: Mapping[str, Any]) -> list[str]:
+    return [*arguments.get("column_list", ()), arguments.get("column", "")]
+
+
+def _write_docs(context: Any, folder: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        context.delete_data_docs_site("local_site")
+        site = {
+            "class_name": "SiteBuilder",
+            "store_backend": {
+                "class_name": "TupleFilesystemStoreBackend",
+                "base_directory": scratch,
+            },
+            "site_index_builder": {"class_name": "DefaultSiteIndexBuilder"},
+        }
+        context.add_data_docs_site("site", site)
+        context.build_data_docs()
+        shutil.copytree(scratch, folder, dirs_exist_ok=True)
 
 
 def _as_numbers(column: pd.Series) -> pd.Series:
@@ -62,7 +142,9 @@ def _expectations(suite: Suite, found: set[str]) -> list[Any]:
     checks: list[Any] = []
 
     def add(kind: Any, rule: str, **arguments: Any) -> None:
-        checks.append(kind(**arguments, meta={"rule": rule}))
+        for name, x in arguments.items():
+            arguments[name] = list(map(_inert, x)) if isinstance(x, list) else _inert(x)
+        checks.append(kind(**arguments, meta={"rule": _inert(rule)}))
 
     rows = {"min_value": suite.n_rows or 1, "max_value": suite.n_rows}
     add(expect.ExpectTableRowCountToBeBetween, f"rows, not {suite.n_rows or 'one or more'}", **rows)
@@ -96,14 +178,13 @@ def _expectations(suite: Suite, found: set[str]) -> list[Any]:
     return checks
 
 
-def _describe(result: Any, table: pd.DataFrame) -> str:
-    arguments, rule = result.expectation_config.kwargs, result.expectation_config.meta["rule"]
-    columns = [*arguments.get("column_list", ()), *filter(None, [arguments.get("column")])]
-    where = f", column {', '.join(map(repr, columns))}" if columns else ""
-    if rows := result.result.get("unexpected_index_list"):
-        cells = table.loc[rows[0], columns]
+def _describe(failure: Failure, table: pd.DataFrame) -> str:
+    columns = f", column {', '.join(map(repr, failure.columns))}" * bool(failure.columns)
+    where = failure.table + columns
+    if failure.rows:
+        cells = table.loc[failure.rows[0], failure.columns]
         value = ", ".join("an empty cell" if pd.isna(cell) else f"{cell!s:.60}" for cell in cells)
-        return f"{where}, {describe_rows([int(row) for row in rows])}: {value} {rule}"
-    if "observed_value" in result.result:
-        return f"{where}: {result.result['observed_value']} {rule}"
-    return f"{where} {rule}"
+        return f"{where}, {describe_rows(failure.rows)}: {value} {failure.rule}"
+    if failure.observed is not None:
+        return f"{where}: {failure.observed} {failure.rule}"
+    return f"{where} {failure.rule}"

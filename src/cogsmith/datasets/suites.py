@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from fnmatch import fnmatch
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -129,13 +130,13 @@ SUITES: dict[str, dict[str, Suite]] = {
 }
 
 
-def validate_dataset(dataset: str, files: Files) -> int:
+def validate_dataset(dataset: str, files: Files, docs: Path | None = None) -> int:
     """Returns how many expectations held."""
     folder, checked = folder_name(dataset), {}
     for name, table in files.items():
         suite = next(suite for pattern, suite in SUITES[folder].items() if fnmatch(name, pattern))
         checked[f"{folder}/{name}"] = (_with_totals(table), suite)
-    return validate(checked)
+    return validate(checked, docs)
 
 
 def _with_totals(table: pd.DataFrame) -> pd.DataFrame:

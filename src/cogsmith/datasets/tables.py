@@ -8,9 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet
 
 from cogsmith.errors import CogsmithError
 
+ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet")
 MAX_BYTES = 500_000_000
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 2_000
@@ -33,25 +35,33 @@ def column_key(name: object) -> str:
 
 
 def read_table(path: Path, columns: Collection[str], encoding: str = "utf-8-sig") -> pd.DataFrame:
-    """Reads CSV, TSV, xlsx or Parquet. The header is the row that names most of `columns`."""
+    """Reads CSV, TSV, xlsx or Parquet. The header is the row that names most of `columns` or,
+    if none is given, the one with the most words."""
     if not path.is_file():
         raise CogsmithError(f"{path} does not exist.")
-    if path.stat().st_size > MAX_BYTES:
-        raise CogsmithError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB.")
+    _check_unpacked(path, path.stat().st_size)
     try:
         if path.suffix.lower() == ".parquet":
+            about = pyarrow.parquet.read_metadata(path)
+            _check_size(path.name, about.num_rows, about.num_columns)
+            groups = map(about.row_group, range(about.num_row_groups))
+            _check_unpacked(path, sum(group.total_byte_size for group in groups))
             return as_cells(pd.read_parquet(path), columns, path.name)
         if path.suffix.lower() == ".xlsx":
+            with zipfile.ZipFile(path) as archive:
+                _check_unpacked(path, sum(part.file_size for part in archive.infolist()))
             sheet = pd.read_excel(path, header=None, dtype=str, keep_default_na=False)
             rows, separator = sheet.to_numpy().tolist(), ""
         else:
-            rows, separator = _split(path.read_text(encoding=encoding), columns)
+            text = path.read_text(encoding=encoding)
+            _check_size(path.name, text.count("\n") - 1, 0)
+            rows, separator = _split(text, columns)
     except (UnicodeError, LookupError):
         raise CogsmithError(
             f"{path} is not {encoding.removesuffix('-sig')} text. Save it as UTF-8, or name its "
             "encoding in the `encoding` setting (for example cp1252 or utf-16)."
         ) from None
-    except (ValueError, csv.Error, zipfile.BadZipFile) as error:
+    except (ValueError, KeyError, csv.Error, zipfile.BadZipFile) as error:
         raise CogsmithError(f"{path} cannot be read: {error}") from None
     if not rows:
         raise CogsmithError(f"{path} is empty.")
@@ -107,30 +117,40 @@ def is_empty(cells: pd.Series) -> pd.Series:
     return cells.str.casefold().isin(_EMPTY)
 
 
+def parse_numbers(cells: pd.Series, decimal_comma: bool) -> pd.Series:
+    """NaN where a cell is empty, and infinity where it is no number."""
+    text = cells.str.replace("\N{MINUS SIGN}", "-").str.casefold()
+    text = text.replace({"true": "1", "false": "0"})
+    text = text.str.replace(",", ".") if decimal_comma else text
+    values = pd.to_numeric(text, errors="coerce").astype(float)
+    return values.fillna(np.inf).mask(is_empty(cells))
+
+
 def numbers(cells: pd.Series, decimal_comma: bool, optional: bool | pd.Series = False) -> pd.Series:
     """Finite numbers; NaN where a cell is empty and may be."""
-    text = (
-        cells.str.replace("\N{MINUS SIGN}", "-").str.casefold().replace({"true": "1", "false": "0"})
-    )
-    if decimal_comma and text.str.contains(",").any():
-        grouped = text.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}")
-        if grouped[text.str.contains(",")].all():
+    if decimal_comma and (has_comma := cells.str.contains(",")).any():
+        grouped = cells.str.fullmatch("[-\N{MINUS SIGN}]?[1-9][0-9]{0,2},[0-9]{3}")
+        if grouped[has_comma].all():
             refuse(cells, grouped, "may be decimals or thousands; write decimals with a point")
-        refuse(cells, text.str.contains(".", regex=False), "has a point among decimal commas")
-        text = text.str.replace(",", ".")
-    values = pd.to_numeric(text.mask(is_empty(cells)), errors="coerce").astype(float)
+        refuse(cells, cells.str.contains(".", regex=False), "has a point among decimal commas")
+    values = parse_numbers(cells, decimal_comma)
     refuse(cells, ~np.isfinite(values) & ~(is_empty(cells) & optional), "is not a number")
     return values
 
 
 def refuse(cells: pd.Series, bad: pd.Series, reason: str) -> None:
-    """Stops at bad cells, naming the file, the column, the rows and one value."""
     if bad.any():
-        source = cells[bad].index[0][0]
-        rows = describe_rows([row for name, row in cells[bad].index if name == source])
-        value = cells[bad].iloc[0]
+        raise CogsmithError(describe_cells(cells[bad], reason)[0])
+
+
+def describe_cells(cells: pd.Series, reason: str) -> list[str]:
+    """For each file with some of these cells: the column, the rows and one value."""
+    lines = []
+    for source, own in cells.groupby(level=0, sort=False):
+        rows, value = describe_rows(own.index.get_level_values(1).tolist()), own.iloc[0]
         shown = f"{value!r:.60}" if value != "" else "an empty cell"
-        raise CogsmithError(f"{source}, column {cells.name!r}, {rows}: {shown} {reason}.")
+        lines.append(f"{source}, column {cells.name!r}, {rows}: {shown} {reason}.")
+    return lines
 
 
 def describe_rows(rows: list[int]) -> str:
@@ -149,12 +169,17 @@ def _split(text: str, columns: Collection[str]) -> tuple[list[list[str]], str]:
 
 
 def _matches(row: list[str], columns: Collection[str]) -> int:
+    if not columns:
+        return sum(any(map(str.isalpha, cell)) for cell in row)
     return len({column_key(cell.strip(' "')) for cell in row} & set(map(column_key, columns)))
 
 
 def _check_size(source: str, n_rows: int, n_columns: int) -> None:
-    if n_rows > MAX_ROWS or n_columns > MAX_COLUMNS:
-        raise CogsmithError(
-            f"{source} has {n_rows:,} rows and {n_columns:,} columns; the limits are "
-            f"{MAX_ROWS:,} and {MAX_COLUMNS:,}."
-        )
+    for n, limit, what in ((n_rows, MAX_ROWS, "rows"), (n_columns, MAX_COLUMNS, "columns")):
+        if n > limit:
+            raise CogsmithError(f"{source} has {n:,} {what}, and the limit is {limit:,}.")
+
+
+def _check_unpacked(path: Path, n_bytes: int) -> None:
+    if n_bytes > MAX_BYTES:
+        raise CogsmithError(f"{path} holds more than the limit of {MAX_BYTES // 10**6} MB.")

@@ -1,12 +1,15 @@
 """What the LLM is told about a task. Only the prompt participants' trials are ever put in words."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cogsmith.datasets.tables import label
+from cogsmith.discovery.settings import Part
 from cogsmith.modeling.contract import Model
+from cogsmith.modeling.generic import generic_models
 from cogsmith.modeling.layout import Field, Floats, Layout
 from cogsmith.modeling.task import Task
 from cogsmith.modeling.task_file import Choose, TaskFile
@@ -19,6 +22,17 @@ class Brief:
     examples: tuple[tuple[str, ...], ...]  # for each prompt participant, a line a trial
     template: Model
     layout: Layout
+    example_name: str = "Person"
+
+    def without(self, parts: Collection[Part]) -> "Brief":
+        """In place of a template there is random guessing, which shows no more than the syntax."""
+        guessing = Model("template", generic_models(self.layout)["random"])
+        return replace(
+            self,
+            description="" if "description" in parts else self.description,
+            examples=() if "data" in parts else self.examples,
+            template=guessing if "template" in parts else self.template,
+        )
 
 
 def brief_for(task: Task) -> Brief:
@@ -44,15 +58,15 @@ def narrate(spec: TaskFile, layout: Layout, row: Floats) -> str:
             step.codes[int(values)] if step.codes and not field.shape and values >= 0 else values
         )
         labels = {label(code): text for code, text in spec.labels.get(step.name, {}).items()}
-        words[step.name] = labels.get(label(written), _numbers(values))
+        words[step.name] = labels.get(label(written), in_figures(values))
         if isinstance(step, Choose) and not row[field.offset + 1]:
             words[step.name] += " (forced)"
     narrative = spec.narrative or ", ".join(f"{name} {{{name}}}" for name in words)
     return re.sub(r"{(\w+)}", lambda match: words[match[1]], narrative)
 
 
-def _numbers(values: Floats) -> str:
-    return f"[{' '.join(map(_numbers, values))}]" if values.ndim else f"{values:g}"
+def in_figures(values: Floats) -> str:
+    return f"[{' '.join(map(in_figures, values))}]" if values.ndim else f"{values:g}"
 
 
 def _interface(spec: TaskFile, layout: Layout) -> str:

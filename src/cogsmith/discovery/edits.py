@@ -75,7 +75,8 @@ def plan_edits(
     lines = plain_lines(parent)
     text = "\n".join(lines)
     function = contract.model_function(ast.parse(text))
-    sites, choices = _sites(function), [choice.name for choice in layout.choices]
+    choices = [choice.name for choice in layout.choices]
+    sites = _sites(function, any(f.after and f.name not in choices for f in layout.fields))
     adding = [
         Edit(declaration.partition("=")[0], plain_lines(parent, declaration), *site)
         for declaration in declarations
@@ -95,7 +96,7 @@ def plan_edits(
     return edits
 
 
-def _sites(function: ast.FunctionDef) -> list[tuple[int, str]]:
+def _sites(function: ast.FunctionDef, has_outcomes: bool) -> list[tuple[int, str]]:
     """Before each plain statement of the trial loop and, half of the time, at its end."""
     loops = [node for node in ast.walk(function) if isinstance(node, ast.While)]
     loop: ast.While | ast.FunctionDef = loops[0] if loops else function
@@ -106,7 +107,7 @@ def _sites(function: ast.FunctionDef) -> list[tuple[int, str]]:
         and "np.zeros" not in ast.unparse(node)
     ]
     sites = [(node.lineno - 1, " " * node.col_offset) for node in statements]
-    learns = "task.choose(" not in ast.unparse(loop.body[-1])
+    learns = has_outcomes or "task.choose(" not in ast.unparse(loop.body[-1])
     end = (loop.end_lineno or 0, " " * loop.body[0].col_offset)
     return sorted(sites) + [end] * (len(sites) if learns else not sites)
 

@@ -8,8 +8,6 @@ from cogsmith.errors import CogsmithError
 from cogsmith.llm.interface import LLM
 from cogsmith.modeling.fitting import Fit, Metric
 
-SYSTEM = "You are a cognitive scientist who writes computational models of behaviour in Python."
-
 _GUARDRAILS = """\
 A model is a function of `task` and its free parameters, each with its bounds as its default. \
 In each pass of `while task.next_trial():`, in this order:
@@ -24,14 +22,14 @@ def fenced(source: str) -> str:
 def opening(brief: Brief, n_trials: int) -> str:
     parts = [brief.description]
     for number, lines in enumerate(brief.examples if n_trials else (), 1):
-        parts.append("\n".join([f"Person {number}:", *lines[:n_trials]]))
+        parts.append("\n".join([f"{brief.example_name} {number}:", *lines[:n_trials]]))
     parts.append(_GUARDRAILS.format(interface=brief.interface))
     parts.append(f"Template:\n{fenced(brief.template.source)}")
     return "\n\n".join(filter(None, parts))
 
 
 def fit_opening(
-    brief: Brief, wanted: int | None, llm: LLM, reserved: int
+    brief: Brief, system: str, wanted: int | None, llm: LLM, reserved: int
 ) -> tuple[str, str | None]:
     """The opening with as many trials as leave `reserved` tokens free, and a note of any cut."""
     longest = max(map(len, brief.examples), default=0)
@@ -39,7 +37,7 @@ def fit_opening(
     room = llm.context() - reserved
 
     def fits(n_trials: int) -> bool:
-        return llm.count_tokens(SYSTEM + opening(brief, n_trials)) <= room
+        return llm.count_tokens(system + opening(brief, n_trials)) <= room
 
     if fits(wanted):
         return opening(brief, wanted), None

@@ -7,7 +7,7 @@ from functools import partial
 
 from cogsmith.discovery.edits import Edit, plan_edits
 from cogsmith.discovery.guide import EditGuide, declared_parameter, guide_declaration
-from cogsmith.discovery.prompt import SYSTEM, fenced
+from cogsmith.discovery.prompt import fenced
 from cogsmith.discovery.replies import function_has_ended, models_in
 from cogsmith.discovery.settings import Protocol
 from cogsmith.llm.interface import Reply, Request, Verdict
@@ -35,6 +35,7 @@ Consult = Callable[[list[Request]], list[Reply]]
 class Round:
     """What all of an iteration's requests start from."""
 
+    system: str
     opening: str
     feedback: str
     parent: str  # the best model's source
@@ -57,7 +58,7 @@ def plan_asks(
 ) -> list[Ask]:
     seeds = [seed_from(seed, index) for index in range(count)]
     if protocol == "paper":
-        request = Request(SYSTEM, start.prompt(_PAPER.format(count=count)), seeds[0])
+        request = Request(start.system, start.prompt(_PAPER.format(count=count)), seeds[0])
         return [_function_ask(start, request)]
     if protocol == "edit":
         declarations = _new_parameters(start, seed, consult)
@@ -69,7 +70,9 @@ def plan_asks(
         instruction, prefill = (
             (_SIMPLER, _OPENING) if simpler else (_RICHER, _open_signature(start))
         )
-        request = Request(SYSTEM, start.prompt(instruction), own, prefill, _until_function_ends)
+        request = Request(
+            start.system, start.prompt(instruction), own, prefill, _until_function_ends
+        )
         asks.append(_function_ask(start, request))
     return asks
 
@@ -84,7 +87,9 @@ def _new_parameters(start: Round, seed: int, consult: Consult) -> list[str]:
     prefill = _open_signature(start)
     guide = partial(guide_declaration, prefill, bound_names(contract.parse(start.parent)))
     requests = [
-        Request(SYSTEM, start.prompt(_EDIT), seed_from(seed, "parameter", index), prefill, guide)
+        Request(
+            start.system, start.prompt(_EDIT), seed_from(seed, "parameter", index), prefill, guide
+        )
         for index in range(_NEW_PARAMETERS)
     ]
     declared = [declared_parameter(reply.text[len(prefill) :]) for reply in consult(requests)]
@@ -94,7 +99,9 @@ def _new_parameters(start: Round, seed: int, consult: Consult) -> list[str]:
 def _function_ask(start: Round, request: Request) -> Ask:
     def repair(source: str, error: str, seed: int) -> Ask:
         prompt = f"{start.opening}\n\n{_REPAIR.format(code=fenced(source), error=error)}"
-        return _function_ask(start, Request(SYSTEM, prompt, seed, _OPENING, _until_function_ends))
+        return _function_ask(
+            start, Request(start.system, prompt, seed, _OPENING, _until_function_ends)
+        )
 
     return Ask(request, models_in, repair)
 
@@ -110,5 +117,5 @@ def _edit_ask(start: Round, edit: Edit, seed: int) -> Ask:
         return _edit_ask(start, replace(edit, complaint=complaint), seed)
 
     guide = EditGuide(edit, start.layout, start.tried)
-    request = Request(SYSTEM, start.prompt(_EDIT), seed, edit.prefill, guide)
+    request = Request(start.system, start.prompt(_EDIT), seed, edit.prefill, guide)
     return Ask(request, lambda reply: [edit.splice(reply)], repair)

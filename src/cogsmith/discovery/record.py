@@ -63,6 +63,14 @@ class Search:
         fits = [candidate.fit for candidate in self.candidates if candidate.fit]
         return min(fits, key=lambda fit: fit.mean(self.settings.metric), default=None)
 
+    def best_of_runs(self) -> dict[int, Fit]:
+        """What each run ended with: its best model, or the template if it found none better."""
+        runs = {run: [self.template] for run in range(1, self.settings.runs + 1)}
+        for candidate in self.candidates:
+            runs[candidate.run] += [candidate.fit] if candidate.fit else []
+        metric = self.settings.metric
+        return {run: min(fits, key=lambda fit: fit.mean(metric)) for run, fits in runs.items()}
+
     def validity(self, run: int | None = None) -> dict[str, float]:
         """Shares of the proposals. A duplicate of a model that fitted is valid, but not new."""
         own = [c for c in self.candidates if run in (None, c.run)]

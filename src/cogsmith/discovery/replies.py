@@ -15,8 +15,7 @@ def models_in(reply: str) -> list[str]:
 
     One that does not parse is returned too, so that its error can go back to the LLM.
     """
-    answer = reply.rpartition("</think>")[2].partition("<think>")[0]
-    pieces = _function_texts(answer)
+    pieces = functions_in(reply)
     helpers: dict[int, ast.FunctionDef] = {}
     for index, text in enumerate(pieces):
         if not _TAKES_TASK.match(text) and (function := _parsed(text)):
@@ -45,7 +44,9 @@ def function_has_ended(reply: str) -> bool:
     return any(_ends_function(line, 0) for line in lines[1:])
 
 
-def _function_texts(reply: str) -> list[str]:
+def functions_in(reply: str) -> list[str]:
+    """The text of each function, outside any reasoning."""
+    reply = reply.rpartition("</think>")[2].partition("<think>")[0]
     functions: list[list[str]] = []
     indent = None  # of the function that is being read
     for line in re.sub(r"```\w*", "\n```\n", reply).expandtabs(4).splitlines():

@@ -46,11 +46,12 @@ def run_search(
     protocol = protocol if settings.protocol == "auto" else settings.protocol
     if protocol == "edit" and llm_settings.backend == "endpoint":
         raise CogsmithError("The `edit` protocol needs a local LLM. Use `function` or `paper`.")
+    brief, system = brief.without(settings.without), settings.system_prompt
     template = evaluate(brief.template)
     reserved = (
         llm_settings.max_tokens + min(llm_settings.max_tokens, _MAX_MODEL_TOKENS) + _TRIED_TOKENS
     )
-    opening, cut = fit_opening(brief, settings.prompt_trials, llm, reserved)
+    opening, cut = fit_opening(brief, system, settings.prompt_trials, llm, reserved)
     notes = [cut] if cut else []
     meter, runs = _Meter(llm, llm_settings), list[_Run]()
     with progress("searching", total=settings.runs * settings.iterations, unit="iteration") as bar:
@@ -58,8 +59,13 @@ def run_search(
             for number in range(1, settings.runs + 1):
                 runs.append(run := _Run(number, template, settings, meter, evaluate, workers))
                 for iteration in range(1, settings.iterations + 1):
-                    text = feedback(run.best(), run.parameter_sets(), settings.metric)
-                    start = Round(opening, text, run.best().model.source, brief.layout, run.seen)
+                    parent, text = template, ""
+                    if "feedback" not in settings.without:
+                        parent = run.best()
+                        text = feedback(parent, run.parameter_sets(), settings.metric)
+                    start = Round(
+                        system, opening, text, parent.model.source, brief.layout, run.seen
+                    )
                     run.iterate(protocol, start, iteration)
                     bar.set_postfix(best=run.best().mean(settings.metric), refresh=False)
                     bar.update()

@@ -8,6 +8,8 @@ from cogsmith.modeling.fitting import Metric
 from cogsmith.settings import Settings
 
 Protocol = Literal["edit", "function", "paper"]
+Part = Literal["feedback", "data", "description", "template"]
+SYSTEM = "You are a cognitive scientist who writes computational models of behaviour in Python."
 
 
 class SearchSettings(Settings):
@@ -21,4 +23,8 @@ class SearchSettings(Settings):
     reruns: NonNegativeInt = 1  # of an iteration that yields no new valid model
     prompt_trials: NonNegativeInt | None = 4  # of each prompt participant; null for all that fit
     metric: Metric = "bic"
+    system_prompt: str = SYSTEM
+    # For choice rates: how many problems the feedback shows. With none, it is the score alone.
+    regret_problems: int = Field(default=4, ge=0, le=50)
+    without: tuple[Part, ...] = ()  # for ablations
     seed: NonNegativeInt = 0

@@ -20,15 +20,31 @@ class Reader:
     def __init__(self, name: str, device_map: str = "auto") -> None:
         model, self.tokenizer = load_causal_model(name, device_map)
         self.model = BranchingModel(model)
+        self.context = int(model.config.max_position_embeddings)
+
+    @torch.inference_mode()
+    def next_token_log_probabilities(
+        self, tokens: list[int], positions: list[int]
+    ) -> NDArray[np.float64]:
+        """For each position, the distribution of its token given those before: (positions, V)."""
+        model = self.model.model
+        inputs, before = (torch.tensor(x, device=model.device) for x in ([tokens], positions))
+        logits = model(inputs, logits_to_keep=before - 1, use_cache=False).logits[0]
+        return np.asarray(logits.float().log_softmax(1).cpu().numpy(), float)
+
+    def token_log_probabilities(self, text: str) -> NDArray[np.float64]:
+        """Of each token but the first, as far as the context goes."""
+        tokens = list(self.tokenizer.encode(text))[: self.context]
+        rows = self.next_token_log_probabilities(tokens, list(range(1, len(tokens))))
+        return np.asarray(rows[np.arange(len(rows)), tokens[1:]])
 
     def embed(self, texts: Sequence[str], add_special_tokens: bool = True) -> NDArray[np.float32]:
         """The final state at each text's last token. Sorted texts share their beginnings."""
         distinct, rows = np.unique(np.array(texts), return_inverse=True)
         encoded = self.tokenizer(distinct.tolist(), add_special_tokens=add_special_tokens).input_ids
-        limit = self.model.model.config.max_position_embeddings
-        if (longest := max(map(len, encoded))) > limit:
+        if (longest := max(map(len, encoded))) > self.context:
             raise CogsmithError(
-                f"A text takes {longest} tokens, and the LLM's context holds {limit}."
+                f"A text takes {longest} tokens, and the LLM's context holds {self.context}."
             )
         trunk = commonprefix([tokens[:-1] for tokens in encoded])
         per_pass = max(

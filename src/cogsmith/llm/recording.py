@@ -1,5 +1,6 @@
 """Keeps every reply in a file of its own. That gives both resuming and replay."""
 
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -35,6 +36,11 @@ class RecordedLLM:
             }
             write_record(paths[index], {"request": asked, "reply": asdict(reply)})
             yield index, reply
+
+    def copy_to(self, folder: Path) -> None:
+        for part in ("replies", "token_counts"):
+            if (self.folder / part).is_dir():
+                shutil.copytree(self.folder / part, folder / part, dirs_exist_ok=True)
 
     def _number(self, path: Path, compute: Callable[[], int]) -> int:
         if not path.exists():

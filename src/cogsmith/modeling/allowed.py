@@ -22,7 +22,7 @@ BUILTINS = frozenset(
     sorted sum tuple zip""".split()
 )
 GIVEN = frozenset({"np", "math", "softmax", "sigmoid"})
-_METHODS = frozenset(
+METHODS = frozenset(
     """T all any append argmax argmin argsort astype clip copy count cumsum dot extend fill
     flatten get index items keys max mean min ndim pop prod ravel reshape shape size std sum
     values var""".split()
@@ -139,5 +139,5 @@ def _attribute_problem(
         return None
     if owner == "np" and node.attr == "random":
         return "randomness is not allowed: return probabilities, and task.choose does the rest"
-    names = {"np": NUMPY, "math": MATH}.get(owner or "", _METHODS)
+    names = {"np": NUMPY, "math": MATH}.get(owner or "", METHODS)
     return None if node.attr in names else f"`{ast.unparse(node)}` is not on the allow-list"

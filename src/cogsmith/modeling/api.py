@@ -1,4 +1,4 @@
-"""Fitting, comparing and simulating, as the commands and the Python API offer them."""
+"""Fitting, auditing, simulating and recovering, as the commands and the Python API offer them."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,13 +8,17 @@ import pandas as pd
 
 from cogsmith.console import progress, say
 from cogsmith.errors import CogsmithError
+from cogsmith.modeling import plain_code
+from cogsmith.modeling.audit import Audit, audit_likelihood
 from cogsmith.modeling.comparison import compare
-from cogsmith.modeling.contract import ModelError
-from cogsmith.modeling.fitting import Fit, FitSettings, fit_model
+from cogsmith.modeling.contract import Model, ModelError
+from cogsmith.modeling.fitting import Fit, FitSettings, Metric, fit_model
+from cogsmith.modeling.likelihood import Likelihood, bind
+from cogsmith.modeling.recovery import Recovery, recover_models
 from cogsmith.modeling.simulation import draw_parameters, simulate_trials
-from cogsmith.modeling.task import describe_data, load_task
+from cogsmith.modeling.task import Task, describe_data, load_task
 
-__all__ = ["compare", "fit", "simulate"]
+__all__ = ["audit", "compare", "fit", "recover", "simulate"]
 
 Data: TypeAlias = str | Path | pd.DataFrame | None
 
@@ -27,18 +31,71 @@ def fit(
     starts: int = 20,
     seed: int = 0,
     workers: int | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> list[Fit]:
-    """Fits each model to every participant, or to those of one split."""
+    """Fits each model to every participant, or to those of one split.
+
+    A function in the paper's format is audited first. `columns` binds its arguments.
+    """
     settings = FitSettings.parse({"starts": starts, "seed": seed, "workers": workers})
     loaded = load_task(task, data)
     chosen, people, fits = [loaded.model(name) for name in models], loaded.participants(split), []
     say(describe_data(loaded))
     for model in progress("fitting", chosen, unit="model", leave=False):
         try:
-            fits.append(fit_model(model, loaded.layout, people, settings))
+            if plain_code.is_plain(model.source):
+                fits.append(_audited(model, loaded, split, columns).fit(people, settings))
+            else:
+                fits.append(fit_model(model, loaded.layout, people, settings))
         except ModelError as error:
             raise CogsmithError(f"The model {model.name} failed: {error}") from None
     return fits
+
+
+def _audited(
+    model: Model, task: Task, split: str | None, columns: Mapping[str, str] | None
+) -> Likelihood:
+    likelihood = bind(model, task, columns)
+    result = audit_likelihood(likelihood, task.participants(split))
+    # An idle parameter only costs the model BIC, and the fit reports it.
+    if serious := [str(finding) for finding in result.findings if finding.kind != "no effect"]:
+        raise CogsmithError("\n  ".join([f"{model.name} failed its audit:", *serious]))
+    say(f"{model.name}: {result.coverage()}")
+    return likelihood
+
+
+def audit(
+    task: str | Path,
+    function: str | Path,
+    *,
+    data: Data = None,
+    columns: Mapping[str, str] | None = None,
+    seed: int = 0,
+) -> Audit:
+    """Tests a likelihood function in the paper's format for leaks and other faults."""
+    seed, loaded = FitSettings.parse({"seed": seed}).seed, load_task(task, data)
+    model = loaded.model(function)
+    try:
+        return audit_likelihood(bind(model, loaded, columns), loaded.participants(), seed)
+    except ModelError as error:
+        raise CogsmithError(f"{function} cannot be audited: {error}") from None
+
+
+def recover(
+    task: str | Path,
+    *models: str | Path,
+    data: Data = None,
+    participants: int = 40,
+    metric: Metric = "bic",
+    starts: int = 20,
+    seed: int = 0,
+) -> Recovery:
+    """Simulates from each model, with parameters drawn within its bounds, and fits them all."""
+    settings, loaded = FitSettings.parse({"starts": starts, "seed": seed}), load_task(task, data)
+    if participants < 3 or not models:
+        raise CogsmithError("Recovery needs a model, and at least 3 participants.")
+    chosen = [loaded.model(name) for name in models]
+    return recover_models(loaded, chosen, loaded.participants(), participants, metric, settings)
 
 
 def simulate(

@@ -35,23 +35,13 @@ def layout_of(spec: TaskFile) -> Layout:
     return Layout(width, tuple(fields), tuple(choices), dict(spec.constants))
 
 
-def missed_trials(spec: TaskFile, cells: pd.DataFrame) -> pd.Series:
-    missed = pd.Series(False, index=cells.index)
+def complete_trials(spec: TaskFile, cells: pd.DataFrame) -> pd.Series:
+    """Which rows have every response."""
+    complete = pd.Series(True, index=cells.index)
     for step in spec.trial:
         if isinstance(step, Choose):
-            column = cells[step.source]
-            codes = tables.labels(column)
-            answered = codes.isin([tables.label(code) for code in step.options])
-            miss = codes.isin([tables.label(code) for code in step.missed]) | tables.is_empty(
-                column
-            )
-            reason = (
-                f"is not one of the options {list(step.options)}. If it means no response, "
-                "list it under `missed`"
-            )
-            tables.refuse(column, ~answered & ~miss, reason)
-            missed |= ~answered
-    return missed
+            complete &= Coder.positions(cells[step.source], step.options).notna()
+    return complete
 
 
 @dataclass(frozen=True)
@@ -134,13 +124,8 @@ class Coder:
         tables.require_columns(self.cells, [leaf], "The data")
         column = self.cells[leaf]
         values = self.positions(column, codes) if codes else None
-        if not optional:
-            empty = tables.is_empty(column) & (True if values is None else values.isna())
-            reason = "stands in a trial with a response. If it may, mark its `see` as `optional`"
-            tables.refuse(column, empty, reason)
         if values is None:
             return np.asarray(tables.numbers(column, self.decimal_comma, optional), float)
-        tables.refuse(
-            column, values.isna() & ~tables.is_empty(column), f"is not one of {list(codes)}"
-        )
+        unknown = values.isna() & ~(tables.is_empty(column) & optional)
+        tables.refuse(column, unknown, f"is not one of {list(codes)}")
         return np.asarray(values.fillna(-1), float)

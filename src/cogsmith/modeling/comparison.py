@@ -9,7 +9,7 @@ from scipy import integrate, stats
 from scipy.special import digamma, expit, gammainc, gammaln, logsumexp, softmax, xlogy
 
 from cogsmith.errors import CogsmithError
-from cogsmith.modeling import contract
+from cogsmith.modeling import contract, plain_code
 from cogsmith.modeling.fitting import Fit, Metric
 from cogsmith.modeling.layout import Floats
 
@@ -98,6 +98,6 @@ def cautions(fit: Fit) -> list[str]:
         notes.append(
             f"constants that BIC does not charge for: {', '.join(f'{c:g}' for c in constants)}"
         )
-    if not fit.compiled:
+    if not fit.compiled and not plain_code.is_plain(fit.model.source):
         notes.append("it ran interpreted, because Numba cannot type it")
     return notes

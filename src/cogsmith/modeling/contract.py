@@ -138,7 +138,8 @@ def structure_hash(source: str) -> str:
 def numeric_constants(source: str) -> list[float]:
     """Numbers in the code, which BIC does not charge for: all but 0, 1, indices and sizes."""
     tree = parse(source)
-    structural = list[ast.AST](model_function(tree).args.defaults)
+    models = [node for node in tree.body if isinstance(node, ast.FunctionDef) and takes_task(node)]
+    structural = list[ast.AST](bounds for model in models for bounds in model.args.defaults)
     for node in ast.walk(tree):
         if isinstance(node, ast.Subscript):
             structural.append(node.slice)

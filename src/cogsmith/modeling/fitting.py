@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from cogsmith.errors import CogsmithError
-from cogsmith.executor import available_cores, parallel_map
-from cogsmith.modeling import contract
+from cogsmith.executor import capacity, compute, parallel_map
+from cogsmith.modeling import contract, plain_code
 from cogsmith.modeling.contract import Bounds, Model
 from cogsmith.modeling.layout import Floats, Layout, Trials
 from cogsmith.modeling.sandbox import run_in_sandbox
@@ -30,7 +30,11 @@ class FitSettings(Settings):
     seconds: PositiveFloat = 30  # a model's time limit is this, plus the next for each participant
     seconds_per_participant: NonNegativeFloat = 60
     megabytes: int = Field(default=2048, ge=1024)  # address space, which Numba's own takes half of
-    workers: PositiveInt | None = None  # by default, one for each core
+    workers: PositiveInt | None = None  # by default, one for each core, or the cluster's threads
+
+    def unhurried(self) -> "FitSettings":
+        """A search's time limit only keeps it moving; a chosen model gets all the time it needs."""
+        return FitSettings(**self.model_dump(exclude={"seconds", "seconds_per_participant"}))
 
 
 @dataclass(frozen=True)
@@ -64,8 +68,9 @@ class Fit:
         return float(self.values(measure).mean())
 
     def share_at_bound(self) -> dict[str, float]:
-        shares = {}
-        for name, (low, high) in contract.bounds_of(self.model.source).items():
+        shares, source = {}, self.model.source
+        bounds = (plain_code if plain_code.is_plain(source) else contract).bounds_of(source)
+        for name, (low, high) in bounds.items():
             values = np.array([person.parameters[name] for person in self.participants])
             near = np.minimum(values - low, high - values) < _AT_BOUND * (high - low)
             shares[name] = float(near.mean())
@@ -101,6 +106,17 @@ def fit_model(model: Model, layout: Layout, people: Sequence[Trials], settings: 
     bounds = contract.check(model.source, layout)
     extras = [{"starts": starting_points(bounds, p.id, settings).tolist()} for p in people]
     results, compiled = run_on_people("fit", model, layout, people, extras, settings)
+    return assemble_fit(model, bounds, layout, people, results, compiled)
+
+
+def assemble_fit(
+    model: Model,
+    bounds: Bounds,
+    layout: Layout,
+    people: Sequence[Trials],
+    results: Sequence[dict[str, Any]],
+    compiled: bool,
+) -> Fit:
     participants = tuple(
         ParticipantFit(
             person.id,
@@ -128,19 +144,30 @@ def evaluate_model(
     return np.array([result["nll"] for result in results])
 
 
+def committed_probabilities(
+    model: Model, layout: Layout, person: Trials, parameters: Mapping[str, float]
+) -> list[list[float]]:
+    """What the model gives to `task.choose`, for each choice in turn."""
+    extra = {"point": point_in(contract.check(model.source, layout), parameters)}
+    [result], _ = run_on_people("predict", model, layout, [person], [extra], FitSettings())
+    return list(result["probabilities"])
+
+
+def split_trials(person: Trials, layout: Layout) -> tuple[Trials, Trials]:
+    """The same trials twice: scored up to the last quarter, and scored in it."""
+    flags = [choice.offset + 1 for choice in layout.choices]
+    scored = np.flatnonzero(person.rows[:, flags].any(axis=1))
+    cut = scored[int(len(scored) * (1 - HELD_OUT_SHARE))]
+    first, last = person.rows.copy(), person.rows.copy()
+    first[cut:, flags] = last[:cut, flags] = 0
+    return replace(person, rows=first), replace(person, rows=last)
+
+
 def held_out_nll(
     model: Model, layout: Layout, people: Sequence[Trials], settings: FitSettings
 ) -> Floats:
     """Refits on each participant's earlier trials, and scores the last quarter."""
-    flags = [choice.offset + 1 for choice in layout.choices]
-    earlier, later = [], []
-    for person in people:
-        scored = np.flatnonzero(person.rows[:, flags].any(axis=1))
-        cut = scored[int(len(scored) * (1 - HELD_OUT_SHARE))]
-        first, last = person.rows.copy(), person.rows.copy()
-        first[cut:, flags] = last[:cut, flags] = 0
-        earlier.append(replace(person, rows=first))
-        later.append(replace(person, rows=last))
+    earlier, later = zip(*(split_trials(person, layout) for person in people), strict=True)
     fitted = fit_model(model, layout, earlier, settings).participants
     return evaluate_model(model, layout, later, [person.parameters for person in fitted], settings)
 
@@ -164,15 +191,22 @@ def run_on_people(
     extras: Sequence[dict[str, Any]],
     settings: FitSettings,
 ) -> tuple[list[dict[str, Any]], bool]:
-    """Spreads the participants over workers. Returns their results, and whether it compiled."""
-    workers = settings.workers or available_cores()
+    job = {"kind": kind, "source": model.source, "layout": layout.to_json()}
+    parts = [{"trials": p.to_json(), **extra} for p, extra in zip(people, extras, strict=True)]
+    return spread(job, parts, settings)
+
+
+def spread(
+    job: dict[str, Any], people: Sequence[dict[str, Any]], settings: FitSettings
+) -> tuple[list[dict[str, Any]], bool]:
+    """Shares the participants out among workers. Returns their results, and whether it compiled."""
+    workers = settings.workers or capacity()
     n_chunks = max(1, min(workers, len(people) // _MIN_PARTICIPANTS_PER_WORKER))
 
     def run(chunk: Sequence[int]) -> dict[str, Any]:
-        job: dict[str, Any] = {"kind": kind, "source": model.source, "layout": layout.to_json()}
-        job["people"] = [{"trials": people[i].to_json(), **extras[i]} for i in chunk]
         seconds = settings.seconds + settings.seconds_per_participant * len(chunk)
-        return run_in_sandbox(job, seconds, settings.megabytes)
+        own = {**job, "people": [people[index] for index in chunk]}
+        return compute(run_in_sandbox, own, seconds, settings.megabytes)
 
     chunks = [chunk.tolist() for chunk in np.array_split(np.arange(len(people)), n_chunks)]
     answers = list(parallel_map(run, chunks, n_chunks))

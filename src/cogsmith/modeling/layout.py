@@ -46,6 +46,8 @@ class Layout:
     fields: tuple[Field, ...]
     choices: tuple[Choice, ...]
     constants: dict[str, Any]
+    # The one choice is the share who took option 1, and its flag is how many people that is of.
+    by_rate: bool = False
 
     def field(self, name: str) -> Field:
         return next(field for field in self.fields if field.name == name)
@@ -57,7 +59,9 @@ class Layout:
     def from_json(cls, values: dict[str, Any]) -> "Layout":
         fields = (Field(**{**field, "shape": tuple(field["shape"])}) for field in values["fields"])
         choices = (Choice(**choice) for choice in values["choices"])
-        return cls(values["width"], tuple(fields), tuple(choices), values["constants"])
+        return cls(
+            values["width"], tuple(fields), tuple(choices), values["constants"], values["by_rate"]
+        )
 
 
 @dataclass(frozen=True)

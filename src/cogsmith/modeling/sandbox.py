@@ -9,24 +9,32 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from cogsmith.console import say
 from cogsmith.errors import CogsmithError
+from cogsmith.executor import ONE_THREAD
 from cogsmith.modeling.contract import ModelError
 
+SERVER = ["-m", "cogsmith.modeling.worker.server"]
 _idle: list[subprocess.Popen[bytes]] = []  # warm workers; a list's append and pop are atomic
+_warned: dict[str, object] = {}  # the protections that are off, and who said so
 
 
 def run_in_sandbox(job: dict[str, Any], seconds: float, megabytes: int) -> dict[str, Any]:
     """Raises ModelError if the model fails. Threads may call it at once."""
     try:
-        worker = _idle.pop()
+        worker, new = _idle.pop(), False
     except IndexError:
-        worker = _start()
+        worker, new = _start(), True
     assert worker.stdin and worker.stdout
-    limits = {"seconds": seconds, "megabytes": megabytes}
+    body = json.dumps(job).encode()
+    header = {"size": len(body), "seconds": seconds, "megabytes": megabytes}
     try:
-        worker.stdin.write(f"{json.dumps(limits)}\n{json.dumps(job)}\n".encode())
+        if new:
+            _warn_once(json.loads(worker.stdout.readline()))
+        worker.stdin.write(json.dumps(header).encode() + b"\n" + body)
         worker.stdin.flush()
-        answer: dict[str, Any] = json.loads(worker.stdout.readline())
+        if not (line := worker.stdout.readline()):
+            raise BrokenPipeError
     except (BrokenPipeError, ValueError):
         _stop(worker)
         raise CogsmithError("The sandbox process ended unexpectedly.") from None
@@ -34,9 +42,19 @@ def run_in_sandbox(job: dict[str, Any], seconds: float, megabytes: int) -> dict[
         _stop(worker)
         raise
     _idle.append(worker)
+    try:
+        answer: dict[str, Any] = json.loads(line)
+    except ValueError:
+        raise ModelError("crash", "it ended in the middle of its answer") from None
     if "error" in answer:
         raise ModelError(**answer["error"])
     return answer
+
+
+def _warn_once(off: list[str]) -> None:
+    mine, listed = object(), ", or from ".join(off)
+    if off and _warned.setdefault(listed, mine) is mine:
+        say(f"On this system, only the allow-list keeps a model from {listed}.")
 
 
 def _start() -> subprocess.Popen[bytes]:
@@ -44,11 +62,11 @@ def _start() -> subprocess.Popen[bytes]:
     environment = {
         "PYTHONPATH": str(Path(__file__).parents[2]),
         "PYTHONHASHSEED": "0",
-        **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+        **ONE_THREAD,
         **{name: os.environ[name] for name in ("HOME", "LD_LIBRARY_PATH") if name in os.environ},
     }
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", "cogsmith.modeling.worker.server"],
+        [sys.executable, "-P", *SERVER],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=environment,

@@ -12,7 +12,7 @@ from cogsmith.modeling import contract
 from cogsmith.modeling.coding import Coder
 from cogsmith.modeling.contract import Model
 from cogsmith.modeling.fitting import FitSettings, point_in, run_on_people
-from cogsmith.modeling.layout import Floats, Lookup
+from cogsmith.modeling.layout import Floats, Lookup, Trials
 from cogsmith.modeling.task import Task
 from cogsmith.modeling.task_file import Choose, Outcome, See, leaves
 from cogsmith.modeling.trial_files import BLOCK, PARTICIPANT, split_stages
@@ -47,6 +47,13 @@ def simulate_trials(
 
 
 def simulate_cells(task: Task, model: Model, parameters: Parameters, seed: int) -> pd.DataFrame:
+    rows = np.concatenate(
+        [person.rows for person in simulate_people(task, model, parameters, seed)]
+    )
+    return _as_written(task, rows, list(parameters))
+
+
+def simulate_people(task: Task, model: Model, parameters: Parameters, seed: int) -> list[Trials]:
     bounds = contract.check(model.source, task.layout)
     if unknown := set(parameters) - {person.id for person in task.everyone}:
         raise CogsmithError(f"Participant {min(unknown)} is not in the data of {task.name}.")
@@ -62,8 +69,10 @@ def simulate_cells(task: Task, model: Model, parameters: Parameters, seed: int) 
         for person in people
     ]
     results, _ = run_on_people("simulate", model, task.layout, people, extras, FitSettings())
-    rows = np.concatenate([result["rows"] for result in results]).reshape(-1, task.layout.width)
-    return _as_written(task, rows, list(parameters))
+    return [
+        replace(person, rows=np.reshape(result["rows"], person.rows.shape))
+        for person, result in zip(people, results, strict=True)
+    ]
 
 
 def _lookups(task: Task, rng: np.random.Generator) -> list[Lookup]:

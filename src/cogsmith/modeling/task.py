@@ -1,6 +1,6 @@
 """A task with its data: participants, their splits, and the models that come with it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +9,12 @@ import pandas as pd
 from cogsmith.console import say
 from cogsmith.datasets import sources, tables
 from cogsmith.errors import CogsmithError
-from cogsmith.modeling.coding import Coder, layout_of, missed_trials
+from cogsmith.modeling.coding import Coder, complete_trials, layout_of
 from cogsmith.modeling.contract import Model, read_model
+from cogsmith.modeling.generic import generic_models
 from cogsmith.modeling.layout import Layout, Trials
 from cogsmith.modeling.task_file import Splits, TaskFile, read_task_file
-from cogsmith.modeling.trial_files import BLOCK, PARTICIPANT, matching_files, read_trials
+from cogsmith.modeling.trial_files import BLOCK, PARTICIPANT, arrange, matching_files, read_rows
 
 BUILT_IN = Path(__file__).parent.parent / "tasks"
 SPLITS = ("prompt", "validation", "test")
@@ -51,24 +52,27 @@ class Task:
         ]
 
     def model(self, name: str | Path) -> Model:
-        """A `.py` file, or by name: the template, guessing, or a file in the task's `models`."""
+        """A `.py` file, or by name: the template, a file in the task's `models`, a generic one."""
         if Path(name).suffix == ".py":
             return read_model(Path(name))
-        if name == "template" and self.spec.template:
-            return read_model(self.folder / self.spec.template, "template")
-        if name in ("random", "template"):
-            return Model(str(name), guessing_source(self.layout))
-        known = {path.stem: path for path in sorted(self.folder.glob("models/*.py"))}
-        if name not in known:
-            raise CogsmithError(
-                f"{self.name} has no model {str(name)!r}. Give a .py file or one of: "
-                f"{', '.join(['template', 'random', *known])}."
-            )
-        return read_model(known[str(name)])
+        if name == "template":
+            return replace(self._listed(self.spec.template or "random"), name="template")
+        files = {path.stem: path for path in sorted(self.folder.glob("models/*.py"))}
+        generic = generic_models(self.layout)
+        if name in files:
+            return read_model(files[str(name)])
+        if name in generic:
+            return Model(str(name), generic[str(name)])
+        raise CogsmithError(
+            f"{self.name} has no model {str(name)!r}. Give a .py file or one of: "
+            f"{', '.join(['template', *generic, *files])}."
+        )
 
     def literature(self) -> list[Model]:
-        names = self.spec.literature
-        return [self.model(self.folder / name if name.endswith(".py") else name) for name in names]
+        return [self._listed(name) for name in self.spec.literature]
+
+    def _listed(self, name: str) -> Model:
+        return self.model(self.folder / name if name.endswith(".py") else name)
 
 
 def built_in_tasks() -> list[str]:
@@ -84,22 +88,33 @@ def task_path(task: str | Path) -> Path:
     return path
 
 
-def load_task(task: str | Path, data: str | Path | pd.DataFrame | None = None) -> Task:
-    """Loads a built-in task or a task file. `data` replaces the data that it names."""
+def load_task(
+    task: str | Path, data: str | Path | pd.DataFrame | None = None, docs: Path | None = None
+) -> Task:
+    """Loads and validates a built-in task or a task file. `data` replaces the data that it names,
+    and Data Docs go into `docs`."""
     path = task_path(task)
-    spec = read_task_file(path)
+    spec, pinned = read_task_file(path), False
     if isinstance(data, pd.DataFrame):
-        cells = read_trials(spec, data)
+        rows = read_rows(spec, data)
     elif data is not None:
-        cells = read_trials(spec, matching_files(Path(), str(data)))
+        rows = read_rows(spec, matching_files(Path(), str(data)))
     elif spec.dataset:
-        cells = read_trials(spec, sources.load_dataset(spec.dataset))
+        table = sources.load_dataset(spec.dataset)
+        rows = read_rows(spec, table)
+        rows.attrs["published"] = table.attrs["published"]
+        pinned = table.attrs["published"] and path.is_relative_to(BUILT_IN)
     elif spec.data:
-        cells = read_trials(spec, matching_files(path.parent, spec.data))
+        rows = read_rows(spec, matching_files(path.parent, spec.data))
     else:
         raise CogsmithError(f"{path} names no data. Add `data:` to it, or pass --data.")
+    if docs or not pinned:  # for a built-in task on its pinned files, the hashes are the check
+        from cogsmith.modeling.validation import validate_rows
 
-    complete = ~missed_trials(spec, cells)
+        rows.attrs["n_expectations"] = validate_rows(spec, rows, docs)
+
+    cells = arrange(spec, rows)
+    complete = complete_trials(spec, cells)
     if not complete.any():
         raise CogsmithError("The data has no trial with every response.")
     misses_so_far = (~complete).groupby(cells[BLOCK]).cumsum()[complete]
@@ -161,10 +176,3 @@ def _find_id(code: object, ids: list[str], split: str) -> str:
         found = f"matches {matches}; quote it" if matches else "is not in the data"
         raise CogsmithError(f"Participant {code!r} of the {split} split {found}.")
     return matches[0]
-
-
-def guessing_source(layout: Layout) -> str:
-    lines = ["def model(task):", '    """Guesses at random."""', "    while task.next_trial():"]
-    for choice in layout.choices:
-        lines.append(f"        {choice.name} = task.choose(softmax(np.zeros({choice.n_options})))")
-    return "\n".join(lines) + "\n"

@@ -155,12 +155,13 @@ class TaskFile(Settings):
     order: str | None = None  # a column that puts the trials of a block in order
     stages: Stages | None = None
     keep: dict[str, Codes] = {}
+    filled: tuple[str, ...] = ()  # rows in which one of these columns is empty are left out
     constants: dict[str, Grid] = {}
     trial: tuple[Step, ...] = Field(min_length=1)
     splits: Splits | None = None
     narrative: str | None = None  # one trial for the prompt, with {name} for each step
     labels: dict[str, dict[Code, str]] = {}  # for the narrative: step, value as written, words
-    template: str | None = None  # the model file that a search starts from
+    template: str | None = None  # the model that a search starts from: a .py file or a name
     literature: tuple[str, ...] = ()  # models to compare the winner with, the main one first
     check: str = "choice_shares"  # the predictive check, by name
 
@@ -170,6 +171,8 @@ class TaskFile(Settings):
             raise ValueError("a trial needs at least one `choose` step")
         if self.data and self.dataset:
             raise ValueError("give `data` or `dataset`, not both")
+        if self.template == "template":
+            raise ValueError("`template` names a .py file or another model")
         _check_names(self)
         _check_steps(self.trial)
         for name, value in self.constants.items():
@@ -261,4 +264,9 @@ def read_task_file(path: Path) -> TaskFile:
     if not isinstance(document, dict):
         raise CogsmithError(f"{path} is not a task file: it should start with `name:`.")
     check_format(path, document.get("format", 1), TASK_FORMAT)
+    if document.pop("draft", False):
+        raise CogsmithError(
+            f"{path} is a draft. Say which columns are choices, put the steps in the order in "
+            "which they happened, and remove the line `draft: true`."
+        )
     return TaskFile.parse(document, path)

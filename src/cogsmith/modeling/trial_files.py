@@ -11,7 +11,7 @@ from cogsmith.datasets import tables
 from cogsmith.errors import CogsmithError
 from cogsmith.modeling.task_file import TaskFile, grid_columns
 
-PARTICIPANT, BLOCK = "(participant)", "(block)"  # added columns; no task can name one like this
+PARTICIPANT, BLOCK, ROW = "(participant)", "(block)", "(row)"  # added columns
 
 
 def matching_files(folder: Path, pattern: str) -> list[Path]:
@@ -23,8 +23,9 @@ def matching_files(folder: Path, pattern: str) -> list[Path]:
     return paths
 
 
-def read_trials(spec: TaskFile, data: list[Path] | pd.DataFrame) -> pd.DataFrame:
-    structure = [spec.participant, spec.block, spec.order, *spec.keep]
+def read_rows(spec: TaskFile, data: list[Path] | pd.DataFrame) -> pd.DataFrame:
+    """The kept rows, one a trial, as they come. Nothing in them has been checked."""
+    structure = [spec.participant, spec.block, spec.order, *spec.keep, *spec.filled]
     structure += [spec.stages.trial, spec.stages.stage] if spec.stages else []
     required = [name for name in structure if name] + ([] if spec.stages else spec.trial_columns())
     wanted = [*required, *spec.trial_columns()]
@@ -34,31 +35,52 @@ def read_trials(spec: TaskFile, data: list[Path] | pd.DataFrame) -> pd.DataFrame
     else:
         parts = {path: tables.read_table(path, wanted, spec.encoding) for path in data}
     for path, part in parts.items():
-        tables.require_columns(part, required, path)
+        tables.require_columns(part, dict.fromkeys(required), path)
     ids = _ids_from_names(list(parts))
-    cells = pd.concat(
-        part.assign(**{PARTICIPANT: part[spec.participant] if spec.participant else ids[path]})
-        for path, part in parts.items()
-    ).fillna("")
+    for path, part in parts.items():
+        part[PARTICIPANT] = part[spec.participant] if spec.participant else ids[path]
+        if ids[path] != path.stem:  # the name alone would not say which file a message means
+            part.index = part.index.set_levels([ids[path]], level=0)
+    cells = pd.concat(parts.values()).fillna("")
+
     n_read = len(cells)
     for column, codes in spec.keep.items():
         cells = cells[tables.labels(cells[column]).isin([tables.label(code) for code in codes])]
+    for column in spec.filled:
+        cells = cells[~tables.is_empty(cells[column])]
     if cells.empty:
-        raise CogsmithError(
-            f"`keep` leaves none of the {n_read} rows." if n_read else "The data has no rows."
-        )
-    n_filtered = n_read - len(cells)
-    for column in filter(None, (spec.participant, spec.block)):
-        tables.refuse(cells[column], tables.is_empty(cells[column]), "needs a value")
-    _refuse_respelled_ids(cells[PARTICIPANT].rename(spec.participant))
-    decimal_comma = any(part.attrs.get("decimal_comma") for part in parts.values())
+        filtered = f"`keep` and `filled` leave none of the {n_read} rows."
+        raise CogsmithError(filtered if n_read else "The data has no rows.")
     cells[BLOCK] = tables.labels(cells[spec.block]) if spec.block else ""
-    columns = list(cells.columns)
+    about = {
+        "decimal_comma": any(part.attrs.get("decimal_comma") for part in parts.values()),
+        "n_filtered": n_read - len(cells),
+        "columns": list(cells.columns),
+    }
     if spec.stages:
-        cells = _join_stages(cells, spec)
-    cells = _in_order(cells, spec, decimal_comma)
-    cells.attrs = {"decimal_comma": decimal_comma, "n_filtered": n_filtered, "columns": columns}
+        cells = _join_stages(
+            cells.assign(**{ROW: cells.index.get_level_values(1).astype(str)}), spec
+        )
+    cells.attrs = about
     return cells
+
+
+def arrange(spec: TaskFile, rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows in order, with their blocks numbered."""
+    _refuse_respelled_ids(rows[PARTICIPANT].rename(spec.participant))
+    cells = _in_order(rows, spec, rows.attrs["decimal_comma"])
+    cells.attrs = rows.attrs
+    return cells
+
+
+def as_in_file(spec: TaskFile, rows: pd.DataFrame, column: str) -> pd.Series:
+    """A column, indexed by where its cells stand in the file: for a stage, in that stage's row."""
+    stages = [name for name in rows if name.startswith(f"{ROW}_")]
+    own = [name for name in stages if tables.column_key(column).endswith(name.removeprefix(ROW))]
+    if not own or column not in spec.trial_columns():
+        return rows[column]
+    numbers = rows[own[0]].mask(rows[own[0]] == "", rows[ROW]).astype(int)
+    return rows[column].set_axis([rows.index.get_level_values(0), numbers])
 
 
 def natural_order(text: str) -> list[str | int]:
@@ -114,7 +136,6 @@ def _in_order(cells: pd.DataFrame, spec: TaskFile, decimal_comma: bool) -> pd.Da
         blocks = sorted(set(cells[BLOCK]), key=natural_order)
         keys["block"] = cells[BLOCK].map({name: i for i, name in enumerate(blocks)})
         keys["trial"] = tables.numbers(cells[spec.order], decimal_comma)
-        tables.refuse(cells[spec.order], keys.duplicated(), "appears twice in one block")
     ordered = cells.iloc[keys.reset_index(drop=True).sort_values([*keys], kind="stable").index]
     starts = (ordered[[PARTICIPANT, BLOCK]] != ordered[[PARTICIPANT, BLOCK]].shift()).any(axis=1)
     if starts.sum() > len(ordered[[PARTICIPANT, BLOCK]].drop_duplicates()):

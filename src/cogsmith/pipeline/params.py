@@ -1,18 +1,22 @@
 """A study's params.yaml, and where each stage's results go."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import Field
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from cogsmith.errors import CogsmithError
 from cogsmith.settings import Settings, read_yaml
 
 PARAMS = Path("params.yaml")
 OUTPUTS = Path("outputs")
+REPORT = OUTPUTS / "report"
 
 Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]  # it becomes part of a path and a command
 Variant = Literal["uniform", "uniform_ablated", "ecological", "ecological_ablated"]
+Condition = Literal[
+    "no_feedback", "no_data", "no_description", "no_template", "aic", "own_template"
+]
 Section = TypeVar("Section", bound=Settings)
 
 
@@ -30,6 +34,39 @@ class LLMRows(Settings):
 class Predictors(Settings):
     variant: Variant
     datasets: list[Name]
+
+
+class Rates(Settings):
+    """Discovery on choice rates."""
+
+    datasets: list[Name] = []
+    feedback: list[Literal["regret", "score"]] = ["regret"]
+    reference: Literal["trees", "probe"] = "trees"
+    transfer: dict[Name, Name] = {}  # a dataset, and another one to try its winner on
+    search: dict[str, Any] = {}  # changes to the study's sections of these names
+    fitting: dict[str, Any] = {}
+
+
+class LLMFeatures(Settings):
+    family: str
+    billions: PositiveFloat  # of parameters
+    reasoning: bool
+
+
+class Controls(Settings):
+    llms: list[Name] = []  # the controls are run with each of these, which must be proposers too
+    tasks: list[Name] = []  # on which the search is varied; they must be in `tasks` too
+    conditions: list[Condition] = []
+    agents: list[Name] = []
+    agent_search: dict[str, Any] = {}  # changes to `search`
+    identification_runs: int = Field(default=10, ge=2, le=20)
+    identification_trials: int = Field(default=40, ge=1, le=40)
+    reasoning_tokens: PositiveInt = 400
+    programs: PositiveInt = 8
+    code_tokens: PositiveInt = 400  # for a reply that is a whole function
+    readers: list[Name] = []  # for explainable variance
+    features: dict[str, LLMFeatures] = {}  # by an LLM's `model`
+    stored: list[str] = []  # more search folders for the regression on LLM features
 
 
 class Params(Settings):
@@ -59,9 +96,32 @@ class Params(Settings):
     search: dict[str, Any]
     fitting: dict[str, Any]
     comparison: dict[str, Any]
+    sweep: dict[str, Any] = {}
+    tune: dict[str, Any] = {}
+    rates: Rates = Rates()
+    controls: Controls = Controls()
+    recovery: int = Field(default=24, ge=3)  # participants simulated from each model
 
-    def section(self, name: str, kind: type[Section]) -> Section:
-        return kind.parse(getattr(self, name), f"`{name}` in {PARAMS}")
+    @model_validator(mode="after")
+    def _lists_agree(self) -> Self:
+        rates, controls = self.rates, self.controls
+        transfers = [rates.transfer[name] for name in rates.datasets if name in rates.transfer]
+        datasets = [*self.llm_rows.datasets, *self.predictor.datasets, *rates.datasets, *transfers]
+        probed = [self.predictor.variant] * bool(self.predictor.datasets or rates.datasets)
+        for key, names in (
+            ("choice_datasets", datasets),
+            ("variants", [*self.inspection.variants, *probed]),
+            ("tasks", controls.tasks),
+            ("proposers", controls.llms),
+        ):
+            if missing := set(names) - set(getattr(self, key)):
+                raise ValueError(f"{min(missing)} is used elsewhere, so list it under `{key}`")
+        if both := set(self.tasks) & set(self.choice_datasets):
+            raise ValueError(f"{min(both)} names both a task and a choice dataset")
+        return self
+
+    def section(self, name: str, kind: type[Section], **changes: Any) -> Section:
+        return kind.parse({**getattr(self, name), **changes}, f"`{name}` in {PARAMS}")
 
     def llm(self, name: str, kind: type[Section]) -> Section:
         if name not in self.llms:
@@ -99,3 +159,27 @@ def search_folder(task: str, llm: str) -> Path:
 
 def verdict_folder(task: str, llm: str) -> Path:
     return OUTPUTS / "gecco" / "verdicts" / f"{task}-{llm}"
+
+
+def task_record(task: str, part: str) -> Path:
+    return OUTPUTS / "tasks" / f"{task}-{part}.json"
+
+
+def recovery_file(task: str, llm: str) -> Path:
+    return OUTPUTS / "gecco" / "recovery" / f"{task}-{llm}.json"
+
+
+def reference_file(dataset: str) -> Path:
+    return OUTPUTS / "references" / f"{dataset}.json"
+
+
+def rate_search_folder(dataset: str, feedback: str, llm: str) -> Path:
+    return OUTPUTS / "rate_searches" / f"{dataset}-{feedback}-{llm}"
+
+
+def rate_verdict_file(dataset: str, llm: str) -> Path:
+    return OUTPUTS / "rates" / f"{dataset}-{llm}.json"
+
+
+def control_folder(*names: str) -> Path:
+    return OUTPUTS / "controls" / "-".join(names)

@@ -1,13 +1,14 @@
 """`make run`: gets the data, picks the study, runs DVC, and prints the results."""
 
 import shutil
+from contextlib import chdir
 from pathlib import Path
 
 from cogsmith.console import say
 from cogsmith.datasets.fetch import DataUnavailable, fetch_data
 from cogsmith.datasets.sources import DATA_FOLDER
 from cogsmith.errors import CogsmithError
-from cogsmith.pipeline.params import OUTPUTS, read_params
+from cogsmith.pipeline.params import OUTPUTS, REPORT, read_params
 from cogsmith.pipeline.study import init_study, run_tool
 from cogsmith.storage import atomic_path
 
@@ -40,6 +41,16 @@ def run_pipeline(profile: str | None = None) -> None:
         raise CogsmithError(
             "A stage failed; its message is above. What finished is kept for the next run."
         )
+
+
+def run_sweep(profile: str | None = None, tune: bool = False) -> str:
+    """The grid's tables, or the tuner's, as text."""
+    from cogsmith.pipeline.sweep import grid, tuning
+
+    study = _choose_study(profile)
+    with chdir(study):
+        summary = (tuning.run_tuning if tune else grid.run_sweep)(read_params())
+    return f"{summary}\nThe files are in {study / REPORT}. The runs: `make ui`."
 
 
 def _choose_study(profile: str | None) -> Path:

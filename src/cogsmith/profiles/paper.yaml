@@ -37,9 +37,44 @@ proposers: [llama, qwen, r1]
 search: {protocol: paper, runs: 5, iterations: 10, candidates: 3, repairs: 0, reruns: 5, prompt_trials: null, seed: 0}
 fitting: {starts: 20, seed: 0}
 comparison: {literature: all, held_out_trials: true, simulations: 10}
+recovery: 100
+rates:
+  datasets: [choices13k, ericson15]
+  feedback: [regret, score]
+  reference: trees
+  transfer: {choices13k: cpc18}
+  search: {}
+  fitting: {starts: 20, seconds: 1200}
+controls:
+  llms: [llama]
+  tasks: [decision, learning_full, planning, memory]
+  conditions: [no_feedback, no_data, no_description, no_template, aic, own_template]
+  agents: [take_the_best_0, take_the_best_25, take_the_best_50, tallying_0, tallying_25, tallying_50, two_rates, sticky]
+  agent_search: {}
+  identification_runs: 10
+  identification_trials: 40
+  reasoning_tokens: 2048
+  programs: 10
+  code_tokens: 4096
+  readers: [centaur]
+  features:
+    meta-llama/Llama-3.1-70B-Instruct: {family: llama, billions: 70, reasoning: false}
+    Qwen/Qwen2.5-72B-Instruct: {family: qwen, billions: 72, reasoning: false}
+    deepseek-ai/DeepSeek-R1-Distill-Llama-70B: {family: llama, billions: 70, reasoning: true}
 
 llms:
   llama: {backend: local, model: meta-llama/Llama-3.1-70B-Instruct, temperature: 0.2, max_tokens: 4096}
   qwen: {backend: local, model: Qwen/Qwen2.5-72B-Instruct, temperature: 0.15, max_tokens: 4096}
   r1: {backend: local, model: deepseek-ai/DeepSeek-R1-Distill-Llama-70B, temperature: 0.1, max_tokens: 16384}
   llama3: {backend: local, model: meta-llama/Meta-Llama-3-70B-Instruct}
+  centaur: {backend: local, model: marcelbinz/Llama-3.1-Centaur-70B}
+
+sweep:
+  datasets: [choices13k, intertemporal]
+  seeds: [0]
+  validation: 100000
+  tables:
+    A3:
+      factors: {count: [10000, 100000, 1000000], hidden: [16, 104, 320]}
+    A4:
+      factors: {value_exponent: [0, -0.945, -2], probability_shape: [0.27, 1, 2]}

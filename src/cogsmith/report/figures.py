@@ -17,11 +17,14 @@ _AXIS_LABELS = {"probability": "probability", "value": "amount", "discount": "de
 
 
 def save_figure(figure: Figure, title: str, path: Path) -> None:
+    """As PNG and PDF; `path` has no ending."""
     figure.suptitle(title, fontsize=10, parse_math=False, wrap=True)
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
-    with atomic_path(path) as scratch:
-        figure.savefig(scratch, dpi=130)
+    # Without a date in it, the same figure is the same file to DVC.
+    for ending, metadata in ((".png", {}), (".pdf", {"CreationDate": None})):
+        with atomic_path(path.with_name(path.name + ending)) as scratch:
+            figure.savefig(scratch, dpi=130, metadata=metadata)
 
 
 def _panels(n_rows: int, n_columns: int, height: float = 3.4) -> tuple[Figure, Any]:
@@ -108,4 +111,45 @@ def predictive_check(check: pd.DataFrame) -> Figure:
     right.set(
         xlabel="observed, a point a participant and condition", ylabel="simulated from the fit"
     )
+    return figure
+
+
+def heat_maps(tables: Mapping[str, pd.DataFrame]) -> Figure:
+    figure, [panels] = _panels(1, len(tables))
+    for axes, (title, table) in zip(panels, tables.items(), strict=True):
+        _heat_map(axes, title, table, 1)
+    return figure
+
+
+def _heat_map(axes: Any, title: str, table: pd.DataFrame, digits: int) -> None:
+    image = axes.imshow(table.to_numpy(float), cmap="Blues", aspect="auto")
+    for (row, column), value in np.ndenumerate(table.to_numpy(float)):
+        if np.isfinite(value):
+            colour = "white" if image.norm(value) > 0.6 else "black"
+            axes.text(column, row, f"{value:.{digits}f}", ha="center", va="center", color=colour)
+    axes.set_xticks(range(table.shape[1]), table.columns, parse_math=False)
+    axes.set_yticks(range(len(table)), table.index, parse_math=False)
+    axes.set(xlabel=table.columns.name, ylabel=table.index.name)
+    axes.set_title(title, fontsize=9, parse_math=False)
+
+
+def recovery(parameters: pd.DataFrame, confusion: pd.DataFrame) -> Figure:
+    """True against fitted for each parameter, and then the confusion matrix."""
+    groups = parameters.groupby(["model", "parameter"], sort=False)
+    n_columns = min(4, len(groups) + 1)
+    figure = Figure(
+        (max(7, 3.1 * n_columns), 2.9 * (len(groups) // n_columns + 1) + 0.5), layout="constrained"
+    )
+    panels = [
+        figure.add_subplot(len(groups) // n_columns + 1, n_columns, i + 1)
+        for i in range(len(groups) + 1)
+    ]
+    for axes, ((model, name), own) in zip(panels, groups, strict=False):
+        axes.plot(own["true"], own["fitted"], "C0.")
+        axes.axline((own["true"].mean(),) * 2, slope=1, color="grey", linewidth=0.8)
+        axes.set(xlabel="true", ylabel="fitted")
+        axes.set_title(f"{model}: {name}", fontsize=9, parse_math=False)
+    _heat_map(panels[-1], "share of simulated participants", confusion, 2)
+    panels[-1].tick_params(labelsize=8)
+    panels[-1].tick_params("x", rotation=30)
     return figure

@@ -75,3 +75,26 @@ GECCO_BIC = {  # on the test participants: the paper's winner, and its literatur
     "planning": (432.47, 437.38),
     "memory": (267.25, 275.2),
 }
+
+
+def _by_levels(
+    rows: tuple[float, ...], columns: tuple[float, ...], values: list[list[float]]
+) -> dict[tuple[float, float], float]:
+    return {(r, c): values[i][j] for i, r in enumerate(rows) for j, c in enumerate(columns)}
+
+
+_A3, _A4 = ((10**4, 10**5, 10**6), (16, 104, 320)), ((0, -0.945, -2), (0.27, 1, 2))
+SWEEPS = {  # Tables A3 and A4, by their factors and the dataset
+    ("count", "hidden", "choices13k"): _by_levels(
+        *_A3, [[29.1, 50.0, 57.7], [31.4, 55.5, 57.2], [30.6, 54.7, 57.7]]
+    ),
+    ("count", "hidden", "agrawal23"): _by_levels(
+        *_A3, [[63.0, 84.1, 83.6], [63.4, 81.6, 83.6], [56.8, 83.4, 83.7]]
+    ),
+    ("value_exponent", "probability_shape", "choices13k"): _by_levels(
+        *_A4, [[56.5, 56.4, 56.0], [57.7, 56.7, 56.5], [55.7, 56.3, 55.5]]
+    ),
+    ("value_exponent", "probability_shape", "agrawal23"): _by_levels(
+        *_A4, [[82.5, 81.5, 77.5], [83.7, 78.4, 77.6], [85.9, 82.6, 82.2]]
+    ),
+}

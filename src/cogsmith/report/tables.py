@@ -1,4 +1,4 @@
-"""A table with its title and notes, as text and as CSV."""
+"""A table with its title and notes, as text, CSV and LaTeX."""
 
 import textwrap
 from dataclasses import dataclass
@@ -8,6 +8,16 @@ import pandas as pd
 
 from cogsmith.storage import write_text
 
+_LATEX = str.maketrans(
+    {
+        **{mark: f"\\{mark}" for mark in "&%$#_{}"},
+        **{mark: f"{{{mark}}}" for mark in "[*"},  # after a row's end, they would be its argument
+        **{mark: f"${mark}$" for mark in "<>|"},
+        **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+        **{"²": "$^2$", "±": r"$\pm$"},
+    }
+)
+
 
 @dataclass(frozen=True)
 class Table:
@@ -15,6 +25,7 @@ class Table:
     title: str
     cells: pd.DataFrame
     notes: tuple[str, ...] = ()
+    headline: bool = False  # printed when the pipeline ends
 
     def text(self) -> str:
         notes = [textwrap.fill(note, 100, subsequent_indent="  ") for note in self.notes if note]
@@ -24,6 +35,31 @@ class Table:
         """A CSV has no room for a title, so `labels` go in as columns."""
         write_text(folder / f"{self.name}.txt", self.text())
         write_text(folder / f"{self.name}.csv", as_csv(self.cells.assign(**labels)))
+        write_text(folder / f"{self.name}.tex", self.latex())
+
+    def latex(self) -> str:
+        """It needs the booktabs package."""
+        header, *rows = (" & ".join(map(_in_latex, row)) + r" \\" for row in grid(self.cells))
+        sides = "".join("l" if has_words(column) else "r" for _, column in self.cells.items())
+        lines = [r"\begin{table}", r"\centering", rf"\caption{{{_in_latex(self.title)}}}"]
+        lines += [rf"\begin{{tabular}}{{{sides}}}", r"\toprule", header, r"\midrule", *rows]
+        lines += [r"\bottomrule", r"\end{tabular}"]
+        lines += [rf"\par{{\footnotesize {_in_latex(note)}}}" for note in self.notes if note]
+        return "\n".join([*lines, r"\end{table}", ""])
+
+
+def grid(cells: pd.DataFrame) -> list[list[str]]:
+    """The header and the rows, as they are shown."""
+    rows = cells.astype(object).itertuples(index=False)
+    return [list(map(str, cells.columns)), *(list(map(_format, row)) for row in rows)]
+
+
+def has_words(column: pd.Series) -> bool:
+    return any(isinstance(x, str) and x[:1].isalpha() and x != "n/a" for x in column)
+
+
+def _in_latex(text: str) -> str:
+    return " ".join(text.split()).translate(_LATEX)
 
 
 def as_text(cells: pd.DataFrame) -> str:
@@ -32,7 +68,7 @@ def as_text(cells: pd.DataFrame) -> str:
     for name, column in cells.items():
         texts = [str(name), *map(_format, column)]
         width = max(map(len, texts))
-        words = any(isinstance(x, str) and x[:1].isalpha() and x != "n/a" for x in column)
+        words = has_words(column)
         columns.append([text.ljust(width) if words else text.rjust(width) for text in texts])
     header, *rows = ("  ".join(row).rstrip() for row in zip(*columns, strict=True))
     return "\n".join([header, "-" * max(map(len, [header, *rows])), *rows])

@@ -8,50 +8,67 @@ from scipy.optimize import fmin_l_bfgs_b
 from cogsmith.modeling.contract import ModelError
 from cogsmith.modeling.layout import Floats, Layout, Lookup, Trials
 from cogsmith.modeling.worker import tape
-from cogsmith.modeling.worker.program import Program
+from cogsmith.modeling.worker.plain import Likelihood, call_each
+from cogsmith.modeling.worker.program import Objective, Program
 
 _EDGE = 1e-9  # bounds are open, so that a model may divide by a parameter that starts at zero
 
 
 def run_job(job: dict[str, Any]) -> dict[str, Any]:
+    if job["kind"] == "call":
+        return call_each(job)
+    if job["kind"] == "fit_likelihood":
+        likelihood = Likelihood(job["source"])
+        fits = [_fit(likelihood, person["arguments"], person) for person in job["people"]]
+        return {"people": fits, "compiled": False}
     program = Program(job["source"], Layout.from_json(job["layout"]))
     people = [(Trials.from_json(person["trials"]), person) for person in job["people"]]
     # One interpreted pass finds most faults in milliseconds; compiling would take a second.
-    program.evaluate(people[0][0], np.full(len(program.bounds), 0.5))
+    program.objective(people[0][0], gradient=False)(np.full(len(program.bounds), 0.5))
     if job["kind"] == "fit":
         program.compile()
-    work = {"fit": _fit, "evaluate": _evaluate, "simulate": _simulate}[job["kind"]]
-    results = [work(program, trials, person) for trials, person in people]
+    results = [_WORK[job["kind"]](program, trials, person) for trials, person in people]
     return {"people": results, "compiled": program.compiled is not None}
 
 
-def _fit(program: Program, trials: Trials, person: dict[str, Any]) -> dict[str, Any]:
-    starts = np.array(person["starts"], dtype=float)
-    best, nll = starts[0], program.evaluate(trials, starts[0])
-    if program.bounds:
-        objective, cube = program.objective(trials), [(_EDGE, 1 - _EDGE)] * len(program.bounds)
+def _fit(program: Program | Likelihood, data: Any, person: dict[str, Any]) -> dict[str, Any]:
+    starts, value = np.array(person["starts"], dtype=float), program.objective(data, gradient=False)
+    best, nll = starts[0], value(starts[0])[0]
+    if len(program.low):
+        objective, cube = program.objective(data), [(_EDGE, 1 - _EDGE)] * len(program.low)
         fits = [fmin_l_bfgs_b(objective, start, bounds=cube, maxiter=500) for start in starts]
         best, nll, _ = min(fits, key=lambda fit: fit[1])
-    if not abs(program.evaluate(trials, best) - nll) <= 1e-6 * max(1, nll):
+    if not abs(value(best)[0] - nll) <= 1e-6 * max(1, nll):
         raise ModelError("contract", "the same parameters gave two different likelihoods")
     return {
         "nll": nll,
         "point": (program.low + program.span * best).tolist(),
-        "matters": _matters(program, trials, [best, *starts[:3]]),
+        "matters": _matters(value, [best, *starts[:3]]),
     }
 
 
-def _matters(program: Program, trials: Trials, points: list[Floats]) -> list[bool]:
+def _matters(value: Objective, points: list[Floats]) -> list[bool]:
     """Whether moving each parameter by half its range changes the likelihood anywhere."""
-    objective = program.objective(trials, gradient=False)
     return [
         any(
-            abs(objective(np.clip((point + shift) % 1, _EDGE, 1 - _EDGE))[0] - objective(point)[0])
-            > 1e-6
+            abs(value(np.clip((point + shift) % 1, _EDGE, 1 - _EDGE))[0] - value(point)[0]) > 1e-6
             for point in points
         )
-        for shift in np.eye(len(program.bounds)) / 2
+        for shift in np.eye(len(points[0])) / 2
     ]
+
+
+def _predict(program: Program, trials: Trials, person: dict[str, Any]) -> dict[str, Any]:
+    """The probabilities that the model commits to, a list for each choice in turn."""
+    committed = []
+
+    def choose(cells: list[float], probabilities: Any) -> int:
+        committed.append([float(probability) for probability in probabilities])
+        return tape.choose(cells, committed[-1])
+
+    cells, edges = tape.write_tape(program.layout, trials)
+    program.run(program.define(choose)["_model"], cells.tolist(), edges, np.array(person["point"]))
+    return {"probabilities": committed}
 
 
 def _evaluate(program: Program, trials: Trials, person: dict[str, Any]) -> dict[str, Any]:
@@ -103,3 +120,6 @@ def _follow(
             given = [int(cells[row + layout.field(name).offset]) for name in lookup.given]
             values = np.ravel(lookup.table[(trial, *given)]).tolist()
             cells[row + field.span.start : row + field.span.stop] = values
+
+
+_WORK = {"fit": _fit, "evaluate": _evaluate, "predict": _predict, "simulate": _simulate}

@@ -4,6 +4,7 @@ import builtins
 import math
 import traceback
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -55,16 +56,13 @@ class Program:
             raise
         except Exception as error:
             if not cells[tape.ERROR]:  # otherwise this is only the broken rule's consequence
-                raise ModelError("runtime", self._describe(error)) from None
+                raise ModelError("runtime", describe_error(error, self.source)) from None
         if cells[tape.ERROR]:
             values = ", ".join(f"{n}={v:.3g}" for n, v in zip(self.bounds, point, strict=True))
             depends = cells[tape.ERROR] in (tape.NOT_PROBABILITY, tape.WRONG_SUM) and values
             reason = tape.broken_rule(cells, self.layout)
             raise ModelError("contract", f"{reason} (with {values})" if depends else reason)
         return value
-
-    def evaluate(self, trials: Trials, unit: Floats) -> float:
-        return self.objective(trials, gradient=False)(unit)[0]
 
     def objective(self, trials: Trials, gradient: bool = True) -> Objective:
         """The NLL and its gradient, as a function of a point in the unit cube."""
@@ -73,10 +71,8 @@ class Program:
         address = self.compiled.address if self.compiled else 0
 
         def interpreted(unit: Floats) -> tuple[float, Floats]:
-            listed, steps = cells.tolist(), np.where(unit < 0.5, native.STEP, -native.STEP)
-            points = self.low + self.span * np.vstack([unit, unit + np.diag(steps)[:n_slopes]])
-            values = np.array([self.run(self.interpreted, listed, edges, p) for p in points])
-            return values[0], (values[1:] - values[0]) / steps[:n_slopes]
+            nll = partial(self.run, self.interpreted, cells.tolist(), edges)
+            return forward_differences(nll, self.low, self.span, unit, gradient)
 
         def compiled(unit: Floats) -> tuple[float, Floats]:
             slope = np.empty(n_slopes)
@@ -87,8 +83,18 @@ class Program:
 
         return compiled if self.compiled else interpreted
 
-    def _describe(self, error: Exception) -> str:
-        frames = traceback.extract_tb(error.__traceback__)
-        line = [frame.lineno or 1 for frame in frames if frame.filename == rewrite.FILE_NAME][-1]
-        text = self.source.splitlines()[line - 1].strip()
-        return f"line {line}, `{text}`: {type(error).__name__}: {str(error)[:300]}"
+
+def forward_differences(
+    nll: Callable[[Floats], float], low: Floats, span: Floats, unit: Floats, gradient: bool
+) -> tuple[float, Floats]:
+    steps = np.where(unit < 0.5, native.STEP, -native.STEP)[: len(unit) * gradient]
+    points = low + span * np.vstack([unit, unit + np.eye(len(steps), len(unit)) * steps[:, None]])
+    values = np.array([nll(point) for point in points])
+    return values[0], (values[1:] - values[0]) / steps
+
+
+def describe_error(error: Exception, source: str) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno or 1 for frame in frames if frame.filename == rewrite.FILE_NAME]
+    place = f"line {lines[-1]}, `{source.splitlines()[lines[-1] - 1].strip()}`: " if lines else ""
+    return f"{place}{type(error).__name__}: {str(error)[:300]}"

@@ -15,7 +15,7 @@ from cogsmith.modeling.layout import Floats, Layout, Trials
 
 Tape = Any
 
-ROW, END, WIDTH, STEP, N_CHOICES, PRODUCT, LOG_SUM, ERROR, DETAIL, ERROR_ROW, CHOICES = range(11)
+ROW, END, WIDTH, STEP, N_CHOICES, PRODUCT, LOG_SUM, ERROR, DETAIL, BY_RATE, CHOICES = range(11)
 BEFORE_BLOCK, AFTER_BLOCK = -1, -2  # in STEP, which otherwise counts this trial's choices
 TOO_EARLY, TOO_FEW, TOO_MANY, WRONG_LENGTH, NOT_PROBABILITY, WRONG_SUM, NONE_AVAILABLE = range(1, 8)
 STOPPED_EARLY, RAISED = 8, 9
@@ -28,6 +28,7 @@ def write_tape(layout: Layout, trials: Trials) -> tuple[Floats, Floats]:
     """The tape, and where on it each block begins and the last one ends."""
     header = np.zeros(CHOICES)
     header[WIDTH], header[N_CHOICES] = layout.width, len(layout.choices)
+    header[BY_RATE] = layout.by_rate
     choices = np.ravel([(choice.offset, choice.n_options) for choice in layout.choices])
     # The spare row is what a model reads, harmlessly, after the end of the last block.
     tape = np.concatenate([header, choices, trials.rows.ravel(), np.zeros(layout.width)])
@@ -36,7 +37,7 @@ def write_tape(layout: Layout, trials: Trials) -> tuple[Floats, Floats]:
 
 def fail(tape: Tape, error: int, detail: float) -> None:
     if not tape[ERROR]:
-        tape[ERROR], tape[DETAIL], tape[ERROR_ROW] = error, detail, tape[ROW]
+        tape[ERROR], tape[DETAIL] = error, detail
     tape[STEP] = AFTER_BLOCK
 
 
@@ -87,7 +88,14 @@ def choose(tape: Tape, probabilities: Any) -> int:
         fail(tape, WRONG_SUM if abs(total - 1) > SUM_TOLERANCE else NONE_AVAILABLE, total)
         return 0
     choice = int(tape[at])
-    if tape[at + 1]:
+    if tape[BY_RATE]:
+        choice = 0  # a model never learns anything of a rate
+        for option in range(len(probabilities)):
+            people = tape[at + 1] * (tape[at] if option else 1 - tape[at])
+            tape[LOG_SUM] += people * math.log(
+                max(probabilities[option] / total, PROBABILITY_FLOOR)
+            )
+    elif tape[at + 1]:
         # A running product needs one logarithm in hundreds of choices, not one in each.
         tape[PRODUCT] *= max(probabilities[choice] / available, PROBABILITY_FLOOR)
         if tape[PRODUCT] < 1e-150:

@@ -14,7 +14,13 @@ _MODULES = {
     "predictor": "predicting",
     "search": "searching",
     "compare": "comparing",
-    **dict.fromkeys(("choice_report", "gecco_report"), "reporting"),
+    "recover": "recovering",
+    **dict.fromkeys(("reference", "rate_search"), "rate_search"),
+    "rate_compare": "rate_comparing",
+    **dict.fromkeys(("vary_search", "generate", "logprober", "explainable_variance"), "controls"),
+    **dict.fromkeys(("identify_heuristics", "identify_learners"), "controls"),
+    **{name: name for name in ("choice_report", "gecco_report", "rates_report", "controls_report")},
+    "report": "page",
 }
 
 

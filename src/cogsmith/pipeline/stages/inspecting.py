@@ -16,6 +16,7 @@ from cogsmith.errors import CogsmithError
 from cogsmith.hardware import best_device
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.pipeline.params import Params, checkpoint_file, inspection_file, prepared
+from cogsmith.pipeline.sources import open_reader
 from cogsmith.pipeline.stages.logs import ARITHMETIC, save_scores, tracker
 from cogsmith.storage import write_record
 from cogsmith.tracking import log_files, log_metrics
@@ -39,7 +40,7 @@ def inspect(params: Params, variant: str) -> None:
 def inspect_llm(params: Params, llm: str) -> None:
     from cogsmith.choice.llm_rows import integer_part_correct
 
-    reader, settings = _reader(params, llm), params.section("equations", EquationSettings)
+    reader, settings = open_reader(params, llm), params.section("equations", EquationSettings)
     arithmetic = {}
     for name in ability.TEST_SETS:
         tokens = ability.fresh_equations(settings, name, params.llm_rows.equations)
@@ -62,18 +63,9 @@ def llm_rows(params: Params, llm: str, dataset: str) -> None:
         params.section("folds", FoldSettings),
         params.section("probe", ProbeSettings).penalty,
     )
-    rows = score_llm(_reader(params, llm), pd.read_parquet(prepared(dataset)), folds, penalty)
+    rows = score_llm(open_reader(params, llm), pd.read_parquet(prepared(dataset)), folds, penalty)
     logged = {"llm": params.llm(llm, LLMSettings).model, "probe": {"penalty": penalty}}
     save_scores(params, f"llm-{llm}", dataset, rows, logged)
-
-
-def _reader(params: Params, llm: str) -> Any:
-    from cogsmith.llm.reading import Reader
-
-    settings = params.llm(llm, LLMSettings)
-    if settings.backend != "local":
-        raise CogsmithError(f"`llm_rows` reads a model's states, so {llm} must be local.")
-    return Reader(settings.model, settings.device_map)
 
 
 def _mean_and_se(values: Any) -> list[float]:

@@ -1,18 +1,35 @@
-"""What the stages share in logging to MLflow."""
+"""What the stages share in saving results and logging them to MLflow."""
 
+import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from cogsmith.pipeline.params import Params, prepared, scores_file
+from cogsmith.pipeline.params import OUTPUTS, REPORT, Params, prepared, scores_file
 from cogsmith.storage import write_record
 from cogsmith.tracking import Tracker, log_files, log_metrics
 
+if TYPE_CHECKING:
+    from cogsmith.report.sections import Section
+
 ARITHMETIC, GECCO = "Arithmetic-GPT", "GeCCo"
+RATES, CONTROLS = "GeCCo on choice rates", "GeCCo controls"
 
 
 def tracker(params: Params) -> Tracker:
     return Tracker(Path(params.mlruns), params.profile, params.simulated)
+
+
+def save_section(params: Params, name: str, section: "Section") -> Path:
+    """Replaces a section of the report whole, so that no table of an earlier run stays in it."""
+    folder = REPORT / name
+    with tempfile.TemporaryDirectory(dir=OUTPUTS, prefix=".section-") as scratch:
+        section.save(Path(scratch, name), params.profile, params.simulated)
+        REPORT.mkdir(exist_ok=True)
+        if folder.exists():
+            folder.rename(Path(scratch, "earlier"))
+        Path(scratch, name).rename(folder)
+    return folder
 
 
 def save_scores(

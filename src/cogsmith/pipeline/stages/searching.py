@@ -1,43 +1,59 @@
-"""The stage that runs GeCCo on the validation participants."""
+"""The stage that runs GeCCo on the validation participants, and how any search is logged."""
 
+from pathlib import Path
+
+from cogsmith.discovery.record import Search
+from cogsmith.discovery.resuming import Subject, search_to_folder, task_subject
 from cogsmith.discovery.settings import SearchSettings
-from cogsmith.discovery.trials import search_task
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.modeling.fitting import FitSettings
-from cogsmith.modeling.task import load_task
 from cogsmith.pipeline.params import Params, prepared, search_folder
+from cogsmith.pipeline.sources import study_task
+from cogsmith.pipeline.stages.logs import GECCO, tracker
+from cogsmith.report.tables import as_csv
 from cogsmith.storage import write_text
+from cogsmith.tracking import Tracker, log_files, log_metrics
 
 
 def search(params: Params, task: str, llm: str) -> None:
-    settings, fitting = (
+    search_and_log(
+        tracker(params),
+        task,
+        task_subject(study_task(params, task)),
+        search_folder(task, llm),
         params.section("search", SearchSettings),
+        params.llm(llm, LLMSettings),
         params.section("fitting", FitSettings),
+        {task: prepared(task)},
     )
-    llm_settings, folder = params.llm(llm, LLMSettings), search_folder(task, llm)
-    if llm_settings.backend == "replay":  # one entry replays a folder for each task
-        llm_settings = llm_settings.changed(model=llm_settings.model.replace("{task}", task))
-    found = search_task(load_task(task, prepared(task)), folder, settings, llm_settings, fitting)
-    write_text(folder / "mechanisms.csv", found.mechanisms().to_csv(index=False))
 
-    from cogsmith.pipeline.stages.logs import GECCO, tracker
-    from cogsmith.tracking import log_files, log_metrics
 
+def search_and_log(
+    log: Tracker,
+    name: str,
+    subject: Subject,
+    folder: Path,
+    settings: SearchSettings,
+    llm: LLMSettings,
+    fitting: FitSettings,
+    inputs: dict[str, Path],
+    experiment: str = GECCO,
+) -> Search:
+    if llm.backend == "replay":  # one entry replays a folder for each search
+        llm = llm.changed(model=llm.model.replace("{task}", name.replace(", ", "-")))
+    found = search_to_folder(subject, folder, settings, llm, fitting)
+    write_text(folder / "mechanisms.csv", as_csv(found.mechanisms()))
     logged = {
-        "task": task,
+        "task": name,
         "llm": {
             "model": found.label,
-            **llm_settings.model_dump(include={"backend", "temperature", "max_tokens"}),
+            **llm.model_dump(include={"backend", "temperature", "max_tokens"}),
         },
         "search": found.settings.model_dump(),
         "fitting": fitting.model_dump(),
     }
-    metric, curves, inputs = (
-        found.settings.metric,
-        found.best_by_iteration(),
-        {task: prepared(task)},
-    )
-    with tracker(params).run(GECCO, f"search {task} with {found.label}", logged, inputs):
+    metric, curves = found.settings.metric, found.best_by_iteration()
+    with log.run(experiment, f"search {name} with {found.label}", logged, inputs):
         summary = {
             f"template_{metric}": found.template.mean(metric),
             f"winner_{metric}": found.winner and found.winner.mean(metric),
@@ -52,6 +68,7 @@ def search(params: Params, task: str, llm: str) -> None:
         log_metrics((0, summary | found.validity()), *by_iteration)
         log_files(folder)
         for run, curve in curves.items():
-            with tracker(params).run(GECCO, f"{task}, run {run}", {**logged, "run": run}, inputs):
+            with log.run(experiment, f"{name}, run {run}", {**logged, "run": run}, inputs):
                 steps = [(iteration, {f"best_{metric}": best}) for iteration, best in curve.items()]
                 log_metrics((0, found.validity(run)), *steps)
+    return found

@@ -1,27 +1,47 @@
-"""A resumable search on a trial task. The test participants never enter it."""
+"""A search that survives being killed, and that can be replayed."""
 
-import shutil
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from cogsmith.discovery.brief import brief_for
+from cogsmith.discovery.brief import Brief, brief_for
+from cogsmith.discovery.prompt import score_feedback
 from cogsmith.discovery.record import Search, load_search, save_search
-from cogsmith.discovery.search import run_search
+from cogsmith.discovery.search import Feedback, run_search
 from cogsmith.discovery.settings import SearchSettings
 from cogsmith.errors import CogsmithError
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.llm.recording import RecordedLLM, open_llm
 from cogsmith.modeling.contract import Model, ModelError
 from cogsmith.modeling.fitting import Fit, FitSettings, fit_model
+from cogsmith.modeling.layout import Layout, Trials
 from cogsmith.modeling.task import Task
 from cogsmith.storage import fingerprint, read_record, resumable, source_hash, write_record
 
 # How a request travels does not change its reply, so changing these keeps the recorded ones.
-_TRANSPORT = {"timeout", "retries", "concurrency", "api_key_variable", "base_url", "device_map"}
+TRANSPORT = {"timeout", "retries", "concurrency", "api_key_variable", "base_url", "device_map"}
 
 
-def search_task(
-    task: Task,
+@dataclass(frozen=True)
+class Subject:
+    """All that a search may know. Nothing from the test split is in it."""
+
+    name: str
+    brief: Brief
+    layout: Layout
+    validation: Sequence[Trials]
+    seen: tuple[str, ...]  # the participants or problems in the prompt or in validation
+    feedback: Feedback = score_feedback
+    feedback_key: str = ""  # changes whenever the feedback would
+
+
+def task_subject(task: Task) -> Subject:
+    seen = (*task.ids_in("prompt"), *task.ids_in("validation"))
+    return Subject(task.name, brief_for(task), task.layout, task.participants("validation"), seen)
+
+
+def search_to_folder(
+    subject: Subject,
     folder: Path,
     settings: SearchSettings,
     llm_settings: LLMSettings,
@@ -39,16 +59,16 @@ def search_task(
         llm_settings = llm_settings.changed(
             max_tokens=asked["llm"]["max_tokens"], token_budget=asked["llm"]["token_budget"]
         )
-    brief, people = brief_for(task), task.participants("validation")
+    brief, people = subject.brief, subject.validation
     asked = {
         "search": settings.model_dump(),
-        "llm": llm_settings.model_dump(exclude=_TRANSPORT),
+        "llm": llm_settings.model_dump(exclude=TRANSPORT),
         "fitting": fitting.model_dump(exclude={"workers"}),
     }
     # Without the budget in the key, a search that it stopped goes on when it is raised.
     key = fingerprint(
         {**asked, "llm": {**asked["llm"], "token_budget": None}},
-        repr(brief),
+        repr(brief) + subject.feedback_key,
         [person.to_json() for person in people],
         repr(recorded) if replay else None,
     )
@@ -56,13 +76,13 @@ def search_task(
         return load_search(folder)
 
     code = source_hash("discovery", "llm", "modeling")
-    with resumable(f"search-{task.name}-{fingerprint(key, code)}") as state:
+    with resumable(f"search-{subject.name}-{fingerprint(key, code)}") as state:
 
         def evaluate(model: Model) -> Fit:
             path = state / "fits" / f"{fingerprint(model.source)}.json"
             if not path.exists():
                 try:  # candidates are fitted side by side, so each gets one worker
-                    fit = fit_model(model, task.layout, people, fitting.changed(workers=1))
+                    fit = fit_model(model, subject.layout, people, fitting.changed(workers=1))
                     write_record(path, fit.to_json())
                 except ModelError as error:
                     write_record(path, {"kind": error.kind, "reason": error.reason})
@@ -71,14 +91,13 @@ def search_task(
             return replace(Fit.from_json(record), model=model)
 
         llm = RecordedLLM(backend, state)
-        search = run_search(brief, llm, evaluate, settings, llm_settings, fitting.workers)
+        search = run_search(
+            brief, llm, evaluate, settings, llm_settings, fitting.workers, subject.feedback
+        )
         (folder / "search.json").unlink(missing_ok=True)  # written last, it marks a whole folder
         write_record(folder / "settings.json", {"key": key, **asked})
-        for part in ("replies", "token_counts"):
-            if (state / part).is_dir():
-                shutil.copytree(state / part, folder / part, dirs_exist_ok=True)
-    seen = (*task.ids_in("prompt"), *task.ids_in("validation"))
-    search = replace(search, llm=label, replay=replay, participants_seen=seen)
+        llm.copy_to(folder)
+    search = replace(search, llm=label, replay=replay, participants_seen=subject.seen)
     save_search(search, folder)
     return search
 

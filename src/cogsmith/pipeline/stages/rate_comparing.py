@@ -1,0 +1,55 @@
+"""The only stage that predicts the test problems."""
+
+from typing import Any
+
+import pandas as pd
+
+from cogsmith.choice.scoring import noise_ceiling
+from cogsmith.discovery.rate_verdict import rivals_for, score_rates
+from cogsmith.discovery.rates import split_problems
+from cogsmith.discovery.record import load_search
+from cogsmith.modeling.comparison import cautions
+from cogsmith.modeling.verdict import WINNER
+from cogsmith.pipeline import params as paths
+from cogsmith.pipeline.params import Params
+from cogsmith.pipeline.stages.logs import RATES, tracker
+from cogsmith.pipeline.stages.rate_search import study_probe
+from cogsmith.storage import write_record
+from cogsmith.tracking import log_files, log_table
+
+
+def rate_compare(params: Params, dataset: str, llm: str) -> None:
+    searches = {
+        kind: load_search(paths.rate_search_folder(dataset, kind, llm))
+        for kind in params.rates.feedback
+    }
+    first, table = next(iter(searches.values())), pd.read_parquet(paths.prepared(dataset))
+    metric, splits = first.settings.metric, split_problems(table)
+    winners = {kind: search.winner for kind, search in searches.items() if search.winner}
+    fits, record = {"template": first.template}, dict[str, Any](llm=first.label, metric=metric)
+    if winners:
+        kind = min(winners, key=lambda own: winners[own].mean(metric))
+        fits = {WINNER: winners[kind], **fits}
+        record |= {"feedback": kind, "winner": fits[WINNER].to_json(), "cautions": cautions(fits[WINNER])}
+    rivals = {**rivals_for(table), "probe": study_probe(params)}
+    scores = score_rates(fits, rivals, splits.validation, splits.test, metric)
+    runs = {
+        f"{kind} {run}": fit
+        for kind, search in searches.items()
+        for run, fit in search.best_of_runs().items()
+    }
+    record |= {
+        "table": scores.to_dict("records"),
+        "runs": score_rates(runs, {}, splits.validation, splits.test, metric).to_dict("records"),
+        "ceiling": noise_ceiling(splits.test),
+        "problems": {name: len(part) for name, part in vars(splits).items()},
+        "n": first.template.participants[0].n_choices,
+    }
+    if other := params.rates.transfer.get(dataset):
+        unseen = pd.read_parquet(paths.prepared(other))
+        record["transfer"] = score_rates(fits, rivals, splits.validation, unseen, metric).to_dict("records")
+    write_record(path := paths.rate_verdict_file(dataset, llm), record)
+    logged, inputs = {"dataset": dataset, "llm": first.label}, {dataset: paths.prepared(dataset)}
+    with tracker(params).run(RATES, f"test {dataset} with {first.label}", logged, inputs):
+        log_table(scores.set_index("model"))
+        log_files(path)

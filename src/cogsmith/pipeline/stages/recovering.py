@@ -1,0 +1,55 @@
+"""The stage that checks a winner: recovery, and that no later trial moves its probabilities."""
+
+from dataclasses import replace
+from typing import Any
+
+from cogsmith.console import say
+from cogsmith.discovery.record import load_search
+from cogsmith.errors import CogsmithError
+from cogsmith.modeling.contract import ModelError
+from cogsmith.modeling.fitting import Fit, FitSettings, Metric
+from cogsmith.modeling.recovery import look_ahead, recover_models
+from cogsmith.modeling.task import Task
+from cogsmith.modeling.verdict import WINNER
+from cogsmith.pipeline.params import Params, prepared, recovery_file, search_folder
+from cogsmith.pipeline.sources import study_task
+from cogsmith.pipeline.stages.logs import GECCO, tracker
+from cogsmith.storage import write_record
+from cogsmith.tracking import log_files, log_metrics
+
+
+def recover(params: Params, task: str, llm: str) -> None:
+    found, path = load_search(search_folder(task, llm)), recovery_file(task, llm)
+    if not found.winner:
+        write_record(path, {})
+        return
+    fitting = params.section("fitting", FitSettings).unhurried()
+    record = check_winner(study_task(params, task), found.winner, params.recovery, found.settings.metric, fitting)
+    write_record(path, record)
+    logged = {"task": task, "llm": found.label, "simulated_participants": params.recovery}
+    with tracker(params).run(GECCO, f"recover {task} with {found.label}", logged, {task: prepared(task)}):
+        log_metrics((0, {name: record.get(name) for name in ("look_ahead", "winner_recovered")}))
+        log_files(path)
+
+
+def check_winner(
+    task: Task, winner: Fit, count: int, metric: Metric, fitting: FitSettings
+) -> dict[str, Any]:
+    people, model = task.participants("validation"), replace(winner.model, name=WINNER)
+    moved = look_ahead(model, task.layout, people[0], winner.participants[0].parameters)
+    if moved:
+        raise CogsmithError(f"The winner looks ahead: later trials move a probability by {moved:g}.")
+    if unexplained := task.spec.unexplained_outcomes():
+        return {"look_ahead": moved, "note": f"There is no recovery, since {unexplained[0]} has no `simulate` rule."}
+    models = [model, task.model("template"), *task.literature()[:1]]
+    try:
+        recovery = recover_models(task, models, people, count, metric, fitting)
+    except ModelError as error:
+        say(note := f"There is no recovery, since a model failed on simulated data: {error}")
+        return {"look_ahead": moved, "note": note}
+    return {
+        "look_ahead": moved,
+        "winner_recovered": recovery.confusion.loc[WINNER, WINNER],
+        "parameters": recovery.parameters.to_dict("list"),
+        "confusion": recovery.confusion.to_dict("tight"),
+    }

@@ -1,0 +1,1 @@
+"""`make sweep`: Optuna studies over pretraining settings."""

@@ -1,0 +1,50 @@
+# GeCCo's control experiments, sized for a CPU. docs/pipeline.md explains each setting.
+format: 1
+profile: controls
+simulated: false
+code: src/cogsmith
+mlruns: mlruns
+
+choice_datasets: []
+variants: []
+equations:
+  count: 50000
+  terms: [2, 3, 4]
+  gamble_share: 0.9
+  whole_share: 0.9
+  seed: 0
+network: {hidden: 104, layers: 3, heads: 4, context: 48, dropout: 0.0}
+training: {budget: 40000, batch_size: 64, learning_rate: 0.002, checks: 5, seed: 0}
+folds: {count: 10, seed: 0}
+probe: {penalty: ridge, layers: []}
+baselines: [expected_value]
+inspection: {variants: [], equations: 2000}
+llm_rows: {llms: [], datasets: [], equations: 200}
+predictor: {variant: ecological, datasets: []}
+
+tasks: [decision, learning_full]
+proposers: [smollm2, smollm2_135m]
+search: {protocol: auto, runs: 3, iterations: 2, candidates: 4, repairs: 1, reruns: 0, prompt_trials: 4, seed: 0}
+fitting: {starts: 20, seed: 0, seconds: 15, seconds_per_participant: 2}
+comparison: {literature: main, held_out_trials: false, simulations: 2}
+recovery: 12
+rates: {datasets: [], feedback: [regret], reference: trees, transfer: {}, search: {}, fitting: {starts: 5, seconds: 90}}
+controls:
+  llms: [smollm2]
+  tasks: [learning_full]
+  conditions: [no_feedback, no_data, no_description, no_template, aic, own_template]
+  agents: [take_the_best_0, take_the_best_25, take_the_best_50, tallying_0, tallying_25, tallying_50, two_rates, sticky]
+  agent_search: {runs: 1, candidates: 6, prompt_trials: 8}
+  identification_runs: 4
+  identification_trials: 12
+  reasoning_tokens: 48
+  programs: 6
+  code_tokens: 250
+  readers: [smollm2_135m]
+  features:
+    HuggingFaceTB/SmolLM2-1.7B-Instruct: {family: smollm2, billions: 1.7, reasoning: false}
+    HuggingFaceTB/SmolLM2-135M-Instruct: {family: smollm2, billions: 0.135, reasoning: false}
+
+llms:
+  smollm2: {backend: local, model: HuggingFaceTB/SmolLM2-1.7B-Instruct, temperature: 0.8, max_tokens: 70}
+  smollm2_135m: {backend: local, model: HuggingFaceTB/SmolLM2-135M-Instruct, temperature: 0.8, max_tokens: 70}

@@ -1,0 +1,63 @@
+"""A part of the report: its findings, tables, figures and code, and how they are saved."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from cogsmith.report.figures import save_figure
+from cogsmith.report.tables import Table, grid, has_words
+from cogsmith.storage import write_record, write_text
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str  # of its files
+    title: str
+    figure: Figure
+
+
+@dataclass(frozen=True)
+class Code:
+    name: str
+    title: str
+    source: str
+
+
+Item = Table | Picture | Code | str  # text is a heading
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    recipe: str  # the model size, budget and LLM behind it
+    findings: Sequence[str]
+    items: Sequence[Item]
+
+    def save(self, folder: Path, profile: str, simulated: bool) -> None:
+        """Every table and figure says what produced it, and whether its data is simulated."""
+        mark, recipe = " [simulated data]" * simulated, f"Profile {profile}. {self.recipe}"
+        listed, summary = list[dict[str, Any]](), []
+        for item in self.items:
+            if isinstance(item, str):
+                listed.append({"kind": "heading", "title": item})
+                continue
+            entry: dict[str, Any] = {"name": item.name, "title": item.title + mark}
+            if isinstance(item, Table):
+                table = replace(item, title=entry["title"], notes=(recipe, *item.notes))
+                table.save(folder, profile=profile, data="simulated" if simulated else "human")
+                summary += [table.text()] * item.headline
+                words = [has_words(column) for _, column in item.cells.items()]
+                notes = [note for note in item.notes if note]
+                entry |= {"rows": grid(item.cells), "words": words, "notes": notes}
+            elif isinstance(item, Picture):
+                save_figure(item.figure, f"{entry['title']}\n{recipe}", folder / item.name)
+            else:
+                write_text(folder / f"{item.name}.py", item.source)
+                entry["source"] = item.source
+            listed.append({"kind": type(item).__name__.lower(), **entry})
+        write_text(folder / "summary.txt", "\n".join(summary))
+        record = {"title": self.title, "recipe": recipe, "findings": self.findings, "items": listed}
+        write_record(folder / "section.json", record)

@@ -1,0 +1,147 @@
+"""The sweep's tables and heat maps, and which of their differences are within noise."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from cogsmith.choice.scoring import Score, paired_test
+from cogsmith.report import figures, published
+from cogsmith.report.sections import Item, Picture, Section
+from cogsmith.report.tables import Table
+
+_ALPHA = 0.05
+_NAMES = {"count": "equations", "hidden": "hidden size"}
+
+
+@dataclass(frozen=True)
+class CellResult:
+    table: str
+    levels: dict[str, Any]
+    settings: dict[str, Any]
+    undertrained: bool
+    scores: dict[str, dict[str, Any]]  # by dataset
+
+    @property
+    def trained(self) -> bool:
+        return "training" in self.settings
+
+
+def mean_and_se(seeds: Sequence[Score]) -> tuple[float, float]:
+    """The SE is over seeds if there are several, and otherwise over folds."""
+    values = [score.r2 for score in seeds]
+    return float(np.mean(values)), float(stats.sem(values)) if len(seeds) > 1 else seeds[0].se
+
+
+def within_noise(first: Sequence[Score], second: Sequence[Score]) -> bool:
+    if min(len(first), len(second)) > 1:
+        p = stats.ttest_ind(*([s.r2 for s in x] for x in (first, second)), equal_var=False).pvalue
+    else:
+        p = paired_test(first[0], second[0])[1]
+    return not p < _ALPHA
+
+
+def sweep_section(
+    results: Sequence[CellResult],
+    factors: Mapping[str, Mapping[str, Sequence[Any]]],
+    datasets: Mapping[str, bool],  # whether each is the published data
+) -> Section:
+    items, findings = list[Item](), []
+    for name, levels in factors.items():
+        own = [result for result in results if result.table == name]
+        if not any(result.trained for result in own):
+            continue
+        maps = {}
+        for dataset, comparable in datasets.items():
+            table, maps[dataset], finding = _table(name, levels, own, dataset, comparable)
+            items.append(table)
+            findings.append(finding)
+        title = f"Table {name}: cross-validated R² in percent"
+        items.append(Picture(f"{name}-map", title, figures.heat_maps(maps)))
+    return Section("The pretraining sweep", "Final-layer probes.", findings, items)
+
+
+def _table(
+    name: str,
+    factors: Mapping[str, Sequence[Any]],
+    results: Sequence[CellResult],
+    dataset: str,
+    comparable: bool,
+) -> tuple[Table, pd.DataFrame, str]:
+    seeds: dict[tuple[Any, ...], list[Score]] = {}  # a control's key is its hidden size alone
+    for result in results:
+        seeds.setdefault(tuple(result.levels.values()), []).append(Score(**result.scores[dataset]))
+    cells = {key: scores for key, scores in seeds.items() if len(key) == 2}
+    best = max(cells, key=lambda key: mean_and_se(cells[key])[0])
+    tied = [key for key in cells if key != best and within_noise(cells[best], cells[key])]
+    undertrained = {tuple(result.levels.values()) for result in results if result.undertrained}
+
+    def shown(key: tuple[Any, ...]) -> str:
+        if key not in seeds:
+            return "failed"
+        mean, se = mean_and_se(seeds[key])
+        marks = "*" * (key == best) + "=" * (key in tied) + "u" * (key in undertrained)
+        return f"{100 * mean:.1f} ({100 * se:.1f}) {marks:2}"
+
+    (rows, columns), labels = (
+        factors.values(),
+        [_NAMES.get(f, f.replace("_", " ")) for f in factors],
+    )
+    theirs = published.SWEEPS.get((*factors, dataset), {}) if comparable else {}  # type: ignore[arg-type]
+    lines = []
+    for row in rows:
+        line = {labels[0]: _level(row)}
+        line |= {f"{labels[1]} {_level(column)}": shown((row, column)) for column in columns}
+        known = [column for column in columns if (row, column) in theirs]
+        lines.append(line | {f"published {c:g}": f"{theirs[row, c]:.1f}" for c in known})
+    controls = "; ".join(
+        f"hidden size {key[0]}, {shown(key).strip()}" for key in seeds if len(key) == 1
+    )
+    n_seeds = max(map(len, cells.values()))
+    noise = (
+        f"The SE is over {n_seeds} seeds, and the test is Welch's across them"
+        if n_seeds > 1
+        else "With one seed, the SE and a paired test are over folds, and miss the seed's share"
+    )
+    notes = (
+        f"Untrained controls: {controls}.",
+        f"* is the best cell, and = is within noise of it (p >= {_ALPHA}). {noise}.",
+        "u is undertrained: the validation loss was still falling when the budget ran out.",
+        _budget([result.settings for result in results if result.trained]),
+    )
+    title = f"Table {name} on {dataset}: cross-validated R² in percent (SE)"
+    means = [
+        100 * mean_and_se(cells[k])[0] if k in cells else np.nan for k in product(rows, columns)
+    ]
+    heat = pd.DataFrame(
+        np.reshape(means, (len(rows), -1)),
+        pd.Index(map(_level, rows), name=labels[0]),
+        pd.Index(map(_level, columns), name=labels[1]),
+    )
+    finding = (
+        f"In Table {name} on {dataset}, {labels[0]} {_level(best[0])} with {labels[1]} "
+        f"{_level(best[1])} does best ({np.nanmax(means):.1f}%), and {len(tied)} of the other "
+        f"{len(cells) - 1} cells are within noise of it."
+    )
+    return Table(f"{name}-{dataset}", title, pd.DataFrame(lines), notes, True), heat, finding
+
+
+def _level(level: Any) -> str:
+    return f"{level:,}" if type(level) is int else str(level)
+
+
+def _budget(settings: Sequence[Mapping[str, Any]]) -> str:
+    def listed(section: str, name: str) -> list[int]:
+        return sorted({own[section][name] for own in settings})
+
+    budgets, sizes = listed("training", "budget"), listed("network", "hidden")
+    unseen = [count for count in listed("equations", "count") if count > budgets[-1]]
+    text = (
+        f"Hidden size {', '.join(map(str, sizes))}; {settings[0]['network']['layers']} layers; "
+        f"a budget of {' or '.join(map(_level, budgets))} equations, repeats included."
+    )
+    return text + "".join(f" So a set of {count:,} is seen only in part." for count in unseen)
