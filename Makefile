@@ -6,10 +6,18 @@ export MLFLOW_DISABLE_TELEMETRY := true
 export MLFLOW_MODEL_CATALOG_URI :=
 export HF_HUB_DISABLE_TELEMETRY := 1
 
-.PHONY: run setup test ui bench
+ON = $(if $(SCHEDULER),--scheduler "$(SCHEDULER)")
+
+.PHONY: run sweep controls setup test ui bench
 
 run: .venv/installed
-	@$(BIN)/cogsmith run $(if $(PROFILE),--profile "$(PROFILE)")
+	@$(BIN)/cogsmith run $(if $(PROFILE),--profile "$(PROFILE)") $(ON)
+
+sweep: .venv/installed
+	@$(BIN)/cogsmith sweep $(if $(PROFILE),--profile "$(PROFILE)") $(if $(filter 1,$(TUNE)),--tune) $(ON)
+
+controls: .venv/installed
+	@$(BIN)/cogsmith run --profile controls $(ON)
 
 setup: .venv/installed
 	$(BIN)/cogsmith data fetch
@@ -22,8 +30,7 @@ test: .venv/installed
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(if $(filter 1,$(SLOW)),,-m "not slow")
 
 ui: .venv/installed
-	MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false $(BIN)/mlflow ui --host 127.0.0.1 --port $(or $(PORT),5000) \
-		--workers 1 --backend-store-uri sqlite:///mlruns/mlflow.db
+	$(BIN)/cogsmith ui --port $(or $(PORT),5000)
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks $(ONLY)

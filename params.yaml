@@ -27,6 +27,9 @@ proposers: [smollm2]
 search: {protocol: auto, runs: 1, iterations: 1, candidates: 12, repairs: 1, prompt_trials: 2, seed: 0}
 fitting: {starts: 20, seed: 0, seconds: 15, seconds_per_participant: 2}
 comparison: {literature: main, held_out_trials: false, simulations: 2}
+recovery: 12
+rates: {datasets: [], feedback: [regret], reference: trees, transfer: {}, search: {}, fitting: {starts: 5, seconds: 90}}
+controls: {llms: [], tasks: [], conditions: [], agents: [], readers: []}
 
 llms:
   smollm2: {backend: local, model: HuggingFaceTB/SmolLM2-1.7B-Instruct, temperature: 0.8, max_tokens: 70}
@@ -34,7 +37,7 @@ llms:
 sweep:
   datasets: [choices13k, intertemporal]
   seeds: [0]
-  fixed: {budget: 100000, checks: 10}
+  fixed: {budget: 20000, checks: 5}
   tables:
     A3:
       factors: {count: [10000, 100000, 1000000], hidden: [16, 104, 320]}

@@ -7,6 +7,8 @@ from cogsmith.errors import CogsmithError
 __version__ = "0.1.0"
 __all__ = [
     "CogsmithError",
+    "audit",
+    "audit_data",
     "compare",
     "discover",
     "fetch_data",
@@ -16,8 +18,11 @@ __all__ = [
     "predict",
     "pretrain",
     "probe",
+    "recover",
     "score_on_test",
     "simulate",
+    "sweep",
+    "validate",
 ]
 
 if TYPE_CHECKING:
@@ -25,16 +30,20 @@ if TYPE_CHECKING:
     from cogsmith.datasets.fetch import fetch_data
     from cogsmith.discovery.api import discover, score_on_test
     from cogsmith.discovery.record import load_search
-    from cogsmith.modeling.api import compare, fit, simulate
-    from cogsmith.pipeline.study import init_study
+    from cogsmith.modeling.api import audit, compare, fit, recover, simulate, validate
+    from cogsmith.pipeline.data_audit import audit_data
+    from cogsmith.pipeline.run import sweep
+    from cogsmith.pipeline.starting import init_study
 
 _HOMES = {
     **dict.fromkeys(("predict", "pretrain", "probe"), "choice.api"),
     **dict.fromkeys(("discover", "score_on_test"), "discovery.api"),
-    **dict.fromkeys(("compare", "fit", "simulate"), "modeling.api"),
+    **dict.fromkeys(("audit", "compare", "fit", "recover", "simulate", "validate"), "modeling.api"),
     "fetch_data": "datasets.fetch",
     "load_search": "discovery.record",
-    "init_study": "pipeline.study",
+    "init_study": "pipeline.starting",
+    "audit_data": "pipeline.data_audit",
+    "sweep": "pipeline.run",
 }
 
 

@@ -1,4 +1,4 @@
-"""Keeps a moved MLflow store whole. MLflow records where artifacts are as absolute paths."""
+"""What an MLflow store needs before MLflow opens it: a quiet environment, and its own address."""
 
 import sqlite3
 from contextlib import closing
@@ -6,6 +6,13 @@ from pathlib import Path
 
 from cogsmith.storage import write_text
 
+QUIET_ENVIRONMENT = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_DISABLE_AGENT_HINT": "1",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+}
 _PATH_COLUMNS = {
     "experiments": "artifact_location",
     "runs": "artifact_uri",
@@ -14,7 +21,7 @@ _PATH_COLUMNS = {
 
 
 def follow_move(store: Path) -> None:
-    """MLflow has no call for this, so the paths are rewritten in its database."""
+    """MLflow records artifacts by absolute path, and has no call to change one."""
     note, here = store / "location", (store.resolve() / "artifacts").as_uri()
     before = note.read_text("utf-8") if note.is_file() else None
     if before == here or not store.is_dir():

@@ -18,22 +18,17 @@ from filelock import FileLock
 
 from cogsmith import __version__
 from cogsmith.console import printable
-from cogsmith.mlruns import follow_move
+from cogsmith.mlruns import QUIET_ENVIRONMENT, follow_move
 from cogsmith.settings import read_yaml
 from cogsmith.storage import file_hash
 
-QUIET_ENVIRONMENT = {
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-    "MLFLOW_DISABLE_AGENT_HINT": "1",
-    "MLFLOW_MODEL_CATALOG_URI": "",
-    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
-}
 os.environ.update(QUIET_ENVIRONMENT)
 
-import mlflow  # noqa: E402  (it reads the environment as it is imported)
-from mlflow.entities import Dataset, DatasetInput, Metric  # noqa: E402
+import mlflow
+from mlflow.entities import Dataset, DatasetInput, Metric
 
 logging.getLogger("mlflow").setLevel(logging.ERROR)
+_SERVER = "MLFLOW_TRACKING_URI"
 
 
 @dataclass(frozen=True)
@@ -50,23 +45,42 @@ class Tracker:
         nested = mlflow.active_run() is not None
         mark = " (simulated)" * self.simulated
         tags = {"profile": self.profile, "data": "simulated" if self.simulated else "human"}
-        tags |= {"cogsmith": __version__, "mlflow.source.name": "dvc.yaml", **_git_tags()}
+        tags |= {"cogsmith": __version__, "mlflow.source.name": "dvc.yaml", **git_tags()}
         experiment_id = self._experiment(experiment + mark)
-        with mlflow.start_run(None, experiment_id, printable(name) + mark, nested, tags=tags) as run:
+        with mlflow.start_run(
+            None, experiment_id, printable(name) + mark, nested, tags=tags
+        ) as run:
             mlflow.log_params(_flat(settings))
             mlflow.MlflowClient().log_inputs(run.info.run_id, _dataset_inputs(inputs))
             yield
 
-    def _experiment(self, name: str) -> str:
+    def inputs_of_runs(self) -> list[tuple[str, str, str, str]]:
+        """The name and id of each run, with the name and hash of each of its inputs."""
+        with self._connected():
+            runs = mlflow.search_runs(search_all_experiments=True, output_format="list")
+        return [
+            (run.info.run_name, run.info.run_id, given.dataset.name, given.dataset.digest)
+            for run in runs
+            for given in run.inputs.dataset_inputs
+        ]
+
+    @contextmanager
+    def _connected(self) -> Iterator[str | None]:
+        """Yields where artifacts go, unless a server decides that."""
         # `dvc exp run --temp` works in a copy, and names the real study in DVC_ROOT.
         store = Path(os.environ.get("DVC_ROOT", "."), self.store).resolve()
         store.mkdir(parents=True, exist_ok=True)
-        server = os.environ.get("MLFLOW_TRACKING_URI", "")
         own = f"sqlite:///{store / 'mlflow.db'}"
-        location = None if server not in ("", own) else (store / "artifacts").as_uri()
+        server = os.environ.get(_SERVER, "")
         with FileLock(store / "lock"):  # two processes that create the database at once crash
             follow_move(store)
             mlflow.set_tracking_uri(server or own)
+            if not server:  # MLflow has just set it, which would tie this process to this study
+                os.environ.pop(_SERVER, None)
+            yield None if server not in ("", own) else (store / "artifacts").as_uri()
+
+    def _experiment(self, name: str) -> str:
+        with self._connected() as location:
             found = mlflow.get_experiment_by_name(name)
             if found and found.lifecycle_stage == "deleted":
                 mlflow.MlflowClient().restore_experiment(found.experiment_id)
@@ -126,7 +140,7 @@ def _dataset_inputs(inputs: Mapping[str, Path]) -> list[Any]:
     ]
 
 
-def _git_tags() -> dict[str, str]:
+def git_tags() -> dict[str, str]:
     """The study's commit or, where it has none yet, that of cogsmith's own checkout."""
     for folder in (Path(), Path(__file__).parent):
         git = ["git", "-C", str(folder)]

@@ -20,6 +20,13 @@ _UNKNOWN = ("?", "unknown")
 _SUM_TOLERANCE = 0.011  # three times 0.33
 
 
+def is_choice_data(name: str | Path | pd.DataFrame) -> bool:
+    """Whether it is a dataset or a table, and so not a task."""
+    if isinstance(name, pd.DataFrame):
+        return True
+    return name in readers.TIDIERS or Path(name).suffix.lower() in tables.ENDINGS
+
+
 def read_rates(dataset: str | Path | pd.DataFrame, encoding: str = "utf-8-sig") -> pd.DataFrame:
     """A built-in dataset by its name, or a user's table."""
     if isinstance(dataset, str) and dataset in readers.TIDIERS:

@@ -8,8 +8,7 @@ import pandas as pd
 
 from cogsmith.choice.baselines import BASELINES
 from cogsmith.choice.scoring import Features, Learner, noise_ceiling
-from cogsmith.datasets import readers, tables
-from cogsmith.datasets.choice_files import read_rates
+from cogsmith.datasets.choice_files import is_choice_data, read_rates
 from cogsmith.discovery import rates
 from cogsmith.discovery.rate_verdict import rivals_for, score_rates
 from cogsmith.discovery.record import Search, load_search
@@ -84,8 +83,7 @@ def score_on_test(
 
 
 def _rates_in(task: str | Path | pd.DataFrame, data: Data) -> pd.DataFrame | None:
-    is_table = isinstance(task, pd.DataFrame) or Path(task).suffix.lower() in tables.ENDINGS
-    if not is_table and task not in readers.TIDIERS:
+    if not is_choice_data(task):
         return None
     if data is not None:
         raise CogsmithError("A table of choice rates is its own data; leave out --data.")

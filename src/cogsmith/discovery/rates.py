@@ -1,4 +1,4 @@
-"""Choice rates as a task: each problem is a block of one trial, and one set of parameters fits all."""
+"""Choice rates as a task: each problem is a block of one trial, and one parameter set fits all."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -35,7 +35,9 @@ _MEANINGS = {
     "probabilities": "task.probabilities[option, k] is its probability",
     "n_outcomes": "task.n_outcomes[option] is how many outcomes the option has",
     "delays": "task.delays[option] is the days until it is paid",
-    "ambiguous": "task.ambiguous[option] is 1 if its probabilities were hidden; they are then equal",
+    "ambiguous": (
+        "task.ambiguous[option] is 1 if its probabilities were hidden; they are then equal"
+    ),
     "correlation": "task.correlation is that of the two options' outcomes, from -1 to 1",
     "feedback": "task.feedback is 1 if people saw the outcome of each choice",
 }

@@ -58,6 +58,11 @@ class Search:
         return f"replay of {self.llm}" if self.replay else self.llm
 
     @property
+    def budget(self) -> str:
+        own = self.settings
+        return f"Runs x iterations x candidates: {own.runs} x {own.iterations} x {own.candidates}"
+
+    @property
     def winner(self) -> Fit | None:
         """The LLM's best model on the validation participants, over all runs."""
         fits = [candidate.fit for candidate in self.candidates if candidate.fit]

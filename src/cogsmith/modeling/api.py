@@ -1,12 +1,15 @@
-"""Fitting, auditing, simulating and recovering, as the commands and the Python API offer them."""
+"""Validating, fitting, auditing and simulating, as the commands and the Python API offer them."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
 import pandas as pd
 
 from cogsmith.console import progress, say
+from cogsmith.datasets import readers, sources
+from cogsmith.datasets.choice_files import is_choice_data, read_rates
 from cogsmith.errors import CogsmithError
 from cogsmith.modeling import plain_code
 from cogsmith.modeling.audit import Audit, audit_likelihood
@@ -18,9 +21,35 @@ from cogsmith.modeling.recovery import Recovery, recover_models
 from cogsmith.modeling.simulation import draw_parameters, simulate_trials
 from cogsmith.modeling.task import Task, describe_data, load_task
 
-__all__ = ["audit", "compare", "fit", "recover", "simulate"]
+__all__ = ["audit", "compare", "fit", "recover", "simulate", "validate"]
 
 Data: TypeAlias = str | Path | pd.DataFrame | None
+
+
+@dataclass(frozen=True)
+class Validation:
+    summary: str
+    n_expectations: int  # all of which held
+    docs: Path | None  # the first page of the Data Docs
+
+
+def validate(task: str | Path, *, data: Data = None, docs: str | Path | None = None) -> Validation:
+    """Checks a task's trials, a public dataset or a file of choice rates. Raises with every
+    problem that it finds; Data Docs are written to `docs` either way."""
+    folder = Path(docs) if docs else None
+    page = folder / "index.html" if folder else None
+    if not is_choice_data(task):
+        loaded = load_task(task, data, folder, always_validate=True)
+        loaded.ids_in("test")  # refuses splits that overlap or ask for too many
+        return Validation(describe_data(loaded), loaded.cells.attrs["n_expectations"], page)
+    if data is not None:
+        raise CogsmithError(f"{task} is its own data; leave out --data.")
+    if task not in readers.TIDIERS:
+        return Validation(f"{task}: {len(read_rates(task)):,} problems", 0, None)
+    from cogsmith.datasets.suites import validate_dataset
+
+    n_held = validate_dataset(str(task), sources.read_files(str(task)), folder)
+    return Validation(f"{task}: {len(sources.load_dataset(str(task))):,} rows", n_held, page)
 
 
 def fit(

@@ -115,7 +115,7 @@ def bounds_of(source: str) -> Bounds:
         if len(pairs) != 1:
             raise ModelError(
                 "bounds",
-                f"the docstring gives {len(pairs)} bounds for {name}; give one, like {name}: [0, 1]",
+                f"the docstring gives {len(pairs)} bounds for {name}; give one, as {name}: [0, 1]",
             )
         [(low, high)] = pairs
         if not (low < high and math.isfinite(high - low)):

@@ -89,7 +89,10 @@ def task_path(task: str | Path) -> Path:
 
 
 def load_task(
-    task: str | Path, data: str | Path | pd.DataFrame | None = None, docs: Path | None = None
+    task: str | Path,
+    data: str | Path | pd.DataFrame | None = None,
+    docs: Path | None = None,
+    always_validate: bool = False,
 ) -> Task:
     """Loads and validates a built-in task or a task file. `data` replaces the data that it names,
     and Data Docs go into `docs`."""
@@ -108,7 +111,8 @@ def load_task(
         rows = read_rows(spec, matching_files(path.parent, spec.data))
     else:
         raise CogsmithError(f"{path} names no data. Add `data:` to it, or pass --data.")
-    if docs or not pinned:  # for a built-in task on its pinned files, the hashes are the check
+    # For a built-in task on its pinned files, the hashes are the check.
+    if docs or always_validate or not pinned:
         from cogsmith.modeling.validation import validate_rows
 
         rows.attrs["n_expectations"] = validate_rows(spec, rows, docs)

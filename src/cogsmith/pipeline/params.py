@@ -11,6 +11,8 @@ from cogsmith.settings import Settings, read_yaml
 PARAMS = Path("params.yaml")
 OUTPUTS = Path("outputs")
 REPORT = OUTPUTS / "report"
+PAGE = OUTPUTS / "report.html"
+RESULT = "result.json"  # in a control's folder
 
 Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]  # it becomes part of a path and a command
 Variant = Literal["uniform", "uniform_ablated", "ecological", "ecological_ablated"]

@@ -29,6 +29,19 @@ _AGENTS = {
         },
     ),
 }
+_EXAMPLE = """\
+# An example, on simulated agents. Try: cogsmith fit tasks/simulated_bandit.yaml delta_rule random
+# Listing a task's name under `tasks` in params.yaml gives it every stage of the pipeline.
+format: 1
+name: simulated_bandit
+description: People chose again and again between two slot machines, each of which paid 1 or 0.
+data: simulated_bandit.csv
+participant: agent
+trial:
+  - {choose: choice, options: [left, right]}
+  - {see: reward, simulate: {given: [choice], probability: [0.3, 0.7]}}
+template: delta_rule
+"""
 
 
 def write_simulated_data(folder: Path, seed: int = 0) -> None:
@@ -43,6 +56,16 @@ def write_simulated_data(folder: Path, seed: int = 0) -> None:
         tables[name] = simulate_trials(task, task.model(model), parameters, seed)
     for name, table in tables.items():
         write_text(folder / f"{name}.csv", table.assign(simulated=True).to_csv(index=False))
+
+
+def write_example(folder: Path, seed: int = 0) -> None:
+    """An example of a user's task file, with trials from `delta_rule_repeat`."""
+    write_text(path := folder / "simulated_bandit.yaml", _EXAMPLE)
+    design = pd.DataFrame({"agent": np.arange(1, 13).repeat(100), "choice": "left", "reward": 0})
+    task, values = load_task(path, design), {"learning_rate": 0.3, "beta": 4, "stickiness": 0.8}
+    parameters = {person.id: values for person in task.participants()}
+    trials = simulate_trials(task, task.model("delta_rule_repeat"), parameters, seed)
+    write_text(path.with_suffix(".csv"), trials.to_csv(index=False))
 
 
 def simulated_gambles(rng: np.random.Generator, count: int = 1500) -> pd.DataFrame:

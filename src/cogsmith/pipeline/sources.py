@@ -1,5 +1,6 @@
 """What the names in params.yaml stand for. Built-in and users' data take the same way from here."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,7 @@ from cogsmith.llm.interface import LLMSettings
 from cogsmith.modeling.task import Task, built_in_tasks, load_task, task_path
 from cogsmith.modeling.task_file import read_task_file
 from cogsmith.modeling.trial_files import matching_files
-from cogsmith.pipeline.params import Params
+from cogsmith.pipeline.params import Params, prepared
 
 if TYPE_CHECKING:
     from cogsmith.llm.reading import Reader
@@ -26,7 +27,7 @@ def own_file(name: str) -> Path:
     found = [path for path in paths if path.is_file()]
     if len(found) != 1:
         raise CogsmithError(
-            f"{name!r} needs exactly one of {', '.join(map(str, paths))}, and there are {len(found)}."
+            f"{name!r} needs exactly one of {', '.join(map(str, paths))}, not {len(found)}."
         )
     return found[0]
 
@@ -56,6 +57,28 @@ def task_source(params: Params, name: str) -> tuple[Path, Path | None]:
 
 def study_task(params: Params, name: str) -> Task:
     return load_task(*task_source(params, name))
+
+
+def public_source(params: Params, name: str) -> str | None:
+    """The public dataset that a task or a choice dataset reads, if any."""
+    if name in readers.TIDIERS and name not in params.tasks:
+        return sources.folder_name(name)
+    if name not in params.tasks or (params.simulated and name in built_in_tasks()):
+        return None
+    return read_task_file(task_source(params, name)[0]).dataset
+
+
+def data_notes(params: Params, names: Sequence[str]) -> list[str]:
+    """The credits for these prepared tasks or datasets, and a word on any that was edited."""
+    public = {source: name for name in names if (source := public_source(params, name))}
+    credits = "; ".join(
+        f"{source} ({sources.CREDITS[sources.folder_name(source)]})" for source in public
+    )
+    return [f"Data: {credits}."] * bool(public) + [
+        f"{source} has edited or added files, so it is not the published data."
+        for source, name in public.items()
+        if not pd.read_parquet(prepared(name)).attrs.get("published")
+    ]
 
 
 def open_reader(params: Params, llm: str) -> "Reader":

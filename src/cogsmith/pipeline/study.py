@@ -4,50 +4,62 @@ import io
 import os
 import subprocess
 import sys
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from ruamel.yaml import YAML
 
+from cogsmith.console import say
 from cogsmith.errors import CogsmithError
+from cogsmith.mlruns import QUIET_ENVIRONMENT, follow_move
+from cogsmith.pipeline.params import PARAMS, read_params
 from cogsmith.settings import profile_path
 from cogsmith.storage import write_text
 
 PACKAGE = Path(__file__).parents[1]
 PIPELINE = Path(__file__).with_name("dvc.yaml")
 
-_IGNORED = "/data/\n/outputs/\n/mlruns/*\n!/mlruns/.gitkeep\n/.cogsmith/\n"
+_IGNORED = "/data/\n/outputs/\n/studies/\n/mlruns/*\n!/mlruns/.gitkeep\n/.cogsmith/\n"
 
 
 def run_tool(folder: Path, *command: str, quiet: bool = False) -> int:
-    """Runs DVC or git, with this interpreter's own `cogsmith` first on the path."""
+    """Runs DVC, git or MLflow, with this interpreter's own `cogsmith` first on the path."""
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     output = subprocess.DEVNULL if quiet else sys.__stderr__
-    environment = {**os.environ, "PATH": path, "DVC_NO_ANALYTICS": "1"}
+    environment = {**os.environ, **QUIET_ENVIRONMENT, "PATH": path, "DVC_NO_ANALYTICS": "1"}
     return subprocess.run(command, cwd=folder, env=environment, stdout=output).returncode
 
 
-def init_study(
-    folder: str | Path,
+def require_new(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise CogsmithError(f"{folder} is not empty. Choose a new folder.")
+
+
+def make_study(
+    folder: Path,
     profile: str = "quick",
     simulated: bool = False,
     mlruns: str | Path | None = None,
+    changes: Mapping[str, Any] | None = None,
 ) -> Path:
-    """Makes a study in a new or empty folder. `mlruns` names another study's store to share."""
-    folder, yaml = Path(folder), YAML()
-    params = yaml.load(profile_path(profile))
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise CogsmithError(f"{folder} is not empty. Choose a new folder.")
+    """`mlruns` names another study's store to share. `changes` go into params.yaml."""
+    params = YAML().load(profile_path(profile))
+    require_new(folder)
     if simulated and profile != "quick":
         raise CogsmithError("Simulated data comes with the quick profile only.")
     folder.mkdir(parents=True, exist_ok=True)
-    params["code"] = _path_from(folder, PACKAGE)
+    # A study that shares a store moves with that store's owner. Any other may move on its own.
+    params["code"] = _path_from(folder, PACKAGE) if mlruns else str(PACKAGE)
     if mlruns:
         params["mlruns"] = _path_from(folder, Path(mlruns))
     else:
         write_text(folder / "mlruns" / ".gitkeep", "")
         (folder / "mlflow.db").symlink_to(Path("mlruns", "mlflow.db"))  # for a bare `mlflow ui`
     write_text(folder / "dvc.yaml", PIPELINE.read_text(encoding="utf-8"))
+    write_text(folder / "tasks" / ".gitkeep", "")
     write_text(folder / ".gitignore", _IGNORED)
+    write_text(folder / ".dvcignore", "__pycache__\n")
     write_text(
         folder / ".dvc" / "config", "[core]\n    analytics = false\n    check_update = false\n"
     )
@@ -59,13 +71,42 @@ def init_study(
 
         params.update(simulated=True, choice_datasets=[CHOICE_DATASET])
         params["predictor"]["datasets"] = [CHOICE_DATASET]
+        params["sweep"]["datasets"], params["tune"]["objective"] = [CHOICE_DATASET], CHOICE_DATASET
         params["training"]["budget"] //= 4  # it only shows the pipeline at work
         params["search"]["candidates"] //= 2
         write_simulated_data(folder / "data")
+    for name, value in (changes or {}).items():
+        params[name] = {**params[name], **value} if isinstance(value, dict) else value
     write_text(folder / "data.dvc", "outs:\n- hash: md5\n  path: data\n")  # `dvc repro` fills it in
-    yaml.dump(params, text := io.StringIO())
-    write_text(folder / "params.yaml", text.getvalue())  # last, as it marks the study as whole
+    write_yaml(folder / PARAMS, params)  # last, as it marks the study as whole
     return folder
+
+
+def settle_study(folder: Path) -> None:
+    """After a move, or a new installation: points the study at its runs and at this package."""
+    params = read_params(folder / PARAMS)
+    follow_move(folder / params.mlruns)
+    if not (folder / params.code / "pipeline" / "dvc.yaml").is_file():
+        say(f"cogsmith is no longer in {params.code}, so `code` in {PARAMS} is now {PACKAGE}.")
+        document = YAML().load(folder / PARAMS)
+        document["code"] = str(PACKAGE)
+        write_yaml(folder / PARAMS, document)
+
+
+def serve_ui(port: int) -> int:
+    settle_study(Path())
+    store = f"sqlite:///{Path(read_params().mlruns, 'mlflow.db')}"
+    address = ("--host", "127.0.0.1", "--port", str(port))
+    return run_tool(
+        Path(), "mlflow", "ui", *address, "--workers", "1", "--backend-store-uri", store
+    )
+
+
+def write_yaml(path: Path, document: Any) -> None:
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = 120
+    yaml.dump(document, text)
+    write_text(path, text.getvalue())
 
 
 def _path_from(folder: Path, target: Path) -> str:

@@ -22,29 +22,32 @@ inspection: {variants: [], equations: 2000}
 llm_rows: {llms: [], datasets: [], equations: 200}
 predictor: {variant: ecological, datasets: []}
 
-tasks: [decision, learning_full]
-proposers: [smollm2, smollm2_135m]
-search: {protocol: auto, runs: 3, iterations: 2, candidates: 4, repairs: 1, reruns: 0, prompt_trials: 4, seed: 0}
-fitting: {starts: 20, seed: 0, seconds: 15, seconds_per_participant: 2}
+tasks: [learning_partial]
+proposers: [smollm2_360m, smollm2_135m]
+search: {protocol: auto, runs: 3, iterations: 2, candidates: 3, repairs: 1, reruns: 0, prompt_trials: 4, seed: 0}
+fitting: {starts: 10, seed: 0, seconds: 15, seconds_per_participant: 2}
 comparison: {literature: main, held_out_trials: false, simulations: 2}
 recovery: 12
 rates: {datasets: [], feedback: [regret], reference: trees, transfer: {}, search: {}, fitting: {starts: 5, seconds: 90}}
 controls:
-  llms: [smollm2]
-  tasks: [learning_full]
+  llms: [smollm2_360m]
+  tasks: [learning_partial]
   conditions: [no_feedback, no_data, no_description, no_template, aic, own_template]
   agents: [take_the_best_0, take_the_best_25, take_the_best_50, tallying_0, tallying_25, tallying_50, two_rates, sticky]
-  agent_search: {runs: 1, candidates: 6, prompt_trials: 8}
+  agent_search: {runs: 1, candidates: 4, prompt_trials: 6}
   identification_runs: 4
   identification_trials: 12
   reasoning_tokens: 48
-  programs: 6
+  programs: 4
   code_tokens: 250
-  readers: [smollm2_135m]
+  readers: [distilgpt2]
   features:
     HuggingFaceTB/SmolLM2-1.7B-Instruct: {family: smollm2, billions: 1.7, reasoning: false}
+    HuggingFaceTB/SmolLM2-360M-Instruct: {family: smollm2, billions: 0.36, reasoning: false}
     HuggingFaceTB/SmolLM2-135M-Instruct: {family: smollm2, billions: 0.135, reasoning: false}
 
 llms:
   smollm2: {backend: local, model: HuggingFaceTB/SmolLM2-1.7B-Instruct, temperature: 0.8, max_tokens: 70}
+  smollm2_360m: {backend: local, model: HuggingFaceTB/SmolLM2-360M-Instruct, temperature: 0.8, max_tokens: 70}
+  distilgpt2: {backend: local, model: distilbert/distilgpt2}
   smollm2_135m: {backend: local, model: HuggingFaceTB/SmolLM2-135M-Instruct, temperature: 0.8, max_tokens: 70}

@@ -32,6 +32,23 @@ class Result:
         return self.model if self.row.name == FINAL else self.row.name
 
 
+def findings(results: Sequence[Result], tuned: Sequence[str]) -> list[str]:
+    lines = []
+    for dataset in dict.fromkeys(result.dataset for result in results):
+        own = [result for result in results if result.dataset == dataset]
+        probes = {r.model: r.row.score.r2 for r in own if r.row.name == FINAL}
+        model = "ecological" if "ecological" in probes else next(iter(probes))
+        best = max(own, key=lambda result: result.row.score.r2)
+        mark = ", where the recipe was tuned" * (dataset in tuned)
+        lines.append(
+            f"On {dataset}{mark}, the final layer of the {model.replace('_', ' ')} network "
+            f"explains {probes[model]:.1%} of the variance in held-out choice rates, and an "
+            f"untrained one {probes['untrained']:.1%}. The best row, {best.label}, explains "
+            f"{best.row.score.r2:.1%}."
+        )
+    return lines
+
+
 def cross_validated(
     results: Sequence[Result], comparable: Sequence[str], ceilings: Mapping[str, float | None]
 ) -> Table:

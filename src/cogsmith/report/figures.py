@@ -114,6 +114,15 @@ def predictive_check(check: pd.DataFrame) -> Figure:
     return figure
 
 
+def cumulative(curves: Mapping[str, list[float]]) -> Figure:
+    figure, [[axes]] = _panels(1, 1)
+    for name, curve in curves.items():
+        axes.plot(curve, label=name)
+    axes.set(xlabel="tokens", ylabel="cumulative log probability")
+    axes.legend(frameon=False)
+    return figure
+
+
 def heat_maps(tables: Mapping[str, pd.DataFrame]) -> Figure:
     figure, [panels] = _panels(1, len(tables))
     for axes, (title, table) in zip(panels, tables.items(), strict=True):

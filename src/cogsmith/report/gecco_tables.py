@@ -1,4 +1,4 @@
-"""GeCCo's tables."""
+"""GeCCo's findings, tables and figures."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,8 +8,10 @@ import pandas as pd
 
 from cogsmith.discovery.record import Search
 from cogsmith.modeling.predictive import agreement
+from cogsmith.modeling.recovery import Recovery
 from cogsmith.modeling.verdict import WINNER
-from cogsmith.report import published
+from cogsmith.report import figures, published
+from cogsmith.report.sections import Code, Item, Picture
 from cogsmith.report.tables import Table
 
 
@@ -20,11 +22,36 @@ class Discovery:
     search: Search
     verdict: dict[str, Any]
     check: pd.DataFrame | None
+    recovery: dict[str, Any]
     comparable: bool  # on the published data
 
     @property
     def name(self) -> str:
         return f"{self.task}-{self.llm}"
+
+
+def findings(discoveries: Sequence[Discovery]) -> list[str]:
+    lines, n_better, outcomes = [], 0, []
+    for found in discoveries:
+        search, (*winner, rival) = found.search, found.verdict["pair"]
+        metric = search.settings.metric
+        if not (search.winner and winner):
+            lines.append(f"On {found.task}, {search.label} has no model with a test score.")
+            continue
+        n_better += search.winner.mean(metric) < search.template.mean(metric)
+        clear = rival["p"] < 0.05
+        outcomes.append("level" if not clear else "better" if rival["t"] > 0 else "worse")
+        lines.append(
+            f"On {found.task}, the winner by {search.label} has a test {metric.upper()} of "
+            f"{winner[0][metric]:.1f}, against {rival[metric]:.1f} for {rival['model']}."
+        )
+    summary = (
+        f"The LLM beat its template on the validation participants in {n_better} of "
+        f"{len(discoveries)} searches. On the test participants, its winner was better than the "
+        f"main rival in {outcomes.count('better')}, worse in {outcomes.count('worse')}, and not "
+        f"clearly either (p >= 0.05) in {outcomes.count('level')}."
+    )
+    return [summary, *lines] if discoveries else []
 
 
 def on_validation(discoveries: Sequence[Discovery]) -> Table:
@@ -48,7 +75,7 @@ def on_validation(discoveries: Sequence[Discovery]) -> Table:
         f"{d.name}: the LLM wrote no valid new model." for d in discoveries if not d.search.winner
     ]
     title = f"GeCCo on the validation participants: mean {metric.upper()}, lower is better"
-    return Table("validation", title, pd.DataFrame(rows), tuple(notes))
+    return Table("validation", title, pd.DataFrame(rows), tuple(notes), headline=True)
 
 
 def on_test(discoveries: Sequence[Discovery]) -> Table:
@@ -74,34 +101,63 @@ def on_test(discoveries: Sequence[Discovery]) -> Table:
         *(f"{found.name}: {note}" for found in discoveries for note in found.verdict["notes"]),
     ]
     title = f"GeCCo on the test participants: mean {metric.upper()} (SEM)"
-    return Table("test", title, pd.DataFrame(rows), tuple(notes))
+    return Table("test", title, pd.DataFrame(rows), tuple(notes), headline=True)
 
 
 def _mean(row: dict[str, Any], metric: str) -> str:
     return f"{row[metric]:.2f} ({row['sem']:.2f})"
 
 
-def details(found: Discovery) -> list[Table]:
-    cautions = [
-        f"{model}: {'; '.join(notes)}."
-        for model, notes in found.verdict["cautions"].items()
-        if notes
-    ]
+def details(found: Discovery) -> list[Item]:
+    search, name, task = found.search, found.name, found.task
+    items: list[Item] = [f"{task}, by {search.label}"]
+    if search.winner:
+        metric, rival = search.settings.metric, found.verdict["rival_on_validation"]
+        levels = {"template": search.template.mean(metric), rival["name"]: rival[f"mean_{metric}"]}
+        drawn = figures.search_progress(search.best_by_iteration(), metric, levels)
+        items += [
+            Code(name, f"{task}: the winner", search.winner.model.source),
+            Picture(f"{name}-search", f"{task}: the search", drawn),
+            Table(f"{name}-mechanisms", f"{task}: new parameters, by name", search.mechanisms()),
+        ]
+    cautions = [f"{m}: {'; '.join(x)}." for m, x in found.verdict["cautions"].items() if x]
+    notes = ("t and p test each model against the first.", *cautions)
     cells = pd.DataFrame(found.verdict["table"])
-    against = f"t and p test each model against the first. `{WINNER}` is in {found.name}.py."
-    tables = [
-        Table(
-            f"{found.name}-models", f"{found.task}: test participants", cells, (against, *cautions)
-        ),
-        Table(
-            f"{found.name}-mechanisms",
-            f"{found.task}: new parameters, by name",
-            found.search.mechanisms(),
-        ),
-    ]
+    items.append(Table(f"{name}-models", f"{task}: test participants", cells, notes))
+    first = found.verdict["fits"][0]
+    values = pd.DataFrame([person["parameters"] for person in first["participants"]])
+    if first["name"] == WINNER and not values.empty:
+        cells = values.describe().T[["mean", "std", "25%", "50%", "75%"]]
+        title = f"{task}: the winner's parameters over the test participants"
+        items.append(Table(f"{name}-parameters", title, cells.reset_index(names="parameter")))
     if found.check is not None:
         means = found.check.groupby(level="condition").mean()
         cells = means.join(agreement(found.check).add_prefix("r ")).reset_index()
-        title = f"{found.task}: predictive check; r is across the test participants"
-        tables.append(Table(f"{found.name}-check", title, cells))
-    return tables
+        title, drawn = f"{task}: predictive check", figures.predictive_check(found.check)
+        items += [
+            Picture(f"{name}-check", title, drawn),
+            Table(f"{name}-check", title, cells, ("r is across the test participants.",)),
+        ]
+    return items + _recovery(found)
+
+
+def _recovery(found: Discovery) -> list[Item]:
+    if not (record := found.recovery):
+        return []
+    name, title = f"{found.name}-recovery", f"{found.task}: recovery, on simulated participants"
+    honest = (
+        f"In fresh processes, changing later trials moved no earlier probability of the winner's "
+        f"by more than {record['look_ahead']:g}."
+    )
+    if "confusion" not in record:
+        cells = pd.DataFrame([{"look-ahead": record["look_ahead"]}])
+        return [Table(name, f"{found.task}: the winner's check", cells, (honest, record["note"]))]
+    recovery = Recovery(
+        pd.DataFrame(record["parameters"]), pd.DataFrame.from_dict(record["confusion"], "tight")
+    )
+    own = recovery.parameters[recovery.parameters["model"] == WINNER]
+    drawn = "Parameters are drawn uniformly within their bounds."
+    return [
+        Picture(name, title, figures.recovery(own, recovery.confusion)),
+        Table(name, title, recovery.agreement(), (drawn, honest)),
+    ]

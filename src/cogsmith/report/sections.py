@@ -51,7 +51,13 @@ class Section:
                 summary += [table.text()] * item.headline
                 words = [has_words(column) for _, column in item.cells.items()]
                 notes = [note for note in item.notes if note]
-                entry |= {"rows": grid(item.cells), "words": words, "notes": notes}
+                quoted = ["published" in str(name) for name in item.cells]
+                entry |= {
+                    "rows": grid(item.cells),
+                    "words": words,
+                    "quoted": quoted,
+                    "notes": notes,
+                }
             elif isinstance(item, Picture):
                 save_figure(item.figure, f"{entry['title']}\n{recipe}", folder / item.name)
             else:

@@ -64,6 +64,8 @@ def _in_latex(text: str) -> str:
 
 def as_text(cells: pd.DataFrame) -> str:
     """Words to the left and numbers to the right."""
+    if not len(cells.columns):
+        return "(no rows)"
     columns = []
     for name, column in cells.items():
         texts = [str(name), *map(_format, column)]

@@ -23,8 +23,14 @@ AGENTS = (*(f"{name}_{noise}" for name in HEURISTICS for noise in NOISES), *LEAR
 _TASKS = Path(__file__).with_name("tasks")
 _N_DECIDERS, _N_DECISIONS, _N_LEARNERS, _N_PULLS = 20, 40, 100, 150
 _LEARNING = {
-    "two_rates": ("two_rates", {"gain_rate": (0.05, 0.95), "loss_rate": (0.05, 0.95), "beta": (1, 10)}),
-    "sticky": ("delta_rule_repeat", {"learning_rate": (0.05, 0.95), "beta": (1, 10), "stickiness": (0.5, 2)}),
+    "two_rates": (
+        "two_rates",
+        {"gain_rate": (0.05, 0.95), "loss_rate": (0.05, 0.95), "beta": (1, 10)},
+    ),
+    "sticky": (
+        "delta_rule_repeat",
+        {"learning_rate": (0.05, 0.95), "beta": (1, 10), "stickiness": (0.5, 2)},
+    ),
 }
 
 
@@ -42,7 +48,9 @@ def simulate_agents(name: str, seed: int, diagnostic: bool = False) -> Agents:
     rng = np.random.default_rng(seed := seed_from(seed, name))
     if name in LEARNERS:
         path, (model, ranges) = _TASKS / "bandit" / "task.yaml", _LEARNING[name]
-        design = pd.DataFrame({"agent": np.arange(_N_LEARNERS).repeat(_N_PULLS), "choice": 0, "reward": 0})
+        design = pd.DataFrame(
+            {"agent": np.arange(_N_LEARNERS).repeat(_N_PULLS), "choice": 0, "reward": 0}
+        )
     else:
         path, (model, _, noise) = _TASKS / "features" / "task.yaml", name.rpartition("_")
         design, ranges = _problems(rng, diagnostic), {"noise": (int(noise) / 100,) * 2}

@@ -50,7 +50,7 @@ def _one_digit(reply: str) -> Verdict:
 
 
 def identify_heuristics(llm: LLM, runs: int, n_trials: int, seed: int) -> pd.DataFrame:
-    """A row for each heuristic, noise, run and style. The true model is first in every other run."""
+    """A row a heuristic, noise, run and style. The true model is first in every other run."""
     rows = []
     for heuristic, noise in progress("identifying", [(h, n) for h in HEURISTICS for n in NOISES]):
         task = simulate_agents(f"{heuristic}_{noise}", seed, diagnostic=True).task
@@ -59,14 +59,16 @@ def identify_heuristics(llm: LLM, runs: int, n_trials: int, seed: int) -> pd.Dat
             trials = [narrate(task.spec, task.layout, row) for row in person.rows[:n_trials]]
             shown = _candidates([task.model(name).source for name in order])
             prompt = "\n\n".join([task.spec.description, shown, "\n".join(trials), _QUESTION])
-            for style, answer in _answers(llm, prompt, seed_from(seed, heuristic, noise, run)).items():
+            for style, answer in _answers(
+                llm, prompt, seed_from(seed, heuristic, noise, run)
+            ).items():
                 correct = answer == order.index(heuristic) + 1
                 rows.append((heuristic, noise / 100, run, style, answer, correct))
     return pd.DataFrame(rows, columns=["truth", "noise", "run", "style", "answer", "correct"])
 
 
 def _answers(llm: LLM, prompt: str, seed: int) -> dict[str, int]:
-    """The LLM reasons, if the style asks it to, and is then led to its answer; 0 if it gives none."""
+    """The LLM reasons, if the style asks it to, and is led to its answer; 0 for none."""
     requests = {
         style: Request(SYSTEM, f"{prompt} {cue}".strip(), seed_from(seed, style))
         for style, cue in STYLES.items()
@@ -81,7 +83,9 @@ def _answers(llm: LLM, prompt: str, seed: int) -> dict[str, int]:
         )
         for style, request in requests.items()
     ]
-    found = [re.findall(rf"{_ANSWER}\W*([12])", reply, re.IGNORECASE) for reply in _ask(llm, closing)]
+    found = [
+        re.findall(rf"{_ANSWER}\W*([12])", reply, re.IGNORECASE) for reply in _ask(llm, closing)
+    ]
     return {style: int(x[-1]) if x else 0 for style, x in zip(STYLES, found, strict=True)}
 
 

@@ -44,14 +44,18 @@ def transcript(task: Task, person: Trials) -> tuple[str, list[list[str]], dict[s
     told = [task.spec.description, "You are one of these people."]
     told += [f"The {name} are {value}." for name, value in task.spec.constants.items()]
     for name, own in keys.items():
-        told.append(f"For {name}, " + ", ".join(f"key {k} is option {i}" for i, k in enumerate(own)) + ".")
+        told.append(
+            f"For {name}, " + ", ".join(f"key {k} is option {i}" for i, k in enumerate(own)) + "."
+        )
     trials = []
     for index, row in enumerate(person.rows):
         pieces = ["\nA new block begins.\n" * (index in person.block_ends)]
         for step in task.spec.trial:
             field = task.layout.field(step.name)
             if not isinstance(step, Choose):
-                pieces[-1] += f" You see {step.name} {in_figures(row[field.span].reshape(field.shape))}."
+                pieces[-1] += (
+                    f" You see {step.name} {in_figures(row[field.span].reshape(field.shape))}."
+                )
             elif row[field.offset + 1]:
                 pieces[-1] += " You press <<"
                 pieces += [keys[step.name][int(row[field.offset])], ">>."]
@@ -73,11 +77,15 @@ def read_participant(reader: Reader, task: Task, person: Trials) -> tuple[float,
 
     token_of = {key: encode(f"<<{key}")[-1] for own in keys.values() for key in own}
     lines = []
-    for pieces, row, late in zip(trials, person.rows, split_trials(person, task.layout)[1].rows, strict=True):
+    for pieces, row, late in zip(
+        trials, person.rows, split_trials(person, task.layout)[1].rows, strict=True
+    ):
         line = _Line(encode(pieces[0]), [])
         scored = [choice for choice in task.layout.choices if row[choice.offset + 1]]
         for choice, key, after in zip(scored, pieces[1::2], pieces[2::2], strict=True):
-            offered = [token_of[k] for k, on in zip(keys[choice.name], row[choice.mask], strict=True) if on]
+            offered = [
+                token_of[k] for k, on in zip(keys[choice.name], row[choice.mask], strict=True) if on
+            ]
             line.presses.append(_Press(len(line.tokens), offered, bool(late[choice.offset + 1])))
             line.tokens.extend([token_of[key], *encode(after)])
         lines.append(line)

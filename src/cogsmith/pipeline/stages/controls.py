@@ -20,36 +20,52 @@ from cogsmith.llm.interface import LLM, LLMSettings
 from cogsmith.llm.recording import RecordedLLM, open_llm
 from cogsmith.modeling.fitting import Fit, FitSettings, held_out_nll
 from cogsmith.modeling.verdict import WINNER
-from cogsmith.pipeline.params import Params, control_folder, prepared, verdict_folder
+from cogsmith.pipeline.params import RESULT, Params, control_folder, prepared, verdict_folder
 from cogsmith.pipeline.sources import open_reader, study_task
 from cogsmith.pipeline.stages.logs import CONTROLS, tracker
 from cogsmith.pipeline.stages.searching import search_and_log
 from cogsmith.storage import fingerprint, read_record, resumable, source_hash, write_record
 from cogsmith.tracking import Tracker, log_files, log_table
 
-RESULT = "result.json"
-
 
 def vary_search(params: Params, task: str, condition: str, llm: str) -> None:
-    settings, fitting = params.section("search", SearchSettings), params.section("fitting", FitSettings)
+    settings, fitting = (
+        params.section("search", SearchSettings),
+        params.section("fitting", FitSettings),
+    )
     proposer, folder = params.llm(llm, LLMSettings), control_folder(task, condition, llm)
     subject = task_subject(study_task(params, task))
     if condition == "own_template":
         asking = settings.changed(
-            protocol="function", without=["template"], runs=1, iterations=1, candidates=params.controls.programs, reruns=2
+            protocol="function",
+            without=["template"],
+            runs=1,
+            iterations=1,
+            candidates=params.controls.programs,
+            reruns=2,
         )
         writer = proposer.changed(max_tokens=params.controls.code_tokens)
         written = search_to_folder(subject, folder / "template", asking, writer, fitting)
         # The first that works, not the best: picking would already be a search.
         if not (first := next((c.fit for c in written.candidates if c.fit), None)):
             return
-        subject = replace(subject, brief=replace(subject.brief, template=replace(first.model, name="template")))
+        subject = replace(
+            subject, brief=replace(subject.brief, template=replace(first.model, name="template"))
+        )
     elif condition == "aic":
         settings = settings.changed(metric="aic")
     else:
         settings = settings.changed(without=[condition.removeprefix("no_")])
     search_and_log(
-        tracker(params), f"{task}, {condition}", subject, folder / "search", settings, proposer, fitting, {task: prepared(task)}, CONTROLS
+        tracker(params),
+        f"{task}, {condition}",
+        subject,
+        folder / "search",
+        settings,
+        proposer,
+        fitting,
+        {task: prepared(task)},
+        CONTROLS,
     )
 
 
@@ -58,7 +74,15 @@ def generate(params: Params, agent: str, llm: str) -> None:
     fitting, folder = params.section("fitting", FitSettings), control_folder(agent, llm)
     agents, proposer = simulate_agents(agent, settings.seed), params.llm(llm, LLMSettings)
     found = search_and_log(
-        _simulated(params), agent, task_subject(agents.task), folder / "search", settings, proposer, fitting, {}, CONTROLS
+        _simulated(params),
+        agent,
+        task_subject(agents.task),
+        folder / "search",
+        settings,
+        proposer,
+        fitting,
+        {},
+        CONTROLS,
     )
     record = judge_generation(agents, found, fitting.unhurried())
     scores = pd.DataFrame({"bic": record["bic"]})
@@ -71,26 +95,48 @@ def identify_heuristics(params: Params, llm: str) -> None:
     folder = control_folder("heuristics", llm)
     with _recorded(params, llm, controls.reasoning_tokens, asked, folder) as model:
         answers = identification.identify_heuristics(model, *asked)
-    scores, record = answers.groupby("style")[["correct"]].mean(), {"answers": answers.to_dict("list")}
+    scores, record = (
+        answers.groupby("style")[["correct"]].mean(),
+        {"answers": answers.to_dict("list")},
+    )
     _save(_simulated(params), f"identify heuristics with {llm}", folder, record, scores)
 
 
 def identify_learners(params: Params, llm: str) -> None:
-    fitting, folder = params.section("fitting", FitSettings).unhurried(), control_folder("learners", llm)
+    fitting, folder = (
+        params.section("fitting", FitSettings).unhurried(),
+        control_folder("learners", llm),
+    )
     with _recorded(params, llm, params.controls.code_tokens, fitting.seed, folder) as model:
         record = identification.identify_learners(model, params.controls.programs, fitting)
-    scores = pd.DataFrame({"by_bic": record["by_bic"], "by_program": record.get("test", np.nan)}, LEARNERS)
+    scores = pd.DataFrame(
+        {"by_bic": record["by_bic"], "by_program": record.get("test", np.nan)}, LEARNERS
+    )
     _save(_simulated(params), f"identify learners with {llm}", folder, record, scores)
 
 
 def logprober(params: Params, llm: str) -> None:
-    texts = {"memorised control": contamination.memorised_text(), "novel control": contamination.NOVEL}
-    texts |= {f"{name} prompt": opening(brief_for(study_task(params, name)), 0) for name in params.tasks}
+    texts = {
+        "memorised control": contamination.memorised_text(),
+        "novel control": contamination.NOVEL,
+    }
+    texts |= {
+        f"{name} prompt": opening(brief_for(study_task(params, name)), 0) for name in params.tasks
+    }
     reader = open_reader(params, llm)
     curves = {name: reader.token_log_probabilities(text) for name, text in texts.items()}
     fits = {name: contamination.fit_plateau(curve) for name, curve in curves.items()}
-    record = {"fits": fits, "curves": {name: x.cumsum().round(3).tolist() for name, x in curves.items()}}
-    _save(tracker(params), f"LogProber on {llm}", control_folder("logprober", llm), record, pd.DataFrame(fits).T)
+    record = {
+        "fits": fits,
+        "curves": {name: x.cumsum().round(3).tolist() for name, x in curves.items()},
+    }
+    _save(
+        tracker(params),
+        f"LogProber on {llm}",
+        control_folder("logprober", llm),
+        record,
+        pd.DataFrame(fits).T,
+    )
 
 
 def explainable_variance(params: Params, task: str, reader_name: str) -> None:
@@ -98,7 +144,11 @@ def explainable_variance(params: Params, task: str, reader_name: str) -> None:
 
     loaded, reader = study_task(params, task), open_reader(params, reader_name)
     people, read = loaded.participants("test"), []
-    key = (params.llm(reader_name, LLMSettings).model, repr(loaded.spec), source_hash("discovery", "llm"))
+    key = (
+        params.llm(reader_name, LLMSettings).model,
+        repr(loaded.spec),
+        source_hash("discovery", "llm"),
+    )
     with resumable(f"variance-{fingerprint(key)}") as state:
         for person in progress(f"reading {task}", people, unit="participant"):
             if not (path := state / f"{fingerprint(person.to_json())}.json").exists():
@@ -113,7 +163,14 @@ def explainable_variance(params: Params, task: str, reader_name: str) -> None:
             rows[f"{llm}, as in the paper"] = compare_with_reader(first.values("nll"), whole)
             rows[f"{llm}, held-out choices"] = compare_with_reader(ours, held_out)
     folder, record = control_folder("variance", task, reader_name), {"rows": rows, "nll": read}
-    _save(tracker(params), f"{reader_name} reads {task}", folder, record, pd.DataFrame(rows).T, {task: prepared(task)})
+    _save(
+        tracker(params),
+        f"{reader_name} reads {task}",
+        folder,
+        record,
+        pd.DataFrame(rows).T,
+        {task: prepared(task)},
+    )
 
 
 def _simulated(params: Params) -> Tracker:
@@ -124,7 +181,11 @@ def _simulated(params: Params) -> Tracker:
 def _recorded(params: Params, llm: str, max_tokens: int, asked: Any, folder: Path) -> Iterator[LLM]:
     """Its replies survive a kill, and end up beside the result."""
     settings = params.llm(llm, LLMSettings).changed(max_tokens=max_tokens)
-    key = (settings.model_dump(exclude=TRANSPORT), asked, source_hash("discovery", "llm", "modeling"))
+    key = (
+        settings.model_dump(exclude=TRANSPORT),
+        asked,
+        source_hash("discovery", "llm", "modeling"),
+    )
     with resumable(f"{folder.name}-{fingerprint(key)}") as state:
         yield (recorded := RecordedLLM(open_llm(settings), state))
         recorded.copy_to(folder)

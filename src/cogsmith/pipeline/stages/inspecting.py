@@ -12,7 +12,6 @@ from cogsmith.arithmetic.settings import EquationSettings
 from cogsmith.arithmetic.weights import load_checkpoint
 from cogsmith.choice.evaluation import FoldSettings, ProbeSettings
 from cogsmith.choice.implicit import Curve, implicit_functions
-from cogsmith.errors import CogsmithError
 from cogsmith.hardware import best_device
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.pipeline.params import Params, checkpoint_file, inspection_file, prepared

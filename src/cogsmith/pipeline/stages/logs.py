@@ -1,12 +1,13 @@
 """What the stages share in saving results and logging them to MLflow."""
 
+import json
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cogsmith.pipeline.params import OUTPUTS, REPORT, Params, prepared, scores_file
-from cogsmith.storage import write_record
+from cogsmith.storage import write_record, write_text
 from cogsmith.tracking import Tracker, log_files, log_metrics
 
 if TYPE_CHECKING:
@@ -30,6 +31,14 @@ def save_section(params: Params, name: str, section: "Section") -> Path:
             folder.rename(Path(scratch, "earlier"))
         Path(scratch, name).rename(folder)
     return folder
+
+
+def save_metrics(engine: str, values: Sequence[tuple[str, str, float]]) -> None:
+    """For `dvc metrics`, from (data, model, score)."""
+    metrics: dict[str, dict[str, float]] = {}
+    for data, model, value in values:
+        metrics.setdefault(data, {})[model] = round(value, 4)
+    write_text(OUTPUTS / f"{engine}_metrics.json", json.dumps(metrics, indent=1) + "\n")
 
 
 def save_scores(

@@ -26,11 +26,18 @@ def rate_compare(params: Params, dataset: str, llm: str) -> None:
     first, table = next(iter(searches.values())), pd.read_parquet(paths.prepared(dataset))
     metric, splits = first.settings.metric, split_problems(table)
     winners = {kind: search.winner for kind, search in searches.items() if search.winner}
-    fits, record = {"template": first.template}, dict[str, Any](llm=first.label, metric=metric)
+    fits, record = (
+        {"template": first.template},
+        dict[str, Any](llm=first.label, metric=metric, budget=first.budget),
+    )
     if winners:
         kind = min(winners, key=lambda own: winners[own].mean(metric))
         fits = {WINNER: winners[kind], **fits}
-        record |= {"feedback": kind, "winner": fits[WINNER].to_json(), "cautions": cautions(fits[WINNER])}
+        record |= {
+            "feedback": kind,
+            "winner": fits[WINNER].to_json(),
+            "cautions": cautions(fits[WINNER]),
+        }
     rivals = {**rivals_for(table), "probe": study_probe(params)}
     scores = score_rates(fits, rivals, splits.validation, splits.test, metric)
     runs = {
@@ -47,7 +54,9 @@ def rate_compare(params: Params, dataset: str, llm: str) -> None:
     }
     if other := params.rates.transfer.get(dataset):
         unseen = pd.read_parquet(paths.prepared(other))
-        record["transfer"] = score_rates(fits, rivals, splits.validation, unseen, metric).to_dict("records")
+        record["transfer"] = score_rates(fits, rivals, splits.validation, unseen, metric).to_dict(
+            "records"
+        )
     write_record(path := paths.rate_verdict_file(dataset, llm), record)
     logged, inputs = {"dataset": dataset, "llm": first.label}, {dataset: paths.prepared(dataset)}
     with tracker(params).run(RATES, f"test {dataset} with {first.label}", logged, inputs):

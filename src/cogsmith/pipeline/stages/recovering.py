@@ -24,10 +24,14 @@ def recover(params: Params, task: str, llm: str) -> None:
         write_record(path, {})
         return
     fitting = params.section("fitting", FitSettings).unhurried()
-    record = check_winner(study_task(params, task), found.winner, params.recovery, found.settings.metric, fitting)
+    record = check_winner(
+        study_task(params, task), found.winner, params.recovery, found.settings.metric, fitting
+    )
     write_record(path, record)
     logged = {"task": task, "llm": found.label, "simulated_participants": params.recovery}
-    with tracker(params).run(GECCO, f"recover {task} with {found.label}", logged, {task: prepared(task)}):
+    with tracker(params).run(
+        GECCO, f"recover {task} with {found.label}", logged, {task: prepared(task)}
+    ):
         log_metrics((0, {name: record.get(name) for name in ("look_ahead", "winner_recovered")}))
         log_files(path)
 
@@ -38,9 +42,14 @@ def check_winner(
     people, model = task.participants("validation"), replace(winner.model, name=WINNER)
     moved = look_ahead(model, task.layout, people[0], winner.participants[0].parameters)
     if moved:
-        raise CogsmithError(f"The winner looks ahead: later trials move a probability by {moved:g}.")
+        raise CogsmithError(
+            f"The winner looks ahead: later trials move a probability by {moved:g}."
+        )
     if unexplained := task.spec.unexplained_outcomes():
-        return {"look_ahead": moved, "note": f"There is no recovery, since {unexplained[0]} has no `simulate` rule."}
+        return {
+            "look_ahead": moved,
+            "note": f"There is no recovery, since {unexplained[0]} has no `simulate` rule.",
+        }
     models = [model, task.model("template"), *task.literature()[:1]]
     try:
         recovery = recover_models(task, models, people, count, metric, fitting)

@@ -127,7 +127,7 @@ def _run_missing(
     workers = 1 if one_gpu else capacity()
     say(
         f"{len(missing)} of {len(distinct)} cells to run, {workers} at a time. The default budget "
-        "takes up to about an hour on two cores. If it is stopped, finished cells are kept."
+        "takes under an hour on two cores. If it is stopped, finished cells are kept."
     )
     total, shape = sum(c.recipe.cost() for c in missing), "{l_bar}{bar}| {elapsed}<{remaining}"
     pool = ThreadPoolExecutor(workers)

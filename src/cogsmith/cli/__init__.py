@@ -1,0 +1,41 @@
+"""The command line. Each command imports what it needs, so that `--help` answers at once."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import typer
+
+from cogsmith.cli import choices, models, studies
+from cogsmith.errors import CogsmithError
+
+_PLAIN: dict[str, Any] = {"rich_markup_mode": None, "no_args_is_help": True}
+app = typer.Typer(
+    help="Builds models of human behaviour with language models.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    **_PLAIN,
+)
+data_app = typer.Typer(help="The human datasets.", **_PLAIN)
+app.add_typer(data_app, name="data")
+
+_COMMANDS: list[Callable[..., None]] = [
+    *(studies.init, studies.run, studies.sweep, studies.ui),
+    *(models.validate, models.fit, models.audit, models.simulate, models.recover, models.discover),
+    *(choices.pretrain, choices.probe, choices.predict),
+]
+for command in _COMMANDS:
+    app.command()(command)
+app.command(hidden=True)(studies.stage)
+data_app.command()(studies.fetch)
+data_app.command()(studies.audit)
+
+
+def main() -> None:
+    try:
+        app()
+    except (CogsmithError, OSError) as error:
+        from cogsmith.console import say
+
+        say(f"Error: {error}")
+        sys.exit(1)

@@ -1,0 +1,172 @@
+"""Commands on tasks and cognitive models."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import cogsmith
+from cogsmith.cli.shared import (
+    Changes,
+    Columns,
+    Data,
+    Metric,
+    Scheduler,
+    TaskName,
+    assignments,
+    column_map,
+    sections,
+    show,
+    use_cluster,
+)
+from cogsmith.errors import CogsmithError
+
+
+def validate(
+    task: Annotated[str, Argument(help="A task, a public dataset or a file of choice rates.")],
+    data: Data = None,
+    docs: Annotated[Path | None, Option(help="By default outputs/data_docs/TASK.")] = None,
+) -> None:
+    """Check the data, report every problem, and write Data Docs."""
+    result = cogsmith.validate(
+        task, data=data, docs=docs or Path("outputs", "data_docs", Path(task).stem)
+    )
+    show(f"{result.summary}.")
+    if result.docs:
+        show(f"All {result.n_expectations} expectations hold. Data Docs: {result.docs}")
+
+
+def fit(
+    task: TaskName,
+    models: Annotated[list[str], Argument(help="Built-in names or .py files.")],
+    data: Data = None,
+    split: Annotated[
+        str | None, Option(help="prompt, validation or test; by default everyone.")
+    ] = None,
+    metric: Metric = "bic",
+    starts: int = 20,
+    seed: int = 0,
+    columns: Columns = None,
+    as_json: Annotated[bool, Option("--json", help="Print each participant's fit.")] = False,
+) -> None:
+    """Fit models to each participant, and compare them."""
+    from cogsmith.console import say
+    from cogsmith.modeling.comparison import cautions
+
+    fits = cogsmith.fit(
+        task, *models, data=data, split=split, starts=starts, seed=seed, columns=column_map(columns)
+    )
+    if as_json:
+        print(json.dumps({"models": [one.to_json() for one in fits]}, indent=1))
+    else:
+        table = cogsmith.compare(fits, metric)
+        show(table if len(fits) > 1 else table.loc[:, :"nll"])
+    for one in fits:
+        for caution in cautions(one):
+            say(f"{one.model.name}: {caution}.")
+
+
+def audit(
+    task: TaskName,
+    file: Annotated[Path, Argument(help="A .py file with a function in the paper's format.")],
+    data: Data = None,
+    columns: Columns = None,
+    seed: int = 0,
+) -> None:
+    """Test a likelihood function for leaks. Exits with 1 on a finding."""
+    result = cogsmith.audit(task, file, data=data, columns=column_map(columns), seed=seed)
+    show("\n".join([*map(str, result.findings or ["No findings."]), result.coverage()]))
+    raise typer.Exit(1 if result.findings else 0)
+
+
+def simulate(
+    task: TaskName,
+    model: Annotated[str, Argument(help="A built-in name or a .py file.")],
+    parameter: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="Others are drawn within their bounds.")
+    ] = None,
+    data: Data = None,
+    seed: int = 0,
+) -> None:
+    """Print simulated participants as CSV, on the task's own trials."""
+    from cogsmith.report.tables import as_csv
+
+    values = assignments(parameter)
+    if not all(isinstance(value, int | float) for value in values.values()):
+        raise CogsmithError("Each --parameter needs a number, as in beta=3.")
+    sys.stdout.write(
+        as_csv(cogsmith.simulate(task, model, parameters=values, data=data, seed=seed))
+    )
+
+
+def recover(
+    task: TaskName,
+    models: Annotated[list[str], Argument(help="Built-in names or .py files.")],
+    data: Data = None,
+    participants: Annotated[int, Option(help="Simulated from each model.")] = 40,
+    metric: Metric = "bic",
+    starts: int = 20,
+    seed: int = 0,
+    out: Annotated[Path | None, Option(help="By default outputs/recovery/TASK.")] = None,
+) -> None:
+    """Simulate from each model, and see if fitting finds its parameters and the model."""
+    from cogsmith.report import figures
+    from cogsmith.report.tables import as_csv
+    from cogsmith.storage import write_text
+
+    result = cogsmith.recover(
+        task, *models, data=data, participants=participants, metric=metric, starts=starts, seed=seed
+    )
+    out, confusion = (
+        out or Path("outputs", "recovery", Path(task).stem),
+        result.confusion.reset_index(),
+    )
+    write_text(out / "parameters.csv", as_csv(result.parameters))
+    write_text(out / "confusion.csv", as_csv(confusion))
+    title = f"Recovery on {participants} simulated participants a model"
+    figures.save_figure(
+        figures.recovery(result.parameters, result.confusion), title, out / "recovery"
+    )
+    for part in (title, result.agreement(), "\nThe share that each column fits best", confusion):
+        show(part)
+    show(f"\nThe plots and tables are in {out}.")
+
+
+def discover(
+    task: Annotated[str, Argument(help="A task, or a dataset or file of choice rates.")],
+    llm: Annotated[
+        str | None, Option(help="A Hugging Face name, a folder, or an endpoint's model.")
+    ] = None,
+    base_url: Annotated[str | None, Option(help="An OpenAI-compatible endpoint.")] = None,
+    replay: Annotated[Path | None, Option(help="A finished search to replay, with no LLM.")] = None,
+    out: Annotated[Path | None, Option(help="By default searches/TASK.")] = None,
+    test: Annotated[bool, Option("--test", help="Then score the test split. Do it once.")] = False,
+    data: Data = None,
+    checkpoint: Annotated[
+        Path | None, Option(help="For rates: its probe is the reference.")
+    ] = None,
+    scheduler: Scheduler = None,
+    changes: Changes = None,
+) -> None:
+    """Have an LLM propose and refine models. Sections: llm, search, fitting."""
+    use_cluster(scheduler)
+    given = sections(changes, "llm", "search", "fitting")
+    given["llm"] |= {"model": llm} if llm else {}
+    given["llm"] |= {"backend": "endpoint", "base_url": base_url} if base_url else {}
+    given["llm"] |= {"backend": "replay", "model": str(replay)} if replay else {}
+    out = out or Path("searches", Path(task).stem + "-replay" * bool(replay))
+    search = cogsmith.discover(task, out, data=data, checkpoint=checkpoint, **given)
+    if not search.winner:
+        raise CogsmithError(f"{search.label} wrote no valid new model. Its replies are in {out}.")
+    metric = search.settings.metric
+    show(
+        f"{search.winner.model.source}\nBy {search.label}; saved in {out}.\n"
+        f"Validation {metric.upper()}: {search.winner.mean(metric):.2f}, "
+        f"and the template's is {search.template.mean(metric):.2f}."
+    )
+    if test:
+        show("\nOn the test split:")
+        show(cogsmith.score_on_test(task, out, data=data, checkpoint=checkpoint))

@@ -1,0 +1,68 @@
+"""Options and helpers that several commands use."""
+
+import json
+import os
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from cogsmith.errors import CogsmithError
+
+TaskName = Annotated[str, Argument(help="A built-in task or a task file.")]
+Data = Annotated[str | None, Option(help="A file or glob to use in place of the task's data.")]
+Encoding = Annotated[str, Option(help="The text encoding of the file.")]
+Profile = Annotated[str | None, Option(help="quick, standard, controls or paper.")]
+Scheduler = Annotated[
+    str | None, Option(envvar="COGSMITH_SCHEDULER", help="A Dask scheduler's address.")
+]
+Changes = Annotated[
+    list[str] | None,
+    Option("--set", "-S", metavar="SECTION.NAME=VALUE", help="Changes a setting of params.yaml."),
+]
+Metric = Annotated[Literal["bic", "aic"], Option()]
+Columns = Annotated[
+    list[str] | None,
+    Option("--map", metavar="ARGUMENT=COLUMN", help="For a function in the paper's format."),
+]
+
+
+def use_cluster(scheduler: str | None) -> None:
+    if scheduler:  # in the environment, it reaches DVC's stages and reruns none of them
+        os.environ["COGSMITH_SCHEDULER"] = scheduler
+
+
+def assignments(texts: list[str] | None) -> dict[str, Any]:
+    values = {}
+    for text in texts or []:
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not equals:
+            raise CogsmithError(f"{text!r} should be NAME=VALUE.")
+        try:
+            values[name] = json.loads(value)
+        except ValueError:
+            values[name] = value
+    return values
+
+
+def sections(changes: list[str] | None, *names: str) -> dict[str, dict[str, Any]]:
+    given: dict[str, dict[str, Any]] = {name: {} for name in names}
+    for key, value in assignments(changes).items():
+        section, _, setting = key.partition(".")
+        if section not in given:
+            raise CogsmithError(f"{key!r} should begin with one of: {', '.join(names)}.")
+        given[section][setting] = value
+    return given
+
+
+def show(result: Any) -> None:
+    from cogsmith.console import printable
+
+    if not isinstance(result, str):
+        from cogsmith.report.tables import as_text
+
+        result = as_text(result)
+    print(printable(result))
+
+
+def column_map(texts: list[str] | None) -> dict[str, str]:
+    return {name: str(column) for name, column in assignments(texts).items()}

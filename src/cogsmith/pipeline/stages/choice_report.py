@@ -1,0 +1,91 @@
+"""The stage that turns Arithmetic-GPT's results into its section of the report."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from cogsmith.arithmetic.settings import EquationSettings, NetworkSettings, TrainingSettings
+from cogsmith.choice.evaluation import Row
+from cogsmith.choice.scoring import noise_ceiling
+from cogsmith.llm.interface import LLMSettings
+from cogsmith.pipeline import params as paths
+from cogsmith.pipeline.params import Params
+from cogsmith.pipeline.sources import data_notes
+from cogsmith.pipeline.stages.logs import save_metrics, save_section
+from cogsmith.report import choice_tables, figures
+from cogsmith.report.choice_tables import Result
+from cogsmith.report.sections import Item, Picture, Section
+from cogsmith.storage import read_record
+
+_DATASET_NOTES = {
+    "choices13k": "Our recipe was tuned on choices13k; the other datasets had no part in that.",
+    "cpc18": "cpc18 has the 210 problems with a public source, and the paper had 270.",
+    "ericson15": "ericson15 is not in the paper, and pools its five framings.",
+    "choices13k_all": "choices13k_all adds the problems with feedback, as in the paper's Table A2.",
+}
+
+
+def choice_report(params: Params) -> None:
+    llms = {f"llm-{name}": params.llm(name, LLMSettings).model for name in params.llm_rows.llms}
+    results, notes = list[Result](), list[str]()
+    for model in [*params.variants, "untrained", *llms, "baselines"]:
+        for dataset in params.llm_rows.datasets if model in llms else params.choice_datasets:
+            record = read_record(paths.scores_file(model, dataset))
+            rows = map(Row.from_json, record["rows"].values())
+            results += [Result(dataset, llms.get(model, model), model in llms, r) for r in rows]
+            notes += [f"{dataset}: {note}." for note in record["notes"]]
+    network = params.section("network", NetworkSettings)
+    recipe = (
+        f"Hidden size {network.hidden}, {network.layers} layers, a budget of "
+        f"{params.section('training', TrainingSettings).budget:,} equations."
+    )
+    items = (_scores(params, results, notes) if results else []) + _insides(params, llms)
+    findings = choice_tables.findings(results, tuned=["choices13k"] * (params.profile != "paper"))
+    save_section(params, "choice", Section("Arithmetic-GPT", recipe, findings, items))
+    save_metrics("choice", [(r.dataset, r.label, r.row.score.r2) for r in results])
+
+
+def _scores(params: Params, results: list[Result], notes: list[str]) -> list[Item]:
+    datasets = {name: pd.read_parquet(paths.prepared(name)) for name in params.choice_datasets}
+    comparable = [name for name, table in datasets.items() if table.attrs.get("published")]
+    ceilings = {name: noise_ceiling(table) for name, table in datasets.items()}
+    remarks = (
+        "Expected value alone sees the true probabilities of ambiguous gambles.",
+        "Published LLM figures are Llama-3-70B-Instruct's."
+        * bool(params.llm_rows.llms and comparable),
+        *(
+            x
+            for name, x in _DATASET_NOTES.items()
+            if name in datasets and params.profile != "paper"
+        ),
+        *data_notes(params, params.choice_datasets),
+    )
+    headline = choice_tables.cross_validated(results, comparable, ceilings)
+    return [
+        replace(headline, notes=remarks, headline=True),
+        choice_tables.in_sample(results, comparable),
+        replace(choice_tables.errors(results), notes=tuple(dict.fromkeys(notes))),
+        choice_tables.paired_tests(results),
+    ]
+
+
+def _insides(params: Params, llms: dict[str, str]) -> list[Item]:
+    networks = {n: read_record(paths.inspection_file(n)) for n in params.inspection.variants}
+    inspections = {
+        **networks,
+        **{x: read_record(paths.inspection_file(n)) for n, x in llms.items()},
+    }
+    items = list[Item]()
+    if params.variants:
+        drawn = figures.distributions(params.section("equations", EquationSettings))
+        items.append(Picture("distributions", "The numbers in the equations", drawn))
+    if networks:
+        items.append(Picture("learning", "Learning and errors", figures.learning(networks)))
+    if inspections:
+        drawn = figures.implicit_functions(inspections)
+        items += [
+            choice_tables.arithmetic(inspections, not params.simulated),
+            Picture("implicit_functions", "Implicit functions, by one-dimensional MDS", drawn),
+            choice_tables.implicit_parameters(inspections, not params.simulated),
+        ]
+    return items

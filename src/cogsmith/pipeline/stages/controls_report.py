@@ -1,0 +1,55 @@
+"""The stage that turns the control experiments into their section of the report."""
+
+from typing import Any
+
+from cogsmith.discovery.record import Search, load_search
+from cogsmith.llm.interface import LLMSettings
+from cogsmith.pipeline.params import RESULT, Params, control_folder, search_folder
+from cogsmith.pipeline.stages.logs import save_section
+from cogsmith.report import control_tables as tables
+from cogsmith.report.sections import Item, Section
+from cogsmith.storage import read_record
+
+
+def controls_report(params: Params) -> None:
+    controls, parts = params.controls, list[tables.Part]()
+
+    def result(*names: str) -> dict[str, Any]:
+        return read_record(control_folder(*names) / RESULT)
+
+    for llm in controls.llms:
+        if controls.tasks and controls.conditions:
+            searches = _varied(params, llm)
+            parts += [tables.ablations(llm, searches), tables.conditions(llm, searches)]
+        parts.append(tables.contamination(llm, result("logprober", llm)))
+        parts.append(tables.heuristics(llm, result("heuristics", llm)))
+        parts.append(tables.learners(llm, result("learners", llm)))
+        if controls.agents:
+            parts.append(tables.generation(llm, {a: result(a, llm) for a in controls.agents}))
+    if controls.llms:
+        own = [search_folder(task, llm) for task in params.tasks for llm in params.proposers]
+        features = {name: x.model_dump() for name, x in controls.features.items()}
+        parts.append(
+            tables.llm_features(list(map(load_search, [*own, *controls.stored])), features)
+        )
+    for reader in controls.readers:
+        parts.append(
+            tables.variance(reader, {t: result("variance", t, reader) for t in params.tasks})
+        )
+
+    named = dict.fromkeys([*controls.llms, *controls.readers])
+    recipe = "; ".join(f"{name} is {params.llm(name, LLMSettings).model}" for name in named)
+    items: list[Item] = [item for part in parts for item in part.items]
+    findings = [part.finding for part in parts if part.finding]
+    save_section(params, "controls", Section("GeCCo's controls", f"{recipe}.", findings, items))
+
+
+def _varied(params: Params, llm: str) -> dict[tuple[str, str], Search | None]:
+    """By task and condition. There is no search if the LLM wrote no template that works."""
+    searches: dict[tuple[str, str], Search | None] = {}
+    for task in params.controls.tasks:
+        searches[task, tables.FULL] = load_search(search_folder(task, llm))
+        for condition in params.controls.conditions:
+            folder = control_folder(task, condition, llm) / "search"
+            searches[task, condition] = load_search(folder) if folder.exists() else None
+    return searches

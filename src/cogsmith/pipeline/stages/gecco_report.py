@@ -1,0 +1,48 @@
+"""The stage that turns the searches on trials into their section of the report."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from cogsmith.discovery.record import load_search
+from cogsmith.pipeline import params as paths
+from cogsmith.pipeline.params import Params
+from cogsmith.pipeline.sources import data_notes
+from cogsmith.pipeline.stages.logs import save_metrics, save_section
+from cogsmith.report import gecco_tables
+from cogsmith.report.gecco_tables import Discovery
+from cogsmith.report.sections import Item, Section
+from cogsmith.storage import read_record
+
+
+def gecco_report(params: Params) -> None:
+    found = [_discovery(params, task, llm) for task in params.tasks for llm in params.proposers]
+    items, recipe = list[Item](), ""
+    if found:
+        test = gecco_tables.on_test(found)
+        test = replace(test, notes=(*test.notes, *data_notes(params, params.tasks)))
+        items = [gecco_tables.on_validation(found), test]
+        items += [item for one in found for item in gecco_tables.details(one)]
+        llms = "; ".join(dict.fromkeys(f"{one.llm} is {one.search.label}" for one in found))
+        recipe = f"{found[0].search.budget}; {llms}."
+    save_section(params, "gecco", Section("GeCCo", recipe, gecco_tables.findings(found), items))
+    scores = [
+        (one.name, row["model"], row[one.search.settings.metric])
+        for one in found
+        for row in one.verdict["table"]
+    ]
+    save_metrics("gecco", scores)
+
+
+def _discovery(params: Params, task: str, llm: str) -> Discovery:
+    folder = paths.verdict_folder(task, llm)
+    checked = folder / "predictive_check.csv"
+    return Discovery(
+        task,
+        llm,
+        load_search(paths.search_folder(task, llm)),
+        read_record(folder / "verdict.json"),
+        pd.read_csv(checked, index_col=[0, 1], converters={0: str}) if checked.exists() else None,
+        read_record(paths.recovery_file(task, llm)),
+        bool(pd.read_parquet(paths.prepared(task)).attrs.get("published")),
+    )

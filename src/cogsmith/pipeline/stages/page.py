@@ -1,0 +1,76 @@
+"""The last stage: it puts the saved sections on one page, with their provenance."""
+
+from pathlib import Path
+
+from cogsmith import __version__
+from cogsmith.arithmetic.settings import VARIANTS
+from cogsmith.llm.interface import LLMSettings
+from cogsmith.modeling.task import built_in_tasks
+from cogsmith.pipeline.params import PAGE, REPORT, Params, prepared
+from cogsmith.pipeline.sources import data_notes
+from cogsmith.pipeline.stages.logs import tracker
+from cogsmith.report.page import render_page
+from cogsmith.settings import read_yaml
+from cogsmith.storage import file_hash, read_record, write_text
+from cogsmith.tracking import git_tags, log_files
+
+_SECTIONS = {  # in their order, and what is missing without each
+    "choice": "Arithmetic-GPT",
+    "gecco": "GeCCo on trials",
+    "rates": "Discovery on choice rates: list datasets under `rates`",
+    "sweep": "Tables A3 and A4: `make sweep`",
+    "tuning": "",
+    "controls": "GeCCo's controls: `make controls`, which writes a report of its own",
+}
+_PAPERS = (
+    "Language Models Trained to do Arithmetic Predict Human Risky and Intertemporal Choice; "
+    "Generating Computational Cognitive Models using Large Language Models."
+)
+
+
+def report(params: Params) -> None:
+    saved = [REPORT / name for name in _SECTIONS if (REPORT / name).is_dir()]
+    folders = [folder for folder in saved if read_record(folder / "section.json")["items"]]
+    not_run = [text for name, text in _SECTIONS.items() if text and REPORT / name not in folders]
+    not_run += _left_out(params)
+    write_text(PAGE, render_page(folders, params.simulated, not_run, _provenance(params)))
+    inputs = {name: prepared(name) for name in [*params.choice_datasets, *params.tasks]}
+    with tracker(params).run("Reports", f"report of {params.profile}", {}, inputs):
+        log_files(PAGE, REPORT)
+
+
+def _left_out(params: Params) -> list[str]:
+    datasets = ("choices13k", "cpc18", "gershman20", "agrawal23", "choices13k_all")
+    baselines = ("expected_value", "prospect", "hyperbolic", "mlp", "trees")
+    wanted = {
+        "Datasets": (datasets * (not params.simulated), params.choice_datasets),
+        "Pretraining variants": (VARIANTS, params.variants),
+        "Baselines": (baselines, params.baselines),
+        "Table A5 and the implicit functions of": (params.variants, params.inspection.variants),
+        "LLM rows on": (
+            params.choice_datasets,
+            params.llm_rows.datasets * bool(params.llm_rows.llms),
+        ),
+    }
+    wanted = wanted if params.choice_datasets else {}
+    wanted["Built-in tasks"] = (built_in_tasks(), params.tasks)
+    return [
+        f"{what}: {', '.join(missing)}"
+        for what, (whole, done) in wanted.items()
+        if (missing := [name for name in whole if name not in done])
+    ]
+
+
+def _provenance(params: Params) -> dict[str, str]:
+    names, git = [*params.choice_datasets, *params.tasks], git_tags()
+    used = [*params.proposers, *params.llm_rows.llms, *params.controls.readers]
+    llms = [params.llm(name, LLMSettings) for name in dict.fromkeys(used)]
+    dirty = ", with uncommitted changes" * (git.get("uncommitted_changes") == "True")
+    return {
+        "Profile": f"{params.profile}, with cogsmith {__version__}",
+        "LLMs": "; ".join(f"{llm.model} ({llm.backend})" for llm in llms) or "none",
+        "Commit": git.get("mlflow.source.git.commit", "none") + dirty,
+        "DVC hash of data/": read_yaml(Path("data.dvc"))["outs"][0].get("md5", "none"),
+        **{f"DVC hash of {name}, prepared": file_hash(prepared(name), "md5") for name in names},
+        "Credits": " ".join([f"Methods: {_PAPERS}", *data_notes(params, names)]),
+    }

@@ -1,0 +1,22 @@
+"""The stage that turns the searches on choice rates into their section of the report."""
+
+from cogsmith.pipeline.params import Params, rate_verdict_file
+from cogsmith.pipeline.sources import data_notes
+from cogsmith.pipeline.stages.logs import save_metrics, save_section
+from cogsmith.report.rate_tables import RateVerdict, rates_section
+from cogsmith.storage import read_record
+
+
+def rates_report(params: Params) -> None:
+    verdicts = []
+    for dataset in params.rates.datasets:
+        other = params.rates.transfer.get(dataset)
+        notes = data_notes(params, [dataset, other] if other else [dataset])
+        for llm in params.proposers:
+            record = read_record(rate_verdict_file(dataset, llm))
+            verdicts.append(RateVerdict(dataset, llm, other, record, tuple(notes)))
+    save_section(params, "rates", rates_section(verdicts, params.rates.reference))
+    scores = [
+        (one.name, row["model"], row["r2"]) for one in verdicts for row in one.record["table"]
+    ]
+    save_metrics("rates", scores)
