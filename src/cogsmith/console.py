@@ -19,7 +19,7 @@ def say(message: str) -> None:
 
 
 def progress(
-    description: str, items: Iterable[Any] | None = None, total: int | None = None, **options: Any
+    description: str, items: Iterable[Any] | None = None, total: float | None = None, **options: Any
 ) -> "tqdm[Any]":
     # In a log file every refresh is another line, so refresh rarely there.
     interval = 0.2 if sys.stderr.isatty() else 30

@@ -23,14 +23,14 @@ llm_rows: {llms: [], datasets: [], equations: 200}
 predictor: {variant: ecological, datasets: []}
 
 tasks: [learning_partial]
-proposers: [smollm2_360m, smollm2_135m]
+proposers: [smollm2, smollm2_360m, smollm2_135m]
 search: {protocol: auto, runs: 3, iterations: 2, candidates: 3, repairs: 1, reruns: 0, prompt_trials: 4, seed: 0}
 fitting: {starts: 10, seed: 0, seconds: 15, seconds_per_participant: 2}
 comparison: {literature: main, held_out_trials: false, simulations: 2}
 recovery: 12
 rates: {datasets: [], feedback: [regret], reference: trees, transfer: {}, search: {}, fitting: {starts: 5, seconds: 90}}
 controls:
-  llms: [smollm2_360m]
+  llms: [smollm2]
   tasks: [learning_partial]
   conditions: [no_feedback, no_data, no_description, no_template, aic, own_template]
   agents: [take_the_best_0, take_the_best_25, take_the_best_50, tallying_0, tallying_25, tallying_50, two_rates, sticky]

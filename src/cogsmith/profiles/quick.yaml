@@ -37,7 +37,7 @@ llms:
 sweep:
   datasets: [choices13k, intertemporal]
   seeds: [0]
-  fixed: {budget: 20000, checks: 5}
+  fixed: {budget: 40000, checks: 5}
   tables:
     A3:
       factors: {count: [10000, 100000, 1000000], hidden: [16, 104, 320]}

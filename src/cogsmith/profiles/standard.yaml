@@ -23,13 +23,13 @@ inspection:
   equations: 2000
 llm_rows:
   llms: [distilgpt2]
-  datasets: [cpc18, ericson15]
+  datasets: [choices13k, cpc18, gershman20, ericson15]
   equations: 200
 predictor: {variant: ecological, datasets: [choices13k, ericson15]}
 
 tasks: [decision, learning_full, learning_partial, planning, memory]
 proposers: [smollm2]
-search: {protocol: auto, runs: 1, iterations: 4, candidates: 8, repairs: 1, prompt_trials: 2, seed: 0}
+search: {protocol: auto, runs: 1, iterations: 6, candidates: 8, repairs: 1, prompt_trials: 2, seed: 0}
 fitting: {starts: 20, seed: 0, seconds: 15, seconds_per_participant: 2}
 comparison: {literature: all, held_out_trials: true, simulations: 5}
 recovery: 24
@@ -38,7 +38,7 @@ rates:
   feedback: [regret, score]
   reference: trees
   transfer: {choices13k: cpc18}
-  search: {runs: 3, iterations: 2, candidates: 4}
+  search: {runs: 3, iterations: 3, candidates: 4}
   fitting: {starts: 4, seconds: 90}
 controls: {llms: [], tasks: [], conditions: [], agents: [], readers: []}
 
@@ -49,7 +49,7 @@ llms:
 sweep:
   datasets: [choices13k, intertemporal]
   seeds: [0]
-  fixed: {budget: 20000, checks: 5}
+  fixed: {budget: 40000, checks: 5}
   tables:
     A3:
       factors: {count: [10000, 100000, 1000000], hidden: [16, 104, 320]}

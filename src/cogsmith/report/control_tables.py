@@ -115,7 +115,8 @@ def contamination(llm: str, record: Mapping[str, Any]) -> Part:
     flagged = cells["log B"] > THRESHOLD
     works = flagged["memorised control"] and not flagged["novel control"]
     prompts = flagged[cells.index.str.endswith(" prompt")]
-    finding = f"LogProber flags {prompts.sum()} of {len(prompts)} prompts as known to {llm}" + (
+    finding = f"LogProber flags {prompts.sum()} of {len(prompts)} prompts as known to {llm}"
+    finding += (
         ", and tells its two controls apart."
         if works
         else ", but fails a control, so this says little."

@@ -99,7 +99,7 @@ def identify_learners(llm: LLM, n_programs: int, fitting: FitSettings) -> dict[s
         Request(SYSTEM, prompt, seed_from(fitting.seed, index), prefill, _until_fence)
         for index in range(n_programs)
     ]
-    programs = []
+    programs: list[dict[str, Any]] = []
     for reply in _ask(llm, requests):
         source = _GIVEN + "\n\n\n".join(functions_in(reply)) + "\n"
         try:

@@ -36,7 +36,7 @@ def restrict_files() -> None:
     from py_landlock import Landlock
 
     packages = [sys.modules.get(name) for name in ("numpy", "scipy", "numba")]
-    readable = [
+    readable: list[str | Path] = [
         *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
         *(Path(str(package.__file__)).parents[1] for package in packages if package),
         *(Path(__file__).parents[2], Path(sys.base_prefix, "lib"), "/usr/lib", "/usr/lib64"),

@@ -1,6 +1,7 @@
 """The stage that turns Arithmetic-GPT's results into its section of the report."""
 
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
@@ -70,7 +71,9 @@ def _scores(params: Params, results: list[Result], notes: list[str]) -> list[Ite
 
 
 def _insides(params: Params, llms: dict[str, str]) -> list[Item]:
-    networks = {n: read_record(paths.inspection_file(n)) for n in params.inspection.variants}
+    networks: dict[str, Any] = {
+        name: read_record(paths.inspection_file(name)) for name in params.inspection.variants
+    }
     inspections = {
         **networks,
         **{x: read_record(paths.inspection_file(n)) for n, x in llms.items()},

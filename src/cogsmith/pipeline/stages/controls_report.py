@@ -1,5 +1,6 @@
 """The stage that turns the control experiments into their section of the report."""
 
+from pathlib import Path
 from typing import Any
 
 from cogsmith.discovery.record import Search, load_search
@@ -28,10 +29,9 @@ def controls_report(params: Params) -> None:
             parts.append(tables.generation(llm, {a: result(a, llm) for a in controls.agents}))
     if controls.llms:
         own = [search_folder(task, llm) for task in params.tasks for llm in params.proposers]
+        stored = [load_search(folder) for folder in own + list(map(Path, controls.stored))]
         features = {name: x.model_dump() for name, x in controls.features.items()}
-        parts.append(
-            tables.llm_features(list(map(load_search, [*own, *controls.stored])), features)
-        )
+        parts.append(tables.llm_features(stored, features))
     for reader in controls.readers:
         parts.append(
             tables.variance(reader, {t: result("variance", t, reader) for t in params.tasks})

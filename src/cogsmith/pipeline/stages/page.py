@@ -1,5 +1,6 @@
 """The last stage: it puts the saved sections on one page, with their provenance."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from cogsmith import __version__
@@ -42,7 +43,7 @@ def report(params: Params) -> None:
 def _left_out(params: Params) -> list[str]:
     datasets = ("choices13k", "cpc18", "gershman20", "agrawal23", "choices13k_all")
     baselines = ("expected_value", "prospect", "hyperbolic", "mlp", "trees")
-    wanted = {
+    wanted: dict[str, tuple[Collection[str], Collection[str]]] = {
         "Datasets": (datasets * (not params.simulated), params.choice_datasets),
         "Pretraining variants": (VARIANTS, params.variants),
         "Baselines": (baselines, params.baselines),
