@@ -1,16 +1,22 @@
 import os
+import socket
+import subprocess
+import sys
 import threading
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # tests run side by side
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+os.environ.pop("COGSMITH_SCHEDULER", None)
 
 import pytest
 from hypothesis import settings
 
 ROOT = Path(__file__).parents[1]
+MIRROR = ROOT / os.environ.get("COGSMITH_DATA_MIRROR", "data")
 SMALL_LLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -20,6 +26,81 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COGSMITH_DATA_MIRROR", "no-such-folder")  # never the real hosts
+    monkeypatch.setenv("DVC_NO_ANALYTICS", "1")
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+
+
+def tool(*command, cwd=".", check=False, **environment):
+    result = subprocess.run(
+        command, cwd=cwd, env={**os.environ, **environment}, capture_output=True, text=True
+    )
+    assert not (check and result.returncode), result.stdout + result.stderr
+    return result
+
+
+def commit(folder):
+    tool("git", "add", "--all", cwd=folder, check=True)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    tool("git", *identity, "commit", "-m", "Save", cwd=folder, check=True)
+
+
+def change(study, **sections):
+    from cogsmith.pipeline.study import write_yaml
+    from cogsmith.settings import read_yaml
+
+    params = read_yaml(path := Path(study, "params.yaml"))
+    for name, value in sections.items():
+        params[name] = {**params[name], **value} if isinstance(value, dict) else value
+    write_yaml(path, params)
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@pytest.fixture
+def background():
+    """Starts programs that are killed, with their children, when the test ends."""
+    started = []
+
+    def start(*command, **options):
+        started.append(subprocess.Popen(list(map(str, command)), start_new_session=True, **options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, 9)
+        process.wait()
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """The command line, in this process. Gives the exit code, the output and the errors."""
+    from cogsmith.cli import main
+
+    def running(*arguments):
+        monkeypatch.setattr(sys, "argv", ["cogsmith", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, *capsys.readouterr()
+
+    return running
 
 
 @pytest.fixture(scope="session")
@@ -27,7 +108,7 @@ def human_data():
     """A folder with every pinned file. Tests never download them from their real hosts."""
     from cogsmith.datasets.sources import manifest
 
-    for folder in (ROOT / os.environ.get("COGSMITH_DATA_MIRROR", "data"), ROOT / "data"):
+    for folder in (MIRROR, ROOT / "data"):
         if all(source.is_in(folder) for source in manifest()):
             return folder.resolve()
     pytest.skip("needs the human data: run `make setup`, or set COGSMITH_DATA_MIRROR to a folder")

@@ -8,19 +8,7 @@ import pandas as pd
 import pytest
 
 import cogsmith
-from cogsmith.cli import main
 from cogsmith.report.tables import as_csv
-
-
-@pytest.fixture
-def run(monkeypatch, capsys):
-    def running(*arguments):
-        monkeypatch.setattr(sys, "argv", ["cogsmith", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        return stopped.value.code, *capsys.readouterr()
-
-    return running
 
 
 def test_the_command_line_starts_without_heavy_libraries():

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import wait_for
 
 from cogsmith.modeling import contract, sandbox
 from cogsmith.modeling.contract import Model, ModelError
@@ -165,6 +166,8 @@ def test_the_sandbox_gets_no_secret_and_survives_a_crash(fit, monkeypatch):
         running = pool.submit(fit, in_loop("while True:", "    pass"))
         while not (children := children_of(worker.pid)):
             time.sleep(0.01)
+        stat = Path(f"/proc/{children[0]}/stat")
+        wait_for(lambda: int(stat.read_text().split()[13]) > 20)  # ticks of work: it has its job
         os.kill(int(children[0]), 11)
         assert running.exception().kind == "crash"
     assert fit(in_loop(GUESS)).participants

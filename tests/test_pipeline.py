@@ -1,44 +1,23 @@
-import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from conftest import ROOT
+from conftest import ROOT, change, tool
 from mock_endpoint import completion, handler_for
-from ruamel.yaml import YAML
 
 import cogsmith
 from cogsmith.arithmetic.settings import EquationSettings, NetworkSettings, TrainingSettings
 from cogsmith.choice.evaluation import FoldSettings, ProbeSettings
 from cogsmith.datasets.sources import CREDITS
+from cogsmith.discovery.rates import EXPECTED_VALUE
 from cogsmith.discovery.settings import SearchSettings
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.modeling.fitting import FitSettings
 from cogsmith.modeling.verdict import ComparisonSettings
 from cogsmith.pipeline.params import read_params
-from cogsmith.pipeline.study import PACKAGE, PIPELINE
+from cogsmith.pipeline.study import PACKAGE, PIPELINE, make_study
 from cogsmith.settings import profile_path, read_yaml
-
-
-def tool(*command, cwd=".", **environment):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = {
-        **os.environ,
-        "PATH": path,
-        "COGSMITH_DATA_MIRROR": "no-such-folder",
-        **environment,
-    }
-    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
-
-
-def change(study, **sections):
-    params = read_yaml(study / "params.yaml")
-    for name, value in sections.items():
-        params[name] = {**params[name], **value} if isinstance(value, dict) else value
-    YAML().dump(params, study / "params.yaml")
 
 
 def stages_run(result):
@@ -49,18 +28,20 @@ def test_the_root_runs_the_packages_pipeline_and_every_listed_module_exists():
     assert (ROOT / "dvc.yaml").read_text() == PIPELINE.read_text()
     listed = set(re.findall(r"\$\{code\}/([\w/.]+)$", PIPELINE.read_text(), re.MULTILINE))
     assert [name for name in listed if not (PACKAGE / name).exists()] == []
+    covered = {PACKAGE / name for name in listed}
     engines = [
         p
         for name in ("arithmetic", "choice", "discovery", "llm", "modeling")
         for p in (PACKAGE / name).rglob("*.py")
     ]
-    assert {p.name for p in engines if p.relative_to(PACKAGE).as_posix() not in listed} == {
+    assert {p.name for p in engines if not covered & {p, *p.parents}} == {
         "__init__.py",
         "api.py",
+        "audit.py",
     }
 
 
-@pytest.mark.parametrize("profile", ["quick", "standard", "paper"])
+@pytest.mark.parametrize("profile", ["quick", "standard", "controls", "paper"])
 def test_every_profile_is_valid_and_forms_a_pipeline(profile):
     params = read_params(profile_path(profile))
     for name, kind in [
@@ -75,14 +56,14 @@ def test_every_profile_is_valid_and_forms_a_pipeline(profile):
         params.section(name, kind)
     for name in params.proposers + params.llm_rows.llms:
         params.llm(name, LLMSettings)
-    graph = tool("dvc", "dag", "--dot", cwd=cogsmith.init_study("my study", profile))
-    assert '"validate" -> "equations@ecological"' in graph.stdout, graph.stderr
+    graph = tool("dvc", "dag", "--dot", cwd=make_study(Path("my study"), profile))
+    assert f'"validate" -> "prepare_task@{params.tasks[0]}"' in graph.stdout, graph.stderr
     assert graph.stdout.count('-> "gecco_report"') >= len(params.tasks) * len(params.proposers)
 
 
 @pytest.mark.slow
 def test_bad_data_stops_everything(human_data):
-    study = cogsmith.init_study("study")
+    study = make_study(Path("study"))
     broken = pd.read_csv(human_data / "feher20" / "two_step_data.csv")
     broken.loc[10, "reward"] = 7
     (study / "data" / "feher20").mkdir(parents=True)
@@ -94,10 +75,8 @@ def test_bad_data_stops_everything(human_data):
 
 @pytest.mark.slow
 def test_without_human_data_the_whole_pipeline_runs_on_simulated_data(serve):
-    home = cogsmith.init_study("home")
-    study = cogsmith.init_study(
-        home / "studies" / "simulated", simulated=True, mlruns=home / "mlruns"
-    )
+    home = make_study(Path("home"))
+    study = make_study(home / "studies" / "simulated", simulated=True, mlruns=home / "mlruns")
     pd.read_csv(gambles := study / "data" / "simulated_gambles.csv")[:60].to_csv(
         gambles, index=False
     )
@@ -113,6 +92,8 @@ def test_without_human_data_the_whole_pipeline_runs_on_simulated_data(serve):
         tasks=["learning_full"],
         search={"candidates": 1},
         fitting={"starts": 2},
+        recovery=4,
+        rates={"datasets": ["simulated_gambles"]},
         llms={"smollm2": {"backend": "local", "model": str(home.resolve())}},
     )
     untouched = (home / "data.dvc").read_text()
@@ -124,20 +105,31 @@ def test_without_human_data_the_whole_pipeline_runs_on_simulated_data(serve):
     assert "Cross-validated R² in percent (SE) [simulated data]" in no_llm.stdout, no_llm.stderr
 
     proposal = (PACKAGE / "tasks" / "learning_full" / "models" / "rw_sticky.py").read_text()
-    with serve(handler_for(lambda _: completion(proposal), [])) as url:
+    theory = EXPECTED_VALUE.source.replace("(0, 5)", "(0, 5), w=(0, 2)").replace(
+        "weight *", "weight**w *"
+    )
+
+    def answer(body):
+        return completion(theory if "task.outcomes" in str(body) else proposal)
+
+    with serve(handler_for(answer, [])) as url:
         change(study, llms={"smollm2": {"backend": "endpoint", "model": "mock", "base_url": url}})
         whole = tool("cogsmith", "run", cwd=home)
     assert whole.returncode == 0, whole.stderr
     assert stages_run(whole) == {
         "search@learning_full-smollm2",
         "compare@learning_full-smollm2",
-        "gecco_report",
+        "recover@learning_full-smollm2",
+        "rate_search@simulated_gambles-regret-smollm2",
+        "rate_compare@simulated_gambles-smollm2",
+        *("gecco_report", "rates_report", "controls_report", "report"),
     }
     assert whole.stdout.endswith("on simulated data, and say nothing about people.\n")
     assert (home / "data.dvc").read_text() == untouched
     for text in [
         whole.stdout,
-        *(p.read_text() for p in (study / "outputs" / "report").rglob("*.txt")),
+        *(p.read_text() for p in (study / "outputs" / "report").rglob("*.txt") if p.stat().st_size),
+        re.sub(r'"data:.*?"', "", (study / "outputs" / "report.html").read_text()),
     ]:
         assert "simulated" in text
         assert not re.search("|".join([*CREDITS, "ublished"]), text)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from scipy.stats import qmc
 
 from cogsmith.errors import CogsmithError
 from cogsmith.executor import capacity, compute, parallel_map
@@ -96,9 +97,13 @@ class Fit:
 
 
 def starting_points(bounds: Bounds, participant: str, settings: FitSettings) -> Floats:
-    """In the unit cube. They do not depend on who else is fitted, or on which worker."""
+    """In the unit cube. They do not depend on who else is fitted, or on which worker.
+
+    A Latin hypercube puts a start near each bound, where narrow optima such as a tiny learning
+    rate lie, and independent draws often miss them.
+    """
     rng = np.random.default_rng(seed_from(settings.seed, participant))
-    return rng.uniform(0.001, 0.999, (settings.starts, len(bounds)))
+    return np.clip(qmc.LatinHypercube(len(bounds), rng=rng).random(settings.starts), 0.001, 0.999)
 
 
 def fit_model(model: Model, layout: Layout, people: Sequence[Trials], settings: FitSettings) -> Fit:

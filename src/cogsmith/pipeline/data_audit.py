@@ -173,9 +173,10 @@ def _changed_contents(
         for path, digest in old.items():
             (target := Path(scratch, path)).parent.mkdir(parents=True, exist_ok=True)
             try:
-                stored.get_file(path, str(target)) if now.get(path) != digest else shutil.copyfile(
-                    path, target
-                )
+                if now.get(path) == digest:
+                    shutil.copyfile(path, target)
+                else:
+                    stored.get_file(path, str(target))
             except Exception:
                 notes.append(f"DVC no longer has {path} as it was, so rows are not compared.")
                 return pd.DataFrame()

@@ -131,10 +131,10 @@ def contamination(llm: str, record: Mapping[str, Any]) -> Part:
 def heuristics(llm: str, record: Mapping[str, Any]) -> Part:
     answers = pd.DataFrame(record["answers"])
     cells = answers.pivot_table("correct", ["truth", "noise"], "style", sort=False).reset_index()
-    results = [
-        f"{style} {own.sum()} of {len(own)} (p = {stats.binomtest(int(own.sum()), len(own)).pvalue:.2f})"
-        for style, own in answers.groupby("style", sort=False)["correct"]
-    ]
+    results = []
+    for style, own in answers.groupby("style", sort=False)["correct"]:
+        p = stats.binomtest(int(own.sum()), len(own)).pvalue
+        results.append(f"{style} {own.sum()} of {len(own)} (p = {p:.2f})")
     finding = f"{llm} names a simulated agent's heuristic rightly with: {', '.join(results)}."
     notes = (finding, "Chance is a half, which is also all that is possible at a noise of 0.5.")
     title = f"Identifying simulated heuristics with {llm}: the share correct"

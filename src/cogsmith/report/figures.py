@@ -1,5 +1,6 @@
 """Both engines' figures. Each function draws one from plain results."""
 
+import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,9 @@ _AXIS_LABELS = {"probability": "probability", "value": "amount", "discount": "de
 
 def save_figure(figure: Figure, title: str, path: Path) -> None:
     """As PNG and PDF; `path` has no ending."""
-    figure.suptitle(title, fontsize=10, parse_math=False, wrap=True)
+    # Matplotlib's own wrapping reads dollar signs as mathematics, whatever it is told.
+    lines = [textwrap.fill(line, int(12 * figure.get_figwidth())) for line in title.splitlines()]
+    figure.suptitle("\n".join(lines), fontsize=10, parse_math=False)
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
     # Without a date in it, the same figure is the same file to DVC.

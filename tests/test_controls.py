@@ -1,0 +1,158 @@
+"""The controls' statistics, on planted effects."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from mock_endpoint import completion, handler_for
+
+from cogsmith.discovery.controls import agents, contamination, identification, variance
+from cogsmith.discovery.controls.regressions import regress
+from cogsmith.llm.interface import Reply
+from cogsmith.modeling import recovery
+from cogsmith.modeling.fitting import FitSettings
+from cogsmith.modeling.task import load_task
+
+
+def planted(features, effect, run_sd=1.0):
+    rng, rows = np.random.default_rng(1), []
+    people = rng.normal(100, 20, 10)
+    for run, own in enumerate(features):
+        shift = rng.normal(0, run_sd) + effect(own)
+        rows += [
+            {"task": "t", "run": run, "participant": n, "bic": x + shift + rng.normal(), **own}
+            for n, x in enumerate(people)
+        ]
+    return pd.DataFrame(rows)
+
+
+def test_the_regression_finds_a_planted_effect_with_the_runs_own_error():
+    features = [{"a": float(kind == 1), "b": float(kind == 2)} for kind in [0, 1, 2] * 6]
+    scores = planted(features, lambda own: 12 * own["a"], run_sd=3)
+    table = regress(scores, ["a", "b"]).table.set_index("effect")
+    assert table.loc["a", "p"] < 0.001 < 0.05 < table.loc["b", "p"]
+    # In a balanced design it is the one-way analysis of the runs' means.
+    means = scores.groupby("run")["bic"].mean().to_numpy().reshape(6, 3)
+    assert table.loc["a", "estimate"] == pytest.approx(means[:, 1].mean() - means[:, 0].mean())
+    assert table.loc["a", "se"] == pytest.approx((means.var(0, ddof=1).mean() / 3) ** 0.5, rel=0.02)
+    assert table.loc["a", "se without run"] < table.loc["a", "se"] / 2
+
+
+def test_effects_that_cannot_be_separated_are_said_so_and_not_estimated():
+    features = [{"family": f, "size": s, "reasoning": 0.0} for f, s in [("x", 1.0), ("y", 2.0)] * 3]
+    effects = regress(planted(features, lambda own: own["size"]), ["family", "size", "reasoning"])
+    assert effects.table.empty
+    assert "same reasoning" in effects.remarks[0]
+    assert "cannot be separated: size, family y" in effects.remarks[1]
+
+
+def test_logprober_recovers_a_plateau_and_finds_none_in_steady_surprise():
+    curve = -200 * 0.5 * (1 - np.exp(-9 * np.arange(201) / 200))
+    fitted = contamination.fit_plateau(np.diff(curve))
+    assert (fitted["A"], fitted["log B"]) == pytest.approx((0.5, np.log(9)), abs=1e-3)
+    assert contamination.fit_plateau(np.full(200, -3.0))["log B"] < -2
+
+
+def test_simulated_heuristics_follow_their_rule_but_for_the_noise():
+    cells = agents.simulate_agents("tallying_25", 0).task.cells
+    a, b = (cells[[f"{side}{i}" for i in (1, 2, 3)]].to_numpy(float) for side in "ab")
+    assert (((b > a).sum(axis=1) >= 2) == (cells["choice"] == "1")).mean() == pytest.approx(
+        0.75, abs=0.04
+    )
+
+
+class Says:
+    def __init__(self, text):
+        self.text = text
+
+    def complete(self, requests):
+        return enumerate(Reply(request.prefill + self.text, 0, 0) for request in requests)
+
+
+def test_always_giving_one_answer_identifies_at_chance(monkeypatch):
+    monkeypatch.setattr(identification, "NOISES", (0,))
+    answers = identification.identify_heuristics(Says(" 1"), runs=4, n_trials=3, seed=0)
+    assert set(answers.groupby(["truth", "style"])["correct"].mean()) == {0.5}
+
+
+def test_reading_in_windows_scores_each_choice_once(bandit):
+    class Uniform:
+        context = 420
+
+        class tokenizer:
+            encode = staticmethod(lambda text, **_: list(text.encode()))
+
+        def next_token_log_probabilities(self, tokens, positions):
+            assert len(tokens) <= self.context
+            assert {bytes(tokens[p - 2 : p]) for p in positions} == {b"<<"}
+            return np.full((len(positions), 256), -np.log(256))
+
+    task = load_task(bandit)
+    nll = variance.read_participant(Uniform(), task, task.participants()[0])
+    assert nll == pytest.approx((80 * np.log(256), 20 * np.log(2)))
+
+
+def test_recovery_tells_a_learner_from_a_repeater(bandit, run):
+    code, out, _ = run(
+        "recover", bandit, "learner.py", "repeat", "--participants", 32, "--starts", 3
+    )
+    confusion = pd.read_csv("outputs/recovery/bandit/confusion.csv", index_col=0)
+    assert (code, (np.diag(confusion) > 0.6).all()) == (0, True)
+    values = pd.read_csv("outputs/recovery/bandit/parameters.csv").query("model == 'repeat'")
+    assert values["true"].corr(values["fitted"]) > 0.9
+    assert "simulated" in out
+    assert Path("outputs/recovery/bandit/recovery.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_the_look_ahead_check_catches_a_planted_peek(bandit, monkeypatch):
+    task = load_task(bandit)
+    arguments = (
+        task.model("template"),
+        task.layout,
+        task.participants()[0],
+        {"rate": 0.3, "beta": 3},
+    )
+    assert recovery.look_ahead(*arguments) == 0
+    honest = recovery.committed_probabilities
+
+    def peeking(model, layout, person, values):
+        return honest(model, layout, replace(person, rows=np.roll(person.rows, -5, 0)), values)
+
+    monkeypatch.setattr(recovery, "committed_probabilities", peeking)
+    assert recovery.look_ahead(*arguments) > 0.01
+
+
+def test_a_written_program_is_scored_in_the_sandbox(monkeypatch):
+    monkeypatch.setattr(agents, "_N_LEARNERS", 20)
+    program = "\n    return 2\n```"
+    record = identification.identify_learners(Says(program), 1, FitSettings(starts=2, workers=1))
+    assert (record["test"], min(record["by_bic"]) > 0.5) == ([0, 1], True)
+
+
+@pytest.mark.parametrize(
+    ("part", "text"),
+    [
+        ("data", "Person 1"),
+        ("description", "slot machines"),
+        ("template", "rate"),
+        ("feedback", "best model so far"),
+    ],
+)
+def test_an_ablation_removes_its_part_of_the_prompt(bandit, serve, part, text):
+    import cogsmith
+
+    reply = (
+        "def model(task, x=(0, 1)):\n    while task.next_trial():\n        task.choose((x, 1 - x))"
+    )
+    shown = []
+    for without in ([], [part]):
+        with serve(handler_for(lambda _: completion(reply), asked := [])) as url:
+            search = {"iterations": 2, "candidates": 1, "reruns": 0, "without": without}
+            llm = {"backend": "endpoint", "base_url": url}
+            cogsmith.discover(
+                bandit, f"out{len(without)}", llm=llm, search=search, fitting={"starts": 1}
+            )
+        shown.append(text in asked[-1]["messages"][-1]["content"])
+    assert shown == [True, False]

@@ -1,0 +1,64 @@
+import os
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from cogsmith.report import figures
+from cogsmith.report.page import render_page
+from cogsmith.report.sections import Code, Picture, Section
+from cogsmith.report.tables import Table
+
+MARKUP = "<script>document.title = 'ran'</script> {{ 7 * 7 }}"
+
+
+@pytest.fixture
+def page():
+    cells = pd.DataFrame(
+        {"model": [MARKUP, "=1+1"], **{f"dataset {n}": [1.5, 2.5] for n in range(12)}}
+    )
+    items = [
+        MARKUP,
+        Table("scores", MARKUP, cells, (MARKUP,)),
+        Picture("curves", "$x^$", figures.cumulative({"text": [0, -1, -3]})),
+        Code("winner", MARKUP, f"# {MARKUP * 5}"),
+    ]
+    Section("Part", "A recipe.", [MARKUP], items).save(Path("part"), "quick", simulated=True)
+    return render_page([Path("part")], True, ["The sweep"], {"LLM": MARKUP})
+
+
+def test_text_stays_text_in_the_page_and_the_exports(page):
+    assert "<script>" not in page
+    assert "{{ 7 * 7 }}" in page
+    assert pd.read_csv("part/scores.csv").iloc[1][["model", "data"]].tolist() == [
+        "'=1+1",
+        "simulated",
+    ]
+    assert r"\{\{ 7 {*} 7 \}\}" in Path("part/scores.tex").read_text()
+
+
+@pytest.mark.slow
+def test_in_a_browser_it_needs_no_network_and_fits_a_phone(page):
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := os.environ.get("CHROMIUM") or shutil.which("chromium")):
+        pytest.skip("needs chromium on the PATH, or its path in CHROMIUM")
+    Path("report.html").write_text(page, "utf-8")
+    with sync_playwright() as playwright:
+        tab, requests = (
+            playwright.chromium.launch(executable_path=chromium).new_page(offline=True),
+            [],
+        )
+        tab.on("request", lambda request: requests.append(request.url))
+        tab.goto(address := Path("report.html").absolute().as_uri())
+        assert tab.title() == "cogsmith report (simulated data)"
+        assert tab.inner_text("#findings").strip() == MARKUP
+        assert tab.evaluate("document.images[0].naturalWidth") > 500
+        for width in (360, 1400):
+            tab.set_viewport_size({"width": width, "height": 800})
+            assert tab.evaluate("document.documentElement.scrollWidth") <= width
+        with tab.expect_download() as saving:
+            tab.click("text=PDF")
+        assert saving.value.path().read_bytes() == Path("part/curves.pdf").read_bytes()
+    assert [url for url in requests if not url.startswith("data:")] == [address]
