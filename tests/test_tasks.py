@@ -36,6 +36,13 @@ def test_files_as_people_save_them_give_the_clean_result(bandit):
         assert coded(load_task(bandit, data)) == clean
 
 
+def test_an_accent_written_apart_from_its_letter_is_the_same_code(bandit):
+    clean = coded(load_task(bandit))
+    edit(bandit, "[left, right]", "[caf\u00e9, right]")
+    edit("trials.csv", ",left,", ",cafe\u0301,")
+    assert coded(load_task(bandit)) == clean
+
+
 def test_one_file_a_participant_with_rows_out_of_order(bandit):
     clean, table = coded(load_task(bandit)), pd.read_csv("trials.csv", dtype={"id": str})
     for person, rows in table.assign(trial=range(len(table))).groupby("id"):

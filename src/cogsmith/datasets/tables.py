@@ -2,6 +2,7 @@
 
 import csv
 import io
+import unicodedata
 import zipfile
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -22,7 +23,7 @@ _EMPTY = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
 
 def label(value: object) -> str:
     """What a header, code or category is compared by: 1, 1.0 and ' 1' agree, as do A and a."""
-    text = str(value).strip().casefold()
+    text = _folded(value).strip()
     try:
         number = float({"true": "1", "false": "0"}.get(text, text).replace(",", "."))
     except ValueError:
@@ -31,7 +32,12 @@ def label(value: object) -> str:
 
 
 def column_key(name: object) -> str:
-    return "_".join(str(name).casefold().replace("-", " ").split())
+    return "_".join(_folded(name).replace("-", " ").split())
+
+
+def _folded(text: object) -> str:
+    """Some systems write an accent apart from its letter."""
+    return unicodedata.normalize("NFC", str(text).casefold())
 
 
 def read_table(path: Path, columns: Collection[str], encoding: str = "utf-8-sig") -> pd.DataFrame:
