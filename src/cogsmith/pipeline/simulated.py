@@ -39,7 +39,7 @@ data: simulated_bandit.csv
 participant: agent
 trial:
   - {choose: choice, options: [left, right]}
-  - {see: reward, simulate: {given: [choice], probability: [0.4, 0.6]}}
+  - {see: reward, simulate: {given: [choice], probability: [0.3, 0.5]}}
 template: delta_rule
 """
 
@@ -61,9 +61,9 @@ def write_simulated_data(folder: Path, seed: int = 0) -> None:
 def write_example(folder: Path, seed: int = 0) -> None:
     """An example of a user's task file, with trials from `delta_rule_repeat`."""
     write_text(path := folder / "simulated_bandit.yaml", _EXAMPLE)
-    design = pd.DataFrame({"agent": np.arange(1, 13).repeat(100), "choice": "left", "reward": 0})
+    design = pd.DataFrame({"agent": np.arange(1, 13).repeat(200), "choice": "left", "reward": 0})
     # Greedier agents would never switch, and then their stickiness could not be seen.
-    task, values = load_task(path, design), {"learning_rate": 0.6, "beta": 1.5, "stickiness": 1}
+    task, values = load_task(path, design), {"learning_rate": 0.6, "beta": 3, "stickiness": 0.8}
     parameters = {person.id: values for person in task.participants()}
     trials = simulate_trials(task, task.model("delta_rule_repeat"), parameters, seed)
     write_text(path.with_suffix(".csv"), trials.to_csv(index=False))
