@@ -12,6 +12,7 @@ from cogsmith.modeling.worker.plain import Likelihood, call_each
 from cogsmith.modeling.worker.program import Objective, Program
 
 _EDGE = 1e-9  # bounds are open, so that a model may divide by a parameter that starts at zero
+_FIRST_STEP = 0.1  # at most, as a share of a parameter's range
 
 
 def run_job(job: dict[str, Any]) -> dict[str, Any]:
@@ -35,9 +36,8 @@ def _fit(program: Program | Likelihood, data: Any, person: dict[str, Any]) -> di
     starts, value = np.array(person["starts"], dtype=float), program.objective(data, gradient=False)
     best, nll = starts[0], value(starts[0])[0]
     if len(program.low):
-        objective, cube = program.objective(data), [(_EDGE, 1 - _EDGE)] * len(program.low)
-        fits = [fmin_l_bfgs_b(objective, start, bounds=cube, maxiter=500) for start in starts]
-        best, nll, _ = min(fits, key=lambda fit: fit[1])
+        objective = program.objective(data)
+        best, nll = min((_descend(objective, start) for start in starts), key=lambda fit: fit[1])
     if not abs(value(best)[0] - nll) <= 1e-6 * max(1, nll):
         raise ModelError("contract", "the same parameters gave two different likelihoods")
     return {
@@ -45,6 +45,21 @@ def _fit(program: Program | Likelihood, data: Any, person: dict[str, Any]) -> di
         "point": (program.low + program.span * best).tolist(),
         "matters": _matters(value, [best, *starts[:3]]),
     }
+
+
+def _descend(objective: Objective, start: Floats) -> tuple[Floats, float]:
+    """L-BFGS-B's first step is the whole gradient, which would throw most starts into a corner of
+    the cube and past narrow optima. Stretching the cube keeps that step short."""
+    steepest = np.nan_to_num(np.abs(objective(start)[1]).max(), posinf=0)
+    stretch = max(1.0, float(steepest) / _FIRST_STEP) ** 0.5
+
+    def stretched(point: Floats) -> tuple[float, Floats]:
+        nll, slope = objective(point / stretch)
+        return nll, slope / stretch
+
+    cube = [(_EDGE * stretch, (1 - _EDGE) * stretch)] * len(start)
+    point, nll, _ = fmin_l_bfgs_b(stretched, start * stretch, bounds=cube, maxiter=500)
+    return point / stretch, nll
 
 
 def _matters(value: Objective, points: list[Floats]) -> list[bool]:
