@@ -114,12 +114,6 @@ def task_attributes(layout: Layout) -> list[str]:
     return ["next_trial", "choose", *(field.name for field in layout.fields), *layout.constants]
 
 
-def unread_parameters(source: str) -> list[str]:
-    nodes = ast.walk(parse(source))
-    read = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)}
-    return [name for name in bounds_of(source) if name not in read]
-
-
 def structure_hash(source: str) -> str:
     """Equal for models that differ only in names, comments, docstrings or layout."""
     tree = parse(source)

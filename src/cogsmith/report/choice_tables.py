@@ -151,6 +151,9 @@ def implicit_parameters(inspections: Mapping[str, Any], with_published: bool) ->
             row |= {key: f"{x:.2f}" for key, x in function["parameters"].items() if key != "scale"}
             row[f"{name} R²"] = f"{function['r2']:.2f}"
         rows.append(row)
-    note = "R² is how well the theory's form fits the points. Where it is low, ignore the rest."
+    note = (
+        "R² is how well the theory's form fits the points. Where it is low, or a parameter is at a "
+        "limit (0.01 or 3 for alpha and beta, 0.01 or 20 for lambda), the parameters mean little."
+    )
     cells = pd.DataFrame(rows + published.IMPLICIT * with_published)
     return Table("implicit_functions", "Parameters of the implicit functions", cells, (note,))
