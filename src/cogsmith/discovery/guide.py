@@ -28,9 +28,13 @@ def declared_parameter(written: str) -> str | None:
     return found[0].strip() if found and float(found[2]) < float(found[3]) else None
 
 
-def guide_declaration(prefill: str, taken: Collection[str], reply: str) -> Verdict:
+def guide_declaration(
+    prefill: str, taken: Collection[str], worn_out: Collection[str], reply: str
+) -> Verdict:
     written = reply[len(prefill) :]
     name, equals, _ = written.strip().partition("=")
+    if name.startswith(tuple(worn_out)):  # refused only at the `=`, it would just get a suffix
+        return "redo_token"
     if equals and (name in taken or name in _KEYWORDS | allowed.GIVEN | allowed.BUILTINS):
         return "redo_token"
     if declared_parameter(written):

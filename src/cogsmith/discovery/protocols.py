@@ -41,6 +41,7 @@ class Round:
     parent: str  # the best model's source
     layout: Layout
     tried: Collection[str]  # structure hashes
+    worn_out: Collection[str] = ()  # names of parameters that have had their chance
 
     def prompt(self, instruction: str) -> str:
         return "\n\n".join(filter(None, [self.opening, self.feedback, instruction]))
@@ -85,7 +86,8 @@ def _open_signature(start: Round) -> str:
 
 def _new_parameters(start: Round, seed: int, consult: Consult) -> list[str]:
     prefill = _open_signature(start)
-    guide = partial(guide_declaration, prefill, bound_names(contract.parse(start.parent)))
+    taken = bound_names(contract.parse(start.parent))
+    guide = partial(guide_declaration, prefill, taken, start.worn_out)
     requests = [
         Request(
             start.system, start.prompt(_EDIT), seed_from(seed, "parameter", index), prefill, guide

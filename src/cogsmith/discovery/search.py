@@ -3,6 +3,7 @@
 Given the same replies and fits it takes the same steps, so resuming is simply running it again.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -26,6 +27,7 @@ Feedback = Callable[[Fit, Sequence[tuple[str, ...]], Metric], str]
 # Kept free in the context for the feedback: the best model, and the list of what was tried.
 _MAX_MODEL_TOKENS, _TRIED_TOKENS = 2000, 600
 _MAX_SETS_LISTED = 30
+_ITERATIONS_PER_NAME = 2  # a small model would otherwise declare its favourite for ever
 
 
 class _BudgetSpent(Exception):
@@ -63,9 +65,8 @@ def run_search(
                     if "feedback" not in settings.without:
                         parent = run.best()
                         text = feedback(parent, run.parameter_sets(), settings.metric)
-                    start = Round(
-                        system, opening, text, parent.model.source, brief.layout, run.seen
-                    )
+                    source, worn_out = parent.model.source, run.worn_out_names()
+                    start = Round(system, opening, text, source, brief.layout, run.seen, worn_out)
                     run.iterate(protocol, start, iteration)
                     bar.set_postfix(best=run.best().mean(settings.metric), refresh=False)
                     bar.update()
@@ -135,6 +136,14 @@ class _Run:
     def parameter_sets(self) -> list[tuple[str, ...]]:
         sets = [tuple(contract.bounds_of(c.source)) for c in self.candidates if c.fit]
         return list(dict.fromkeys(sets))[-_MAX_SETS_LISTED:]
+
+    def worn_out_names(self) -> set[str]:
+        """Parameters that were fitted in several iterations, and are not in the best model."""
+        fitted = [c for c in self.candidates if c.fit]
+        uses = {(name, c.iteration) for c in fitted for name in contract.bounds_of(c.source)}
+        counts = Counter(name for name, _ in uses)
+        kept = contract.bounds_of(self.best().model.source)
+        return {name for name, n in counts.items() if n >= _ITERATIONS_PER_NAME} - set(kept)
 
     def iterate(self, protocol: Protocol, start: Round, iteration: int) -> None:
         first = len(self.candidates)
