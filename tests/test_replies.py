@@ -113,10 +113,12 @@ def test_unsound_edits_are_stopped_at_the_token(site, line):
         (" decay=0", "redo_token"),
         (" beta=", "redo_token"),
         (" decay=(1, 0)", "redo_token"),
+        (" reward_", "continue"),
+        (" reward_bias", "redo_token"),
     ],
 )
 def test_declarations(written, verdict):
-    assert guide_declaration("", {"beta"}, written) == verdict
+    assert guide_declaration("", {"beta"}, {"reward_bias"}, written) == verdict
 
 
 def test_ignored_inputs_are_offered_only_once_revealed():

@@ -11,6 +11,13 @@ from mock_endpoint import completion, handler_for
 
 import cogsmith
 from cogsmith import CogsmithError
+from cogsmith.discovery.brief import brief_for
+from cogsmith.discovery.search import run_search
+from cogsmith.discovery.settings import SearchSettings
+from cogsmith.llm.interface import LLMSettings, Reply
+from cogsmith.modeling.contract import bounds_of
+from cogsmith.modeling.fitting import Fit, ParticipantFit
+from cogsmith.modeling.task import load_task
 
 STICKY = """def model(task, rate=(0, 1), beta=(0, 10), stickiness=(-5, 5)):
     values, last = np.zeros(2), np.zeros(2)
@@ -54,6 +61,36 @@ def discover(bandit, serve, monkeypatch):
         return found, [request["messages"][-1]["content"] for request in prompts]
 
     return searching
+
+
+class Stubborn:
+    """Declares its favourite parameter whenever the guide allows, and does nothing with it."""
+
+    def context(self):
+        return 100_000
+
+    def count_tokens(self, text):
+        return len(text)
+
+    def complete(self, requests):
+        for index, request in enumerate(requests):
+            if request.prefill.endswith(","):
+                texts = [f"{request.prefill} {name}=(0, 1)" for name in ("favourite", "other")]
+                text = next(text for text in texts if request.guide(text) == "done")
+            else:
+                text = f"{request.prefill}\n        values += {request.seed}\n"
+            yield index, Reply(text, 0, 0)
+
+
+def test_a_parameter_that_fails_in_two_iterations_makes_way_for_another(bandit):
+    def evaluate(model):
+        values = dict.fromkeys(bounds_of(model.source), 0.5)
+        return Fit(model, (ParticipantFit("1", 10, 5.0, values),), True, ())
+
+    settings = SearchSettings(protocol="edit", iterations=3, candidates=1)
+    found = run_search(brief_for(load_task(bandit)), Stubborn(), evaluate, settings, LLMSettings())
+    added = [[*bounds_of(candidate.source)][-1] for candidate in found.candidates]
+    assert added == ["favourite", "favourite", "other"]
 
 
 def test_repairs_duplicates_feedback_and_replay(bandit, discover):
