@@ -82,7 +82,8 @@ def implicit_functions(inspections: Mapping[str, Any]) -> Figure:
 
 def search_progress(curves: pd.DataFrame, metric: str, levels: Mapping[str, float]) -> Figure:
     figure, [[axes]] = _panels(1, 1)
-    label = f"the LLM's best (mean and SEM over {curves.shape[1]} runs)"
+    runs = curves.shape[1]
+    label = "the LLM's best" + (f" (mean and SEM over {runs} runs)" if runs > 1 else "")
     axes.errorbar(
         curves.index, curves.mean(axis=1), curves.sem(axis=1).fillna(0), marker="o", label=label
     )
@@ -109,7 +110,8 @@ def predictive_check(check: pd.DataFrame) -> Figure:
         range(len(means)), means.index, rotation=45, ha="right", fontsize=8, parse_math=False
     )
     left.set_ylabel("share of choices (mean and SEM)")
-    left.legend(frameon=False)
+    # Inside the axes, the legend's markers would pass for data.
+    figure.legend(loc="outside lower center", ncols=len(check.columns), frameon=False)
     right.axline((0.5, 0.5), slope=1, color="grey", linewidth=0.8)
     right.set(
         xlabel="observed, a point a participant and condition", ylabel="simulated from the fit"
