@@ -38,7 +38,7 @@ rates:
   feedback: [regret, score]
   reference: trees
   transfer: {choices13k: cpc18}
-  search: {runs: 3, iterations: 8, candidates: 4}
+  search: {runs: 3, iterations: 6, candidates: 4}
   fitting: {starts: 4, seconds: 90}
 controls: {llms: [], tasks: [], conditions: [], agents: [], readers: []}
 
