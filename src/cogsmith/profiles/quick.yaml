@@ -36,7 +36,7 @@ llms:
 
 sweep:
   datasets: [choices13k, intertemporal]
-  seeds: [0, 1, 2]
+  seeds: [0]
   fixed: {budget: 40000, checks: 5}
   tables:
     A3:
