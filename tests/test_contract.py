@@ -58,14 +58,7 @@ def fit(bandit):
         (in_loop(GUESS, parameters="x=(0, 1e999)"), "must be finite and rise"),
         (in_loop("y = task.reward", GUESS), "task.reward was read before it is revealed"),
         (in_loop("y = task.choice", GUESS), "task.choice was read before it is revealed"),
-        (
-            in_loop(
-                "if x > 0.99 or x < 0.01:",
-                "    y = task.reward",
-                "task.choose((x, 1 - x) if x > 0.5 else (x / 4, 1 - x / 4))",
-            ),
-            "before it is revealed",
-        ),
+        (in_loop("if abs(x - 0.5) > 0.1:", "    y = task.reward", GUESS), "before it is revealed"),
         (in_loop("pass"), "ended after 0 choices"),
         (in_loop(GUESS, GUESS), "too often"),
         (in_loop(GUESS, "return"), "stopped before"),
@@ -197,3 +190,13 @@ def test_duplicates_and_constants():
     assert contract.structure_hash(source) == contract.structure_hash(renamed)
     assert contract.structure_hash(source) != contract.structure_hash(source.replace("9)", "8)"))
     assert contract.numeric_constants(source) == [0.25, 7]
+
+
+def test_a_model_with_a_jump_is_scored_at_the_point_that_is_reported(bandit, fit):
+    source = in_loop("task.choose((x, 1 - x) if x > 0.5 else (x / 4, 1 - x / 4))")
+    task = load_task(bandit)
+    for person, fitted in zip(task.participants()[:2], fit(source).participants, strict=True):
+        x = fitted.parameters["x"]
+        first = x if x > 0.5 else x / 4
+        chose_second = person.rows[:, task.layout.field("choice").offset] == 1
+        assert fitted.nll == pytest.approx(-np.log(np.where(chose_second, 1 - first, first)).sum())

@@ -58,8 +58,9 @@ def _descend(objective: Objective, start: Floats) -> tuple[Floats, float]:
         return nll, slope / stretch
 
     cube = [(_EDGE * stretch, (1 - _EDGE) * stretch)] * len(start)
-    point, nll, _ = fmin_l_bfgs_b(stretched, start * stretch, bounds=cube, maxiter=500)
-    return point / stretch, nll
+    point, nll, info = fmin_l_bfgs_b(stretched, start * stretch, bounds=cube, maxiter=500)
+    # After a failed line search, as at a jump, SciPy's value belongs to the step that it rejected.
+    return point / stretch, stretched(point)[0] if info["warnflag"] else nll
 
 
 def _matters(value: Objective, points: list[Floats]) -> list[bool]:
