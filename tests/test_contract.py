@@ -58,7 +58,14 @@ def fit(bandit):
         (in_loop(GUESS, parameters="x=(0, 1e999)"), "must be finite and rise"),
         (in_loop("y = task.reward", GUESS), "task.reward was read before it is revealed"),
         (in_loop("y = task.choice", GUESS), "task.choice was read before it is revealed"),
-        (in_loop("if abs(x - 0.5) > 0.1:", "    y = task.reward", GUESS), "before it is revealed"),
+        (
+            in_loop(
+                "if x > 0.99 or x < 0.01:",
+                "    y = task.reward",
+                "task.choose((x, 1 - x) if x > 0.5 else (x / 4, 1 - x / 4))",
+            ),
+            "before it is revealed",
+        ),
         (in_loop("pass"), "ended after 0 choices"),
         (in_loop(GUESS, GUESS), "too often"),
         (in_loop(GUESS, "return"), "stopped before"),
