@@ -5,7 +5,7 @@ here, and each is added to its studies once it has ended; a killed sweep leaves 
 """
 
 import os
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -28,6 +28,8 @@ from cogsmith.storage import fingerprint, resumable
 from cogsmith.tracking import log_files, log_metrics
 
 Results = dict[str, dict[str, Any]]  # by a cell's key
+
+_REFRESH_SECONDS = 10  # the first cells take many minutes, and a still clock looks like a hang
 
 
 @dataclass(frozen=True)
@@ -134,15 +136,17 @@ def _run_missing(
     try:
         with progress("sweeping", total=total, bar_format=shape, smoothing=0) as bar:
             jobs = {pool.submit(run_cell, Job(c.recipe, datasets.tables)): c for c in missing}
-            for future in as_completed(jobs):
-                cell = jobs[future]
-                if error := future.exception():
-                    say(f"The cell with {cell.name} failed: {error}")
-                    record(cell.key, {"error": str(error)})
-                else:
-                    results[cell.key] = future.result()
-                    record(cell.key, {"result": future.result()})
-                bar.update(cell.recipe.cost())
+            while jobs:
+                for future in wait(jobs, _REFRESH_SECONDS, FIRST_COMPLETED).done:
+                    cell = jobs.pop(future)
+                    if error := future.exception():
+                        say(f"The cell with {cell.name} failed: {error}")
+                        record(cell.key, {"error": str(error)})
+                    else:
+                        results[cell.key] = future.result()
+                        record(cell.key, {"result": future.result()})
+                    bar.update(cell.recipe.cost())
+                bar.refresh()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not start the waiting cells
     return results
