@@ -97,6 +97,7 @@ def serve_ui(port: int) -> int:
     settle_study(Path())
     store = f"sqlite:///{Path(read_params().mlruns, 'mlflow.db')}"
     address = ("--host", "127.0.0.1", "--port", str(port))
+    say('To see the runs, open an experiment and choose "Model training" at the top left.')
     return run_tool(
         Path(), "mlflow", "ui", *address, "--workers", "1", "--backend-store-uri", store
     )
