@@ -5,7 +5,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from cogsmith.choice.evaluation import Row
+from cogsmith.choice.scoring import Score
 from cogsmith.report import figures
+from cogsmith.report.choice_tables import FINAL, Result, findings
 from cogsmith.report.page import render_page
 from cogsmith.report.sections import Code, Picture, Section
 from cogsmith.report.tables import Table
@@ -24,7 +27,8 @@ def page():
         Picture("curves", "$x^$", figures.cumulative({"text": [0, -1, -3]})),
         Code("winner", MARKUP, f"# {MARKUP * 5}"),
     ]
-    Section("Part", "A recipe.", [MARKUP], items).save(Path("part"), "quick", simulated=True)
+    section = Section("Part", "A recipe.", [MARKUP], items, ["A detail."])
+    section.save(Path("part"), "quick", simulated=True)
     return render_page([Path("part")], True, ["The sweep"], {"LLM": MARKUP})
 
 
@@ -36,6 +40,20 @@ def test_text_stays_text_in_the_page_and_the_exports(page):
         "simulated",
     ]
     assert r"\{\{ 7 {*} 7 \}\}" in Path("part/scores.tex").read_text()
+
+
+def test_the_opening_covers_every_dataset_and_leaves_details_to_their_section(page):
+    opening, _, rest = page.partition("<nav>")
+    assert ("A detail." in opening, "A detail." in rest) == (False, True)
+    scores = {"a": (0.6, 0.3), "b": (0.5, 0.4), "c": (0.1, 0.8)}
+    results = [
+        Result(dataset, model, False, Row(FINAL, Score(r2, 0, r2, 0, ()), None))
+        for dataset, pair in scores.items()
+        for model, r2 in zip(("ecological", "untrained"), pair, strict=True)
+    ]
+    [line] = findings(results, tuned=["a"])
+    assert "60.0% on a, where the recipe was tuned (untrained: 30.0%)" in line
+    assert "10.0% on c (untrained: 80.0%)" in line
 
 
 @pytest.mark.slow

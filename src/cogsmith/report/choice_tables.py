@@ -33,19 +33,28 @@ class Result:
 
 
 def findings(results: Sequence[Result], tuned: Sequence[str]) -> list[str]:
+    probes = {(r.model, r.dataset): r.row.score.r2 for r in results if r.row.name == FINAL}
+    if not probes:
+        return []
+    models = [model for model, _ in probes]
+    model = "ecological" if "ecological" in models else models[0]
+    scores = "; ".join(
+        f"{probes[model, dataset]:.1%} on {dataset}"
+        + ", where the recipe was tuned" * (dataset in tuned)
+        + f" (untrained: {probes['untrained', dataset]:.1%})"
+        for dataset in dict.fromkeys(result.dataset for result in results)
+    )
+    return [
+        f"Of the variance in held-out choice rates, the final layer of the "
+        f"{model.replace('_', ' ')} network explains {scores}."
+    ]
+
+
+def best_rows(results: Sequence[Result]) -> list[str]:
     lines = []
     for dataset in dict.fromkeys(result.dataset for result in results):
-        own = [result for result in results if result.dataset == dataset]
-        probes = {r.model: r.row.score.r2 for r in own if r.row.name == FINAL}
-        model = "ecological" if "ecological" in probes else next(iter(probes))
-        best = max(own, key=lambda result: result.row.score.r2)
-        mark = ", where the recipe was tuned" * (dataset in tuned)
-        lines.append(
-            f"On {dataset}{mark}, the final layer of the {model.replace('_', ' ')} network "
-            f"explains {probes[model]:.1%} of the variance in held-out choice rates, and an "
-            f"untrained one {probes['untrained']:.1%}. The best row, {best.label}, explains "
-            f"{best.row.score.r2:.1%}."
-        )
+        best = max((r for r in results if r.dataset == dataset), key=lambda r: r.row.score.r2)
+        lines.append(f"The best predictor of {dataset}: {best.label} ({best.row.score.r2:.1%}).")
     return lines
 
 

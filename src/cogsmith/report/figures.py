@@ -113,9 +113,7 @@ def predictive_check(check: pd.DataFrame) -> Figure:
     # Inside the axes, the legend's markers would pass for data.
     figure.legend(loc="outside lower center", ncols=len(check.columns), frameon=False)
     right.axline((0.5, 0.5), slope=1, color="grey", linewidth=0.8)
-    right.set(
-        xlabel="observed, a point a participant and condition", ylabel="simulated from the fit"
-    )
+    right.set(xlabel="observed, by participant and condition", ylabel="simulated from the fit")
     return figure
 
 

@@ -31,6 +31,7 @@ class Discovery:
 
 
 def findings(discoveries: Sequence[Discovery]) -> list[str]:
+    """A summary, and then a line for each search."""
     lines, n_better, outcomes = [], 0, []
     for found in discoveries:
         search, (*winner, rival) = found.search, found.verdict["pair"]
@@ -146,8 +147,8 @@ def _recovery(found: Discovery) -> list[Item]:
         return []
     name, title = f"{found.name}-recovery", f"{found.task}: recovery, on simulated participants"
     honest = (
-        f"In fresh processes, changing later trials moved no earlier probability of the winner's "
-        f"by more than {record['look_ahead']:g}."
+        "When later trials were changed, in fresh processes, the largest change in an earlier "
+        f"probability of the winner's was {record['look_ahead']:g}."
     )
     if "confusion" not in record:
         cells = pd.DataFrame([{"look-ahead": record["look_ahead"]}])

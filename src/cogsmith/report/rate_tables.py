@@ -42,7 +42,7 @@ def rates_section(verdicts: Sequence[RateVerdict], reference: str) -> Section:
     llms = "; ".join(dict.fromkeys(one.record["llm"] for one in verdicts))
     budget = verdicts[0].record["budget"] if verdicts else ""
     recipe = f"{budget}, for each kind of feedback; {llms}; the reference is the {reference}."
-    return Section("GeCCo on choice rates", recipe, findings + later, items)
+    return Section("GeCCo on choice rates", recipe, findings, items, later)
 
 
 def _scores(rows: list[dict[str, Any]]) -> pd.DataFrame:

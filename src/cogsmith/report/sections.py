@@ -33,8 +33,9 @@ Item = Table | Picture | Code | str  # text is a heading
 class Section:
     title: str
     recipe: str  # the model size, budget and LLM behind it
-    findings: Sequence[str]
+    findings: Sequence[str]  # these also open the page, so together they cover the whole section
     items: Sequence[Item]
+    details: Sequence[str] = ()  # further findings, shown in the section alone
 
     def save(self, folder: Path, profile: str, simulated: bool) -> None:
         """Every table and figure says what produced it, and whether its data is simulated."""
@@ -66,4 +67,4 @@ class Section:
             listed.append({"kind": type(item).__name__.lower(), **entry})
         write_text(folder / "summary.txt", "\n".join(summary))
         record = {"title": self.title, "recipe": recipe, "findings": self.findings, "items": listed}
-        write_record(folder / "section.json", record)
+        write_record(folder / "section.json", {**record, "details": self.details})

@@ -55,11 +55,12 @@ def sweep_section(
         own = [result for result in results if result.table == name]
         if not any(result.trained for result in own):
             continue
-        maps = {}
+        maps, bests = {}, []
         for dataset, comparable in datasets.items():
-            table, maps[dataset], finding = _table(name, levels, own, dataset, comparable)
+            table, maps[dataset], best = _table(name, levels, own, dataset, comparable)
             items.append(table)
-            findings.append(finding)
+            bests.append(best)
+        findings.append(f"The best cell of Table {name} has {'; and '.join(bests)}.")
         title = f"Table {name}: cross-validated R² in percent"
         items.append(Picture(f"{name}-map", title, figures.heat_maps(maps)))
     return Section("The pretraining sweep", "Final-layer probes.", findings, items)
@@ -123,9 +124,8 @@ def _table(
         pd.Index(map(_level, columns), name=labels[1]),
     )
     finding = (
-        f"In Table {name} on {dataset}, {labels[0]} {_level(best[0])} with {labels[1]} "
-        f"{_level(best[1])} does best ({np.nanmax(means):.1f}%), and {len(tied)} of the other "
-        f"{len(cells) - 1} cells are within noise of it."
+        f"{labels[0]} {_level(best[0])} and {labels[1]} {_level(best[1])} on {dataset} "
+        f"({np.nanmax(means):.1f}%, with {len(tied)} of the other {len(cells) - 1} within noise)"
     )
     return Table(f"{name}-{dataset}", title, pd.DataFrame(lines), notes, True), heat, finding
 
@@ -144,4 +144,5 @@ def _budget(settings: Sequence[Mapping[str, Any]]) -> str:
         f"Hidden size {', '.join(map(str, sizes))}; {settings[0]['network']['layers']} layers; "
         f"a budget of {' or '.join(map(_level, budgets))} equations, repeats included."
     )
-    return text + "".join(f" So a set of {count:,} is seen only in part." for count in unseen)
+    partly = f" So a set of {' or '.join(map(_level, unseen))} is seen only in part."
+    return text + partly if unseen else text

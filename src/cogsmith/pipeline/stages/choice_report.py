@@ -42,7 +42,8 @@ def choice_report(params: Params) -> None:
     )
     items = (_scores(params, results, notes) if results else []) + _insides(params, llms)
     findings = choice_tables.findings(results, tuned=["choices13k"] * (params.profile != "paper"))
-    save_section(params, "choice", Section("Arithmetic-GPT", recipe, findings, items))
+    section = Section("Arithmetic-GPT", recipe, findings, items, choice_tables.best_rows(results))
+    save_section(params, "choice", section)
     save_metrics("choice", [(r.dataset, r.label, r.row.score.r2) for r in results])
 
 

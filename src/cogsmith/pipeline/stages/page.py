@@ -18,10 +18,10 @@ from cogsmith.tracking import git_tags, log_files
 _SECTIONS = {  # in their order, and what is missing without each
     "choice": "Arithmetic-GPT",
     "gecco": "GeCCo on trials",
-    "rates": "Discovery on choice rates: list datasets under `rates`",
-    "sweep": "Tables A3 and A4: `make sweep`",
+    "rates": "Discovery on choice rates (list datasets under rates in params.yaml)",
+    "sweep": "Tables A3 and A4 (make sweep)",
     "tuning": "",
-    "controls": "GeCCo's controls: `make controls`, which writes a report of its own",
+    "controls": "GeCCo's controls (make controls, which writes a report of its own)",
 }
 _PAPERS = (
     "Language Models Trained to do Arithmetic Predict Human Risky and Intertemporal Choice; "
