@@ -1,3 +1,4 @@
+import inspect
 import io
 import json
 import subprocess
@@ -18,8 +19,33 @@ def test_the_command_line_starts_without_heavy_libraries():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
-def test_the_public_api_is_all_there():
-    assert all(callable(getattr(cogsmith, name)) for name in cogsmith.__all__)
+# For each released function, its arguments by position, and then those by name alone.
+RELEASED = {
+    "audit": ("task function", "data columns seed"),
+    "audit_data": ("revision", ""),
+    "compare": ("fits metric", ""),
+    "discover": ("task out", "data llm search fitting checkpoint"),
+    "fetch_data": ("folder", ""),
+    "fit": ("task models", "data split starts seed workers columns"),
+    "init_study": ("folder profile", "simulated source encoding"),
+    "load_search": ("folder", ""),
+    "predict": ("problems predictor", "encoding"),
+    "pretrain": ("out", "variant profile equations network training"),
+    "probe": ("checkpoint dataset", "layers penalty folds seed encoding"),
+    "recover": ("task models", "data participants metric starts seed"),
+    "score_on_test": ("task search", "data checkpoint"),
+    "simulate": ("task model", "parameters data seed"),
+    "sweep": ("profile tune", ""),
+    "validate": ("task", "data docs"),
+}
+
+
+def test_the_public_api_keeps_its_released_arguments():
+    assert set(cogsmith.__all__) == {"CogsmithError", *RELEASED}
+    for name, (by_position, by_name) in RELEASED.items():
+        arguments = list(inspect.signature(getattr(cogsmith, name)).parameters)
+        assert " ".join(arguments).startswith(by_position), name
+        assert set(by_name.split()) <= set(arguments), name
 
 
 def test_simulate_then_fit(run, bandit):
