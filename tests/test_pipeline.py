@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from conftest import ROOT, change, tool
+from conftest import ROOT, change, free_port, listening, tool, wait_for
 from mock_endpoint import completion, handler_for
 
 import cogsmith
@@ -59,6 +59,16 @@ def test_every_profile_is_valid_and_forms_a_pipeline(profile):
     graph = tool("dvc", "dag", "--dot", cwd=make_study(Path("my study"), profile))
     assert f'"validate" -> "prepare_task@{params.tasks[0]}"' in graph.stdout, graph.stderr
     assert graph.stdout.count('-> "gecco_report"') >= len(params.tasks) * len(params.proposers)
+
+
+@pytest.mark.slow
+def test_stopping_the_ui_frees_its_port(background):
+    port = free_port()
+    ui = background("cogsmith", "ui", "--port", port, cwd=make_study(Path("study")))
+    wait_for(lambda: listening(port))
+    ui.terminate()
+    ui.wait(60)
+    assert not listening(port)
 
 
 @pytest.mark.slow

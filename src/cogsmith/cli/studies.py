@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 import cogsmith
@@ -46,7 +45,7 @@ def ui(port: int = 5000) -> None:
     """Serve this study's MLflow runs on 127.0.0.1."""
     from cogsmith.pipeline.study import serve_ui
 
-    raise typer.Exit(serve_ui(port))
+    serve_ui(port)
 
 
 def fetch(folder: Annotated[Path, Option(help="Where the files go.")] = Path("data")) -> None:

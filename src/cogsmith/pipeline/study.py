@@ -6,7 +6,7 @@ import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from ruamel.yaml import YAML
 
@@ -24,11 +24,8 @@ _IGNORED = "/data/\n/outputs/\n/studies/\n/mlruns/*\n!/mlruns/.gitkeep\n/.cogsmi
 
 
 def run_tool(folder: Path, *command: str, quiet: bool = False) -> int:
-    """Runs DVC, git or MLflow, with this interpreter's own `cogsmith` first on the path."""
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     output = subprocess.DEVNULL if quiet else sys.__stderr__
-    environment = {**os.environ, **QUIET_ENVIRONMENT, "PATH": path, "DVC_NO_ANALYTICS": "1"}
-    return subprocess.run(command, cwd=folder, env=environment, stdout=output).returncode
+    return subprocess.run(command, cwd=folder, env=_tool_environment(), stdout=output).returncode
 
 
 def require_new(folder: Path) -> None:
@@ -93,14 +90,14 @@ def settle_study(folder: Path) -> None:
         write_yaml(folder / PARAMS, document)
 
 
-def serve_ui(port: int) -> int:
+def serve_ui(port: int) -> NoReturn:
+    """Becomes MLflow, so that a signal to this process stops the server too."""
     settle_study(Path())
     store = f"sqlite:///{Path(read_params().mlruns, 'mlflow.db')}"
     address = ("--host", "127.0.0.1", "--port", str(port))
     say('To see the runs, open an experiment and choose "Model training" at the top left.')
-    return run_tool(
-        Path(), "mlflow", "ui", *address, "--workers", "1", "--backend-store-uri", store
-    )
+    command = ("mlflow", "ui", *address, "--workers", "1", "--backend-store-uri", store)
+    os.execvpe("mlflow", command, _tool_environment())
 
 
 def write_yaml(path: Path, document: Any) -> None:
@@ -108,6 +105,12 @@ def write_yaml(path: Path, document: Any) -> None:
     yaml.width = 120
     yaml.dump(document, text)
     write_text(path, text.getvalue())
+
+
+def _tool_environment() -> dict[str, str]:
+    """For DVC, git and MLflow, with this interpreter's own `cogsmith` first on the path."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+    return {**os.environ, **QUIET_ENVIRONMENT, "PATH": path, "DVC_NO_ANALYTICS": "1"}
 
 
 def _path_from(folder: Path, target: Path) -> str:
