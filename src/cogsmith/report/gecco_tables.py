@@ -30,8 +30,8 @@ class Discovery:
         return f"{self.task}-{self.llm}"
 
 
-def findings(discoveries: Sequence[Discovery]) -> list[str]:
-    """A summary, and then a line for each search."""
+def findings(discoveries: Sequence[Discovery]) -> tuple[list[str], list[str]]:
+    """The summary that opens the page, and a line for each search."""
     lines, n_better, outcomes = [], 0, []
     for found in discoveries:
         search, (*winner, rival) = found.search, found.verdict["pair"]
@@ -52,7 +52,7 @@ def findings(discoveries: Sequence[Discovery]) -> list[str]:
         f"main rival in {outcomes.count('better')}, worse in {outcomes.count('worse')}, and not "
         f"clearly either (p >= 0.05) in {outcomes.count('level')}."
     )
-    return [summary, *lines] if discoveries else []
+    return ([summary] if discoveries else []), lines
 
 
 def on_validation(discoveries: Sequence[Discovery]) -> Table:

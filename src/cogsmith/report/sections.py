@@ -66,5 +66,11 @@ class Section:
                 entry["source"] = item.source
             listed.append({"kind": type(item).__name__.lower(), **entry})
         write_text(folder / "summary.txt", "\n".join(summary))
-        record = {"title": self.title, "recipe": recipe, "findings": self.findings, "items": listed}
-        write_record(folder / "section.json", {**record, "details": self.details})
+        record = {
+            "title": self.title,
+            "recipe": recipe,
+            "findings": self.findings,
+            "items": listed,
+            "details": self.details,
+        }
+        write_record(folder / "section.json", record)

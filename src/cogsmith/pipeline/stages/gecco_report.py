@@ -25,8 +25,8 @@ def gecco_report(params: Params) -> None:
         items += [item for one in found for item in gecco_tables.details(one)]
         llms = "; ".join(dict.fromkeys(f"{one.llm} is {one.search.label}" for one in found))
         recipe = f"{found[0].search.budget}; {llms}."
-    lines = gecco_tables.findings(found)
-    save_section(params, "gecco", Section("GeCCo", recipe, lines[:1], items, lines[1:]))
+    summary, details = gecco_tables.findings(found)
+    save_section(params, "gecco", Section("GeCCo", recipe, summary, items, details))
     scores = [
         (one.name, row["model"], row[one.search.settings.metric])
         for one in found
