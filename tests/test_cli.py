@@ -44,7 +44,8 @@ def test_the_public_api_keeps_its_released_arguments():
     assert set(cogsmith.__all__) == {"CogsmithError", *RELEASED}
     for name, (by_position, by_name) in RELEASED.items():
         arguments = list(inspect.signature(getattr(cogsmith, name)).parameters)
-        assert " ".join(arguments).startswith(by_position), name
+        leading = by_position.split()
+        assert arguments[: len(leading)] == leading, name
         assert set(by_name.split()) <= set(arguments), name
 
 
