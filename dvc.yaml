@@ -46,7 +46,7 @@ stages:
         - outputs/validated.txt
         - data
         - tasks
-        - ${code}/tasks
+        - ${code}/tasks/builtin
         - ${code}/datasets/sources.py
         - ${code}/datasets/readers.py
         - ${code}/datasets/choice_table.py
@@ -55,12 +55,12 @@ stages:
         - ${code}/datasets/suites.py
         - ${code}/pipeline/sources.py
         - ${code}/pipeline/stages/data.py
-        - ${code}/modeling/task_file.py
-        - ${code}/modeling/trial_files.py
-        - ${code}/modeling/validation.py
-        - ${code}/modeling/coding.py
-        - ${code}/modeling/task.py
-        - ${code}/modeling/generic.py
+        - ${code}/tasks/task_file.py
+        - ${code}/tasks/trial_files.py
+        - ${code}/tasks/validation.py
+        - ${code}/tasks/coding.py
+        - ${code}/tasks/task.py
+        - ${code}/mechanisms/generic.py
       params: [simulated]
       outs:
         - outputs/prepared/${item}.parquet
@@ -263,31 +263,30 @@ stages:
     deps:
       - outputs/tasks/${item.task}-task.json
       - outputs/prepared/${item.task}.parquet
-      - ${code}/modeling/coding.py
-      - ${code}/modeling/task.py
-      - ${code}/discovery/settings.py
-      - ${code}/discovery/brief.py
-      - ${code}/discovery/prompt.py
-      - ${code}/discovery/replies.py
-      - ${code}/discovery/edits.py
-      - ${code}/discovery/guide.py
-      - ${code}/discovery/protocols.py
-      - ${code}/discovery/search.py
-      - ${code}/discovery/record.py
-      - ${code}/discovery/resuming.py
+      - ${code}/tasks/coding.py
+      - ${code}/tasks/task.py
+      - ${code}/search/settings.py
+      - ${code}/search/proposers/brief.py
+      - ${code}/search/proposers/prompt.py
+      - ${code}/search/proposers/replies.py
+      - ${code}/search/proposers/edits.py
+      - ${code}/search/proposers/guide.py
+      - ${code}/search/proposers/protocols.py
+      - ${code}/search/loop.py
+      - ${code}/search/record.py
+      - ${code}/search/run.py
       - ${code}/llm/interface.py
       - ${code}/llm/loading.py
       - ${code}/llm/branching.py
       - ${code}/llm/local.py
       - ${code}/llm/endpoint.py
       - ${code}/llm/recording.py
-      - ${code}/modeling/generic.py
-      - ${code}/modeling/layout.py
-      - ${code}/modeling/contract.py
-      - ${code}/modeling/allowed.py
-      - ${code}/modeling/sandbox.py
-      - ${code}/modeling/fitting.py
-      - ${code}/modeling/worker
+      - ${code}/mechanisms/generic.py
+      - ${code}/tasks/layout.py
+      - ${code}/models/contract.py
+      - ${code}/models/allowed.py
+      - ${code}/inference/fitting.py
+      - ${code}/models/sandbox
     params: [search, fitting, "llms.${item.llm}"]
     outs:
       - outputs/gecco/searches/${item.task}-${item.llm}
@@ -300,18 +299,17 @@ stages:
       - outputs/tasks/${item.task}-task.json
       - outputs/prepared/${item.task}.parquet
       - outputs/tasks/${item.task}-rivals.json
-      - ${code}/modeling/layout.py
-      - ${code}/modeling/contract.py
-      - ${code}/modeling/allowed.py
-      - ${code}/modeling/sandbox.py
-      - ${code}/modeling/fitting.py
-      - ${code}/modeling/worker
-      - ${code}/modeling/coding.py
-      - ${code}/modeling/generic.py
-      - ${code}/modeling/comparison.py
-      - ${code}/modeling/simulation.py
-      - ${code}/modeling/predictive.py
-      - ${code}/modeling/verdict.py
+      - ${code}/tasks/layout.py
+      - ${code}/models/contract.py
+      - ${code}/models/allowed.py
+      - ${code}/inference/fitting.py
+      - ${code}/models/sandbox
+      - ${code}/tasks/coding.py
+      - ${code}/mechanisms/generic.py
+      - ${code}/inference/comparison.py
+      - ${code}/checks/simulation.py
+      - ${code}/checks/predictive.py
+      - ${code}/search/verdict.py
       - ${code}/pipeline/stages/comparing.py
     params: [comparison, fitting]
     outs:
@@ -325,15 +323,14 @@ stages:
       - outputs/tasks/${item.task}-task.json
       - outputs/prepared/${item.task}.parquet
       - outputs/tasks/${item.task}-rivals.json
-      - ${code}/modeling/layout.py
-      - ${code}/modeling/contract.py
-      - ${code}/modeling/allowed.py
-      - ${code}/modeling/sandbox.py
-      - ${code}/modeling/fitting.py
-      - ${code}/modeling/worker
-      - ${code}/modeling/coding.py
-      - ${code}/modeling/simulation.py
-      - ${code}/modeling/recovery.py
+      - ${code}/tasks/layout.py
+      - ${code}/models/contract.py
+      - ${code}/models/allowed.py
+      - ${code}/inference/fitting.py
+      - ${code}/models/sandbox
+      - ${code}/tasks/coding.py
+      - ${code}/checks/simulation.py
+      - ${code}/checks/recovery.py
       - ${code}/pipeline/stages/recovering.py
     params: [recovery, fitting]
     outs:
@@ -361,7 +358,7 @@ stages:
         - ${code}/choice/features.py
         - ${code}/choice/trees.py
         - ${code}/choice/baselines.py
-        - ${code}/discovery/rates.py
+        - ${code}/search/rates.py
         - ${code}/pipeline/stages/rate_search.py
       params: [rates.reference, probe]
       outs:
@@ -374,30 +371,29 @@ stages:
       - outputs/prepared/${item.dataset}.parquet
       - outputs/references/${item.dataset}.json
       - ${code}/choice/problems.py
-      - ${code}/discovery/rates.py
-      - ${code}/discovery/settings.py
-      - ${code}/discovery/brief.py
-      - ${code}/discovery/prompt.py
-      - ${code}/discovery/replies.py
-      - ${code}/discovery/edits.py
-      - ${code}/discovery/guide.py
-      - ${code}/discovery/protocols.py
-      - ${code}/discovery/search.py
-      - ${code}/discovery/record.py
-      - ${code}/discovery/resuming.py
+      - ${code}/search/rates.py
+      - ${code}/search/settings.py
+      - ${code}/search/proposers/brief.py
+      - ${code}/search/proposers/prompt.py
+      - ${code}/search/proposers/replies.py
+      - ${code}/search/proposers/edits.py
+      - ${code}/search/proposers/guide.py
+      - ${code}/search/proposers/protocols.py
+      - ${code}/search/loop.py
+      - ${code}/search/record.py
+      - ${code}/search/run.py
       - ${code}/llm/interface.py
       - ${code}/llm/loading.py
       - ${code}/llm/branching.py
       - ${code}/llm/local.py
       - ${code}/llm/endpoint.py
       - ${code}/llm/recording.py
-      - ${code}/modeling/generic.py
-      - ${code}/modeling/layout.py
-      - ${code}/modeling/contract.py
-      - ${code}/modeling/allowed.py
-      - ${code}/modeling/sandbox.py
-      - ${code}/modeling/fitting.py
-      - ${code}/modeling/worker
+      - ${code}/mechanisms/generic.py
+      - ${code}/tasks/layout.py
+      - ${code}/models/contract.py
+      - ${code}/models/allowed.py
+      - ${code}/inference/fitting.py
+      - ${code}/models/sandbox
     params: [search, fitting, rates.search, rates.fitting, "llms.${item.llm}"]
     outs:
       - outputs/rate_searches/${item.dataset}-${item.feedback}-${item.llm}
@@ -424,14 +420,13 @@ stages:
       - ${code}/choice/features.py
       - ${code}/choice/trees.py
       - ${code}/choice/baselines.py
-      - ${code}/modeling/layout.py
-      - ${code}/modeling/contract.py
-      - ${code}/modeling/allowed.py
-      - ${code}/modeling/sandbox.py
-      - ${code}/modeling/fitting.py
-      - ${code}/modeling/worker
-      - ${code}/discovery/rates.py
-      - ${code}/discovery/rate_verdict.py
+      - ${code}/tasks/layout.py
+      - ${code}/models/contract.py
+      - ${code}/models/allowed.py
+      - ${code}/inference/fitting.py
+      - ${code}/models/sandbox
+      - ${code}/search/rates.py
+      - ${code}/search/rate_verdict.py
       - ${code}/pipeline/stages/rate_comparing.py
     params: [rates.feedback, rates.transfer, probe]
     outs:
@@ -443,31 +438,30 @@ stages:
     deps:
       - outputs/tasks/${item.task}-task.json
       - outputs/prepared/${item.task}.parquet
-      - ${code}/modeling/coding.py
-      - ${code}/modeling/task.py
-      - ${code}/discovery/settings.py
-      - ${code}/discovery/brief.py
-      - ${code}/discovery/prompt.py
-      - ${code}/discovery/replies.py
-      - ${code}/discovery/edits.py
-      - ${code}/discovery/guide.py
-      - ${code}/discovery/protocols.py
-      - ${code}/discovery/search.py
-      - ${code}/discovery/record.py
-      - ${code}/discovery/resuming.py
+      - ${code}/tasks/coding.py
+      - ${code}/tasks/task.py
+      - ${code}/search/settings.py
+      - ${code}/search/proposers/brief.py
+      - ${code}/search/proposers/prompt.py
+      - ${code}/search/proposers/replies.py
+      - ${code}/search/proposers/edits.py
+      - ${code}/search/proposers/guide.py
+      - ${code}/search/proposers/protocols.py
+      - ${code}/search/loop.py
+      - ${code}/search/record.py
+      - ${code}/search/run.py
       - ${code}/llm/interface.py
       - ${code}/llm/loading.py
       - ${code}/llm/branching.py
       - ${code}/llm/local.py
       - ${code}/llm/endpoint.py
       - ${code}/llm/recording.py
-      - ${code}/modeling/generic.py
-      - ${code}/modeling/layout.py
-      - ${code}/modeling/contract.py
-      - ${code}/modeling/allowed.py
-      - ${code}/modeling/sandbox.py
-      - ${code}/modeling/fitting.py
-      - ${code}/modeling/worker
+      - ${code}/mechanisms/generic.py
+      - ${code}/tasks/layout.py
+      - ${code}/models/contract.py
+      - ${code}/models/allowed.py
+      - ${code}/inference/fitting.py
+      - ${code}/models/sandbox
       - ${code}/pipeline/stages/controls.py
     params: [search, fitting, controls.programs, controls.code_tokens, "llms.${item.llm}"]
     outs:
@@ -478,32 +472,31 @@ stages:
     cmd: cogsmith stage generate ${item.agent} ${item.llm}
     deps:
       - outputs/validated.txt
-      - ${code}/discovery/controls/agents.py
-      - ${code}/discovery/controls/tasks
-      - ${code}/modeling/simulation.py
-      - ${code}/discovery/settings.py
-      - ${code}/discovery/brief.py
-      - ${code}/discovery/prompt.py
-      - ${code}/discovery/replies.py
-      - ${code}/discovery/edits.py
-      - ${code}/discovery/guide.py
-      - ${code}/discovery/protocols.py
-      - ${code}/discovery/search.py
-      - ${code}/discovery/record.py
-      - ${code}/discovery/resuming.py
+      - ${code}/controls/agents.py
+      - ${code}/controls/tasks
+      - ${code}/checks/simulation.py
+      - ${code}/search/settings.py
+      - ${code}/search/proposers/brief.py
+      - ${code}/search/proposers/prompt.py
+      - ${code}/search/proposers/replies.py
+      - ${code}/search/proposers/edits.py
+      - ${code}/search/proposers/guide.py
+      - ${code}/search/proposers/protocols.py
+      - ${code}/search/loop.py
+      - ${code}/search/record.py
+      - ${code}/search/run.py
       - ${code}/llm/interface.py
       - ${code}/llm/loading.py
       - ${code}/llm/branching.py
       - ${code}/llm/local.py
       - ${code}/llm/endpoint.py
       - ${code}/llm/recording.py
-      - ${code}/modeling/generic.py
-      - ${code}/modeling/layout.py
-      - ${code}/modeling/contract.py
-      - ${code}/modeling/allowed.py
-      - ${code}/modeling/sandbox.py
-      - ${code}/modeling/fitting.py
-      - ${code}/modeling/worker
+      - ${code}/mechanisms/generic.py
+      - ${code}/tasks/layout.py
+      - ${code}/models/contract.py
+      - ${code}/models/allowed.py
+      - ${code}/inference/fitting.py
+      - ${code}/models/sandbox
       - ${code}/pipeline/stages/controls.py
     params: [search, fitting, controls.agent_search, "llms.${item.llm}"]
     outs:
@@ -515,9 +508,9 @@ stages:
       cmd: cogsmith stage identify_heuristics ${item}
       deps:
         - outputs/validated.txt
-        - ${code}/discovery/controls/agents.py
-        - ${code}/discovery/controls/tasks
-        - ${code}/discovery/controls/identification.py
+        - ${code}/controls/agents.py
+        - ${code}/controls/tasks
+        - ${code}/controls/identification.py
         - ${code}/llm
         - ${code}/pipeline/stages/controls.py
       params: [search.seed, controls.identification_runs, controls.identification_trials, controls.reasoning_tokens, "llms.${item}"]
@@ -530,18 +523,17 @@ stages:
       cmd: cogsmith stage identify_learners ${item}
       deps:
         - outputs/validated.txt
-        - ${code}/discovery/controls/agents.py
-        - ${code}/discovery/controls/tasks
-        - ${code}/discovery/controls/identification.py
+        - ${code}/controls/agents.py
+        - ${code}/controls/tasks
+        - ${code}/controls/identification.py
         - ${code}/llm
-        - ${code}/modeling/layout.py
-        - ${code}/modeling/contract.py
-        - ${code}/modeling/allowed.py
-        - ${code}/modeling/sandbox.py
-        - ${code}/modeling/fitting.py
-        - ${code}/modeling/worker
-        - ${code}/modeling/plain_code.py
-        - ${code}/modeling/likelihood.py
+        - ${code}/tasks/layout.py
+        - ${code}/models/contract.py
+        - ${code}/models/allowed.py
+        - ${code}/inference/fitting.py
+        - ${code}/models/sandbox
+        - ${code}/models/paper_format/plain_code.py
+        - ${code}/models/paper_format/likelihood.py
         - ${code}/pipeline/stages/controls.py
       params: [fitting, controls.programs, controls.code_tokens, "llms.${item}"]
       outs:
@@ -553,9 +545,9 @@ stages:
       cmd: cogsmith stage logprober ${item}
       deps:
         - outputs/tasks
-        - ${code}/discovery/controls/contamination.py
-        - ${code}/discovery/brief.py
-        - ${code}/discovery/prompt.py
+        - ${code}/controls/contamination.py
+        - ${code}/search/proposers/brief.py
+        - ${code}/search/proposers/prompt.py
         - ${code}/llm
         - ${code}/pipeline/stages/controls.py
       params: [tasks, "llms.${item}"]
@@ -569,14 +561,13 @@ stages:
       - outputs/tasks/${item.task}-task.json
       - outputs/prepared/${item.task}.parquet
       - outputs/gecco/verdicts
-      - ${code}/discovery/controls/variance.py
+      - ${code}/controls/variance.py
       - ${code}/llm
-      - ${code}/modeling/layout.py
-      - ${code}/modeling/contract.py
-      - ${code}/modeling/allowed.py
-      - ${code}/modeling/sandbox.py
-      - ${code}/modeling/fitting.py
-      - ${code}/modeling/worker
+      - ${code}/tasks/layout.py
+      - ${code}/models/contract.py
+      - ${code}/models/allowed.py
+      - ${code}/inference/fitting.py
+      - ${code}/models/sandbox
       - ${code}/pipeline/stages/controls.py
     params: [fitting, controls.llms, "llms.${item.reader}"]
     outs:
@@ -636,7 +627,7 @@ stages:
     deps:
       - outputs/controls
       - outputs/gecco
-      - ${code}/discovery/controls/regressions.py
+      - ${code}/controls/regressions.py
       - ${code}/report/tables.py
       - ${code}/report/sections.py
       - ${code}/report/figures.py

@@ -6,15 +6,15 @@ import numpy as np
 from transformers import AutoModelForCausalLM, AutoTokenizer, logging
 
 from benchmarks.measuring import finish, report, timed
-from cogsmith.discovery.brief import brief_for
-from cogsmith.discovery.prompt import opening
-from cogsmith.discovery.settings import SYSTEM
 from cogsmith.hardware import best_device, has_fast_bfloat16
 from cogsmith.llm.interface import LLMSettings, Request
 from cogsmith.llm.loading import chat_text
 from cogsmith.llm.local import LocalLLM
-from cogsmith.modeling.task import load_task
-from cogsmith.pipeline.simulated import bandit_design
+from cogsmith.search.proposers.brief import brief_for
+from cogsmith.search.proposers.prompt import opening
+from cogsmith.search.settings import SYSTEM
+from cogsmith.study.simulated import bandit_design
+from cogsmith.tasks.task import load_task
 
 SAMPLES, TOKENS, PREFILL = 8, 32, "```python\ndef model(task,"
 

@@ -7,11 +7,11 @@ from benchmarks.measuring import finish, report, timed
 from cogsmith.console import progress
 from cogsmith.datasets.fetch import fetch_data
 from cogsmith.executor import available_cores
-from cogsmith.modeling.contract import Model, bounds_of
-from cogsmith.modeling.fitting import Fit, FitSettings, fit_model, starting_points
-from cogsmith.modeling.layout import Floats
-from cogsmith.modeling.sandbox import stop_workers
-from cogsmith.modeling.task import Task, load_task
+from cogsmith.inference.fitting import Fit, FitSettings, fit_model, starting_points
+from cogsmith.models.contract import Model, bounds_of
+from cogsmith.models.sandbox.client import stop_workers
+from cogsmith.tasks.layout import Floats
+from cogsmith.tasks.task import Task, load_task
 
 # The same model as an LLM would write it, with a new array in most lines.
 ARRAY_STYLE = """

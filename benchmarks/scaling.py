@@ -7,10 +7,10 @@ import numpy as np
 
 from benchmarks.measuring import finish, peak_gigabytes, report, timed
 from cogsmith.datasets.fetch import fetch_data
-from cogsmith.modeling.fitting import FitSettings, fit_model
-from cogsmith.modeling.layout import Trials
-from cogsmith.modeling.sandbox import stop_workers
-from cogsmith.modeling.task import load_task
+from cogsmith.inference.fitting import FitSettings, fit_model
+from cogsmith.models.sandbox.client import stop_workers
+from cogsmith.tasks.layout import Trials
+from cogsmith.tasks.task import load_task
 
 
 def main() -> None:

@@ -46,8 +46,8 @@ def commit(folder):
 
 
 def change(study, **sections):
-    from cogsmith.pipeline.study import write_yaml
     from cogsmith.settings import read_yaml
+    from cogsmith.study.folder import write_yaml
 
     params = read_yaml(path := Path(study, "params.yaml"))
     for name, value in sections.items():

@@ -23,7 +23,7 @@ from cogsmith.choice.problems import Option, Problem, problems_in
 from cogsmith.choice.trees import fit_forest
 from cogsmith.datasets.choice_files import read_choice_problems
 from cogsmith.datasets.sources import load_dataset
-from cogsmith.pipeline.simulated import simulated_gambles
+from cogsmith.study.simulated import simulated_gambles
 
 MODEL = GPT(NetworkSettings(hidden=16, layers=2, heads=2, context=48))
 FOLDS = FoldSettings(count=5)

@@ -7,10 +7,10 @@ from groupBMC.groupBMC import GroupBMC
 from scipy import stats
 
 import cogsmith
-from cogsmith.modeling.comparison import cautions, group_selection
-from cogsmith.modeling.contract import Model
-from cogsmith.modeling.fitting import FitSettings, held_out_nll
-from cogsmith.modeling.task import load_task
+from cogsmith.inference.comparison import cautions, group_selection
+from cogsmith.inference.fitting import FitSettings, held_out_nll
+from cogsmith.models.contract import Model
+from cogsmith.tasks.task import load_task
 
 
 @pytest.mark.parametrize(("n_models", "advantage"), [(2, 0), (2, 1), (3, 0.5), (5, 2)])

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 from conftest import wait_for
 
-from cogsmith.modeling import contract, sandbox
-from cogsmith.modeling.contract import Model, ModelError
-from cogsmith.modeling.fitting import FitSettings, evaluate_model, fit_model
-from cogsmith.modeling.task import load_task
+from cogsmith.inference.fitting import FitSettings, evaluate_model, fit_model
+from cogsmith.models import contract
+from cogsmith.models.contract import Model, ModelError
+from cogsmith.models.sandbox import client as sandbox
+from cogsmith.tasks.task import load_task
 
 QUICK = FitSettings(starts=2, workers=1)
 GUESS = "task.choose(np.ones(2) / 2)"

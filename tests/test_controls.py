@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 from mock_endpoint import completion, handler_for
 
-from cogsmith.discovery.controls import agents, contamination, identification, variance
-from cogsmith.discovery.controls.regressions import regress
+from cogsmith.checks import recovery
+from cogsmith.controls import agents, contamination, identification, variance
+from cogsmith.controls.regressions import regress
+from cogsmith.inference.fitting import FitSettings
 from cogsmith.llm.interface import Reply
-from cogsmith.modeling import recovery
-from cogsmith.modeling.fitting import FitSettings
-from cogsmith.modeling.task import load_task
+from cogsmith.tasks.task import load_task
 
 
 def planted(features, effect, run_sd=1.0):

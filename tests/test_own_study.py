@@ -18,10 +18,10 @@ from mock_endpoint import completion, handler_for
 
 import cogsmith
 from cogsmith import CogsmithError
-from cogsmith.modeling.task import load_task
-from cogsmith.modeling.task_file import TaskFile
 from cogsmith.pipeline.params import read_params
 from cogsmith.settings import read_yaml
+from cogsmith.tasks.task import load_task
+from cogsmith.tasks.task_file import TaskFile
 
 TUTORIAL = re.findall(
     r"```(sh|yaml)\n(.*?)```",
@@ -206,7 +206,7 @@ def test_from_a_git_url_init_makes_a_study_with_an_example(monkeypatch):
 
 @pytest.mark.slow
 def test_the_tutorial_from_a_wheel_and_then_a_move(serve, monkeypatch):
-    from cogsmith.tracking import mlflow
+    from cogsmith.pipeline.tracking import mlflow
 
     tool(
         sys.executable,

@@ -10,14 +10,14 @@ import cogsmith
 from cogsmith.arithmetic.settings import EquationSettings, NetworkSettings, TrainingSettings
 from cogsmith.choice.evaluation import FoldSettings, ProbeSettings
 from cogsmith.datasets.sources import CREDITS
-from cogsmith.discovery.rates import EXPECTED_VALUE
-from cogsmith.discovery.settings import SearchSettings
+from cogsmith.inference.fitting import FitSettings
 from cogsmith.llm.interface import LLMSettings
-from cogsmith.modeling.fitting import FitSettings
-from cogsmith.modeling.verdict import ComparisonSettings
 from cogsmith.pipeline.params import read_params
-from cogsmith.pipeline.study import PACKAGE, PIPELINE, make_study
+from cogsmith.search.rates import EXPECTED_VALUE
+from cogsmith.search.settings import SearchSettings
+from cogsmith.search.verdict import ComparisonSettings
 from cogsmith.settings import profile_path, read_yaml
+from cogsmith.study.folder import PACKAGE, PIPELINE, make_study
 
 
 def stages_run(result):
@@ -31,12 +31,11 @@ def test_the_root_runs_the_packages_pipeline_and_every_listed_module_exists():
     covered = {PACKAGE / name for name in listed}
     engines = [
         p
-        for name in ("arithmetic", "choice", "discovery", "llm", "modeling")
+        for name in ("arithmetic", "choice", "search", "llm", "models", "inference", "checks")
         for p in (PACKAGE / name).rglob("*.py")
     ]
     assert {p.name for p in engines if not covered & {p, *p.parents}} == {
         "__init__.py",
-        "api.py",
         "audit.py",
     }
 
@@ -114,7 +113,9 @@ def test_without_human_data_the_whole_pipeline_runs_on_simulated_data(serve):
     assert "set the model" in no_llm.stderr
     assert "Cross-validated R² in percent (SE) [simulated data]" in no_llm.stdout, no_llm.stderr
 
-    proposal = (PACKAGE / "tasks" / "learning_full" / "models" / "rw_sticky.py").read_text()
+    proposal = (
+        PACKAGE / "tasks" / "builtin" / "learning_full" / "models" / "rw_sticky.py"
+    ).read_text()
     theory = EXPECTED_VALUE.source.replace("(0, 5)", "(0, 5), w=(0, 2)").replace(
         "weight *", "weight**w *"
     )
@@ -155,7 +156,7 @@ def test_without_human_data_the_whole_pipeline_runs_on_simulated_data(serve):
 
 
 def check_mlflow(home, study):
-    from cogsmith.tracking import mlflow
+    from cogsmith.pipeline.tracking import mlflow
 
     mlflow.set_tracking_uri(f"sqlite:///{(home / 'mlflow.db').absolute()}")  # as a bare `mlflow ui`
     runs = {

@@ -10,10 +10,10 @@ from scipy.special import expit
 import cogsmith
 from cogsmith.choice.baselines import value_differences
 from cogsmith.datasets.choice_files import read_choice_problems, read_rates
-from cogsmith.discovery import rates
-from cogsmith.modeling.contract import Model, ModelError
-from cogsmith.modeling.fitting import FitSettings, fit_model
-from cogsmith.pipeline.simulated import simulated_gambles
+from cogsmith.inference.fitting import FitSettings, fit_model
+from cogsmith.models.contract import Model, ModelError
+from cogsmith.search import rates
+from cogsmith.study.simulated import simulated_gambles
 
 GAMBLES = simulated_gambles(np.random.default_rng(0), 150)
 QUICK = FitSettings(starts=2, workers=1)

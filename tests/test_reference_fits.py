@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cogsmith.modeling.contract import bounds_of
-from cogsmith.modeling.fitting import FitSettings, evaluate_model, fit_model
-from cogsmith.modeling.predictive import OBSERVED, agreement, predictive_check
-from cogsmith.modeling.task import built_in_tasks, load_task
+from cogsmith.checks.predictive import OBSERVED, agreement, predictive_check
+from cogsmith.inference.fitting import FitSettings, evaluate_model, fit_model
+from cogsmith.models.contract import bounds_of
+from cogsmith.tasks.task import built_in_tasks, load_task
 
 REFERENCE = pd.read_csv(
     Path(__file__).parent / "reference" / "fits.csv", dtype={"participant": str}

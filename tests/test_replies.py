@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cogsmith.discovery.edits import Edit, plain_lines, plan_edits
-from cogsmith.discovery.guide import EditGuide, guide_declaration
-from cogsmith.discovery.replies import models_in
-from cogsmith.modeling import contract
-from cogsmith.modeling.coding import layout_of
-from cogsmith.modeling.task import BUILT_IN
-from cogsmith.modeling.task_file import read_task_file
+from cogsmith.models import contract
+from cogsmith.search.proposers.edits import Edit, plain_lines, plan_edits
+from cogsmith.search.proposers.guide import EditGuide, guide_declaration
+from cogsmith.search.proposers.replies import models_in
+from cogsmith.tasks.coding import layout_of
+from cogsmith.tasks.task import BUILT_IN
+from cogsmith.tasks.task_file import read_task_file
 
 MODELS = [
     f"def model_{i}(\n    task, x=(0, {i + 1})\n):\n    y = x\n\n    task.choose((y, 1 - y))\n"

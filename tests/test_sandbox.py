@@ -8,16 +8,16 @@ from pathlib import Path
 
 import pytest
 
-from cogsmith.modeling import sandbox
-from cogsmith.modeling.contract import ModelError
-from cogsmith.modeling.worker.confinement import LAYERS
+from cogsmith.models.contract import ModelError
+from cogsmith.models.sandbox import client as sandbox
+from cogsmith.models.sandbox.confinement import LAYERS
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the layers are Linux's")
 LANDLOCK, SECCOMP = LAYERS
 
 # A server with no allow-list: it runs the job's code as it is.
 BARE = """
-from cogsmith.modeling.worker import server
+from cogsmith.models.sandbox import server
 def work(job):
     exec(job["code"], names := {})
     return {"result": names.get("result")}
@@ -29,7 +29,7 @@ def attempt(layer, code):
     """Whether the code is allowed in a process with only this layer, or with none."""
     program = f"""
 import os, socket, subprocess, sys, numpy as np
-from cogsmith.modeling.worker import confinement
+from cogsmith.models.sandbox import confinement
 if {layer!r}:
     if {layer!r} not in confinement.working_layers():
         sys.exit(3)

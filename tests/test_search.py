@@ -11,13 +11,13 @@ from mock_endpoint import completion, handler_for
 
 import cogsmith
 from cogsmith import CogsmithError
-from cogsmith.discovery.brief import brief_for
-from cogsmith.discovery.search import run_search
-from cogsmith.discovery.settings import SearchSettings
+from cogsmith.inference.fitting import Fit, ParticipantFit
 from cogsmith.llm.interface import LLMSettings, Reply
-from cogsmith.modeling.contract import bounds_of
-from cogsmith.modeling.fitting import Fit, ParticipantFit
-from cogsmith.modeling.task import load_task
+from cogsmith.models.contract import bounds_of
+from cogsmith.search.loop import run_search
+from cogsmith.search.proposers.brief import brief_for
+from cogsmith.search.settings import SearchSettings
+from cogsmith.tasks.task import load_task
 
 STICKY = """def model(task, rate=(0, 1), beta=(0, 10), stickiness=(-5, 5)):
     values, last = np.zeros(2), np.zeros(2)

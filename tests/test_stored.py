@@ -8,11 +8,11 @@ import pytest
 
 import cogsmith
 from cogsmith.arithmetic.weights import load_checkpoint
-from cogsmith.modeling.task_file import read_task_file
 from cogsmith.pipeline import stages
 from cogsmith.pipeline.params import read_params
-from cogsmith.pipeline.study import PACKAGE
 from cogsmith.report.page import render_page
+from cogsmith.study.folder import PACKAGE
+from cogsmith.tasks.task_file import read_task_file
 
 VERSION_1 = Path(__file__).parent / "stored" / "1"
 

@@ -16,10 +16,10 @@ from conftest import change, free_port, listening, tool, wait_for
 import cogsmith
 from cogsmith import CogsmithError, executor
 from cogsmith.choice.scoring import Score
-from cogsmith.pipeline.simulated import simulated_gambles
-from cogsmith.pipeline.study import make_study
-from cogsmith.pipeline.sweep import cells, grid
 from cogsmith.report.sweep_tables import within_noise
+from cogsmith.study.folder import make_study
+from cogsmith.study.simulated import simulated_gambles
+from cogsmith.sweeps import cells, grid
 
 
 def table(counts=(100, 200), **more):
@@ -54,7 +54,7 @@ def ran(monkeypatch):
 
     monkeypatch.setattr(cells, "compute", compute)
     for module in ("grid", "tuning"):
-        monkeypatch.setattr(f"cogsmith.pipeline.sweep.{module}.capacity", lambda: 1)
+        monkeypatch.setattr(f"cogsmith.sweeps.{module}.capacity", lambda: 1)
     return jobs
 
 
@@ -121,7 +121,7 @@ def finished():
 
 @pytest.mark.slow
 def test_a_killed_sweep_resumes_and_its_runs_reach_a_server(study, background):
-    from cogsmith.tracking import mlflow
+    from cogsmith.pipeline.tracking import mlflow
 
     port = free_port()
     background(

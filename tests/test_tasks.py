@@ -7,8 +7,8 @@ import pytest
 
 import cogsmith
 from cogsmith import CogsmithError
-from cogsmith.discovery.brief import brief_for
-from cogsmith.modeling.task import load_task
+from cogsmith.search.proposers.brief import brief_for
+from cogsmith.tasks.task import load_task
 
 
 def edit(path, old, new, count=-1):

@@ -26,24 +26,24 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from cogsmith.choice.api import predict, pretrain, probe
+    from cogsmith.api.choices import predict, pretrain, probe
+    from cogsmith.api.models import audit, compare, fit, recover, simulate, validate
+    from cogsmith.api.search import discover, score_on_test
     from cogsmith.datasets.fetch import fetch_data
-    from cogsmith.discovery.api import discover, score_on_test
-    from cogsmith.discovery.record import load_search
-    from cogsmith.modeling.api import audit, compare, fit, recover, simulate, validate
-    from cogsmith.pipeline.data_audit import audit_data
-    from cogsmith.pipeline.run import sweep
-    from cogsmith.pipeline.starting import init_study
+    from cogsmith.search.record import load_search
+    from cogsmith.study.data_audit import audit_data
+    from cogsmith.study.init import init_study
+    from cogsmith.study.run import sweep
 
 _HOMES = {
-    **dict.fromkeys(("predict", "pretrain", "probe"), "choice.api"),
-    **dict.fromkeys(("discover", "score_on_test"), "discovery.api"),
-    **dict.fromkeys(("audit", "compare", "fit", "recover", "simulate", "validate"), "modeling.api"),
+    **dict.fromkeys(("predict", "pretrain", "probe"), "api.choices"),
+    **dict.fromkeys(("discover", "score_on_test"), "api.search"),
+    **dict.fromkeys(("audit", "compare", "fit", "recover", "simulate", "validate"), "api.models"),
     "fetch_data": "datasets.fetch",
-    "load_search": "discovery.record",
-    "init_study": "pipeline.starting",
-    "audit_data": "pipeline.data_audit",
-    "sweep": "pipeline.run",
+    "load_search": "search.record",
+    "init_study": "study.init",
+    "audit_data": "study.data_audit",
+    "sweep": "study.run",
 }
 
 

@@ -54,7 +54,7 @@ def fit(
 ) -> None:
     """Fit models to each participant, and compare them."""
     from cogsmith.console import say
-    from cogsmith.modeling.comparison import cautions
+    from cogsmith.inference.comparison import cautions
 
     fits = cogsmith.fit(
         task, *models, data=data, split=split, starts=starts, seed=seed, columns=column_map(columns)

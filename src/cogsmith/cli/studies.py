@@ -11,7 +11,7 @@ from cogsmith.cli.shared import Encoding, Profile, Scheduler, show, use_cluster
 
 def run(profile: Profile = None, scheduler: Scheduler = None) -> None:
     """Fetch the data, run the pipeline and print the results."""
-    from cogsmith.pipeline.run import run_pipeline
+    from cogsmith.study.run import run_pipeline
 
     use_cluster(scheduler)
     run_pipeline(profile)
@@ -43,7 +43,7 @@ def init(
 
 def ui(port: int = 5000) -> None:
     """Serve this study's MLflow runs on 127.0.0.1."""
-    from cogsmith.pipeline.study import serve_ui
+    from cogsmith.study.folder import serve_ui
 
     serve_ui(port)
 

@@ -1,1 +1,1 @@
-"""DVC stages, profiles and study folders."""
+"""The stages, their registry and settings, and their record in MLflow."""

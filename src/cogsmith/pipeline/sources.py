@@ -11,10 +11,10 @@ from cogsmith.datasets.choice_files import read_rates
 from cogsmith.datasets.tables import ENDINGS
 from cogsmith.errors import CogsmithError
 from cogsmith.llm.interface import LLMSettings
-from cogsmith.modeling.task import Task, built_in_tasks, load_task, task_path
-from cogsmith.modeling.task_file import read_task_file
-from cogsmith.modeling.trial_files import matching_files
 from cogsmith.pipeline.params import Params, prepared
+from cogsmith.tasks.task import Task, built_in_tasks, load_task, task_path
+from cogsmith.tasks.task_file import read_task_file
+from cogsmith.tasks.trial_files import matching_files
 
 if TYPE_CHECKING:
     from cogsmith.llm.reading import Reader

@@ -8,14 +8,14 @@ from typing import Any
 import pandas as pd
 from scipy import stats
 
-from cogsmith.discovery.controls.agents import LEARNERS
-from cogsmith.discovery.controls.contamination import THRESHOLD
-from cogsmith.discovery.controls.regressions import regress, run_scores
-from cogsmith.discovery.record import Search
-from cogsmith.modeling.verdict import WINNER
+from cogsmith.controls.agents import LEARNERS
+from cogsmith.controls.contamination import THRESHOLD
+from cogsmith.controls.regressions import regress, run_scores
 from cogsmith.report import figures
 from cogsmith.report.sections import Code, Item, Picture
 from cogsmith.report.tables import Table
+from cogsmith.search.record import Search
+from cogsmith.search.verdict import WINNER
 from cogsmith.storage import fingerprint
 
 FULL = "full prompt"

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from cogsmith.arithmetic.equations import sample_probabilities, sample_values
 from cogsmith.arithmetic.settings import EquationSettings
-from cogsmith.modeling.predictive import OBSERVED
+from cogsmith.checks.predictive import OBSERVED
 from cogsmith.storage import atomic_path
 
 _AXIS_LABELS = {"probability": "probability", "value": "amount", "discount": "delay t in 0.99^t"}

@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from cogsmith.discovery.record import Search
-from cogsmith.modeling.predictive import agreement
-from cogsmith.modeling.recovery import Recovery
-from cogsmith.modeling.verdict import WINNER
+from cogsmith.checks.predictive import agreement
+from cogsmith.checks.recovery import Recovery
 from cogsmith.report import figures, published
 from cogsmith.report.sections import Code, Item, Picture
 from cogsmith.report.tables import Table
+from cogsmith.search.record import Search
+from cogsmith.search.verdict import WINNER
 
 
 @dataclass(frozen=True)

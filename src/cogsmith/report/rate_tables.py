@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from cogsmith.modeling.verdict import WINNER
 from cogsmith.report.sections import Code, Item, Section
 from cogsmith.report.tables import Table
+from cogsmith.search.verdict import WINNER
 
 
 @dataclass(frozen=True)

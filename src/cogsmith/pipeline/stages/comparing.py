@@ -1,15 +1,15 @@
 """The only stage that fits the test participants."""
 
-from cogsmith.discovery.record import load_search
-from cogsmith.modeling import comparison
-from cogsmith.modeling.fitting import FitSettings
-from cogsmith.modeling.verdict import WINNER, ComparisonSettings, judge
+from cogsmith.inference import comparison
+from cogsmith.inference.fitting import FitSettings
 from cogsmith.pipeline.params import Params, prepared, search_folder, verdict_folder
 from cogsmith.pipeline.sources import study_task
 from cogsmith.pipeline.stages.logs import GECCO, tracker
+from cogsmith.pipeline.tracking import log_files, log_table
 from cogsmith.report.tables import as_csv
+from cogsmith.search.record import load_search
+from cogsmith.search.verdict import WINNER, ComparisonSettings, judge
 from cogsmith.storage import write_record, write_text
-from cogsmith.tracking import log_files, log_table
 
 
 def compare(params: Params, task: str, llm: str) -> None:

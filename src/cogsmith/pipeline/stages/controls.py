@@ -10,22 +10,22 @@ import numpy as np
 import pandas as pd
 
 from cogsmith.console import progress
-from cogsmith.discovery.brief import brief_for
-from cogsmith.discovery.controls import contamination, identification
-from cogsmith.discovery.controls.agents import LEARNERS, judge_generation, simulate_agents
-from cogsmith.discovery.prompt import opening
-from cogsmith.discovery.resuming import TRANSPORT, search_to_folder, task_subject
-from cogsmith.discovery.settings import SearchSettings
+from cogsmith.controls import contamination, identification
+from cogsmith.controls.agents import LEARNERS, judge_generation, simulate_agents
+from cogsmith.inference.fitting import Fit, FitSettings, held_out_nll
 from cogsmith.llm.interface import LLM, LLMSettings
 from cogsmith.llm.recording import RecordedLLM, open_llm
-from cogsmith.modeling.fitting import Fit, FitSettings, held_out_nll
-from cogsmith.modeling.verdict import WINNER
 from cogsmith.pipeline.params import RESULT, Params, control_folder, prepared, verdict_folder
 from cogsmith.pipeline.sources import open_reader, study_task
 from cogsmith.pipeline.stages.logs import CONTROLS, tracker
 from cogsmith.pipeline.stages.searching import search_and_log
+from cogsmith.pipeline.tracking import Tracker, log_files, log_table
+from cogsmith.search.proposers.brief import brief_for
+from cogsmith.search.proposers.prompt import opening
+from cogsmith.search.run import TRANSPORT, search_to_folder, task_subject
+from cogsmith.search.settings import SearchSettings
+from cogsmith.search.verdict import WINNER
 from cogsmith.storage import fingerprint, read_record, resumable, source_hash, write_record
-from cogsmith.tracking import Tracker, log_files, log_table
 
 
 def vary_search(params: Params, task: str, condition: str, llm: str) -> None:
@@ -140,14 +140,14 @@ def logprober(params: Params, llm: str) -> None:
 
 
 def explainable_variance(params: Params, task: str, reader_name: str) -> None:
-    from cogsmith.discovery.controls.variance import compare_with_reader, read_participant
+    from cogsmith.controls.variance import compare_with_reader, read_participant
 
     loaded, reader = study_task(params, task), open_reader(params, reader_name)
     people, read = loaded.participants("test"), []
     key = (
         params.llm(reader_name, LLMSettings).model,
         repr(loaded.spec),
-        source_hash("discovery", "llm"),
+        source_hash("controls", "llm"),
     )
     with resumable(f"variance-{fingerprint(key)}") as state:
         for person in progress(f"reading {task}", people, unit="participant"):
@@ -184,7 +184,7 @@ def _recorded(params: Params, llm: str, max_tokens: int, asked: Any, folder: Pat
     key = (
         settings.model_dump(exclude=TRANSPORT),
         asked,
-        source_hash("discovery", "llm", "modeling"),
+        source_hash("controls", "llm", "models", "inference"),
     )
     with resumable(f"{folder.name}-{fingerprint(key)}") as state:
         yield (recorded := RecordedLLM(open_llm(settings), state))

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from cogsmith.discovery.record import Search, load_search
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.pipeline.params import RESULT, Params, control_folder, search_folder
 from cogsmith.pipeline.stages.logs import save_section
 from cogsmith.report import control_tables as tables
 from cogsmith.report.sections import Item, Section
+from cogsmith.search.record import Search, load_search
 from cogsmith.storage import read_record
 
 

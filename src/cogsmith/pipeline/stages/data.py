@@ -4,10 +4,10 @@ import pandas as pd
 
 from cogsmith.console import progress, say
 from cogsmith.datasets import sources
-from cogsmith.modeling.task import describe_data, load_task
 from cogsmith.pipeline.params import OUTPUTS, Params, prepared, task_record
 from cogsmith.pipeline.sources import choice_dataset, task_source
 from cogsmith.storage import atomic_path, write_record, write_text
+from cogsmith.tasks.task import describe_data, load_task
 
 
 def validate(params: Params) -> None:

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pandas as pd
 
-from cogsmith.discovery.record import load_search
 from cogsmith.pipeline import params as paths
 from cogsmith.pipeline.params import Params
 from cogsmith.pipeline.sources import data_notes
@@ -12,6 +11,7 @@ from cogsmith.pipeline.stages.logs import save_metrics, save_section
 from cogsmith.report import gecco_tables
 from cogsmith.report.gecco_tables import Discovery
 from cogsmith.report.sections import Item, Section
+from cogsmith.search.record import load_search
 from cogsmith.storage import read_record
 
 

@@ -17,8 +17,8 @@ from cogsmith.llm.interface import LLMSettings
 from cogsmith.pipeline.params import Params, checkpoint_file, inspection_file, prepared
 from cogsmith.pipeline.sources import open_reader
 from cogsmith.pipeline.stages.logs import ARITHMETIC, save_scores, tracker
+from cogsmith.pipeline.tracking import log_files, log_metrics
 from cogsmith.storage import write_record
-from cogsmith.tracking import log_files, log_metrics
 
 
 def inspect(params: Params, variant: str) -> None:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cogsmith.pipeline.params import OUTPUTS, REPORT, Params, prepared, scores_file
+from cogsmith.pipeline.tracking import Tracker, log_files, log_metrics
 from cogsmith.storage import write_record, write_text
-from cogsmith.tracking import Tracker, log_files, log_metrics
 
 if TYPE_CHECKING:
     from cogsmith.report.sections import Section

@@ -6,14 +6,14 @@ from pathlib import Path
 from cogsmith import __version__
 from cogsmith.arithmetic.settings import VARIANTS
 from cogsmith.llm.interface import LLMSettings
-from cogsmith.modeling.task import built_in_tasks
 from cogsmith.pipeline.params import PAGE, REPORT, Params, prepared
 from cogsmith.pipeline.sources import data_notes
 from cogsmith.pipeline.stages.logs import tracker
+from cogsmith.pipeline.tracking import git_tags, log_files
 from cogsmith.report.page import render_page
 from cogsmith.settings import read_yaml
 from cogsmith.storage import file_hash, read_record, write_text
-from cogsmith.tracking import git_tags, log_files
+from cogsmith.tasks.task import built_in_tasks
 
 _SECTIONS = {  # in their order, and what is missing without each
     "choice": "Arithmetic-GPT",

@@ -7,7 +7,7 @@ from cogsmith.choice.evaluation import FoldSettings, ProbeSettings
 from cogsmith.choice.predictor import fit_predictor, save_predictor
 from cogsmith.pipeline.params import OUTPUTS, Params, checkpoint_file, prepared
 from cogsmith.pipeline.stages.logs import ARITHMETIC, tracker
-from cogsmith.tracking import log_metrics, log_predictor
+from cogsmith.pipeline.tracking import log_metrics, log_predictor
 
 
 def predictor(params: Params, dataset: str) -> None:

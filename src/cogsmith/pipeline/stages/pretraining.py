@@ -18,7 +18,7 @@ def pretrain(params: Params, variant: str) -> None:
     from cogsmith.arithmetic.pretraining import pretrain_on
     from cogsmith.arithmetic.weights import save_checkpoint
     from cogsmith.pipeline.stages.logs import ARITHMETIC, tracker
-    from cogsmith.tracking import log_files, log_metrics
+    from cogsmith.pipeline.tracking import log_files, log_metrics
 
     data = params.section("equations", EquationSettings).variant(variant)
     network = params.section("network", NetworkSettings)

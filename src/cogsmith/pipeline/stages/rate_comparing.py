@@ -5,17 +5,17 @@ from typing import Any
 import pandas as pd
 
 from cogsmith.choice.scoring import noise_ceiling
-from cogsmith.discovery.rate_verdict import rivals_for, score_rates
-from cogsmith.discovery.rates import split_problems
-from cogsmith.discovery.record import load_search
-from cogsmith.modeling.comparison import cautions
-from cogsmith.modeling.verdict import WINNER
+from cogsmith.inference.comparison import cautions
 from cogsmith.pipeline import params as paths
 from cogsmith.pipeline.params import Params
 from cogsmith.pipeline.stages.logs import RATES, tracker
 from cogsmith.pipeline.stages.rate_search import study_probe
+from cogsmith.pipeline.tracking import log_files, log_table
+from cogsmith.search.rate_verdict import rivals_for, score_rates
+from cogsmith.search.rates import split_problems
+from cogsmith.search.record import load_search
+from cogsmith.search.verdict import WINNER
 from cogsmith.storage import write_record
-from cogsmith.tracking import log_files, log_table
 
 
 def rate_compare(params: Params, dataset: str, llm: str) -> None:

@@ -6,14 +6,14 @@ import pandas as pd
 from cogsmith.choice.baselines import BASELINES
 from cogsmith.choice.evaluation import ProbeSettings
 from cogsmith.choice.scoring import Features, Learner
-from cogsmith.discovery.rates import rates_subject, reference_predictions
-from cogsmith.discovery.settings import SearchSettings
+from cogsmith.inference.fitting import FitSettings
 from cogsmith.llm.interface import LLMSettings
-from cogsmith.modeling.fitting import FitSettings
 from cogsmith.pipeline import params as paths
 from cogsmith.pipeline.params import Params
 from cogsmith.pipeline.stages.logs import RATES, tracker
 from cogsmith.pipeline.stages.searching import search_and_log
+from cogsmith.search.rates import rates_subject, reference_predictions
+from cogsmith.search.settings import SearchSettings
 from cogsmith.storage import read_record, write_record
 
 

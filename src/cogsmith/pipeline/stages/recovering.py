@@ -3,19 +3,19 @@
 from dataclasses import replace
 from typing import Any
 
+from cogsmith.checks.recovery import look_ahead, recover_models
 from cogsmith.console import say
-from cogsmith.discovery.record import load_search
 from cogsmith.errors import CogsmithError
-from cogsmith.modeling.contract import ModelError
-from cogsmith.modeling.fitting import Fit, FitSettings, Metric
-from cogsmith.modeling.recovery import look_ahead, recover_models
-from cogsmith.modeling.task import Task
-from cogsmith.modeling.verdict import WINNER
+from cogsmith.inference.fitting import Fit, FitSettings, Metric
+from cogsmith.models.contract import ModelError
 from cogsmith.pipeline.params import Params, prepared, recovery_file, search_folder
 from cogsmith.pipeline.sources import study_task
 from cogsmith.pipeline.stages.logs import GECCO, tracker
+from cogsmith.pipeline.tracking import log_files, log_metrics
+from cogsmith.search.record import load_search
+from cogsmith.search.verdict import WINNER
 from cogsmith.storage import write_record
-from cogsmith.tracking import log_files, log_metrics
+from cogsmith.tasks.task import Task
 
 
 def recover(params: Params, task: str, llm: str) -> None:

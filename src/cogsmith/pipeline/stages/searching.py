@@ -2,17 +2,17 @@
 
 from pathlib import Path
 
-from cogsmith.discovery.record import Search
-from cogsmith.discovery.resuming import Subject, search_to_folder, task_subject
-from cogsmith.discovery.settings import SearchSettings
+from cogsmith.inference.fitting import FitSettings
 from cogsmith.llm.interface import LLMSettings
-from cogsmith.modeling.fitting import FitSettings
 from cogsmith.pipeline.params import Params, prepared, search_folder
 from cogsmith.pipeline.sources import study_task
 from cogsmith.pipeline.stages.logs import GECCO, tracker
+from cogsmith.pipeline.tracking import Tracker, log_files, log_metrics
 from cogsmith.report.tables import as_csv
+from cogsmith.search.record import Search
+from cogsmith.search.run import Subject, search_to_folder, task_subject
+from cogsmith.search.settings import SearchSettings
 from cogsmith.storage import write_text
-from cogsmith.tracking import Tracker, log_files, log_metrics
 
 
 def search(params: Params, task: str, llm: str) -> None:

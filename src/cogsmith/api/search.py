@@ -1,0 +1,98 @@
+"""The search and its one test, as the commands and the Python API offer them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from cogsmith.api.models import Data
+from cogsmith.choice.baselines import BASELINES
+from cogsmith.choice.scoring import Features, Learner, noise_ceiling
+from cogsmith.datasets.choice_files import is_choice_data, read_rates
+from cogsmith.errors import CogsmithError
+from cogsmith.inference.fitting import FitSettings
+from cogsmith.llm.interface import LLMSettings
+from cogsmith.search import rates
+from cogsmith.search.rate_verdict import rivals_for, score_rates
+from cogsmith.search.record import Search, load_search
+from cogsmith.search.run import search_to_folder, task_subject
+from cogsmith.search.settings import SearchSettings
+from cogsmith.search.verdict import WINNER, ComparisonSettings, judge
+from cogsmith.tasks.task import load_task
+
+
+def discover(
+    task: str | Path | pd.DataFrame,
+    out: str | Path,
+    *,
+    data: Data = None,
+    llm: Mapping[str, Any] | None = None,
+    search: Mapping[str, Any] | None = None,
+    fitting: Mapping[str, Any] | None = None,
+    checkpoint: str | Path | None = None,
+) -> Search:
+    """Searches on the validation split and saves to `out`. Settings follow params.yaml.
+
+    `task` may be a table of choice rates. Its reference is then the probe on `checkpoint`, or else
+    the trees.
+    """
+    settings = SearchSettings.parse(search or {}, "search")
+    llm_settings = LLMSettings.parse(llm or {}, "llm")
+    fit_settings = FitSettings.parse(fitting or {}, "fitting")
+    if llm_settings.backend == "replay":
+        settings = load_search(llm_settings.model).settings
+    if (table := _rates_in(task, data)) is None:
+        subject = task_subject(load_task(task, data))
+    else:
+        n_shown = settings.regret_problems
+        learner = _probe(checkpoint) if checkpoint else BASELINES["trees"]
+        reference = rates.reference_predictions(table, *learner) if n_shown else None
+        subject = rates.rates_subject("rates", table, reference, n_shown)
+    return search_to_folder(subject, Path(out), settings, llm_settings, fit_settings)
+
+
+def score_on_test(
+    task: str | Path | pd.DataFrame,
+    search: str | Path,
+    *,
+    data: Data = None,
+    checkpoint: str | Path | None = None,
+) -> pd.DataFrame:
+    """Compares a finished search's winner with the other models on the test split."""
+    found = load_search(search)
+    if not (winner := found.winner):
+        raise CogsmithError(f"The search in {search} found no valid model.")
+    metric, seen = found.settings.metric, set(found.participants_seen)
+    if (table := _rates_in(task, data)) is None:
+        loaded = load_task(task, data)
+        if both := seen & set(loaded.ids_in("test")):
+            raise CogsmithError(
+                f"Participant {min(both)} was part of the search, and cannot test it."
+            )
+        return judge(loaded, winner.model, metric, ComparisonSettings(), FitSettings()).table
+    splits = rates.split_problems(table)
+    if seen != {*rates.problem_ids(splits.prompt), *rates.problem_ids(splits.validation)}:
+        raise CogsmithError(f"The search in {search} was made on other problems than these.")
+    rivals = rivals_for(table) | ({"probe": _probe(checkpoint)} if checkpoint else {})
+    fits = {WINNER: winner, "template": found.template}
+    scores = score_rates(fits, rivals, splits.validation, splits.test, metric)
+    if ceiling := noise_ceiling(splits.test):
+        scores.loc[len(scores), ["model", "r2"]] = ["noise ceiling", ceiling]
+    return scores
+
+
+def _rates_in(task: str | Path | pd.DataFrame, data: Data) -> pd.DataFrame | None:
+    if not is_choice_data(task):
+        return None
+    if data is not None:
+        raise CogsmithError("A table of choice rates is its own data; leave out --data.")
+    return read_rates(task)
+
+
+def _probe(checkpoint: str | Path) -> tuple[Learner, Features]:
+    from cogsmith.arithmetic.weights import load_checkpoint
+    from cogsmith.choice.embedding import probe_baseline
+    from cogsmith.choice.evaluation import ProbeSettings
+
+    return probe_baseline(load_checkpoint(Path(checkpoint)).model, ProbeSettings())

@@ -1,0 +1,1 @@
+"""Simulation, predictive checks, recovery and the audit."""

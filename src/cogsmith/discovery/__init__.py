@@ -1,1 +1,0 @@
-"""GeCCo: the prompt and the search loop."""

@@ -1,0 +1,1 @@
+"""Fitting models to people, and comparing the fits."""

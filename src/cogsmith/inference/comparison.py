@@ -1,0 +1,104 @@
+"""Compares models that were fitted to the same participants."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import integrate, stats
+from scipy.special import digamma, expit, gammainc, gammaln, logsumexp, softmax, xlogy
+
+from cogsmith.errors import CogsmithError
+from cogsmith.inference.fitting import Fit, Metric
+from cogsmith.models import contract
+from cogsmith.models.paper_format import plain_code
+from cogsmith.tasks.layout import Floats
+
+
+@dataclass(frozen=True)
+class GroupSelection:
+    frequencies: Floats
+    exceedance: Floats
+    protected_exceedance: Floats
+
+
+def group_selection(log_evidence: Floats) -> GroupSelection:
+    """Random-effects model selection from (participants, models) log evidences.
+
+    Variational Bayes (Stephan et al. 2009) with a prior count of one in all, protected by the
+    probability that all models are equally frequent (Rigoux et al. 2014).
+    """
+    n_models = log_evidence.shape[1]
+    counts = prior = np.full(n_models, 1 / n_models)
+    for _ in range(10_000):
+        attribution = softmax(log_evidence + digamma(counts), axis=1)
+        counts, previous = prior + attribution.sum(axis=0), counts
+        if np.abs(counts - previous).max() < 1e-10:
+            break
+    log_frequency = digamma(counts) - digamma(counts.sum())
+    free_energy = (
+        (attribution * (log_evidence + log_frequency) - xlogy(attribution, attribution)).sum()
+        + (prior - counts) @ log_frequency
+        + (gammaln(counts) - gammaln(prior)).sum()
+        + gammaln(prior.sum())
+        - gammaln(counts.sum())
+    )
+    null_energy = (logsumexp(log_evidence, axis=1) - np.log(n_models)).sum()
+    omnibus_risk = expit(null_energy - free_energy)
+    exceedance = np.array([_exceedance(counts, model) for model in range(n_models)])
+    protected = (1 - omnibus_risk) * exceedance + omnibus_risk / n_models
+    return GroupSelection(counts / counts.sum(), exceedance, protected)
+
+
+def _exceedance(counts: Floats, model: int) -> float:
+    """A Dirichlet share is the largest when its gamma variate is; integrate over its quantiles."""
+    others = np.delete(counts, model)
+    return float(
+        integrate.quad(lambda q: gammainc(others, stats.gamma.ppf(q, counts[model])).prod(), 0, 1)[
+            0
+        ]
+    )
+
+
+def compare(fits: Sequence[Fit], metric: Metric = "bic") -> pd.DataFrame:
+    """One row a model. `t` and the two-sided `p` test it against the first; t > 0 is worse."""
+    if len({tuple((p.id, p.n_choices) for p in fit.participants) for fit in fits}) != 1:
+        raise CogsmithError("Models can be compared only on the same participants and choices.")
+    scores = np.column_stack([fit.values(metric) for fit in fits])
+    several = len(scores) > 1
+    rows = []
+    for fit, column in zip(fits, scores.T, strict=True):
+        testable = several and np.ptp(column - scores[:, 0]) > 1e-9
+        t, p = stats.ttest_rel(column, scores[:, 0]) if testable else (np.nan, np.nan)
+        rows.append(
+            {
+                "model": fit.model.name,
+                "parameters": len(fit.participants[0].parameters),
+                metric: column.mean(),
+                "sem": stats.sem(column) if several else np.nan,
+                "nll": fit.mean("nll"),
+                "t": t,
+                "p": p,
+            }
+        )
+    selection = group_selection(-scores / 2)
+    return pd.DataFrame(rows).assign(
+        exceedance=selection.exceedance, protected_exceedance=selection.protected_exceedance
+    )
+
+
+def cautions(fit: Fit) -> list[str]:
+    """What a reader should know before trusting this model's score or its parameters."""
+    notes = [f"{name} has no effect on the likelihood" for name in fit.no_effect]
+    notes += [
+        f"{name} sits at a bound for {share:.0%} of participants"
+        for name, share in fit.share_at_bound().items()
+        if share >= 0.25
+    ]
+    if constants := contract.numeric_constants(fit.model.source):
+        notes.append(
+            f"constants that BIC does not charge for: {', '.join(f'{c:g}' for c in constants)}"
+        )
+    if not fit.compiled and not plain_code.is_plain(fit.model.source):
+        notes.append("it ran interpreted, because Numba cannot type it")
+    return notes

@@ -1,0 +1,220 @@
+"""Fits a model to each participant by maximum likelihood, in the sandbox."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from scipy.stats import qmc
+
+from cogsmith.errors import CogsmithError
+from cogsmith.executor import capacity, compute, parallel_map
+from cogsmith.models import contract
+from cogsmith.models.contract import Bounds, Model
+from cogsmith.models.paper_format import plain_code
+from cogsmith.models.sandbox.client import run_in_sandbox
+from cogsmith.settings import Settings
+from cogsmith.storage import seed_from
+from cogsmith.tasks.layout import Floats, Layout, Trials
+
+Metric = Literal["bic", "aic"]
+
+HELD_OUT_SHARE = 0.25
+_AT_BOUND = 1e-4  # as a share of the range
+_MIN_PARTICIPANTS_PER_WORKER = 4  # each worker compiles the model again
+
+
+class FitSettings(Settings):
+    starts: int = Field(default=20, ge=1, le=10_000)
+    seed: NonNegativeInt = 0
+    seconds: PositiveFloat = 30  # a model's time limit is this, plus the next for each participant
+    seconds_per_participant: NonNegativeFloat = 60
+    megabytes: int = Field(default=2048, ge=1024)  # address space, which Numba's own takes half of
+    workers: PositiveInt | None = None  # by default, one for each core, or the cluster's threads
+
+    def unhurried(self) -> "FitSettings":
+        """A search's time limit only keeps it moving; a chosen model gets all the time it needs."""
+        return FitSettings(**self.model_dump(exclude={"seconds", "seconds_per_participant"}))
+
+
+@dataclass(frozen=True)
+class ParticipantFit:
+    id: str
+    n_choices: int
+    nll: float
+    parameters: dict[str, float]
+
+    @property
+    def bic(self) -> float:
+        return 2 * self.nll + len(self.parameters) * math.log(self.n_choices)
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.nll + 2 * len(self.parameters)
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: Model
+    participants: tuple[ParticipantFit, ...]
+    compiled: bool
+    no_effect: tuple[str, ...]  # parameters that move no participant's likelihood
+
+    def values(self, measure: str) -> Floats:
+        """Each participant's "nll", "bic" or "aic"."""
+        return np.array([getattr(person, measure) for person in self.participants])
+
+    def mean(self, measure: str) -> float:
+        return float(self.values(measure).mean())
+
+    def share_at_bound(self) -> dict[str, float]:
+        shares, source = {}, self.model.source
+        bounds = (plain_code if plain_code.is_plain(source) else contract).bounds_of(source)
+        for name, (low, high) in bounds.items():
+            values = np.array([person.parameters[name] for person in self.participants])
+            near = np.minimum(values - low, high - values) < _AT_BOUND * (high - low)
+            shares[name] = float(near.mean())
+        return shares
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            **asdict(self.model),
+            **{f"mean_{measure}": self.mean(measure) for measure in ("nll", "bic", "aic")},
+            "compiled": self.compiled,
+            "no_effect": list(self.no_effect),
+            "participants": [{**asdict(p), "bic": p.bic, "aic": p.aic} for p in self.participants],
+        }
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> "Fit":
+        people = tuple(
+            ParticipantFit(p["id"], p["n_choices"], p["nll"], p["parameters"])
+            for p in values["participants"]
+        )
+        model = Model(values["name"], values["source"])
+        return cls(model, people, values["compiled"], tuple(values["no_effect"]))
+
+
+def starting_points(bounds: Bounds, participant: str, settings: FitSettings) -> Floats:
+    """In the unit cube. They do not depend on who else is fitted, or on which worker.
+
+    A Latin hypercube puts a start near each bound, where narrow optima such as a tiny learning
+    rate lie, and independent draws often miss them.
+    """
+    rng = np.random.default_rng(seed_from(settings.seed, participant))
+    return np.clip(qmc.LatinHypercube(len(bounds), rng=rng).random(settings.starts), 0.001, 0.999)
+
+
+def fit_model(model: Model, layout: Layout, people: Sequence[Trials], settings: FitSettings) -> Fit:
+    """Raises ModelError if the model breaks the contract for anyone."""
+    bounds = contract.check(model.source, layout)
+    extras = [{"starts": starting_points(bounds, p.id, settings).tolist()} for p in people]
+    results, compiled = run_on_people("fit", model, layout, people, extras, settings)
+    return assemble_fit(model, bounds, layout, people, results, compiled)
+
+
+def assemble_fit(
+    model: Model,
+    bounds: Bounds,
+    layout: Layout,
+    people: Sequence[Trials],
+    results: Sequence[dict[str, Any]],
+    compiled: bool,
+) -> Fit:
+    participants = tuple(
+        ParticipantFit(
+            person.id,
+            person.n_scored(layout),
+            result["nll"],
+            dict(zip(bounds, result["point"], strict=True)),
+        )
+        for person, result in zip(people, results, strict=True)
+    )
+    no_effect = [name for i, name in enumerate(bounds) if not any(r["matters"][i] for r in results)]
+    return Fit(model, participants, compiled, tuple(no_effect))
+
+
+def evaluate_model(
+    model: Model,
+    layout: Layout,
+    people: Sequence[Trials],
+    parameters: Sequence[Mapping[str, float]],
+    settings: FitSettings,
+) -> Floats:
+    """Each participant's NLL at the given parameters."""
+    bounds = contract.check(model.source, layout)
+    extras = [{"point": point_in(bounds, values)} for values in parameters]
+    results, _ = run_on_people("evaluate", model, layout, people, extras, settings)
+    return np.array([result["nll"] for result in results])
+
+
+def committed_probabilities(
+    model: Model, layout: Layout, person: Trials, parameters: Mapping[str, float]
+) -> list[list[float]]:
+    """What the model gives to `task.choose`, for each choice in turn."""
+    extra = {"point": point_in(contract.check(model.source, layout), parameters)}
+    [result], _ = run_on_people("predict", model, layout, [person], [extra], FitSettings())
+    return list(result["probabilities"])
+
+
+def split_trials(person: Trials, layout: Layout) -> tuple[Trials, Trials]:
+    """The same trials twice: scored up to the last quarter, and scored in it."""
+    flags = [choice.offset + 1 for choice in layout.choices]
+    scored = np.flatnonzero(person.rows[:, flags].any(axis=1))
+    cut = scored[int(len(scored) * (1 - HELD_OUT_SHARE))]
+    first, last = person.rows.copy(), person.rows.copy()
+    first[cut:, flags] = last[:cut, flags] = 0
+    return replace(person, rows=first), replace(person, rows=last)
+
+
+def held_out_nll(
+    model: Model, layout: Layout, people: Sequence[Trials], settings: FitSettings
+) -> Floats:
+    """Refits on each participant's earlier trials, and scores the last quarter."""
+    earlier, later = zip(*(split_trials(person, layout) for person in people), strict=True)
+    fitted = fit_model(model, layout, earlier, settings).participants
+    return evaluate_model(model, layout, later, [person.parameters for person in fitted], settings)
+
+
+def point_in(bounds: Bounds, values: Mapping[str, float]) -> list[float]:
+    if set(values) != set(bounds):
+        raise CogsmithError(f"The model's parameters are {list(bounds)}, not {list(values)}.")
+    for name, (low, high) in bounds.items():
+        if not low <= values[name] <= high:
+            raise CogsmithError(
+                f"{name}={values[name]:g} is outside its bounds ({low:g}, {high:g})."
+            )
+    return [float(values[name]) for name in bounds]
+
+
+def run_on_people(
+    kind: str,
+    model: Model,
+    layout: Layout,
+    people: Sequence[Trials],
+    extras: Sequence[dict[str, Any]],
+    settings: FitSettings,
+) -> tuple[list[dict[str, Any]], bool]:
+    job = {"kind": kind, "source": model.source, "layout": layout.to_json()}
+    parts = [{"trials": p.to_json(), **extra} for p, extra in zip(people, extras, strict=True)]
+    return spread(job, parts, settings)
+
+
+def spread(
+    job: dict[str, Any], people: Sequence[dict[str, Any]], settings: FitSettings
+) -> tuple[list[dict[str, Any]], bool]:
+    """Shares the participants out among workers. Returns their results, and whether it compiled."""
+    workers = settings.workers or capacity()
+    n_chunks = max(1, min(workers, len(people) // _MIN_PARTICIPANTS_PER_WORKER))
+
+    def run(chunk: Sequence[int]) -> dict[str, Any]:
+        seconds = settings.seconds + settings.seconds_per_participant * len(chunk)
+        own = {**job, "people": [people[index] for index in chunk]}
+        return compute(run_in_sandbox, own, seconds, settings.megabytes)
+
+    chunks = [chunk.tolist() for chunk in np.array_split(np.arange(len(people)), n_chunks)]
+    answers = list(parallel_map(run, chunks, n_chunks))
+    results = [person for answer in answers for person in answer["people"]]
+    return results, all(answer["compiled"] for answer in answers)

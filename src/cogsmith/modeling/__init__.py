@@ -1,1 +1,0 @@
-"""Task files, the model contract, the sandbox, fitting, comparison and simulation."""

@@ -1,1 +1,0 @@
-"""What runs inside the sandbox. Nothing here is imported by the process that holds the data."""

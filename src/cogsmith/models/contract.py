@@ -1,0 +1,147 @@
+"""The model contract, as far as it can be checked without running anything."""
+
+import ast
+import math
+import tokenize
+from dataclasses import dataclass
+from pathlib import Path
+
+from cogsmith.errors import CogsmithError
+from cogsmith.models import allowed
+from cogsmith.storage import fingerprint
+from cogsmith.tasks.layout import Layout
+
+MAX_SOURCE_CHARACTERS = 20_000
+MAX_PARAMETERS = 40
+
+Bounds = dict[str, tuple[float, float]]
+
+
+class ModelError(CogsmithError):
+    """A model that breaks the contract or fails to run. `kind` names the failure."""
+
+    def __init__(self, kind: str, reason: str) -> None:
+        super().__init__(kind, reason)
+        self.kind, self.reason = kind, reason
+
+    def __str__(self) -> str:
+        return self.reason
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    source: str
+
+
+def read_model(path: Path, name: str | None = None) -> Model:
+    try:
+        with tokenize.open(path) as file:
+            return Model(name or path.stem, file.read(MAX_SOURCE_CHARACTERS + 1))
+    except (OSError, SyntaxError, UnicodeError) as error:
+        raise CogsmithError(f"The model file {path} cannot be read: {error}") from None
+
+
+def parse(source: str) -> ast.Module:
+    if len(source) > MAX_SOURCE_CHARACTERS:
+        raise ModelError("syntax", f"the code is over {MAX_SOURCE_CHARACTERS:,} characters long")
+    try:
+        return ast.parse(source)
+    except SyntaxError as error:
+        raise ModelError("syntax", f"line {error.lineno}: {error.msg}") from None
+    except (ValueError, RecursionError, MemoryError):
+        raise ModelError("syntax", "the code cannot be parsed") from None
+
+
+def takes_task(node: ast.AST) -> bool:
+    return isinstance(node, ast.FunctionDef) and [a.arg for a in node.args.args[:1]] == ["task"]
+
+
+def model_function(tree: ast.Module) -> ast.FunctionDef:
+    functions = [
+        node for node in tree.body if isinstance(node, ast.FunctionDef) and takes_task(node)
+    ]
+    if len(functions) != 1:
+        raise ModelError(
+            "contract", f"exactly one function must take `task` first, and {len(functions)} do"
+        )
+    return functions[0]
+
+
+def bounds_of(source: str) -> Bounds:
+    arguments = model_function(parse(source)).args
+    if arguments.vararg or arguments.kwarg or arguments.kwonlyargs or arguments.posonlyargs:
+        raise ModelError("contract", "list each parameter plainly, as name=(low, high)")
+    names = [argument.arg for argument in arguments.args[1:]]
+    if len(names) > MAX_PARAMETERS:
+        raise ModelError("contract", f"a model has at most {MAX_PARAMETERS} parameters")
+    if len({"task", *names}) <= len(names):
+        raise ModelError("contract", "a parameter is named twice")
+    defaults = [None] * len(names) + arguments.defaults
+    pairs = zip(names, defaults[len(defaults) - len(names) :], strict=True)
+    return {name: _read_bounds(name, default) for name, default in pairs}
+
+
+def _read_bounds(name: str, default: ast.expr | None) -> tuple[float, float]:
+    try:
+        pair = ast.literal_eval(default) if isinstance(default, ast.Tuple | ast.List) else ()
+        low, high = (float(+bound) for bound in pair)
+    except (ValueError, TypeError, OverflowError):
+        raise ModelError(
+            "bounds", f"{name} needs its bounds as its default, like {name}=(0, 1)"
+        ) from None
+    if not (low < high and math.isfinite(high - low)):
+        raise ModelError("bounds", f"{name}'s bounds ({low:g}, {high:g}) must be finite and rise")
+    return low, high
+
+
+def check(source: str, layout: Layout) -> Bounds:
+    """Refuses code outside the allow-list, and returns the parameters' bounds."""
+    tree, bounds = parse(source), bounds_of(source)
+    function = model_function(tree)
+    try:
+        problem = allowed.first_problem(tree, function, task_attributes(layout))
+    except SyntaxError as error:
+        raise ModelError("syntax", error.msg) from None
+    except RecursionError:
+        raise ModelError("syntax", "the code is nested too deeply") from None
+    if problem:
+        raise ModelError("refused", problem)
+    return bounds
+
+
+def task_attributes(layout: Layout) -> list[str]:
+    return ["next_trial", "choose", *(field.name for field in layout.fields), *layout.constants]
+
+
+def structure_hash(source: str) -> str:
+    """Equal for models that differ only in names, comments, docstrings or layout."""
+    tree = parse(source)
+    model_function(tree).name = "model"
+    renamed: dict[str, str] = {}
+    bound = allowed.bound_names(tree)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef | ast.Module) and ast.get_docstring(node) is not None:
+            node.body = node.body[1:]
+        for attribute in ("id", "arg", "name"):
+            if (name := getattr(node, attribute, None)) in bound:
+                setattr(node, attribute, renamed.setdefault(name, f"v{len(renamed)}"))
+    return fingerprint(ast.dump(tree))
+
+
+def numeric_constants(source: str) -> list[float]:
+    """Numbers in the code, which BIC does not charge for: all but 0, 1, indices and sizes."""
+    tree = parse(source)
+    models = [node for node in tree.body if isinstance(node, ast.FunctionDef) and takes_task(node)]
+    structural = list[ast.AST](bounds for model in models for bounds in model.args.defaults)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Subscript):
+            structural.append(node.slice)
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) in _TAKES_SIZE:
+            structural += node.args if ast.unparse(node.func) == "range" else node.args[:1]
+    ignored = {part for node in structural for part in ast.walk(node)}
+    values = [n.value for n in ast.walk(tree) if isinstance(n, ast.Constant) and n not in ignored]
+    return sorted({float(v) for v in values if isinstance(v, int | float)} - {0, 1})
+
+
+_TAKES_SIZE = ("range", "np.zeros", "np.ones", "np.full", "np.empty", "np.eye", "np.arange")

@@ -1,0 +1,1 @@
+"""Runs generated code. Only `client` is imported by the process that holds the data."""

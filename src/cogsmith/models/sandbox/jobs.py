@@ -1,0 +1,141 @@
+"""The jobs that a sandboxed child can do. Each takes and returns plain data."""
+
+from typing import Any
+
+import numpy as np
+from scipy.optimize import fmin_l_bfgs_b
+
+from cogsmith.models.contract import ModelError
+from cogsmith.models.sandbox import tape
+from cogsmith.models.sandbox.plain import Likelihood, call_each
+from cogsmith.models.sandbox.program import Objective, Program
+from cogsmith.tasks.layout import Floats, Layout, Lookup, Trials
+
+_EDGE = 1e-9  # bounds are open, so that a model may divide by a parameter that starts at zero
+_FIRST_STEP = 0.1  # at most, as a share of a parameter's range
+
+
+def run_job(job: dict[str, Any]) -> dict[str, Any]:
+    if job["kind"] == "call":
+        return call_each(job)
+    if job["kind"] == "fit_likelihood":
+        likelihood = Likelihood(job["source"])
+        fits = [_fit(likelihood, person["arguments"], person) for person in job["people"]]
+        return {"people": fits, "compiled": False}
+    program = Program(job["source"], Layout.from_json(job["layout"]))
+    people = [(Trials.from_json(person["trials"]), person) for person in job["people"]]
+    # One interpreted pass finds most faults in milliseconds; compiling would take a second.
+    program.objective(people[0][0], gradient=False)(np.full(len(program.bounds), 0.5))
+    if job["kind"] == "fit":
+        program.compile()
+    results = [_WORK[job["kind"]](program, trials, person) for trials, person in people]
+    return {"people": results, "compiled": program.compiled is not None}
+
+
+def _fit(program: Program | Likelihood, data: Any, person: dict[str, Any]) -> dict[str, Any]:
+    starts, value = np.array(person["starts"], dtype=float), program.objective(data, gradient=False)
+    best, nll = starts[0], value(starts[0])[0]
+    if len(program.low):
+        objective = program.objective(data)
+        best, nll = min((_descend(objective, start) for start in starts), key=lambda fit: fit[1])
+    if not abs(value(best)[0] - nll) <= 1e-6 * max(1, nll):
+        raise ModelError("contract", "the same parameters gave two different likelihoods")
+    return {
+        "nll": nll,
+        "point": (program.low + program.span * best).tolist(),
+        "matters": _matters(value, [best, *starts[:3]]),
+    }
+
+
+def _descend(objective: Objective, start: Floats) -> tuple[Floats, float]:
+    """L-BFGS-B's first step is the whole gradient, which would throw most starts into a corner of
+    the cube and past narrow optima. Stretching the cube keeps that step short."""
+    steepest = np.nan_to_num(np.abs(objective(start)[1]).max(), posinf=0)
+    stretch = max(1.0, float(steepest) / _FIRST_STEP) ** 0.5
+
+    def stretched(point: Floats) -> tuple[float, Floats]:
+        nll, slope = objective(point / stretch)
+        return nll, slope / stretch
+
+    cube = [(_EDGE * stretch, (1 - _EDGE) * stretch)] * len(start)
+    point, nll, info = fmin_l_bfgs_b(stretched, start * stretch, bounds=cube, maxiter=500)
+    # After a failed line search, as at a jump, SciPy's value belongs to the step that it rejected.
+    return point / stretch, stretched(point)[0] if info["warnflag"] else nll
+
+
+def _matters(value: Objective, points: list[Floats]) -> list[bool]:
+    """Whether moving each parameter by half its range changes the likelihood anywhere."""
+    return [
+        any(
+            abs(value(np.clip((point + shift) % 1, _EDGE, 1 - _EDGE))[0] - value(point)[0]) > 1e-6
+            for point in points
+        )
+        for shift in np.eye(len(points[0])) / 2
+    ]
+
+
+def _predict(program: Program, trials: Trials, person: dict[str, Any]) -> dict[str, Any]:
+    """The probabilities that the model commits to, a list for each choice in turn."""
+    committed = []
+
+    def choose(cells: list[float], probabilities: Any) -> int:
+        committed.append([float(probability) for probability in probabilities])
+        return tape.choose(cells, committed[-1])
+
+    cells, edges = tape.write_tape(program.layout, trials)
+    program.run(program.define(choose)["_model"], cells.tolist(), edges, np.array(person["point"]))
+    return {"probabilities": committed}
+
+
+def _evaluate(program: Program, trials: Trials, person: dict[str, Any]) -> dict[str, Any]:
+    cells, edges = tape.write_tape(program.layout, trials)
+    return {
+        "nll": program.run(program.interpreted, cells.tolist(), edges, np.array(person["point"]))
+    }
+
+
+def _simulate(program: Program, trials: Trials, person: dict[str, Any]) -> dict[str, Any]:
+    """Writes sampled choices and their outcomes onto the tape, just ahead of the harness."""
+    layout, rng = program.layout, np.random.default_rng(person["seed"])
+    written, edges = tape.write_tape(layout, trials)
+    cells = written.tolist()
+    lookups = [Lookup.from_json(lookup) for lookup in person["lookups"]]
+    # What comes before a trial's first choice cannot depend on it, and is drawn at once.
+    for trial in range(len(trials.rows)):
+        _follow(cells, layout, lookups, int(edges[0]), trial, after=0)
+
+    def choose(cells: list[float], probabilities: Any) -> int:
+        step, row = int(cells[tape.STEP]), int(cells[tape.ROW])
+        probabilities = [float(probability) for probability in probabilities]
+        tape.choose(cells, probabilities)  # applies the contract's checks
+        if cells[tape.ERROR]:
+            return 0
+        choice = layout.choices[step]
+        mask = cells[row + choice.mask.start : row + choice.mask.stop]
+        if cells[row + choice.offset + 1]:  # a forced choice is replayed
+            weights = np.cumsum(np.multiply(probabilities, mask))
+            cells[row + choice.offset] = int(
+                weights.searchsorted(rng.random() * weights[-1], "right")
+            )
+        _follow(
+            cells, layout, lookups, int(edges[0]), int(row - edges[0]) // layout.width, step + 1
+        )
+        return int(cells[row + choice.offset])
+
+    program.run(program.define(choose)["_model"], cells, edges, np.array(person["point"]))
+    return {"rows": cells[int(edges[0]) : int(edges[-1])]}
+
+
+def _follow(
+    cells: list[float], layout: Layout, lookups: list[Lookup], first: int, trial: int, after: int
+) -> None:
+    row = first + trial * layout.width
+    for lookup in lookups:
+        field = layout.field(lookup.field)
+        if field.after == after:
+            given = [int(cells[row + layout.field(name).offset]) for name in lookup.given]
+            values = np.ravel(lookup.table[(trial, *given)]).tolist()
+            cells[row + field.span.start : row + field.span.stop] = values
+
+
+_WORK = {"fit": _fit, "evaluate": _evaluate, "predict": _predict, "simulate": _simulate}

@@ -1,0 +1,95 @@
+"""Turns a checked model into a plain function of a tape and a parameter vector."""
+
+import ast
+import math
+from typing import Any
+
+from cogsmith.models import contract
+from cogsmith.tasks.layout import Layout
+
+FILE_NAME = "<model>"
+
+
+def rewrite(source: str, layout: Layout) -> tuple[Any, list[str]]:
+    """Returns code that defines the model as `_model`, and the names of its helpers.
+
+    The code calls the harness by names with a leading underscore, which a model cannot write.
+    """
+    names = list(contract.check(source, layout))
+    tree = contract.parse(source)
+    function = contract.model_function(tree)
+    function.name, function.args = "_model", _expression("lambda task, _parameters: 0").args
+    rewriter = _Rewriter(layout)
+    rewriter.visit(tree)
+    prologue = [f"{name} = _parameters[{index}]" for index, name in enumerate(names)]
+    prologue += [f"_constant_{name} = {_literal(layout.constants[name])}" for name in rewriter.used]
+    function.body = [*ast.parse("\n".join(prologue)).body, *function.body]
+    helpers = [n.name for n in tree.body if isinstance(n, ast.FunctionDef) and n is not function]
+    try:
+        return compile(ast.fix_missing_locations(tree), FILE_NAME, "exec"), helpers
+    except SyntaxError as error:
+        raise contract.ModelError("syntax", f"line {error.lineno}: {error.msg}") from None
+
+
+def _expression(text: str) -> Any:
+    return ast.parse(text, mode="eval").body
+
+
+def _literal(value: Any) -> str:
+    return f"np.array({value!r})" if isinstance(value, list) else repr(value)
+
+
+class _Rewriter(ast.NodeTransformer):
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.used: set[str] = set()  # constants
+        self.function = ""
+
+    def visit_Import(self, node: ast.Import) -> ast.AST:
+        return ast.Pass()
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        outer, self.function, node.returns = self.function, node.name, None
+        self.generic_visit(node)
+        self.function = outer
+        return node
+
+    def visit_arg(self, node: ast.arg) -> ast.AST:
+        node.annotation = None
+        return node
+
+    def visit_Return(self, node: ast.Return) -> ast.AST | list[ast.AST]:
+        self.generic_visit(node)
+        if self.function == "_model" and node.value:  # whatever a model returns is ignored
+            return [ast.copy_location(ast.Expr(node.value), node), ast.Return()]
+        return node
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        called = ast.unparse(node.func)
+        if called in ("task.next_trial", "task.choose"):
+            node.func = ast.Name(called.replace("task.", "_"), ast.Load())
+            node.args = [ast.Name("task", ast.Load()), *node.args]
+        return self.generic_visit(node)
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        owner = ast.unparse(node.value)
+        if owner == "np" and node.attr.startswith("empty"):  # it would hold the last call's memory
+            node.attr = node.attr.replace("empty", "zeros")
+        if owner != "task":
+            return self.generic_visit(node)
+        replacement: ast.AST = _expression(self._read(node.attr))
+        for part in ast.walk(replacement):
+            ast.copy_location(part, node)
+        return replacement
+
+    def _read(self, name: str) -> str:
+        if name in self.layout.constants:
+            self.used.add(name)
+            return f"_constant_{name}"
+        field = self.layout.field(name)
+        if not field.shape:
+            read = f"_see(task, {field.offset}, {field.after})"
+            return f"_int({read})" if field.kind == "category" else f"_float({read})"
+        read = f"_see_array(task, {field.offset}, {field.after}, {math.prod(field.shape)})"
+        read += f".reshape({field.shape})" if len(field.shape) > 1 else ""
+        return f"{read}.astype(np.int64)" if field.kind == "category" else read

@@ -1,1 +1,0 @@
-"""`make sweep`: Optuna studies over pretraining settings."""

@@ -1,0 +1,1 @@
+"""GeCCo's search, which starts in `run`, and the test of its winner."""

@@ -1,0 +1,1 @@
+"""How an LLM is asked for models, and how its replies are read."""

@@ -1,0 +1,92 @@
+"""What the LLM is told about a task. Only the prompt participants' trials are ever put in words."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cogsmith.datasets.tables import label
+from cogsmith.mechanisms.generic import generic_models
+from cogsmith.models.contract import Model
+from cogsmith.search.settings import Part
+from cogsmith.tasks.layout import Field, Floats, Layout
+from cogsmith.tasks.task import Task
+from cogsmith.tasks.task_file import Choose, TaskFile
+
+
+@dataclass(frozen=True)
+class Brief:
+    description: str
+    interface: str  # what a model can read and must do, in order
+    examples: tuple[tuple[str, ...], ...]  # for each prompt participant, a line a trial
+    template: Model
+    layout: Layout
+    example_name: str = "Person"
+
+    def without(self, parts: Collection[Part]) -> "Brief":
+        """In place of a template there is random guessing, which shows no more than the syntax."""
+        guessing = Model("template", generic_models(self.layout)["random"])
+        return replace(
+            self,
+            description="" if "description" in parts else self.description,
+            examples=() if "data" in parts else self.examples,
+            template=guessing if "template" in parts else self.template,
+        )
+
+
+def brief_for(task: Task) -> Brief:
+    examples = []
+    for person in task.participants("prompt") if task.ids_in("prompt") else ():
+        lines = [narrate(task.spec, task.layout, row) for row in person.rows]
+        for start in person.block_ends[:-1]:
+            lines[start] = f"(new block) {lines[start]}"
+        examples.append(tuple(lines))
+    interface = _interface(task.spec, task.layout)
+    return Brief(
+        task.spec.description, interface, tuple(examples), task.model("template"), task.layout
+    )
+
+
+def narrate(spec: TaskFile, layout: Layout, row: Floats) -> str:
+    """One trial as a model sees it, relabelled options included."""
+    words = {}
+    for step in spec.trial:
+        field = layout.field(step.name)
+        values = row[field.span].reshape(field.shape)
+        written = (
+            step.codes[int(values)] if step.codes and not field.shape and values >= 0 else values
+        )
+        labels = {label(code): text for code, text in spec.labels.get(step.name, {}).items()}
+        words[step.name] = labels.get(label(written), in_figures(values))
+        if isinstance(step, Choose) and not row[field.offset + 1]:
+            words[step.name] += " (forced)"
+    narrative = spec.narrative or ", ".join(f"{name} {{{name}}}" for name in words)
+    return re.sub(r"{(\w+)}", lambda match: words[match[1]], narrative)
+
+
+def in_figures(values: Floats) -> str:
+    return f"[{' '.join(map(in_figures, values))}]" if values.ndim else f"{values:g}"
+
+
+def _interface(spec: TaskFile, layout: Layout) -> str:
+    lines = [f"- task.{name} is {value}" for name, value in layout.constants.items()]
+    for step in spec.trial:
+        field = layout.field(step.name)
+        if isinstance(step, Choose):
+            if step.available:
+                lines.append(f"- task.{step.name}_available has a 1 for each option on offer")
+            lines.append(
+                f"- {step.name} = task.choose(p) takes {field.n_codes} probabilities and returns "
+                "the option that the person chose"
+            )
+        else:
+            empty = f", or {-1 if step.levels else np.nan} if not shown" * step.optional
+            lines.append(f"- task.{step.name} is {_kind(field)}{empty}")
+    return "\n".join(lines)
+
+
+def _kind(field: Field) -> str:
+    if field.shape:
+        return f"an array of shape {field.shape}"
+    return f"an index from 0 to {field.n_codes - 1}" if field.n_codes else "a number"

@@ -1,0 +1,73 @@
+"""Scores models of choice rates on problems that no search has seen."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from cogsmith.choice.baselines import BASELINES, applicable
+from cogsmith.choice.scoring import Features, Learner, squared_r, targets_in
+from cogsmith.choice.theories import Theory
+from cogsmith.console import say
+from cogsmith.inference.fitting import Fit, Metric, ParticipantFit
+from cogsmith.models.contract import ModelError
+from cogsmith.search.rates import cross_entropy, predicted_rates
+from cogsmith.tasks.layout import Floats
+
+Rivals = Mapping[str, tuple[Learner, Features]]
+
+_RIVALS = ("expected_value", "prospect", "cumulative_prospect", "hyperbolic", "trees")
+
+
+def rivals_for(table: pd.DataFrame) -> dict[str, tuple[Learner, Features]]:
+    return {name.replace("_", " "): BASELINES[name] for name in applicable(_RIVALS, table)}
+
+
+def score_rates(
+    fits: Mapping[str, Fit],
+    rivals: Rivals,
+    validation: pd.DataFrame,
+    unseen: pd.DataFrame,
+    metric: Metric,
+) -> pd.DataFrame:
+    """Everything is fitted to `validation` and predicts `unseen`. `t` tests each model's squared
+    errors against the first one's, over groups of problems; t > 0 is worse."""
+    fitted_on, predictions, in_validation = targets_in(validation), dict[str, Floats](), {}
+    for name, fit in fits.items():
+        in_validation[name] = fit.mean(metric)
+        try:
+            predictions[name] = predicted_rates(fit, unseen)
+        except ModelError as error:
+            say(f"{name} has no score, since it failed on an unseen problem: {error}")
+            predictions[name] = np.full(len(unseen), np.nan)
+    for name, (learner, features) in rivals.items():
+        predict = learner(known := features(validation), fitted_on)
+        predictions[name] = predict(features(unseen))
+        if isinstance(learner, Theory) or name == "expected value":  # the rest have no such count
+            k = 1 + (len(learner.parameters) if isinstance(learner, Theory) else 1)
+            nll = float(fitted_on.weights @ cross_entropy(predict(known), fitted_on.rates))
+            counted = dict.fromkeys(map(str, range(k)), 0.0)
+            own = ParticipantFit("all", int(fitted_on.weights.sum()), nll, counted)
+            in_validation[name] = getattr(own, metric)
+
+    targets, rows = targets_in(unseen), []
+    errors = pd.DataFrame({name: (x - targets.rates) ** 2 for name, x in predictions.items()})
+    by_group = errors.groupby(targets.groups).mean()
+    for name, predicted in predictions.items():
+        gaps = by_group[name] - by_group.iloc[:, 0]
+        t, p = stats.ttest_1samp(gaps, 0) if gaps.std() > 1e-12 else (np.nan, np.nan)
+        rows.append(
+            {
+                "model": name,
+                f"validation_{metric}": in_validation.get(name, np.nan),
+                "r2": squared_r(predicted, targets.rates),
+                "mse": errors[name].mean(),
+                "nll_per_choice": np.average(
+                    cross_entropy(predicted, targets.rates), weights=targets.weights
+                ),
+                "t": t,
+                "p": p,
+            }
+        )
+    return pd.DataFrame(rows)

@@ -1,0 +1,195 @@
+"""Choice rates as a task: each problem is a block of one trial, and one parameter set fits all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from cogsmith.choice.problems import DAYS_IN, Problem, problems_in
+from cogsmith.choice.scoring import (
+    Features,
+    Learner,
+    assign_folds,
+    held_out_predictions,
+    hold_out,
+    targets_in,
+)
+from cogsmith.inference.fitting import Fit, Metric, committed_probabilities
+from cogsmith.models.contract import Model
+from cogsmith.search.proposers.brief import Brief, in_figures
+from cogsmith.search.proposers.prompt import score_feedback
+from cogsmith.search.run import Subject
+from cogsmith.storage import fingerprint
+from cogsmith.tasks.layout import Choice, Field, Floats, Layout, Trials
+
+TEST_SHARE = 0.3
+_PROMPT_GROUPS = 4
+_REFERENCE_FOLDS = 5
+_DESCRIPTION = (
+    "People chose between two options for money, A (option 0) and B (option 1). A model gives the "
+    "probability of choosing each, and one set of parameters must explain everyone's choices."
+)
+_MEANINGS = {
+    "outcomes": "task.outcomes[option, k] is an amount, from the highest down; a loss is negative",
+    "probabilities": "task.probabilities[option, k] is its probability",
+    "n_outcomes": "task.n_outcomes[option] is how many outcomes the option has",
+    "delays": "task.delays[option] is the days until it is paid",
+    "ambiguous": (
+        "task.ambiguous[option] is 1 if its probabilities were hidden; they are then equal"
+    ),
+    "correlation": "task.correlation is that of the two options' outcomes, from -1 to 1",
+    "feedback": "task.feedback is 1 if people saw the outcome of each choice",
+}
+EXPECTED_VALUE = Model(
+    "template",
+    """def model(task, beta=(0, 5)):
+    \"\"\"Prefers the option with the higher expected value.\"\"\"
+    while task.next_trial():
+        values = np.zeros(2)
+        for option in range(2):
+            for k in range(task.n_outcomes[option]):
+                amount = task.outcomes[option, k]
+                weight = task.probabilities[option, k]
+                values[option] += weight * amount
+        task.choose(softmax(beta * values))
+""",
+)
+
+
+@dataclass(frozen=True)
+class Splits:
+    prompt: pd.DataFrame
+    validation: pd.DataFrame
+    test: pd.DataFrame
+
+
+def split_problems(table: pd.DataFrame) -> Splits:
+    """In whole groups, and always alike, so that no setting can move a problem out of the test."""
+    held = hold_out(table, TEST_SHARE, seed=0)
+    rest = table[~held]
+    groups = np.random.default_rng(0).permutation(rest["group"].unique())
+    shown = rest["group"].isin(groups[: min(_PROMPT_GROUPS, len(groups) // 10)])
+    return Splits(rest[shown], rest[~shown], table[held])
+
+
+def problem_ids(table: pd.DataFrame) -> list[str]:
+    return [fingerprint(repr(problem)) for problem in problems_in(table)]
+
+
+def as_trials(table: pd.DataFrame) -> tuple[Layout, Trials]:
+    problems, targets = problems_in(table), targets_in(table)
+    width = max(len(option.outcomes) for p in problems for option in (p.a, p.b))
+    seen = [_seen(problem, width) for problem in problems]
+    fields, offset = [], 0
+    for name, values in seen[0].items():
+        kind = "category" if name == "n_outcomes" else "number"
+        fields.append(Field(name, offset, 0, kind, values.shape))  # type: ignore[arg-type]
+        offset += values.size
+    inputs = [np.concatenate([values.ravel() for values in own.values()]) for own in seen]
+    rows = np.column_stack([inputs, targets.rates, targets.weights, np.ones((len(seen), 2))])
+    layout = Layout(rows.shape[1], tuple(fields), (Choice("choice", offset, 2),), {}, by_rate=True)
+    return layout, Trials("all", rows, tuple(range(1, len(rows) + 1)))
+
+
+def _seen(problem: Problem, width: int) -> dict[str, Floats]:
+    """A short list of outcomes is filled up with its lowest, at probability zero."""
+    options = (problem.a, problem.b)
+    room = [(0, width - len(option.outcomes)) for option in options]
+    return {
+        "outcomes": np.array(
+            [np.pad(o.outcomes, n, "edge") for o, n in zip(options, room, strict=True)]
+        ),
+        "probabilities": np.array(
+            [np.pad(o.probabilities, n) for o, n in zip(options, room, strict=True)]
+        ),
+        "n_outcomes": np.array([len(option.outcomes) for option in options], float),
+        "delays": np.array([option.delay * DAYS_IN[problem.unit] for option in options]),
+        "ambiguous": np.array([option.ambiguous for option in options], float),
+        "correlation": np.array(problem.correlation),
+        "feedback": np.array(float(problem.feedback)),
+    }
+
+
+def predicted_rates(fit: Fit, table: pd.DataFrame) -> Floats:
+    layout, trials = as_trials(table)
+    committed = committed_probabilities(fit.model, layout, trials, fit.participants[0].parameters)
+    return np.asarray(np.array(committed)[:, 1] / np.sum(committed, axis=1))
+
+
+def cross_entropy(predicted: Floats, rates: Floats) -> Floats:
+    """For one choice on each problem."""
+    logs = np.log(np.maximum([1 - predicted, predicted], 1e-100))
+    return np.asarray(-(1 - rates) * logs[0] - rates * logs[1])
+
+
+def reference_predictions(table: pd.DataFrame, learner: Learner, features: Features) -> Floats:
+    """For the validation problems, each from a fit to the other folds of that split alone."""
+    validation = split_problems(table).validation
+    targets = targets_in(validation)
+    folds = assign_folds(targets, _REFERENCE_FOLDS, seed=0)
+    return held_out_predictions(learner, features(validation), targets, folds)
+
+
+def rates_subject(
+    name: str, table: pd.DataFrame, reference: Floats | None, n_shown: int
+) -> Subject:
+    """With a reference, the feedback adds the problems on which it most outdoes the best model:
+    scientific regret minimisation (Agrawal, Peterson & Griffiths 2020), as automated in ASMR."""
+    splits = split_problems(table)
+    layout, trials = as_trials(splits.validation)
+    # An input that never varies is not worth the LLM's attention.
+    fields = tuple(
+        field
+        for field in layout.fields
+        if np.ptp(trials.rows[:, field.span], axis=0).any()
+        or f"task.{field.name}" in EXPECTED_VALUE.source
+    )
+    lines = [_MEANINGS[field.name] for field in fields]
+    lines.append("task.choose(p) takes the probabilities of choosing A and B")
+    examples = tuple(_narrate(splits.prompt))
+    interface = "\n".join(f"- {line}" for line in lines)
+    brief = Brief(
+        _DESCRIPTION,
+        interface,
+        (examples,) if examples else (),
+        EXPECTED_VALUE,
+        replace(layout, fields=fields),
+        "Problems, set",
+    )
+    seen = (*problem_ids(splits.prompt), *problem_ids(splits.validation))
+    subject = Subject(name, brief, layout, [trials], seen)
+    if reference is None or not n_shown:
+        return subject
+    rates, words = targets_in(splits.validation).rates, _narrate(splits.validation)
+
+    def with_regret(best: Fit, tried: Sequence[tuple[str, ...]], metric: Metric) -> str:
+        own = predicted_rates(best, splits.validation)
+        regret = cross_entropy(own, rates) - cross_entropy(reference, rates)
+        worst = [
+            f"{words[i]}; the best model says {own[i]:.0%}, and a good predictor {reference[i]:.0%}"
+            for i in np.argsort(-regret, kind="stable")[:n_shown]
+        ]
+        parts = [score_feedback(best, tried, metric), "The best model misses most here:", *worst]
+        return "\n".join(filter(None, parts))
+
+    return replace(
+        subject, feedback=with_regret, feedback_key=fingerprint(reference.round(6).tolist())
+    )
+
+
+def _narrate(table: pd.DataFrame) -> list[str]:
+    lines = []
+    for problem, rate in zip(problems_in(table), table["rate"], strict=True):
+        sides = []
+        for side, option in zip("AB", (problem.a, problem.b), strict=True):
+            text = f"{side} pays {in_figures(np.array(option.outcomes))}"
+            if option.ambiguous:
+                text += " with hidden probabilities"
+            elif len(option.outcomes) > 1:
+                text += f" with probabilities {in_figures(np.round(option.probabilities, 2))}"
+            sides.append(
+                text + f" in {option.delay * DAYS_IN[problem.unit]:g} days" * problem.delayed
+            )
+        lines.append(f"{', '.join(sides)}: {rate:.0%} chose B")
+    return lines

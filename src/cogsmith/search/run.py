@@ -1,0 +1,113 @@
+"""A search that survives being killed, and that can be replayed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cogsmith.errors import CogsmithError
+from cogsmith.inference.fitting import Fit, FitSettings, fit_model
+from cogsmith.llm.interface import LLMSettings
+from cogsmith.llm.recording import RecordedLLM, open_llm
+from cogsmith.models.contract import Model, ModelError
+from cogsmith.search.loop import Feedback, run_search
+from cogsmith.search.proposers.brief import Brief, brief_for
+from cogsmith.search.proposers.prompt import score_feedback
+from cogsmith.search.record import Search, load_search, save_search
+from cogsmith.search.settings import SearchSettings
+from cogsmith.storage import fingerprint, read_record, resumable, source_hash, write_record
+from cogsmith.tasks.layout import Layout, Trials
+from cogsmith.tasks.task import Task
+
+# How a request travels does not change its reply, so changing these keeps the recorded ones.
+TRANSPORT = {"timeout", "retries", "concurrency", "api_key_variable", "base_url", "device_map"}
+
+
+@dataclass(frozen=True)
+class Subject:
+    """All that a search may know. Nothing from the test split is in it."""
+
+    name: str
+    brief: Brief
+    layout: Layout
+    validation: Sequence[Trials]
+    seen: tuple[str, ...]  # the participants or problems in the prompt or in validation
+    feedback: Feedback = score_feedback
+    feedback_key: str = ""  # changes whenever the feedback would
+
+
+def task_subject(task: Task) -> Subject:
+    seen = (*task.ids_in("prompt"), *task.ids_in("validation"))
+    return Subject(task.name, brief_for(task), task.layout, task.participants("validation"), seen)
+
+
+def search_to_folder(
+    subject: Subject,
+    folder: Path,
+    settings: SearchSettings,
+    llm_settings: LLMSettings,
+    fitting: FitSettings,
+) -> Search:
+    """Writes the finished search to `folder`. Until then, replies and fits wait in `.cogsmith`."""
+    backend, label = open_llm(llm_settings), llm_settings.model
+    if replay := llm_settings.backend == "replay":
+        recorded, asked = load_search(label), read_record(Path(label) / "settings.json")
+        settings, fitting, label = (
+            recorded.settings,
+            FitSettings.parse(asked["fitting"]),
+            recorded.llm,
+        )
+        llm_settings = llm_settings.changed(
+            max_tokens=asked["llm"]["max_tokens"], token_budget=asked["llm"]["token_budget"]
+        )
+    brief, people = subject.brief, subject.validation
+    asked = {
+        "search": settings.model_dump(),
+        "llm": llm_settings.model_dump(exclude=TRANSPORT),
+        "fitting": fitting.model_dump(exclude={"workers"}),
+    }
+    # Without the budget in the key, a search that it stopped goes on when it is raised.
+    key = fingerprint(
+        {**asked, "llm": {**asked["llm"], "token_budget": None}},
+        repr(brief) + subject.feedback_key,
+        [person.to_json() for person in people],
+        repr(recorded) if replay else None,
+    )
+    if _is_finished(folder, key, llm_settings.token_budget):
+        return load_search(folder)
+
+    code = source_hash("search", "llm", "models", "inference")
+    with resumable(f"search-{subject.name}-{fingerprint(key, code)}") as state:
+
+        def evaluate(model: Model) -> Fit:
+            path = state / "fits" / f"{fingerprint(model.source)}.json"
+            if not path.exists():
+                try:  # candidates are fitted side by side, so each gets one worker
+                    fit = fit_model(model, subject.layout, people, fitting.changed(workers=1))
+                    write_record(path, fit.to_json())
+                except ModelError as error:
+                    write_record(path, {"kind": error.kind, "reason": error.reason})
+            if "reason" in (record := read_record(path)):
+                raise ModelError(**record)
+            return replace(Fit.from_json(record), model=model)
+
+        llm = RecordedLLM(backend, state)
+        search = run_search(
+            brief, llm, evaluate, settings, llm_settings, fitting.workers, subject.feedback
+        )
+        (folder / "search.json").unlink(missing_ok=True)  # written last, it marks a whole folder
+        write_record(folder / "settings.json", {"key": key, **asked})
+        llm.copy_to(folder)
+    search = replace(search, llm=label, replay=replay, participants_seen=subject.seen)
+    save_search(search, folder)
+    return search
+
+
+def _is_finished(folder: Path, key: str, token_budget: int | None) -> bool:
+    """Refuses a folder that holds anything but this very search."""
+    if not folder.exists() or not any(folder.iterdir()):
+        return False
+    stored = read_record(path) if (path := folder / "settings.json").exists() else {}
+    if stored.get("key") != key:
+        what = "another search" if stored else "other files"
+        raise CogsmithError(f"{folder} holds {what}. Choose another folder, or remove it.")
+    return (folder / "search.json").exists() and stored["llm"]["token_budget"] == token_budget

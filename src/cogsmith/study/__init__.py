@@ -1,0 +1,1 @@
+"""Study folders: making, running, upgrading and auditing them."""

@@ -1,0 +1,219 @@
+"""`cogsmith data audit`: which data a study has, what changed, and which runs used what."""
+
+import shutil
+import subprocess
+import tempfile
+from collections import Counter
+from collections.abc import Callable
+from contextlib import chdir
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from cogsmith.console import progress
+from cogsmith.datasets import readers, sources, suites
+from cogsmith.datasets.sources import DATA_FOLDER
+from cogsmith.errors import CogsmithError
+from cogsmith.pipeline.params import Params, prepared, read_params
+from cogsmith.pipeline.sources import (
+    TASKS_FOLDER,
+    choice_dataset,
+    own_file,
+    public_source,
+    study_task,
+    task_source,
+)
+from cogsmith.pipeline.stages.logs import tracker
+from cogsmith.settings import read_yaml
+from cogsmith.storage import file_hash, fingerprint
+from cogsmith.tasks.task_file import read_task_file
+from cogsmith.tasks.trial_files import BLOCK, PARTICIPANT, matching_files, read_rows
+
+
+@dataclass(frozen=True)
+class DataAudit:
+    datasets: pd.DataFrame  # dataset, source, files, bytes, hash, status
+    files: pd.DataFrame  # those added, removed or modified since the revision
+    contents: pd.DataFrame  # for each changed dataset, its rows and participants added and removed
+    runs: pd.DataFrame  # a row for each run and dataset: dataset, version, current, run, run_id
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Dataset:
+    name: str
+    source: str
+    # These three read from the working folder, which may hold an old version.
+    files: Callable[[], list[Path]]
+    rows: Callable[[], pd.DataFrame]
+    validate: Callable[[], object]
+
+
+def audit_data(revision: str | None = None) -> DataAudit:
+    """Of the study in the working folder. `revision` is a git revision to compare `data/` with."""
+    params, notes = read_params(), list[str]()
+    old = _old_files(revision) if revision else None
+    datasets = [_public(name) for name in suites.SUITES if (DATA_FOLDER / name).is_dir()]
+    own = [n for n in [*params.choice_datasets, *params.tasks] if not public_source(params, n)]
+    datasets += [_own(params, name) for name in own]
+    rows = [_describe(one, notes) for one in progress("auditing", datasets, leave=False)]
+    files, contents = pd.DataFrame(columns=["file", "change"]), pd.DataFrame()
+    if revision and old is not None:
+        now = {p.as_posix(): file_hash(p, "md5") for p in DATA_FOLDER.rglob("*") if p.is_file()}
+        for path in sorted(path for path in old | now if old.get(path) != now.get(path)):
+            change = "added" if path not in old else "modified" if path in now else "removed"
+            files.loc[len(files)] = [path, change]
+        if len(files):
+            contents = _changed_contents(datasets, revision, old, now, notes)
+    return DataAudit(pd.DataFrame(rows), files, contents, _runs(params), tuple(notes))
+
+
+def _public(name: str) -> _Dataset:
+    def rows() -> pd.DataFrame:
+        table = readers.TIDIERS[name + "_all" * (name == "choices13k")](sources.read_files(name))
+        return table.rename(columns={"participant": PARTICIPANT})
+
+    return _Dataset(
+        name,
+        sources.CREDITS[name],
+        partial(sources.dataset_files, name),
+        rows,
+        lambda: suites.validate_dataset(name, sources.read_files(name)),
+    )
+
+
+def _own(params: Params, name: str) -> _Dataset:
+    source = "simulated" if params.simulated else "your own"
+    if name not in params.tasks:
+        read = partial(choice_dataset, name)
+        return _Dataset(
+            name, source, lambda: [own_file(name)], lambda: read().drop(columns="group"), read
+        )
+
+    def files() -> list[Path]:
+        path, stand_in = task_source(params, name)
+        return (
+            [stand_in] if stand_in else matching_files(TASKS_FOLDER, str(read_task_file(path).data))
+        )
+
+    def rows() -> pd.DataFrame:
+        return read_rows(read_task_file(task_source(params, name)[0]), files()).drop(columns=BLOCK)
+
+    return _Dataset(name, source, files, rows, partial(study_task, params, name))
+
+
+def _describe(dataset: _Dataset, notes: list[str]) -> dict[str, object]:
+    paths, status = list[Path](), "valid"
+    try:
+        paths = dataset.files()
+        dataset.validate()
+    except CogsmithError as error:
+        status = "invalid"
+        notes.append(f"{dataset.name}: {error}")
+    if (
+        paths
+        and dataset.source in sources.CREDITS.values()
+        and sources.pinned_sources(dataset.name)
+    ):
+        edited = sources.unpublished_files(dataset.name)
+        status += ", NOT the published data" if edited else ", as published"
+        notes += [f"{path} is edited or added, so it is not a published file." for path in edited]
+    return {
+        "dataset": dataset.name,
+        "source": dataset.source,
+        "files": len(paths),
+        "bytes": sum(path.stat().st_size for path in paths),
+        "hash": fingerprint({path.name: file_hash(path) for path in paths}),
+        "status": status,
+    }
+
+
+def _old_files(revision: str) -> dict[str, str]:
+    """Each file's MD5 at that revision."""
+    from dvc.api import DVCFileSystem
+
+    asked = [
+        "git",
+        "rev-parse",
+        "--quiet",
+        "--verify",
+        "--end-of-options",
+        f"{revision}^{{commit}}",
+    ]
+    if subprocess.run(asked, capture_output=True).returncode:
+        raise CogsmithError(f"{revision!r} is not a git revision of this study.")
+    try:
+        found = DVCFileSystem(".", rev=revision).find(DATA_FOLDER.name, detail=True)
+        hashes = {path.lstrip("/"): about["dvc_info"]["md5"] for path, about in found.items()}
+    except Exception:  # DVC, its cache and its remotes each fail in their own way
+        hashes = {}
+    if not hashes:
+        raise CogsmithError(
+            f"DVC has no list of data/ at {revision}. It needs the data.dvc that `dvc repro` wrote "
+            "to be committed there, and that version in its cache or on a remote."
+        )
+    return hashes
+
+
+def _changed_contents(
+    datasets: list[_Dataset],
+    revision: str,
+    old: dict[str, str],
+    now: dict[str, str],
+    notes: list[str],
+) -> pd.DataFrame:
+    from dvc.api import DVCFileSystem
+
+    stored, rows = DVCFileSystem(".", rev=revision), []
+    with tempfile.TemporaryDirectory() as scratch:
+        if TASKS_FOLDER.is_dir():
+            shutil.copytree(TASKS_FOLDER, Path(scratch, TASKS_FOLDER))
+        for path, digest in old.items():
+            (target := Path(scratch, path)).parent.mkdir(parents=True, exist_ok=True)
+            try:
+                if now.get(path) == digest:
+                    shutil.copyfile(path, target)
+                else:
+                    stored.get_file(path, str(target))
+            except Exception:
+                notes.append(f"DVC no longer has {path} as it was, so rows are not compared.")
+                return pd.DataFrame()
+        for dataset in datasets:
+            try:
+                after = dataset.rows()
+                with chdir(scratch):
+                    before = dataset.rows()
+            except (CogsmithError, KeyError, ValueError, TypeError):
+                notes.append(f"{dataset.name} is missing or unreadable in one of the two versions.")
+                continue
+            if row := _difference(before, after):
+                rows.append({"dataset": dataset.name, **row})
+    return pd.DataFrame(rows)
+
+
+def _difference(before: pd.DataFrame, after: pd.DataFrame) -> dict[str, object]:
+    """A changed row counts as one removed and one added."""
+    old, new = (Counter(x.map(str).itertuples(index=False, name=None)) for x in (before, after))
+    old_ids, new_ids = (set(map(str, x.get(PARTICIPANT, ()))) for x in (before, after))
+    row = {
+        "rows added": (new - old).total(),
+        "rows removed": (old - new).total(),
+        "participants added": ", ".join(sorted(new_ids - old_ids)),
+        "participants removed": ", ".join(sorted(old_ids - new_ids)),
+    }
+    return row if old != new else {}
+
+
+def _runs(params: Params) -> pd.DataFrame:
+    """`data` is the whole folder as DVC last saw it; the others are as last prepared."""
+    names = [*params.choice_datasets, *params.tasks]
+    current = {name: file_hash(prepared(name), "md5") for name in names if prepared(name).exists()}
+    current["data"] = read_yaml(Path("data.dvc"))["outs"][0].get("md5")
+    rows = [
+        (name, digest, digest == current.get(name), run, run_id)
+        for run, run_id, name, digest in tracker(params).inputs_of_runs()
+        if name in ("data", *names, *readers.TIDIERS)
+    ]
+    return pd.DataFrame(rows, columns=["dataset", "version", "current", "run", "run_id"])

@@ -1,0 +1,75 @@
+"""`cogsmith init`: a study with an example task, or one made from a user's own files."""
+
+import shutil
+from pathlib import Path
+
+from cogsmith.console import say
+from cogsmith.datasets.fetch import DataUnavailable, fetch_data
+from cogsmith.datasets.sources import DATA_FOLDER
+from cogsmith.errors import CogsmithError
+from cogsmith.pipeline.sources import TASKS_FOLDER
+from cogsmith.settings import profile_path
+from cogsmith.storage import atomic_path, write_text
+from cogsmith.study.drafts import draft_from_trials
+from cogsmith.study.folder import make_study, require_new
+from cogsmith.study.paper_config import draft_from_config
+from cogsmith.study.simulated import write_example
+
+_NO_PUBLIC_DATA = {
+    "choice_datasets": [],
+    "variants": [],
+    "inspection": {"variants": []},
+    "llm_rows": {"llms": [], "datasets": []},
+    "predictor": {"datasets": []},
+    "rates": {"datasets": []},
+}
+
+
+def init_study(
+    folder: str | Path,
+    profile: str = "quick",
+    *,
+    simulated: bool = False,
+    source: str | Path | None = None,
+    encoding: str = "utf-8-sig",
+) -> Path:
+    """Makes a study in a new or empty folder: on the public data, on simulated data, or on
+    `source`, which is a table of trials, a folder of them, or the GeCCo authors' config.yaml."""
+    folder = Path(folder)
+    profile_path(profile)
+    require_new(folder)
+    if source is not None:
+        if simulated:
+            raise CogsmithError("Give either your own data or --simulated.")
+        return _from_own_data(folder, profile, Path(source), encoding)
+    make_study(folder, profile, simulated)
+    if not simulated:
+        try:
+            fetch_data(folder / DATA_FOLDER)
+        except DataUnavailable as error:
+            say(f"{error}\nThe study is made on simulated data instead, with the quick profile.")
+            for made in folder.iterdir():  # it was empty, so all of this is ours
+                shutil.rmtree(made) if made.is_dir() else made.unlink()
+            make_study(folder, simulated=True)
+    write_example(folder / TASKS_FOLDER)
+    return folder
+
+
+def _from_own_data(folder: Path, profile: str, source: Path, encoding: str) -> Path:
+    is_config = source.suffix.lower() in (".yaml", ".yml")
+    draft = (draft_from_config if is_config else draft_from_trials)(source, encoding)
+    changes = {**_NO_PUBLIC_DATA, "tasks": [draft.name], **draft.params}
+    changes["controls"] = {"llms": [], "tasks": [], "readers": []}
+    make_study(folder, profile, changes=changes)
+    for path in draft.data:
+        with atomic_path(folder / DATA_FOLDER / draft.name / path.name) as scratch:
+            shutil.copyfile(path, scratch)
+    for name, text in draft.files.items():
+        write_text(folder / TASKS_FOLDER / name, text)
+    for remark in draft.remarks:
+        say(remark)
+    say(
+        f"{folder / TASKS_FOLDER / draft.name}.yaml is a draft. Declare which columns are choices, "
+        "and put the steps in the order in which they happened."
+    )
+    return folder

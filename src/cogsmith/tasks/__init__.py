@@ -1,0 +1,1 @@
+"""Task files, their data and splits, choice rates as a task, and the built-in tasks."""

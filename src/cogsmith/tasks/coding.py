@@ -1,0 +1,131 @@
+"""Codes a task's text cells as the numbers that a model sees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cogsmith.datasets import tables
+from cogsmith.errors import CogsmithError
+from cogsmith.storage import seed_from
+from cogsmith.tasks.layout import Choice, Field, Floats, Layout
+from cogsmith.tasks.task_file import Choose, Code, Grid, See, TaskFile, grid_shape, leaves
+from cogsmith.tasks.trial_files import BLOCK, PARTICIPANT
+
+
+def layout_of(spec: TaskFile) -> Layout:
+    fields, choices, width = [Field("skipped", 0, 0, "category")], list[Choice](), 1
+    for step in spec.trial:
+        if isinstance(step, Choose):
+            n, before = len(step.options), len(choices)
+            choices.append(Choice(step.name, width, n))
+            fields.append(Field(step.name, width, before + 1, "category", n_codes=n))
+            if step.available:
+                fields.append(Field(f"{step.name}_available", width + 2, before, "mask", (n,)))
+            width += 2 + n
+        else:
+            shape, n = grid_shape(step.source), len(step.levels)
+            fields.append(
+                Field(step.name, width, len(choices), "category" if n else "number", shape, n)
+            )
+            width = fields[-1].span.stop
+    return Layout(width, tuple(fields), tuple(choices), dict(spec.constants))
+
+
+def complete_trials(spec: TaskFile, cells: pd.DataFrame) -> pd.Series:
+    """Which rows have every response."""
+    complete = pd.Series(True, index=cells.index)
+    for step in spec.trial:
+        if isinstance(step, Choose):
+            complete &= Coder.positions(cells[step.source], step.options).notna()
+    return complete
+
+
+@dataclass(frozen=True)
+class Coder:
+    spec: TaskFile
+    cells: pd.DataFrame  # complete trials only
+    decimal_comma: bool
+
+    def rows(self, skipped: NDArray[np.int64]) -> Floats:
+        layout, n = layout_of(self.spec), len(self.cells)
+        rows = np.zeros((n, layout.width))
+        rows[:, 0] = skipped
+        for step in self.spec.trial:
+            if isinstance(step, See):
+                seen = self.grid(step.source, step.levels, step.optional)
+                seen = self.relabel_axes(seen, [step.by_option] if step.by_option else [])
+                rows[:, layout.field(step.name).span] = seen.reshape(n, -1)
+                continue
+            offset = layout.field(step.name).offset
+            written = self.grid(step.source, step.options).astype(int)
+            choice = self.orders[step.name].argsort(axis=1)[np.arange(n), written]
+            mask = np.ones((n, len(step.options)))
+            if step.available:
+                given = [
+                    rows[:, layout.field(name).offset].astype(int) for name in step.available.given
+                ]
+                mask = self.masks(step)[(np.arange(n), *given)]
+            unavailable = pd.Series(mask[np.arange(n), choice] == 0, index=self.cells.index)
+            tables.refuse(self.cells[step.source], unavailable, "was chosen, but was not available")
+            scored = self.grid(step.scored_if, (0, 1)) if step.scored_if else np.ones(n)
+            rows[:, offset : offset + 2 + mask.shape[1]] = np.column_stack([choice, scored, mask])
+        return rows
+
+    def masks(self, step: Choose) -> Floats:
+        assert step.available
+        masks = self.grid(step.available.mask, (0, 1))
+        return self.relabel_axes(masks, [*step.available.given, step.name])
+
+    def grid(self, grid: Grid, codes: Sequence[Code] = (), optional: bool = False) -> Floats:
+        """A grid's value in every trial: (trials, *shape). With codes, their positions."""
+        columns = [self._leaf(leaf, codes, optional) for leaf in leaves(grid)]
+        return np.stack(columns, axis=1).reshape(len(self.cells), *grid_shape(grid))
+
+    def relabel_axes(self, table: Floats, steps: Sequence[str]) -> Floats:
+        """Reorders the axes that follow relabelled choices; the first axis is the trial."""
+        for axis, name in enumerate(steps, 1):
+            if name in self.orders:
+                shape = [1] * table.ndim
+                shape[0], shape[axis] = len(table), -1
+                table = np.take_along_axis(table, self.orders[name].reshape(shape), axis)
+        return table
+
+    @cached_property
+    def orders(self) -> dict[str, NDArray[np.int64]]:
+        """For each choice and trial, the written option behind each one that the model sees."""
+        blocks = self.cells[[PARTICIPANT, BLOCK]].drop_duplicates()
+        keys = list(zip(blocks[PARTICIPANT], blocks.groupby(PARTICIPANT).cumcount(), strict=True))
+        block_of_trial = pd.factorize(self.cells[BLOCK])[0]
+        orders = {}
+        for step in self.spec.trial:
+            if isinstance(step, Choose):
+                by_block = np.tile(np.arange(len(step.options)), (len(keys), 1))
+                if step.relabel:
+                    for order, key in zip(by_block, keys, strict=True):
+                        np.random.default_rng(seed_from(step.name, *key)).shuffle(order)
+                orders[step.name] = by_block[block_of_trial]
+        return orders
+
+    @staticmethod
+    def positions(column: pd.Series, codes: Sequence[Code]) -> pd.Series:
+        """Each cell's place among the codes, or NaN."""
+        return tables.labels(column).map({tables.label(code): i for i, code in enumerate(codes)})
+
+    def _leaf(self, leaf: str | float, codes: Sequence[Code], optional: bool) -> Floats:
+        if not isinstance(leaf, str):
+            value = self.positions(pd.Series([str(leaf)]), codes)[0] if codes else leaf
+            if np.isnan(value):
+                raise CogsmithError(f"In the task file, {leaf} is not one of {list(codes)}.")
+            return np.full(len(self.cells), value, float)
+        tables.require_columns(self.cells, [leaf], "The data")
+        column = self.cells[leaf]
+        values = self.positions(column, codes) if codes else None
+        if values is None:
+            return np.asarray(tables.numbers(column, self.decimal_comma, optional), float)
+        unknown = values.isna() & ~(tables.is_empty(column) & optional)
+        tables.refuse(column, unknown, f"is not one of {list(codes)}")
+        return np.asarray(values.fillna(-1), float)
