@@ -8,6 +8,7 @@ from cogsmith.console import progress
 from cogsmith.datasets.fetch import fetch_data
 from cogsmith.executor import available_cores
 from cogsmith.inference.fitting import Fit, FitSettings, fit_model, starting_points
+from cogsmith.mechanisms.catalog import find_model
 from cogsmith.models.contract import Model, bounds_of
 from cogsmith.models.sandbox.client import stop_workers
 from cogsmith.tasks.layout import Floats
@@ -74,7 +75,7 @@ def fit_from_cold(task: Task, model: Model, workers: int) -> tuple[Fit, float]:
 def main() -> None:
     fetch_data()
     task = load_task("planning")
-    hybrid, cores = task.model("hybrid"), available_cores()
+    hybrid, cores = find_model(task, "hybrid"), available_cores()
     fit, seconds = fit_from_cold(task, hybrid, 1)
     _, warm = timed(
         lambda: fit_model(hybrid, task.layout, task.participants(), FitSettings(workers=1))

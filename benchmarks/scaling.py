@@ -8,6 +8,7 @@ import numpy as np
 from benchmarks.measuring import finish, peak_gigabytes, report, timed
 from cogsmith.datasets.fetch import fetch_data
 from cogsmith.inference.fitting import FitSettings, fit_model
+from cogsmith.mechanisms.catalog import find_model
 from cogsmith.models.sandbox.client import stop_workers
 from cogsmith.tasks.layout import Trials
 from cogsmith.tasks.task import load_task
@@ -16,7 +17,7 @@ from cogsmith.tasks.task import load_task
 def main() -> None:
     fetch_data()
     task = load_task("planning")
-    hybrid, people = task.model("hybrid"), task.participants()
+    hybrid, people = find_model(task, "hybrid"), task.participants()
 
     def seconds(group: list[Trials]) -> float:
         return timed(lambda: fit_model(hybrid, task.layout, group, FitSettings(workers=1)))[1]

@@ -9,6 +9,7 @@ import pytest
 from conftest import wait_for
 
 from cogsmith.inference.fitting import FitSettings, evaluate_model, fit_model
+from cogsmith.mechanisms.catalog import find_model
 from cogsmith.models import contract
 from cogsmith.models.contract import Model, ModelError
 from cogsmith.models.sandbox import client as sandbox
@@ -178,7 +179,7 @@ def test_fits_do_not_depend_on_the_number_of_workers(bandit):
     task = load_task(bandit)
     one, two = (
         fit_model(
-            task.model("template"), task.layout, task.participants(), QUICK.changed(workers=n)
+            find_model(task, "template"), task.layout, task.participants(), QUICK.changed(workers=n)
         )
         for n in (1, 2)
     )

@@ -13,6 +13,7 @@ from cogsmith.controls import agents, contamination, identification, variance
 from cogsmith.controls.regressions import regress
 from cogsmith.inference.fitting import FitSettings
 from cogsmith.llm.interface import Reply
+from cogsmith.mechanisms.catalog import find_model
 from cogsmith.tasks.task import load_task
 
 
@@ -109,7 +110,7 @@ def test_recovery_tells_a_learner_from_a_repeater(bandit, run):
 def test_the_look_ahead_check_catches_a_planted_peek(bandit, monkeypatch):
     task = load_task(bandit)
     arguments = (
-        task.model("template"),
+        find_model(task, "template"),
         task.layout,
         task.participants()[0],
         {"rate": 0.3, "beta": 3},

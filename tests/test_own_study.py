@@ -18,6 +18,7 @@ from mock_endpoint import completion, handler_for
 
 import cogsmith
 from cogsmith import CogsmithError
+from cogsmith.mechanisms.catalog import find_model
 from cogsmith.pipeline.params import read_params
 from cogsmith.settings import read_yaml
 from cogsmith.tasks.task import load_task
@@ -228,7 +229,9 @@ def test_the_tutorial_from_a_wheel_and_then_a_move(serve, monkeypatch):
     printed = []
 
     def answer(_):  # a scripted stand-in for the LLM
-        return completion(load_task("my-study/tasks/bandit.yaml").model("delta_rule_repeat").source)
+        return completion(
+            find_model(load_task("my-study/tasks/bandit.yaml"), "delta_rule_repeat").source
+        )
 
     with serve(handler_for(answer, [])) as url:
         for kind, text in TUTORIAL:

@@ -14,6 +14,7 @@ from cogsmith.inference.fitting import FitSettings, fit_model
 from cogsmith.models.contract import Model, ModelError
 from cogsmith.search import rates
 from cogsmith.study.simulated import simulated_gambles
+from cogsmith.tasks.rates import as_trials, split_problems
 
 GAMBLES = simulated_gambles(np.random.default_rng(0), 150)
 QUICK = FitSettings(starts=2, workers=1)
@@ -23,7 +24,7 @@ AVERSE = rates.EXPECTED_VALUE.source.replace("(0, 5)", "(0, 5), aversion=(0.5, 5
 
 
 def fit(source, table):
-    layout, trials = rates.as_trials(table)
+    layout, trials = as_trials(table)
     return fit_model(Model("m", source), layout, [trials], QUICK)
 
 
@@ -56,9 +57,7 @@ def test_a_model_sees_no_rate_and_keeps_nothing_between_problems():
 
 def test_hidden_probabilities_stay_hidden():
     row = {"a_outcomes": [1], "b_outcomes": "0 10", "b_probabilities": "0.9 0.1", "rate": 0.5}
-    layout, trials = rates.as_trials(
-        read_choice_problems(pd.DataFrame(row)).assign(b_ambiguous=True)
-    )
+    layout, trials = as_trials(read_choice_problems(pd.DataFrame(row)).assign(b_ambiguous=True))
     seen = {
         name: trials.rows[0, layout.field(name).span].tolist()
         for name in ("outcomes", "probabilities")
@@ -67,14 +66,14 @@ def test_hidden_probabilities_stay_hidden():
 
 
 def test_splits_keep_groups_whole():
-    splits = rates.split_problems(read_rates(GAMBLES.assign(group=np.arange(150) // 3)))
+    splits = split_problems(read_rates(GAMBLES.assign(group=np.arange(150) // 3)))
     groups = [set(part["group"]) for part in vars(splits).values()]
     assert (sum(map(len, groups)), len(set.union(*groups))) == (50, 50)
 
 
 def test_regret_shows_the_planted_miss():
     table = read_rates(GAMBLES)
-    validation = rates.split_problems(table).validation
+    validation = split_problems(table).validation
     best = fit(rates.EXPECTED_VALUE.source, validation)
     reference = rates.predicted_rates(best, validation)
     reference[7] = validation["rate"].iloc[7]
@@ -85,7 +84,7 @@ def test_regret_shows_the_planted_miss():
 
 def test_the_test_problems_cannot_change_a_search_and_a_true_mechanism_wins_on_them(serve):
     flipped = GAMBLES.copy()
-    held = rates.split_problems(read_rates(GAMBLES)).test.index
+    held = split_problems(read_rates(GAMBLES)).test.index
     flipped.loc[held, "rate"] = 1 - flipped["rate"]
     prompts = []
     for out, table in (("found", GAMBLES), ("flipped", flipped)):

@@ -8,6 +8,7 @@ import pytest
 
 from cogsmith.checks.predictive import OBSERVED, agreement, predictive_check
 from cogsmith.inference.fitting import FitSettings, evaluate_model, fit_model
+from cogsmith.mechanisms.catalog import find_model, literature_models
 from cogsmith.models.contract import bounds_of
 from cogsmith.tasks.task import built_in_tasks, load_task
 
@@ -20,7 +21,7 @@ pytestmark = pytest.mark.usefixtures("with_human_data")
 @pytest.mark.parametrize(("name", "model_name"), REFERENCE.groupby(["task", "model"]).groups)
 def test_literature_models_agree_with_the_reference(name, model_name):
     task, expected = load_task(name), REFERENCE.query("task == @name and model == @model_name")
-    model, people = task.model(model_name), task.participants()
+    model, people = find_model(task, model_name), task.participants()
     assert [person.id for person in people] == expected["participant"].tolist()
     middle = {parameter: np.mean(pair) for parameter, pair in bounds_of(model.source).items()}
     at_middle = evaluate_model(model, task.layout, people, [middle] * len(people), FitSettings())
@@ -51,7 +52,7 @@ def test_splits(name, sizes):
 def test_every_model_beats_guessing_and_the_main_one_reproduces_the_check(name):
     task, settings = load_task(name), FitSettings(starts=3, workers=1)
     people = task.participants("validation")[:6]
-    models = [*task.literature(), task.model("template"), task.model("random")]
+    models = [*literature_models(task), find_model(task, "template"), find_model(task, "random")]
     *fits, guessing = [fit_model(model, task.layout, people, settings) for model in models]
     for fit in fits:
         assert (fit.compiled, fit.no_effect) == (True, ()), fit.model.name

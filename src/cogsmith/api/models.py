@@ -15,7 +15,8 @@ from cogsmith.datasets import readers, sources
 from cogsmith.datasets.choice_files import is_choice_data, read_rates
 from cogsmith.errors import CogsmithError
 from cogsmith.inference.comparison import compare
-from cogsmith.inference.fitting import Fit, FitSettings, Metric, fit_model
+from cogsmith.inference.fitting import Fit, FitSettings, Metric, fit_likelihood, fit_model
+from cogsmith.mechanisms.catalog import find_model
 from cogsmith.models.contract import Model, ModelError
 from cogsmith.models.paper_format import plain_code
 from cogsmith.models.paper_format.likelihood import Likelihood, bind
@@ -48,7 +49,7 @@ def validate(task: str | Path, *, data: Data = None, docs: str | Path | None = N
         return Validation(f"{task}: {len(read_rates(task)):,} problems", 0, None)
     from cogsmith.datasets.suites import validate_dataset
 
-    n_held = validate_dataset(str(task), sources.read_files(str(task)), folder)
+    n_held = validate_dataset(sources.folder_name(str(task)), sources.read_files(str(task)), folder)
     return Validation(f"{task}: {len(sources.load_dataset(str(task))):,} rows", n_held, page)
 
 
@@ -68,12 +69,17 @@ def fit(
     """
     settings = FitSettings.parse({"starts": starts, "seed": seed, "workers": workers})
     loaded = load_task(task, data)
-    chosen, people, fits = [loaded.model(name) for name in models], loaded.participants(split), []
+    chosen, people, fits = (
+        [find_model(loaded, name) for name in models],
+        loaded.participants(split),
+        [],
+    )
     say(describe_data(loaded))
     for model in progress("fitting", chosen, unit="model", leave=False):
         try:
             if plain_code.is_plain(model.source):
-                fits.append(_audited(model, loaded, split, columns).fit(people, settings))
+                likelihood = _audited(model, loaded, split, columns)
+                fits.append(fit_likelihood(likelihood, people, settings))
             else:
                 fits.append(fit_model(model, loaded.layout, people, settings))
         except ModelError as error:
@@ -103,7 +109,7 @@ def audit(
 ) -> Audit:
     """Tests a likelihood function in the paper's format for leaks and other faults."""
     seed, loaded = FitSettings.parse({"seed": seed}).seed, load_task(task, data)
-    model = loaded.model(function)
+    model = find_model(loaded, function)
     try:
         return audit_likelihood(bind(model, loaded, columns), loaded.participants(), seed)
     except ModelError as error:
@@ -123,7 +129,7 @@ def recover(
     settings, loaded = FitSettings.parse({"starts": starts, "seed": seed}), load_task(task, data)
     if participants < 3 or not models:
         raise CogsmithError("Recovery needs a model, and at least 3 participants.")
-    chosen = [loaded.model(name) for name in models]
+    chosen = [find_model(loaded, name) for name in models]
     return recover_models(loaded, chosen, loaded.participants(), participants, metric, settings)
 
 
@@ -140,7 +146,7 @@ def simulate(
     Parameters come from a fit, or are the same for everyone. Those not given are drawn uniformly.
     """
     seed, loaded = FitSettings.parse({"seed": seed}).seed, load_task(task, data)
-    chosen = loaded.model(model)
+    chosen = find_model(loaded, model)
     if isinstance(parameters, Fit):
         values = {person.id: person.parameters for person in parameters.participants}
     else:

@@ -16,9 +16,11 @@ from cogsmith.llm.interface import LLMSettings
 from cogsmith.search import rates
 from cogsmith.search.rate_verdict import rivals_for, score_rates
 from cogsmith.search.record import Search, load_search
-from cogsmith.search.run import search_to_folder, task_subject
+from cogsmith.search.run import search_to_folder
 from cogsmith.search.settings import SearchSettings
+from cogsmith.search.subject import task_subject
 from cogsmith.search.verdict import WINNER, ComparisonSettings, judge
+from cogsmith.tasks.rates import problem_ids, split_problems
 from cogsmith.tasks.task import load_task
 
 
@@ -71,8 +73,8 @@ def score_on_test(
                 f"Participant {min(both)} was part of the search, and cannot test it."
             )
         return judge(loaded, winner.model, metric, ComparisonSettings(), FitSettings()).table
-    splits = rates.split_problems(table)
-    if seen != {*rates.problem_ids(splits.prompt), *rates.problem_ids(splits.validation)}:
+    splits = split_problems(table)
+    if seen != {*problem_ids(splits.prompt), *problem_ids(splits.validation)}:
         raise CogsmithError(f"The search in {search} was made on other problems than these.")
     rivals = rivals_for(table) | ({"probe": _probe(checkpoint)} if checkpoint else {})
     fits = {WINNER: winner, "template": found.template}

@@ -11,6 +11,7 @@ from cogsmith.checks.simulation import Parameters, simulate_trials
 from cogsmith.errors import CogsmithError
 from cogsmith.inference.comparison import compare
 from cogsmith.inference.fitting import Fit, FitSettings, committed_probabilities, fit_model
+from cogsmith.mechanisms.catalog import find_model
 from cogsmith.models.contract import Model, ModelError
 from cogsmith.search.record import Search
 from cogsmith.search.verdict import WINNER
@@ -59,8 +60,8 @@ def simulate_agents(name: str, seed: int, diagnostic: bool = False) -> Agents:
         person.id: {parameter: rng.uniform(*pair) for parameter, pair in ranges.items()}
         for person in blank.participants()
     }
-    trials = simulate_trials(blank, blank.model(model), parameters, seed)
-    return Agents(load_task(path, trials), blank.model(model), parameters)
+    trials = simulate_trials(blank, find_model(blank, model), parameters, seed)
+    return Agents(load_task(path, trials), find_model(blank, model), parameters)
 
 
 def _problems(rng: np.random.Generator, diagnostic: bool) -> pd.DataFrame:
@@ -75,7 +76,11 @@ def _problems(rng: np.random.Generator, diagnostic: bool) -> pd.DataFrame:
 def judge_generation(agents: Agents, search: Search, fitting: FitSettings) -> dict[str, Any]:
     """On the test agents: each model's BIC, and how often it prefers what the truth prefers."""
     task, people = agents.task, agents.task.participants("test")
-    models = [replace(agents.truth, name="truth"), task.model("template"), task.model("random")]
+    models = [
+        replace(agents.truth, name="truth"),
+        find_model(task, "template"),
+        find_model(task, "random"),
+    ]
     fits = [fit_model(model, task.layout, people, fitting) for model in models]
     record: dict[str, Any] = {"source": "", "failure": "The LLM wrote no valid new model."}
     if search.winner:

@@ -10,7 +10,8 @@ import pandas as pd
 from cogsmith.console import progress
 from cogsmith.controls.agents import HEURISTICS, LEARNERS, NOISES, Agents, simulate_agents
 from cogsmith.inference.fitting import FitSettings, fit_model
-from cogsmith.llm.interface import LLM, Request, Verdict
+from cogsmith.llm.interface import LLM, Guidance, Request
+from cogsmith.mechanisms.catalog import find_model
 from cogsmith.models.contract import ModelError
 from cogsmith.models.paper_format.likelihood import call_function
 from cogsmith.search.proposers.brief import narrate
@@ -44,7 +45,7 @@ def _candidates(sources: list[str]) -> str:
     return "\n\n".join(f"Model {n}:\n{fenced(source)}" for n, source in enumerate(sources, 1))
 
 
-def _one_digit(reply: str) -> Verdict:
+def _one_digit(reply: str) -> Guidance:
     written = reply.rpartition(_ANSWER)[2]
     return "done" if written in (" 1", " 2") else "continue" if written == " " else "redo_token"
 
@@ -57,7 +58,7 @@ def identify_heuristics(llm: LLM, runs: int, n_trials: int, seed: int) -> pd.Dat
         for run, person in enumerate(task.participants()[:runs]):
             order = HEURISTICS[:: 1 if run % 2 else -1]
             trials = [narrate(task.spec, task.layout, row) for row in person.rows[:n_trials]]
-            shown = _candidates([task.model(name).source for name in order])
+            shown = _candidates([find_model(task, name).source for name in order])
             prompt = "\n\n".join([task.spec.description, shown, "\n".join(trials), _QUESTION])
             for style, answer in _answers(
                 llm, prompt, seed_from(seed, heuristic, noise, run)
@@ -117,7 +118,7 @@ def identify_learners(llm: LLM, n_programs: int, fitting: FitSettings) -> dict[s
     return record
 
 
-def _until_fence(reply: str) -> Verdict:
+def _until_fence(reply: str) -> Guidance:
     return "done" if reply.count("```") > 1 else "continue"
 
 

@@ -92,7 +92,7 @@ def load_dataset(dataset: str, data: Path = DATA_FOLDER) -> pd.DataFrame:
         from cogsmith.datasets.suites import validate_dataset
 
         say(f"{unpublished[0]} is not a published file as pinned, so results may differ.")
-        validate_dataset(dataset, files)
+        validate_dataset(folder_name(dataset), files)
     table = readers.TIDIERS[dataset](files)
     table.attrs["published"] = not unpublished or dataset == "agrawal23"
     return table

@@ -9,7 +9,6 @@ import pandas as pd
 
 from cogsmith.datasets.expectations import Suite, validate
 from cogsmith.datasets.readers import CPC_OUTCOMES, Files
-from cogsmith.datasets.sources import folder_name
 
 _BINARY, _SHARE, _ONE, _PAYOFF = (0, 1), (0, 1), (0.99999, 1.00001), (-300, 300)
 _TOTALS = {f"sum of {side}'s probabilities": _ONE for side in "AB"}
@@ -130,9 +129,9 @@ SUITES: dict[str, dict[str, Suite]] = {
 }
 
 
-def validate_dataset(dataset: str, files: Files, docs: Path | None = None) -> int:
-    """Returns how many expectations held."""
-    folder, checked = folder_name(dataset), {}
+def validate_dataset(folder: str, files: Files, docs: Path | None = None) -> int:
+    """Returns how many expectations held. `folder` is the dataset's, below data/."""
+    checked = {}
     for name, table in files.items():
         suite = next(suite for pattern, suite in SUITES[folder].items() if fnmatch(name, pattern))
         checked[f"{folder}/{name}"] = (_with_totals(table), suite)

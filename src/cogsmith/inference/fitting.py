@@ -14,7 +14,8 @@ from cogsmith.executor import capacity, compute, parallel_map
 from cogsmith.models import contract
 from cogsmith.models.contract import Bounds, Model
 from cogsmith.models.paper_format import plain_code
-from cogsmith.models.sandbox.client import run_in_sandbox
+from cogsmith.models.paper_format.likelihood import Likelihood
+from cogsmith.models.sandbox.client import MEGABYTES, run_in_sandbox
 from cogsmith.settings import Settings
 from cogsmith.storage import seed_from
 from cogsmith.tasks.layout import Floats, Layout, Trials
@@ -31,7 +32,7 @@ class FitSettings(Settings):
     seed: NonNegativeInt = 0
     seconds: PositiveFloat = 30  # a model's time limit is this, plus the next for each participant
     seconds_per_participant: NonNegativeFloat = 60
-    megabytes: int = Field(default=2048, ge=1024)  # address space, which Numba's own takes half of
+    megabytes: int = Field(default=MEGABYTES, ge=1024)
     workers: PositiveInt | None = None  # by default, one for each core, or the cluster's threads
 
     def unhurried(self) -> "FitSettings":
@@ -113,6 +114,22 @@ def fit_model(model: Model, layout: Layout, people: Sequence[Trials], settings: 
     extras = [{"starts": starting_points(bounds, p.id, settings).tolist()} for p in people]
     results, compiled = run_on_people("fit", model, layout, people, extras, settings)
     return assemble_fit(model, bounds, layout, people, results, compiled)
+
+
+def fit_likelihood(likelihood: Likelihood, people: Sequence[Trials], settings: FitSettings) -> Fit:
+    """The same for a function in the paper's format."""
+    model, bounds = likelihood.model, likelihood.bounds
+    parts = [
+        {
+            "arguments": likelihood.arguments(likelihood.rows_of(person)),
+            "starts": starting_points(bounds, person.id, settings).tolist(),
+        }
+        for person in people
+    ]
+    # It runs interpreted, which is some hundred times slower than a model.
+    patient = settings.changed(seconds_per_participant=20 * settings.seconds_per_participant)
+    results, _ = spread({"kind": "fit_likelihood", "source": model.source}, parts, patient)
+    return assemble_fit(model, bounds, likelihood.task.layout, people, results, False)
 
 
 def assemble_fit(

@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from cogsmith.errors import CogsmithError
 from cogsmith.settings import Settings
 
-Verdict = Literal["continue", "redo_token", "redo_line", "done"]
+Guidance = Literal["continue", "redo_token", "redo_line", "done"]
 
 
 class LLMUnavailable(CogsmithError):
@@ -39,7 +39,7 @@ class Request:
     seed: int
     prefill: str = ""  # how the reply should begin
     # Judges the reply so far after each token. Only a local model can follow it.
-    guide: Callable[[str], Verdict] | None = field(default=None, compare=False)
+    guide: Callable[[str], Guidance] | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

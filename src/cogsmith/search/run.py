@@ -1,7 +1,6 @@
-"""A search that survives being killed, and that can be replayed."""
+"""Where every search starts. It survives being killed, and can be replayed."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from cogsmith.errors import CogsmithError
@@ -9,35 +8,14 @@ from cogsmith.inference.fitting import Fit, FitSettings, fit_model
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.llm.recording import RecordedLLM, open_llm
 from cogsmith.models.contract import Model, ModelError
-from cogsmith.search.loop import Feedback, run_search
-from cogsmith.search.proposers.brief import Brief, brief_for
-from cogsmith.search.proposers.prompt import score_feedback
+from cogsmith.search.loop import run_search
 from cogsmith.search.record import Search, load_search, save_search
 from cogsmith.search.settings import SearchSettings
+from cogsmith.search.subject import Subject
 from cogsmith.storage import fingerprint, read_record, resumable, source_hash, write_record
-from cogsmith.tasks.layout import Layout, Trials
-from cogsmith.tasks.task import Task
 
 # How a request travels does not change its reply, so changing these keeps the recorded ones.
 TRANSPORT = {"timeout", "retries", "concurrency", "api_key_variable", "base_url", "device_map"}
-
-
-@dataclass(frozen=True)
-class Subject:
-    """All that a search may know. Nothing from the test split is in it."""
-
-    name: str
-    brief: Brief
-    layout: Layout
-    validation: Sequence[Trials]
-    seen: tuple[str, ...]  # the participants or problems in the prompt or in validation
-    feedback: Feedback = score_feedback
-    feedback_key: str = ""  # changes whenever the feedback would
-
-
-def task_subject(task: Task) -> Subject:
-    seen = (*task.ids_in("prompt"), *task.ids_in("validation"))
-    return Subject(task.name, brief_for(task), task.layout, task.participants("validation"), seen)
 
 
 def search_to_folder(

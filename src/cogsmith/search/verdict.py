@@ -10,6 +10,7 @@ from cogsmith.checks.predictive import predictive_check
 from cogsmith.console import progress, say
 from cogsmith.inference.comparison import compare
 from cogsmith.inference.fitting import Fit, FitSettings, Metric, fit_model, held_out_nll
+from cogsmith.mechanisms.catalog import find_model, literature_models
 from cogsmith.models.contract import Model, ModelError
 from cogsmith.settings import Settings
 from cogsmith.tasks.task import Task
@@ -39,8 +40,8 @@ def judge(
     settings: ComparisonSettings,
     fitting: FitSettings,
 ) -> Verdict:
-    literature = task.literature()[: 1 if settings.literature == "main" else None]
-    rivals = [*literature, task.model("template"), task.model("random")]
+    literature = literature_models(task)[: 1 if settings.literature == "main" else None]
+    rivals = [*literature, find_model(task, "template"), find_model(task, "random")]
     models = [replace(winner, name=WINNER), *rivals] if winner else rivals
     people, fits, held_out, notes = task.participants("test"), [], [], []
     for model in progress(f"testing {task.name}", models, unit="model"):

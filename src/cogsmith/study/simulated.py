@@ -10,6 +10,7 @@ from cogsmith.checks.simulation import simulate_trials
 from cogsmith.choice.problems import problems_in
 from cogsmith.choice.theories import PROSPECT, as_arrays
 from cogsmith.datasets.choice_files import read_choice_problems
+from cogsmith.mechanisms.catalog import find_model
 from cogsmith.storage import write_text
 from cogsmith.tasks.task import load_task
 
@@ -53,7 +54,7 @@ def write_simulated_data(folder: Path, seed: int = 0) -> None:
             person.id: {parameter: rng.uniform(*pair) for parameter, pair in ranges.items()}
             for person in task.participants()
         }
-        tables[name] = simulate_trials(task, task.model(model), parameters, seed)
+        tables[name] = simulate_trials(task, find_model(task, model), parameters, seed)
     for name, table in tables.items():
         write_text(folder / f"{name}.csv", table.assign(simulated=True).to_csv(index=False))
 
@@ -65,7 +66,7 @@ def write_example(folder: Path, seed: int = 0) -> None:
     # Greedier agents would never switch, and then their stickiness could not be seen.
     task, values = load_task(path, design), {"learning_rate": 0.6, "beta": 3, "stickiness": 0.8}
     parameters = {person.id: values for person in task.participants()}
-    trials = simulate_trials(task, task.model("delta_rule_repeat"), parameters, seed)
+    trials = simulate_trials(task, find_model(task, "delta_rule_repeat"), parameters, seed)
     write_text(path.with_suffix(".csv"), trials.to_csv(index=False))
 
 

@@ -1,6 +1,6 @@
-"""A task with its data: participants, their splits, and the models that come with it."""
+"""A task with its data: the participants and their splits."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +9,6 @@ import pandas as pd
 from cogsmith.console import say
 from cogsmith.datasets import sources, tables
 from cogsmith.errors import CogsmithError
-from cogsmith.mechanisms.generic import generic_models
-from cogsmith.models.contract import Model, read_model
 from cogsmith.tasks.coding import Coder, complete_trials, layout_of
 from cogsmith.tasks.layout import Layout, Trials
 from cogsmith.tasks.task_file import Splits, TaskFile, read_task_file
@@ -50,29 +48,6 @@ class Task:
         return split_ids(scored, self.spec.splits, set(self.cells[PARTICIPANT]) - set(scored))[
             split
         ]
-
-    def model(self, name: str | Path) -> Model:
-        """A `.py` file, or by name: the template, a file in the task's `models`, a generic one."""
-        if Path(name).suffix == ".py":
-            return read_model(Path(name))
-        if name == "template":
-            return replace(self._listed(self.spec.template or "random"), name="template")
-        files = {path.stem: path for path in sorted(self.folder.glob("models/*.py"))}
-        generic = generic_models(self.layout)
-        if name in files:
-            return read_model(files[str(name)])
-        if name in generic:
-            return Model(str(name), generic[str(name)])
-        raise CogsmithError(
-            f"{self.name} has no model {str(name)!r}. Give a .py file or one of: "
-            f"{', '.join(['template', *generic, *files])}."
-        )
-
-    def literature(self) -> list[Model]:
-        return [self._listed(name) for name in self.spec.literature]
-
-    def _listed(self, name: str) -> Model:
-        return self.model(self.folder / name if name.endswith(".py") else name)
 
 
 def built_in_tasks() -> list[str]:

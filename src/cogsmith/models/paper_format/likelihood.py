@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 from cogsmith.datasets import tables
 from cogsmith.errors import CogsmithError
 from cogsmith.executor import compute
-from cogsmith.inference.fitting import Fit, FitSettings, assemble_fit, spread, starting_points
 from cogsmith.models.contract import Bounds, Model
 from cogsmith.models.paper_format import plain_code
-from cogsmith.models.sandbox.client import run_in_sandbox
+from cogsmith.models.sandbox.client import MEGABYTES, run_in_sandbox
 from cogsmith.tasks.layout import Floats, Trials
 from cogsmith.tasks.task import Task
 from cogsmith.tasks.task_file import Choose, Code, leaves
@@ -62,25 +61,12 @@ class Likelihood:
         listed = [{**self.arguments(rows), vector: point.tolist()} for rows, point in calls]
         return call_function(self.model.source, function.name, listed)
 
-    def fit(self, people: Sequence[Trials], settings: FitSettings) -> Fit:
-        parts = [
-            {
-                "arguments": self.arguments(self.rows_of(person)),
-                "starts": starting_points(self.bounds, person.id, settings).tolist(),
-            }
-            for person in people
-        ]
-        # It runs interpreted, which is some hundred times slower than a model.
-        patient = settings.changed(seconds_per_participant=20 * settings.seconds_per_participant)
-        results, _ = spread({"kind": "fit_likelihood", "source": self.model.source}, parts, patient)
-        return assemble_fit(self.model, self.bounds, self.task.layout, people, results, False)
-
 
 def call_function(
     source: str, name: str, calls: Sequence[Mapping[str, Any]], seconds: float = 30
 ) -> list[float | str]:
     job = {"kind": "call", "source": source, "function": name, "calls": calls}
-    return list(compute(run_in_sandbox, job, seconds, FitSettings().megabytes)["results"])
+    return list(compute(run_in_sandbox, job, seconds, MEGABYTES)["results"])
 
 
 def bind(model: Model, task: Task, mapping: Mapping[str, str] | None = None) -> Likelihood:

@@ -14,6 +14,7 @@ from cogsmith.errors import CogsmithError
 from cogsmith.executor import ONE_THREAD
 from cogsmith.models.contract import ModelError
 
+MEGABYTES = 2048  # by default; it is address space, which Numba's own takes half of
 SERVER = ["-m", "cogsmith.models.sandbox.server"]
 _idle: list[subprocess.Popen[bytes]] = []  # warm workers; a list's append and pop are atomic
 _warned: dict[str, object] = {}  # the protections that are off, and who said so

@@ -7,7 +7,7 @@ from scipy.optimize import fmin_l_bfgs_b
 
 from cogsmith.models.contract import ModelError
 from cogsmith.models.sandbox import tape
-from cogsmith.models.sandbox.plain import Likelihood, call_each
+from cogsmith.models.sandbox.plain import PlainProgram, call_each
 from cogsmith.models.sandbox.program import Objective, Program
 from cogsmith.tasks.layout import Floats, Layout, Lookup, Trials
 
@@ -19,7 +19,7 @@ def run_job(job: dict[str, Any]) -> dict[str, Any]:
     if job["kind"] == "call":
         return call_each(job)
     if job["kind"] == "fit_likelihood":
-        likelihood = Likelihood(job["source"])
+        likelihood = PlainProgram(job["source"])
         fits = [_fit(likelihood, person["arguments"], person) for person in job["people"]]
         return {"people": fits, "compiled": False}
     program = Program(job["source"], Layout.from_json(job["layout"]))
@@ -32,7 +32,7 @@ def run_job(job: dict[str, Any]) -> dict[str, Any]:
     return {"people": results, "compiled": program.compiled is not None}
 
 
-def _fit(program: Program | Likelihood, data: Any, person: dict[str, Any]) -> dict[str, Any]:
+def _fit(program: Program | PlainProgram, data: Any, person: dict[str, Any]) -> dict[str, Any]:
     starts, value = np.array(person["starts"], dtype=float), program.objective(data, gradient=False)
     best, nll = starts[0], value(starts[0])[0]
     if len(program.low):

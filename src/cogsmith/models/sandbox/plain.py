@@ -50,7 +50,7 @@ class Function:
         return float(result.item())
 
 
-class Likelihood:
+class PlainProgram:
     """A function in the paper's format, with what fitting needs of a `Program`."""
 
     def __init__(self, source: str) -> None:

@@ -22,8 +22,9 @@ from cogsmith.pipeline.stages.searching import search_and_log
 from cogsmith.pipeline.tracking import Tracker, log_files, log_table
 from cogsmith.search.proposers.brief import brief_for
 from cogsmith.search.proposers.prompt import opening
-from cogsmith.search.run import TRANSPORT, search_to_folder, task_subject
+from cogsmith.search.run import TRANSPORT, search_to_folder
 from cogsmith.search.settings import SearchSettings
+from cogsmith.search.subject import task_subject
 from cogsmith.search.verdict import WINNER
 from cogsmith.storage import fingerprint, read_record, resumable, source_hash, write_record
 

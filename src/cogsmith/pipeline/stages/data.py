@@ -4,6 +4,7 @@ import pandas as pd
 
 from cogsmith.console import progress, say
 from cogsmith.datasets import sources
+from cogsmith.mechanisms.catalog import find_model, literature_models
 from cogsmith.pipeline.params import OUTPUTS, Params, prepared, task_record
 from cogsmith.pipeline.sources import choice_dataset, task_source
 from cogsmith.storage import atomic_path, write_record, write_text
@@ -37,8 +38,10 @@ def prepare_task(params: Params, name: str) -> None:
     task = load_task(*task_source(params, name), docs=OUTPUTS / "data_docs" / name)
     say(describe_data(task))
     spec = task.spec.model_dump(mode="json", exclude={"literature", "check"})
-    write_record(task_record(name, "task"), {**spec, "template": task.model("template").source})
-    models = {model.name: model.source for model in task.literature()}
+    write_record(
+        task_record(name, "task"), {**spec, "template": find_model(task, "template").source}
+    )
+    models = {model.name: model.source for model in literature_models(task)}
     write_record(task_record(name, "rivals"), {"check": task.spec.check, "models": models})
     _save(task.cells, name)
 

@@ -12,10 +12,10 @@ from cogsmith.pipeline.stages.logs import RATES, tracker
 from cogsmith.pipeline.stages.rate_search import study_probe
 from cogsmith.pipeline.tracking import log_files, log_table
 from cogsmith.search.rate_verdict import rivals_for, score_rates
-from cogsmith.search.rates import split_problems
 from cogsmith.search.record import load_search
 from cogsmith.search.verdict import WINNER
 from cogsmith.storage import write_record
+from cogsmith.tasks.rates import split_problems
 
 
 def rate_compare(params: Params, dataset: str, llm: str) -> None:

@@ -7,6 +7,7 @@ from cogsmith.checks.recovery import look_ahead, recover_models
 from cogsmith.console import say
 from cogsmith.errors import CogsmithError
 from cogsmith.inference.fitting import Fit, FitSettings, Metric
+from cogsmith.mechanisms.catalog import find_model, literature_models
 from cogsmith.models.contract import ModelError
 from cogsmith.pipeline.params import Params, prepared, recovery_file, search_folder
 from cogsmith.pipeline.sources import study_task
@@ -50,7 +51,7 @@ def check_winner(
             "look_ahead": moved,
             "note": f"There is no recovery, since {unexplained[0]} has no `simulate` rule.",
         }
-    models = [model, task.model("template"), *task.literature()[:1]]
+    models = [model, find_model(task, "template"), *literature_models(task)[:1]]
     try:
         recovery = recover_models(task, models, people, count, metric, fitting)
     except ModelError as error:

@@ -10,8 +10,9 @@ from cogsmith.pipeline.stages.logs import GECCO, tracker
 from cogsmith.pipeline.tracking import Tracker, log_files, log_metrics
 from cogsmith.report.tables import as_csv
 from cogsmith.search.record import Search
-from cogsmith.search.run import Subject, search_to_folder, task_subject
+from cogsmith.search.run import search_to_folder
 from cogsmith.search.settings import SearchSettings
+from cogsmith.search.subject import Subject, task_subject
 from cogsmith.storage import write_text
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cogsmith.datasets.tables import label
+from cogsmith.mechanisms.catalog import find_model
 from cogsmith.mechanisms.generic import generic_models
 from cogsmith.models.contract import Model
 from cogsmith.search.settings import Part
@@ -44,7 +45,7 @@ def brief_for(task: Task) -> Brief:
         examples.append(tuple(lines))
     interface = _interface(task.spec, task.layout)
     return Brief(
-        task.spec.description, interface, tuple(examples), task.model("template"), task.layout
+        task.spec.description, interface, tuple(examples), find_model(task, "template"), task.layout
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
-from cogsmith.llm.interface import Verdict
+from cogsmith.llm.interface import Guidance
 from cogsmith.models import allowed, contract
 from cogsmith.models.contract import ModelError
 from cogsmith.search.proposers.edits import Edit
@@ -30,7 +30,7 @@ def declared_parameter(written: str) -> str | None:
 
 def guide_declaration(
     prefill: str, taken: Collection[str], worn_out: Collection[str], reply: str
-) -> Verdict:
+) -> Guidance:
     written = reply[len(prefill) :]
     name, equals, _ = written.strip().partition("=")
     if name.startswith(tuple(worn_out)):  # refused only at the `=`, it would just get a suffix
@@ -51,7 +51,7 @@ class EditGuide:
     layout: Layout
     tried: Collection[str]  # structure hashes
 
-    def __call__(self, reply: str) -> Verdict:
+    def __call__(self, reply: str) -> Guidance:
         first, lines = self.edit.written(reply)
         if first:
             return "redo_token"
@@ -69,7 +69,7 @@ class EditGuide:
             return "redo_line"
         return "continue" if self._is_promising(current, whole) else "redo_token"
 
-    def _judge_line_end(self, reply: str, whole: list[str], current: str) -> Verdict:
+    def _judge_line_end(self, reply: str, whole: list[str], current: str) -> Guidance:
         last = whole[-1]
         if not last.strip() or last.endswith(" ") or not self._is_promising(f"{last} ", whole[:-1]):
             return "redo_token"
@@ -82,7 +82,7 @@ class EditGuide:
         may_be_else = self._in_branch(whole) and len(whole) == 2 and len(current) < _depth(last) - 1
         return "continue" if verdict == "done" and may_be_else else verdict
 
-    def _judge_model(self, reply: str) -> Verdict:
+    def _judge_model(self, reply: str) -> Guidance:
         source = self.edit.splice(reply)
         try:
             contract.check(source, self.layout)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
 
-from cogsmith.llm.interface import Reply, Request, Verdict
+from cogsmith.llm.interface import Guidance, Reply, Request
 from cogsmith.models import contract
 from cogsmith.models.allowed import bound_names
 from cogsmith.search.proposers.edits import Edit, plan_edits
@@ -108,7 +108,7 @@ def _function_ask(start: Round, request: Request) -> Ask:
     return Ask(request, models_in, repair)
 
 
-def _until_function_ends(reply: str) -> Verdict:
+def _until_function_ends(reply: str) -> Guidance:
     return "done" if function_has_ended(reply) else "continue"
 
 

@@ -1,0 +1,68 @@
+"""Choice rates as a task: each problem is a block of one trial, and one parameter set fits all."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cogsmith.choice.problems import DAYS_IN, Problem, problems_in
+from cogsmith.choice.scoring import hold_out, targets_in
+from cogsmith.storage import fingerprint
+from cogsmith.tasks.layout import Choice, Field, Floats, Layout, Trials
+
+TEST_SHARE = 0.3
+_PROMPT_GROUPS = 4
+
+
+@dataclass(frozen=True)
+class ProblemSplits:
+    prompt: pd.DataFrame
+    validation: pd.DataFrame
+    test: pd.DataFrame
+
+
+def split_problems(table: pd.DataFrame) -> ProblemSplits:
+    """In whole groups, and always alike, so that no setting can move a problem out of the test."""
+    held = hold_out(table, TEST_SHARE, seed=0)
+    rest = table[~held]
+    groups = np.random.default_rng(0).permutation(rest["group"].unique())
+    shown = rest["group"].isin(groups[: min(_PROMPT_GROUPS, len(groups) // 10)])
+    return ProblemSplits(rest[shown], rest[~shown], table[held])
+
+
+def problem_ids(table: pd.DataFrame) -> list[str]:
+    return [fingerprint(repr(problem)) for problem in problems_in(table)]
+
+
+def as_trials(table: pd.DataFrame) -> tuple[Layout, Trials]:
+    problems, targets = problems_in(table), targets_in(table)
+    width = max(len(option.outcomes) for p in problems for option in (p.a, p.b))
+    seen = [_seen(problem, width) for problem in problems]
+    fields, offset = [], 0
+    for name, values in seen[0].items():
+        kind = "category" if name == "n_outcomes" else "number"
+        fields.append(Field(name, offset, 0, kind, values.shape))  # type: ignore[arg-type]
+        offset += values.size
+    inputs = [np.concatenate([values.ravel() for values in own.values()]) for own in seen]
+    rows = np.column_stack([inputs, targets.rates, targets.weights, np.ones((len(seen), 2))])
+    layout = Layout(rows.shape[1], tuple(fields), (Choice("choice", offset, 2),), {}, by_rate=True)
+    return layout, Trials("all", rows, tuple(range(1, len(rows) + 1)))
+
+
+def _seen(problem: Problem, width: int) -> dict[str, Floats]:
+    """A short list of outcomes is filled up with its lowest, at probability zero."""
+    options = (problem.a, problem.b)
+    room = [(0, width - len(option.outcomes)) for option in options]
+    return {
+        "outcomes": np.array(
+            [np.pad(o.outcomes, n, "edge") for o, n in zip(options, room, strict=True)]
+        ),
+        "probabilities": np.array(
+            [np.pad(o.probabilities, n) for o, n in zip(options, room, strict=True)]
+        ),
+        "n_outcomes": np.array([len(option.outcomes) for option in options], float),
+        "delays": np.array([option.delay * DAYS_IN[problem.unit] for option in options]),
+        "ambiguous": np.array([option.ambiguous for option in options], float),
+        "correlation": np.array(problem.correlation),
+        "feedback": np.array(float(problem.feedback)),
+    }
