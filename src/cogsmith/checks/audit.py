@@ -165,7 +165,7 @@ class _LastTrial:
         calls = []
         for chosen in product(*options):
             rows = self.rows.copy()
-            rows[-1, [choice.offset for choice in self.layout.choices]] = chosen
+            rows[-1, [choice.chosen for choice in self.layout.choices]] = chosen
             if value is not None:
                 rows[-1, place] = value
             calls.append((rows, self.point))
@@ -174,7 +174,7 @@ class _LastTrial:
     def total(self, surprises: Floats) -> Iterator[Finding]:
         spec, choices = self.likelihood.task.spec, self.layout.choices
         column = ", ".join(spec.step(choice.name).source for choice in choices)
-        scored = self.rows[-1, [choice.offset + 1 for choice in choices]] > 0
+        scored = self.rows[-1, [choice.scored for choice in choices]] > 0
         # Each option of a forced choice has probability one, so they add up to their number.
         total = np.exp(-surprises).sum() / np.prod(np.array(surprises.shape)[~scored])
         if abs(total - 1) <= _SUM_TOLERANCE:

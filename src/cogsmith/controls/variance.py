@@ -56,7 +56,7 @@ def transcript(task: Task, person: Trials) -> tuple[str, list[list[str]], dict[s
                 pieces[-1] += (
                     f" You see {step.name} {in_figures(row[field.span].reshape(field.shape))}."
                 )
-            elif row[field.offset + 1]:
+            elif row[task.layout.choice(step.name).scored]:
                 pieces[-1] += " You press <<"
                 pieces += [keys[step.name][int(row[field.offset])], ">>."]
             else:
@@ -81,12 +81,12 @@ def read_participant(reader: Reader, task: Task, person: Trials) -> tuple[float,
         trials, person.rows, split_trials(person, task.layout)[1].rows, strict=True
     ):
         line = _Line(encode(pieces[0]), [])
-        scored = [choice for choice in task.layout.choices if row[choice.offset + 1]]
+        scored = [choice for choice in task.layout.choices if row[choice.scored]]
         for choice, key, after in zip(scored, pieces[1::2], pieces[2::2], strict=True):
             offered = [
                 token_of[k] for k, on in zip(keys[choice.name], row[choice.mask], strict=True) if on
             ]
-            line.presses.append(_Press(len(line.tokens), offered, bool(late[choice.offset + 1])))
+            line.presses.append(_Press(len(line.tokens), offered, bool(late[choice.scored])))
             line.tokens.extend([token_of[key], *encode(after)])
         lines.append(line)
     opening = list(reader.tokenizer.encode(instructions))

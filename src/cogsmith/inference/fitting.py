@@ -178,7 +178,7 @@ def committed_probabilities(
 
 def split_trials(person: Trials, layout: Layout) -> tuple[Trials, Trials]:
     """The same trials twice: scored up to the last quarter, and scored in it."""
-    flags = [choice.offset + 1 for choice in layout.choices]
+    flags = [choice.scored for choice in layout.choices]
     scored = np.flatnonzero(person.rows[:, flags].any(axis=1))
     cut = scored[int(len(scored) * (1 - HELD_OUT_SHARE))]
     first, last = person.rows.copy(), person.rows.copy()

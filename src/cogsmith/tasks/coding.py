@@ -21,11 +21,13 @@ def layout_of(spec: TaskFile) -> Layout:
     for step in spec.trial:
         if isinstance(step, Choose):
             n, before = len(step.options), len(choices)
-            choices.append(Choice(step.name, width, n))
-            fields.append(Field(step.name, width, before + 1, "category", n_codes=n))
+            choices.append(choice := Choice(step.name, width, n))
+            fields.append(Field(step.name, choice.chosen, before + 1, "category", n_codes=n))
             if step.available:
-                fields.append(Field(f"{step.name}_available", width + 2, before, "mask", (n,)))
-            width += 2 + n
+                fields.append(
+                    Field(f"{step.name}_available", choice.mask.start, before, "mask", (n,))
+                )
+            width = choice.mask.stop
         else:
             shape, n = grid_shape(step.source), len(step.levels)
             fields.append(
@@ -60,7 +62,7 @@ class Coder:
                 seen = self.relabel_axes(seen, [step.by_option] if step.by_option else [])
                 rows[:, layout.field(step.name).span] = seen.reshape(n, -1)
                 continue
-            offset = layout.field(step.name).offset
+            slots = layout.choice(step.name)
             written = self.grid(step.source, step.options).astype(int)
             choice = self.orders[step.name].argsort(axis=1)[np.arange(n), written]
             mask = np.ones((n, len(step.options)))
@@ -72,7 +74,9 @@ class Coder:
             unavailable = pd.Series(mask[np.arange(n), choice] == 0, index=self.cells.index)
             tables.refuse(self.cells[step.source], unavailable, "was chosen, but was not available")
             scored = self.grid(step.scored_if, (0, 1)) if step.scored_if else np.ones(n)
-            rows[:, offset : offset + 2 + mask.shape[1]] = np.column_stack([choice, scored, mask])
+            rows[:, slots.chosen] = choice
+            rows[:, slots.scored] = scored
+            rows[:, slots.mask] = mask
         return rows
 
     def masks(self, step: Choose) -> Floats:

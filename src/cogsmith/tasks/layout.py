@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
+# A choice's slots in a trial's row, counted from its offset. The mask has one for each option.
+CHOSEN, SCORED, MASK = range(3)
+
 
 @dataclass(frozen=True)
 class Field:
@@ -32,12 +35,23 @@ class Field:
 @dataclass(frozen=True)
 class Choice:
     name: str
-    offset: int  # of the choice; then come whether it is scored, and the options' mask
+    offset: int  # of its first slot in a trial's row
     n_options: int
 
     @property
+    def chosen(self) -> int:
+        """The slot of the option that was taken."""
+        return self.offset + CHOSEN
+
+    @property
+    def scored(self) -> int:
+        """The slot that is 1 if the choice counts in the likelihood, and 0 if it was forced."""
+        return self.offset + SCORED
+
+    @property
     def mask(self) -> slice:
-        return slice(self.offset + 2, self.offset + 2 + self.n_options)
+        """The slots that are 1 for each option on offer."""
+        return slice(self.offset + MASK, self.offset + MASK + self.n_options)
 
 
 @dataclass(frozen=True)
@@ -46,11 +60,14 @@ class Layout:
     fields: tuple[Field, ...]
     choices: tuple[Choice, ...]
     constants: dict[str, Any]
-    # The one choice is the share who took option 1, and its flag is how many people that is of.
+    # The one choice's `chosen` is the share who took option 1, and `scored` the number of people.
     by_rate: bool = False
 
     def field(self, name: str) -> Field:
         return next(field for field in self.fields if field.name == name)
+
+    def choice(self, name: str) -> Choice:
+        return next(choice for choice in self.choices if choice.name == name)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -73,7 +90,7 @@ class Trials:
     block_ends: tuple[int, ...]
 
     def n_scored(self, layout: Layout) -> int:
-        return int(sum(self.rows[:, choice.offset + 1].sum() for choice in layout.choices))
+        return int(sum(self.rows[:, choice.scored].sum() for choice in layout.choices))
 
     def to_json(self) -> dict[str, Any]:
         return {"id": self.id, "rows": self.rows.tolist(), "block_ends": self.block_ends}

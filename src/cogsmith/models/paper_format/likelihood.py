@@ -110,7 +110,7 @@ def _columns(task: Task) -> dict[str, Column]:
             columns[name] = Column(np.array(place), step.codes)
         columns[step.name] = Column(places.reshape(field.shape), step.codes)
         if isinstance(step, Choose) and step.scored_if:
-            columns[step.scored_if] = Column(np.array(field.offset + 1))
+            columns[step.scored_if] = Column(np.array(task.layout.choice(step.name).scored))
         if isinstance(step, Choose) and step.available:
             mask = task.layout.field(f"{step.name}_available")
             columns[mask.name] = Column(np.arange(width)[mask.span])

@@ -112,15 +112,15 @@ def _simulate(program: Program, trials: Trials, person: dict[str, Any]) -> dict[
             return 0
         choice = layout.choices[step]
         mask = cells[row + choice.mask.start : row + choice.mask.stop]
-        if cells[row + choice.offset + 1]:  # a forced choice is replayed
+        if cells[row + choice.scored]:  # a forced choice is replayed
             weights = np.cumsum(np.multiply(probabilities, mask))
-            cells[row + choice.offset] = int(
+            cells[row + choice.chosen] = int(
                 weights.searchsorted(rng.random() * weights[-1], "right")
             )
         _follow(
             cells, layout, lookups, int(edges[0]), int(row - edges[0]) // layout.width, step + 1
         )
-        return int(cells[row + choice.offset])
+        return int(cells[row + choice.chosen])
 
     program.run(program.define(choose)["_model"], cells, edges, np.array(person["point"]))
     return {"rows": cells[int(edges[0]) : int(edges[-1])]}

@@ -11,12 +11,26 @@ from typing import Any
 
 import numpy as np
 
-from cogsmith.tasks.layout import Floats, Layout, Trials
+from cogsmith.tasks.layout import CHOSEN, MASK, SCORED, Floats, Layout, Trials
 
 Tape = Any
 
-ROW, END, WIDTH, STEP, N_CHOICES, PRODUCT, LOG_SUM, ERROR, DETAIL, BY_RATE, CHOICES = range(11)
-BEFORE_BLOCK, AFTER_BLOCK = -1, -2  # in STEP, which otherwise counts this trial's choices
+# The header's slots.
+ROW = 0  # where on the tape this trial begins
+END = 1  # where this block ends
+WIDTH = 2  # of a trial
+STEP = 3  # how many choices this trial has had, or else one of the two values below
+N_CHOICES = 4  # in each trial
+PRODUCT = 5  # of the probabilities that are not yet in LOG_SUM
+LOG_SUM = 6
+ERROR = 7  # the first rule that was broken
+DETAIL = 8  # a number for that rule's message
+BY_RATE = 9
+CHOICES = 10  # from here on, an entry for each choice
+OFFSET, N_OPTIONS, ENTRY_WIDTH = range(3)  # within such an entry
+
+BEFORE_BLOCK, AFTER_BLOCK = -1, -2
+# The values of ERROR.
 TOO_EARLY, TOO_FEW, TOO_MANY, WRONG_LENGTH, NOT_PROBABILITY, WRONG_SUM, NONE_AVAILABLE = range(1, 8)
 STOPPED_EARLY, RAISED = 8, 9
 
@@ -72,7 +86,9 @@ def choose(tape: Tape, probabilities: Any) -> int:
     if step < 0 or step == tape[N_CHOICES]:
         fail(tape, TOO_MANY, step)
         return 0
-    at, n_options = int(tape[ROW] + tape[CHOICES + 2 * step]), int(tape[CHOICES + 2 * step + 1])
+    entry = CHOICES + ENTRY_WIDTH * step
+    at = int(tape[ROW] + tape[entry + OFFSET])
+    n_options = int(tape[entry + N_OPTIONS])
     if len(probabilities) != n_options:
         fail(tape, WRONG_LENGTH, n_options)
         return 0
@@ -83,19 +99,19 @@ def choose(tape: Tape, probabilities: Any) -> int:
             fail(tape, NOT_PROBABILITY, probability)
             return 0
         total += probability
-        available += probability * tape[at + 2 + option]
+        available += probability * tape[at + MASK + option]
     if abs(total - 1) > SUM_TOLERANCE or available == 0:
         fail(tape, WRONG_SUM if abs(total - 1) > SUM_TOLERANCE else NONE_AVAILABLE, total)
         return 0
-    choice = int(tape[at])
+    choice = int(tape[at + CHOSEN])
     if tape[BY_RATE]:
         choice = 0  # a model never learns anything of a rate
         for option in range(len(probabilities)):
-            people = tape[at + 1] * (tape[at] if option else 1 - tape[at])
+            people = tape[at + SCORED] * (tape[at + CHOSEN] if option else 1 - tape[at + CHOSEN])
             tape[LOG_SUM] += people * math.log(
                 max(probabilities[option] / total, PROBABILITY_FLOOR)
             )
-    elif tape[at + 1]:
+    elif tape[at + SCORED]:
         # A running product needs one logarithm in hundreds of choices, not one in each.
         tape[PRODUCT] *= max(probabilities[choice] / available, PROBABILITY_FLOOR)
         if tape[PRODUCT] < 1e-150:

@@ -60,7 +60,7 @@ def narrate(spec: TaskFile, layout: Layout, row: Floats) -> str:
         )
         labels = {label(code): text for code, text in spec.labels.get(step.name, {}).items()}
         words[step.name] = labels.get(label(written), in_figures(values))
-        if isinstance(step, Choose) and not row[field.offset + 1]:
+        if isinstance(step, Choose) and not row[layout.choice(step.name).scored]:
             words[step.name] += " (forced)"
     narrative = spec.narrative or ", ".join(f"{name} {{{name}}}" for name in words)
     return re.sub(r"{(\w+)}", lambda match: words[match[1]], narrative)
