@@ -16,7 +16,7 @@ from conftest import change, free_port, listening, tool, wait_for
 import cogsmith
 from cogsmith import CogsmithError, executor
 from cogsmith.choice.scoring import Score
-from cogsmith.report.sweep_tables import within_noise
+from cogsmith.choice.seeds import within_noise
 from cogsmith.study.folder import make_study
 from cogsmith.study.simulated import simulated_gambles
 from cogsmith.sweeps import cells, grid

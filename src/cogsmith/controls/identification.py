@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from cogsmith.console import progress
 from cogsmith.controls.agents import HEURISTICS, LEARNERS, NOISES, Agents, simulate_agents
@@ -88,6 +89,12 @@ def _answers(llm: LLM, prompt: str, seed: int) -> dict[str, int]:
         re.findall(rf"{_ANSWER}\W*([12])", reply, re.IGNORECASE) for reply in _ask(llm, closing)
     ]
     return {style: int(x[-1]) if x else 0 for style, x in zip(STYLES, found, strict=True)}
+
+
+def against_chance(answers: pd.DataFrame) -> dict[str, float]:
+    """For each style of prompt, the two-sided p of its share of right answers against a half."""
+    by_style = answers.groupby("style", sort=False)["correct"]
+    return {style: stats.binomtest(int(x.sum()), len(x)).pvalue for style, x in by_style}
 
 
 def identify_learners(llm: LLM, n_programs: int, fitting: FitSettings) -> dict[str, Any]:

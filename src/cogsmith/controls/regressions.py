@@ -1,20 +1,60 @@
 """Mixed-effects regressions of a search's result on its prompt, or on its LLM."""
 
+import math
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 from cogsmith.search.record import Search
+from cogsmith.storage import fingerprint
+
+FULL = "full prompt"
+Varied = Mapping[tuple[str, str], Search | None]  # by task and condition
 
 
 @dataclass(frozen=True)
 class Effects:
     table: pd.DataFrame  # effect, estimate, se, df, p, and the paper's se and p
     remarks: tuple[str, ...]  # what these searches cannot tell
+
+
+def ablation_effects(searches: Varied) -> Effects | None:
+    """What leaving out each part of the prompt does. None if no search left any out."""
+    removed = list(dict.fromkeys(name for _, name in searches if name.startswith("no_")))
+    if not removed:
+        return None
+    scores = [
+        run_scores(search, task, name, {part: float(part == name) for part in removed})
+        for (task, name), search in searches.items()
+        if search and name in (FULL, *removed)
+    ]
+    return regress(pd.concat(scores, ignore_index=True), removed)
+
+
+def llm_effects(
+    searches: Sequence[Search], features: Mapping[str, Mapping[str, Any]]
+) -> Effects | None:
+    """Only searches with the same task and budget are compared, as each such group has its mean."""
+    scores = []
+    for number, search in enumerate(searches):
+        if not (listed := features.get(search.llm)):
+            continue
+        budget = search.settings.model_dump(exclude={"runs", "seed", "protocol"})
+        group = fingerprint(search.template.model.source, search.participants_seen, budget)
+        values = {
+            "family": listed["family"],
+            "size": math.log10(listed["billions"]),
+            "reasoning": float(listed["reasoning"]),
+        }
+        scores.append(run_scores(search, group, str(number), values))
+    if not scores:
+        return None
+    return regress(pd.concat(scores, ignore_index=True), ["family", "size", "reasoning"])
 
 
 def run_scores(

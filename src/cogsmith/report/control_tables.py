@@ -1,25 +1,18 @@
 """A table or figure, and a finding, for each control experiment."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
-from scipy import stats
 
 from cogsmith.controls.agents import LEARNERS
 from cogsmith.controls.contamination import THRESHOLD
-from cogsmith.controls.regressions import regress, run_scores
+from cogsmith.controls.regressions import Effects, Varied
 from cogsmith.report import figures
 from cogsmith.report.sections import Code, Item, Picture
 from cogsmith.report.tables import Table
-from cogsmith.search.record import Search
 from cogsmith.search.verdict import WINNER
-from cogsmith.storage import fingerprint
-
-FULL = "full prompt"
-Varied = Mapping[tuple[str, str], Search | None]  # by task and condition
 
 _MODEL = (
     "The validation participants' BIC under each run's best model, with random intercepts for "
@@ -33,16 +26,9 @@ class Part:
     finding: str = ""
 
 
-def ablations(llm: str, searches: Varied) -> Part:
-    removed = list(dict.fromkeys(name for _, name in searches if name.startswith("no_")))
-    if not removed:
+def ablations(llm: str, effects: Effects | None) -> Part:
+    if not effects:
         return Part([])
-    scores = [
-        run_scores(search, task, name, {part: float(part == name) for part in removed})
-        for (task, name), search in searches.items()
-        if search and name in (FULL, *removed)
-    ]
-    effects = regress(pd.concat(scores, ignore_index=True), removed)
     clear = effects.table[effects.table["p"] < 0.05]
     listed = ", ".join(f"{row.effect} ({row.estimate:+.1f})" for row in clear.itertuples())
     finding = (
@@ -83,26 +69,15 @@ def conditions(llm: str, searches: Varied) -> Part:
     )
 
 
-def llm_features(searches: Sequence[Search], features: Mapping[str, Mapping[str, Any]]) -> Part:
-    """Only searches with the same task and budget are compared, as each such group has its mean."""
-    scores, notes = [], []
-    for number, search in enumerate(searches):
-        if not (own := features.get(search.llm)):
-            notes.append(f"{search.llm} is left out: it is not in `controls.features`.")
-            continue
-        budget = search.settings.model_dump(exclude={"runs", "seed", "protocol"})
-        group = fingerprint(search.template.model.source, search.participants_seen, budget)
-        values = {"family": own["family"], "size": math.log10(own["billions"])}
-        scores.append(
-            run_scores(search, group, str(number), values | {"reasoning": float(own["reasoning"])})
-        )
-    if not scores:
+def llm_features(effects: Effects | None, known: Sequence[str], unknown: Sequence[str]) -> Part:
+    """`known` and `unknown` are the searches' LLMs with and without listed features."""
+    if not effects:
         return Part(
             [],
             "There is no regression on LLM features: `controls.features` names none of them.",
         )
-    effects = regress(pd.concat(scores, ignore_index=True), ["family", "size", "reasoning"])
-    llms = ", ".join(dict.fromkeys(search.llm for search in searches if search.llm in features))
+    notes = [f"{llm} is left out: it is not in `controls.features`." for llm in unknown]
+    llms = ", ".join(known)
     notes += [_MODEL, f"Size is log10 of the parameter count. The LLMs: {llms}.", *effects.remarks]
     title = "Features of the LLM: the change in BIC"
     return Part(
@@ -128,13 +103,11 @@ def contamination(llm: str, record: Mapping[str, Any]) -> Part:
     return Part([table, Picture(name, title, figures.cumulative(record["curves"]))], finding)
 
 
-def heuristics(llm: str, record: Mapping[str, Any]) -> Part:
-    answers = pd.DataFrame(record["answers"])
+def heuristics(llm: str, answers: pd.DataFrame, p_values: Mapping[str, float]) -> Part:
     cells = answers.pivot_table("correct", ["truth", "noise"], "style", sort=False).reset_index()
     results = []
-    for style, own in answers.groupby("style", sort=False)["correct"]:
-        p = stats.binomtest(int(own.sum()), len(own)).pvalue
-        results.append(f"{style} {own.sum()} of {len(own)} (p = {p:.2f})")
+    for style, correct in answers.groupby("style", sort=False)["correct"]:
+        results.append(f"{style} {correct.sum()} of {len(correct)} (p = {p_values[style]:.2f})")
     finding = f"{llm} names a simulated agent's heuristic rightly with: {', '.join(results)}."
     notes = (finding, "Chance is a half, which is also all that is possible at a noise of 0.5.")
     title = f"Identifying simulated heuristics with {llm}: the share correct"

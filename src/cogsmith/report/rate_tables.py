@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from cogsmith.report.sections import Code, Item, Section
 from cogsmith.report.tables import Table
+from cogsmith.search.rate_verdict import RegretEffect
 from cogsmith.search.verdict import WINNER
 
 
@@ -19,6 +19,7 @@ class RateVerdict:
     llm: str  # its name in params.yaml
     transfer: str | None  # the dataset that the winner was tried on
     record: dict[str, Any]
+    regret_effect: RegretEffect | None
     data_notes: tuple[str, ...]
 
     @property
@@ -107,13 +108,11 @@ def _feedback(one: RateVerdict) -> tuple[Table, str]:
         }
     )
     finding = ""
-    if scores.shape[1] == 2 and len(scores) > 1:
-        gaps = scores["regret"] - scores["score"]
-        p = stats.ttest_1samp(gaps, 0).pvalue if gaps.std() > 0 else 1
+    if effect := one.regret_effect:
         finding = (
             f"On {one.dataset}, regret feedback changes the validation {metric.upper()} by "
-            f"{gaps.mean():+.0f} against the score alone (p = {p:.2f}, paired over "
-            f"{len(gaps)} seeds)."
+            f"{effect.change:+.0f} against the score alone (p = {effect.p:.2f}, paired over "
+            f"{len(scores)} seeds)."
         )
     credit = (
         "Regret feedback is scientific regret minimisation (Agrawal, Peterson & Griffiths 2020), "

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
-from cogsmith.choice.scoring import Score, paired_test
+from cogsmith.choice.scoring import Score
+from cogsmith.choice.seeds import ALPHA, mean_and_se, within_noise
 from cogsmith.report import figures, published
 from cogsmith.report.sections import Item, Picture, Section
 from cogsmith.report.tables import Table
 
-_ALPHA = 0.05
 _NAMES = {"count": "equations", "hidden": "hidden size"}
 
 
@@ -29,20 +28,6 @@ class CellResult:
     @property
     def trained(self) -> bool:
         return "training" in self.settings
-
-
-def mean_and_se(seeds: Sequence[Score]) -> tuple[float, float]:
-    """The SE is over seeds if there are several, and otherwise over folds."""
-    values = [score.r2 for score in seeds]
-    return float(np.mean(values)), float(stats.sem(values)) if len(seeds) > 1 else seeds[0].se
-
-
-def within_noise(first: Sequence[Score], second: Sequence[Score]) -> bool:
-    if min(len(first), len(second)) > 1:
-        p = stats.ttest_ind(*([s.r2 for s in x] for x in (first, second)), equal_var=False).pvalue
-    else:
-        p = paired_test(first[0], second[0])[1]
-    return not p < _ALPHA
 
 
 def sweep_section(
@@ -110,7 +95,7 @@ def _table(
     )
     notes = (
         f"Untrained controls: {controls}.",
-        f"* is the best cell, and = is within noise of it (p >= {_ALPHA}). {noise}.",
+        f"* is the best cell, and = is within noise of it (p >= {ALPHA}). {noise}.",
         "u is undertrained: the validation loss was still falling when the budget ran out.",
         _budget([result.settings for result in results if result.trained]),
     )

@@ -1,6 +1,7 @@
 """Scores models of choice rates on problems that no search has seen."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -71,3 +72,19 @@ def score_rates(
             }
         )
     return pd.DataFrame(rows)
+
+
+@dataclass(frozen=True)
+class RegretEffect:
+    change: float  # in the validation score, against feedback of the score alone
+    p: float
+
+
+def regret_effect(runs: pd.DataFrame, metric: Metric) -> RegretEffect | None:
+    """Paired over seeds, from the scores of models that are named by their feedback and run."""
+    index = pd.MultiIndex.from_frame(runs["model"].str.split(expand=True))
+    scores = runs[f"validation_{metric}"].set_axis(index).unstack(0)
+    if scores.shape[1] < 2 or len(scores) < 2:
+        return None
+    gaps = scores["regret"] - scores["score"]
+    return RegretEffect(gaps.mean(), stats.ttest_1samp(gaps, 0).pvalue if gaps.std() > 0 else 1)

@@ -3,6 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from cogsmith.controls.identification import against_chance
+from cogsmith.controls.regressions import FULL, ablation_effects, llm_effects
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.pipeline.params import RESULT, Params, control_folder, search_folder
 from cogsmith.pipeline.stages.logs import save_section
@@ -21,9 +25,11 @@ def controls_report(params: Params) -> None:
     for llm in controls.llms:
         if controls.tasks and controls.conditions:
             searches = _varied(params, llm)
-            parts += [tables.ablations(llm, searches), tables.conditions(llm, searches)]
+            parts.append(tables.ablations(llm, ablation_effects(searches)))
+            parts.append(tables.conditions(llm, searches))
         parts.append(tables.contamination(llm, result("logprober", llm)))
-        parts.append(tables.heuristics(llm, result("heuristics", llm)))
+        answers = pd.DataFrame(result("heuristics", llm)["answers"])
+        parts.append(tables.heuristics(llm, answers, against_chance(answers)))
         parts.append(tables.learners(llm, result("learners", llm)))
         if controls.agents:
             parts.append(tables.generation(llm, {a: result(a, llm) for a in controls.agents}))
@@ -31,7 +37,10 @@ def controls_report(params: Params) -> None:
         own = [search_folder(task, llm) for task in params.tasks for llm in params.proposers]
         stored = [load_search(folder) for folder in own + list(map(Path, controls.stored))]
         features = {name: x.model_dump() for name, x in controls.features.items()}
-        parts.append(tables.llm_features(stored, features))
+        llms = dict.fromkeys(search.llm for search in stored)
+        known = [llm for llm in llms if llm in features]
+        unknown = [llm for llm in llms if llm not in features]
+        parts.append(tables.llm_features(llm_effects(stored, features), known, unknown))
     for reader in controls.readers:
         parts.append(
             tables.variance(reader, {t: result("variance", t, reader) for t in params.tasks})
@@ -48,7 +57,7 @@ def _varied(params: Params, llm: str) -> dict[tuple[str, str], Search | None]:
     """By task and condition. There is no search if the LLM wrote no template that works."""
     searches: dict[tuple[str, str], Search | None] = {}
     for task in params.controls.tasks:
-        searches[task, tables.FULL] = load_search(search_folder(task, llm))
+        searches[task, FULL] = load_search(search_folder(task, llm))
         for condition in params.controls.conditions:
             folder = control_folder(task, condition, llm) / "search"
             searches[task, condition] = load_search(folder) if folder.exists() else None

@@ -1,9 +1,12 @@
 """The stage that turns the searches on choice rates into their section of the report."""
 
+import pandas as pd
+
 from cogsmith.pipeline.params import Params, rate_verdict_file
 from cogsmith.pipeline.sources import data_notes
 from cogsmith.pipeline.stages.logs import save_metrics, save_section
 from cogsmith.report.rate_tables import RateVerdict, rates_section
+from cogsmith.search.rate_verdict import regret_effect
 from cogsmith.storage import read_record
 
 
@@ -14,7 +17,8 @@ def rates_report(params: Params) -> None:
         notes = data_notes(params, [dataset, other] if other else [dataset])
         for llm in params.proposers:
             record = read_record(rate_verdict_file(dataset, llm))
-            verdicts.append(RateVerdict(dataset, llm, other, record, tuple(notes)))
+            effect = regret_effect(pd.DataFrame(record["runs"]), record["metric"])
+            verdicts.append(RateVerdict(dataset, llm, other, record, effect, tuple(notes)))
     save_section(params, "rates", rates_section(verdicts, params.rates.reference))
     scores = [
         (one.name, row["model"], row["r2"]) for one in verdicts for row in one.record["table"]
