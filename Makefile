@@ -7,11 +7,15 @@ export MLFLOW_MODEL_CATALOG_URI :=
 export HF_HUB_DISABLE_TELEMETRY := 1
 
 ON = $(if $(SCHEDULER),--scheduler "$(SCHEDULER)")
+REQUIRE_PYTHON = import sys; (3, 11) <= sys.version_info[:2] <= (3, 14) or sys.exit( \
+  "cogsmith needs Python 3.11 to 3.14, and %s is %d.%d. " % (sys.executable, *sys.version_info[:2]) + \
+  "Remove any .venv, and name another, as in: make run PYTHON=python3.13")
 
 .PHONY: run sweep controls setup test ui bench
 
 run: .venv/installed
 	@$(BIN)/cogsmith run $(if $(PROFILE),--profile "$(PROFILE)") $(ON)
+	@echo "Here, make ui does the same without activating .venv." >&2
 
 sweep: .venv/installed
 	@$(BIN)/cogsmith sweep $(if $(PROFILE),--profile "$(PROFILE)") $(if $(filter 1,$(TUNE)),--tune) $(ON)
@@ -37,7 +41,7 @@ bench: .venv/installed
 
 # torch goes first, so that a build which suits the machine is in place before anything asks for one.
 .venv/installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit("cogsmith needs Python 3.11 or newer." if sys.version_info < (3, 11) else 0)'
+	@$(or $(wildcard $(BIN)/python),$(PYTHON)) -c '$(REQUIRE_PYTHON)'
 	@test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(PIP) torch==2.13.0
 	$(PIP) --editable ".[dev]"

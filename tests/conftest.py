@@ -1,4 +1,6 @@
 import os
+import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -11,6 +13,7 @@ from pathlib import Path
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # tests run side by side
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 os.environ.pop("COGSMITH_SCHEDULER", None)
+os.environ.pop("DVC_ROOT", None)
 
 import pytest
 from hypothesis import settings
@@ -18,6 +21,11 @@ from hypothesis import settings
 ROOT = Path(__file__).parents[1]
 MIRROR = ROOT / os.environ.get("COGSMITH_DATA_MIRROR", "data")
 SMALL_LLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+IDENTITY = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "test"), ("EMAIL", "test@example.invalid"))
+}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -39,10 +47,25 @@ def tool(*command, cwd=".", check=False, **environment):
     return result
 
 
+def stages_run(result):
+    return set(re.findall(r"Running stage '([^']+)'", result.stdout + result.stderr))
+
+
+def copy_of_package(folder):
+    """Another installation. With the folder that it returns as PYTHONPATH, commands use it."""
+    ignored = shutil.ignore_patterns("__pycache__")
+    return shutil.copytree(ROOT / "src", Path(folder).absolute(), ignore=ignored)
+
+
+def edit(path, old, new):
+    text = Path(path).read_text()
+    assert old in text
+    Path(path).write_text(text.replace(old, new, 1))
+
+
 def commit(folder):
     tool("git", "add", "--all", cwd=folder, check=True)
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    tool("git", *identity, "commit", "-m", "Save", cwd=folder, check=True)
+    tool("git", "commit", "-m", "Save", cwd=folder, check=True, **IDENTITY)
 
 
 def change(study, **sections):
@@ -53,6 +76,26 @@ def change(study, **sections):
     for name, value in sections.items():
         params[name] = {**params[name], **value} if isinstance(value, dict) else value
     write_yaml(path, params)
+
+
+def make_tiny(study):
+    """Every engine of a simulated study, on the least data that they take."""
+    import pandas as pd
+
+    gambles = Path(study, "data", "simulated_gambles.csv")
+    pd.read_csv(gambles)[:60].to_csv(gambles, index=False)
+    change(
+        study,
+        variants=["ecological"],
+        equations={"count": 600},
+        network={"hidden": 16, "layers": 2, "heads": 2},
+        training={"budget": 640, "checks": 2},
+        folds={"count": 3},
+        tasks=["learning_full"],
+        search={"candidates": 1},
+        fitting={"starts": 2},
+        recovery=4,
+    )
 
 
 def wait_for(condition, seconds=180):
@@ -127,6 +170,16 @@ def small_llm():
         return snapshot_download(SMALL_LLM, allow_patterns=["*.json", "*.safetensors", "*.txt"])
     except Exception as error:
         pytest.skip(f"needs {SMALL_LLM}: {error}")
+
+
+@pytest.fixture
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := os.environ.get("CHROMIUM") or shutil.which("chromium")):
+        pytest.skip("needs chromium on the PATH, or its path in CHROMIUM")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

@@ -3,12 +3,15 @@ import io
 import json
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from conftest import edit
 
 import cogsmith
+from cogsmith.inference import kept_fits
 from cogsmith.report.tables import as_csv
 
 
@@ -36,6 +39,7 @@ RELEASED = {
     "score_on_test": ("task search", "data checkpoint"),
     "simulate": ("task model", "parameters data seed"),
     "sweep": ("profile tune", ""),
+    "upgrade": ("folder", ""),
     "validate": ("task", "data docs"),
 }
 
@@ -47,6 +51,42 @@ def test_the_public_api_keeps_its_released_arguments():
         leading = by_position.split()
         assert arguments[: len(leading)] == leading, name
         assert set(by_name.split()) <= set(arguments), name
+
+
+def test_the_version_is_the_installed_one(run):
+    assert run("--version") == (0, f"cogsmith {metadata.version('cogsmith')}\n", "")
+
+
+def test_fitting_sound_data_imports_no_heavy_library(bandit):
+    code = (
+        f"import sys, cogsmith; cogsmith.fit({str(bandit)!r}, 'random'); "
+        "print({'great_expectations', 'scipy.stats', 'numba', 'torch'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_fit_is_recalled_only_while_nothing_has_changed(bandit, monkeypatch):
+    computed = []
+    fit_model = kept_fits.fit_model
+    monkeypatch.setattr(kept_fits, "fit_model", lambda *x: computed.append(1) or fit_model(*x))
+
+    def is_computed(**options):
+        computed.clear()
+        cogsmith.fit(bandit, "learner.py", **{"starts": 2, **options})
+        return bool(computed)
+
+    first = cogsmith.fit(bandit, "learner.py", starts=2)
+    assert cogsmith.fit(bandit, "learner.py", starts=2) == first
+    assert not is_computed(workers=1)
+    assert [is_computed(**x) for x in ({"seed": 1}, {"starts": 3}, {"split": "test"})] == [True] * 3
+    for change in (("learner.py", "(0, 10)", "(0, 9)"), ("trials.csv", ",left,", ",right,")):
+        edit(*change)
+        assert is_computed()
+    monkeypatch.setattr(kept_fits, "package_hash", lambda: "a later release")
+    assert is_computed()
+    edit("trials.csv", ",left,", ",lfet,")
+    with pytest.raises(cogsmith.CogsmithError, match="failed validation"):
+        is_computed()
 
 
 def test_simulate_then_fit(run, bandit):

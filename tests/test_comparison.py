@@ -5,11 +5,13 @@ import numpy as np
 import pytest
 from groupBMC.groupBMC import GroupBMC
 from scipy import stats
+from scipy.stats import qmc
 
 import cogsmith
 from cogsmith.inference.comparison import cautions, group_selection
-from cogsmith.inference.fitting import FitSettings, held_out_nll
+from cogsmith.inference.fitting import FitSettings, held_out_nll, starting_points
 from cogsmith.models.contract import Model
+from cogsmith.storage import seed_from
 from cogsmith.tasks.task import load_task
 
 
@@ -67,3 +69,11 @@ def test_held_out_trials_are_scored_with_the_earlier_trials_fit(bandit):
     assert held_out_nll(bias, task.layout, [person], FitSettings(starts=2)) == pytest.approx(
         [expected], rel=1e-3
     )
+
+
+@pytest.mark.parametrize(("n_parameters", "starts"), [(0, 3), (1, 1), (2, 20), (7, 5)])
+def test_the_starting_points_are_scipys_latin_hypercube(n_parameters, starts):
+    bounds = dict.fromkeys(map(str, range(n_parameters)), (0, 1))
+    sampler = qmc.LatinHypercube(n_parameters, rng=np.random.default_rng(seed_from(4, "p")))
+    points = starting_points(bounds, "p", FitSettings(starts=starts, seed=4))
+    np.testing.assert_array_equal(points, sampler.random(starts).clip(0.001, 0.999), strict=True)

@@ -21,6 +21,7 @@ from cogsmith import CogsmithError
 from cogsmith.mechanisms.catalog import find_model
 from cogsmith.pipeline.params import read_params
 from cogsmith.settings import read_yaml
+from cogsmith.study.folder import make_study
 from cogsmith.tasks.task import load_task
 from cogsmith.tasks.task_file import TaskFile
 
@@ -124,6 +125,22 @@ def test_the_audit_says_what_changed_since_a_revision(study):
         cogsmith.audit_data("--help")
 
 
+def test_a_clone_without_its_data_is_told_to_pull(study, run, monkeypatch):
+    Path("tasks/bandit.yaml").write_text(TASK)
+    tool("dvc", "commit", "-f", "data.dvc", check=True)
+    tool("dvc", "remote", "add", "--default", "lab", Path("../remote").resolve(), check=True)
+    tool("dvc", "push", "data.dvc", check=True)
+    commit(".")
+    tool("git", "clone", ".", "../clone", check=True)
+    monkeypatch.chdir("../clone")
+    for command in ("run", "sweep", "data audit", "fit tasks/bandit.yaml random"):
+        code, _, err = run(*command.split())
+        assert (code, "Run `dvc pull`" in err) == (1, True), command
+    assert tool("git", "status", "--porcelain").stdout == ""
+    tool("dvc", "pull", "data.dvc", check=True)
+    assert cogsmith.audit_data().datasets["status"].tolist() == ["valid"]
+
+
 def test_an_edited_public_file_never_passes_as_published(human_data, study):
     change(".", tasks=[])
     shutil.copytree(human_data / "feher20", "data/feher20", copy_function=shutil.copyfile)
@@ -184,7 +201,6 @@ def install(source, monkeypatch):
     ]
     tool(*pip, "--no-build-isolation", source, check=True)
     monkeypatch.setenv("PATH", f"{home / 'bin'}{os.pathsep}{os.environ['PATH']}")
-    return packages / "cogsmith"
 
 
 @pytest.mark.slow
@@ -194,9 +210,12 @@ def test_from_a_git_url_init_makes_a_study_with_an_example(monkeypatch):
         shutil.copy(ROOT / name, "repository")
     tool("git", "init", cwd="repository")
     commit("repository")
-    package = install(f"git+{Path('repository').absolute().as_uri()}", monkeypatch)
+    install(f"git+{Path('repository').absolute().as_uri()}", monkeypatch)
     assert "simulated data instead" in tool("cogsmith", "init", "study", check=True).stderr
-    assert read_params(Path("study/params.yaml")).code == str(package)
+    assert (
+        Path("study/code.yaml").read_text()
+        == make_study(Path("here")).joinpath("code.yaml").read_text()
+    )
     planned = tool("dvc", "repro", "--dry", cwd="study").stdout
     assert "stage validate" in planned
     [plain, sticky] = cogsmith.fit(
@@ -221,7 +240,7 @@ def test_the_tutorial_from_a_wheel_and_then_a_move(serve, monkeypatch):
         cwd=ROOT,
         check=True,
     )
-    package = install(*Path("dist").glob("*.whl"), monkeypatch)
+    install(*Path("dist").glob("*.whl"), monkeypatch)
     write_export(Path("bandit.csv"))
     for role in ("AUTHOR", "COMMITTER"):
         monkeypatch.setenv(f"GIT_{role}_NAME", "test")
@@ -249,7 +268,6 @@ def test_the_tutorial_from_a_wheel_and_then_a_move(serve, monkeypatch):
                 printed.append(
                     tool("bash", "-ec", text, cwd="my-study" if printed else ".", check=True).stdout
                 )
-    assert read_params(Path("my-study/params.yaml")).code == str(package)
     assert re.search(r"bandit +\w{32} +True", printed[-1])
     scores = pd.read_csv("my-study/outputs/report/gecco/bandit-smollm2-models.csv", index_col=0)
     assert scores["bic"].idxmin() == "winner"

@@ -1,43 +1,64 @@
 import re
+import subprocess
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from conftest import ROOT, change, free_port, listening, tool, wait_for
+from conftest import (
+    IDENTITY,
+    ROOT,
+    change,
+    commit,
+    edit,
+    free_port,
+    listening,
+    make_tiny,
+    stages_run,
+    tool,
+    wait_for,
+)
 from mock_endpoint import completion, handler_for
 
 import cogsmith
 from cogsmith.arithmetic.settings import EquationSettings, NetworkSettings, TrainingSettings
 from cogsmith.choice.evaluation import FoldSettings, ProbeSettings
+from cogsmith.code_hashes import PACKAGE
 from cogsmith.datasets.sources import CREDITS
 from cogsmith.inference.fitting import FitSettings
 from cogsmith.llm.interface import LLMSettings
+from cogsmith.pipeline.dvc_file import pipeline_text
 from cogsmith.pipeline.params import read_params
+from cogsmith.pipeline.registry import STAGES
 from cogsmith.search.rates import EXPECTED_VALUE
 from cogsmith.search.settings import SearchSettings
 from cogsmith.search.verdict import ComparisonSettings
 from cogsmith.settings import profile_path, read_yaml
-from cogsmith.study.folder import PACKAGE, PIPELINE, make_study
+from cogsmith.study.folder import make_study
+from cogsmith.study.pulling import PUBLISHED
 
 
-def stages_run(result):
-    return set(re.findall(r"Running stage '([^']+)'", result.stdout + result.stderr))
+def test_the_root_has_the_generated_pipeline_and_the_quick_profile():
+    assert (ROOT / "dvc.yaml").read_text().startswith(pipeline_text())
+    assert set(read_yaml(ROOT / "dvc.yaml")["stages"]) - set(STAGES) == {"code"}
+    assert not re.search(r"\.py|\$\{code\}|cogsmith/", pipeline_text())
+    assert read_yaml(ROOT / "params.yaml") == read_yaml(profile_path("quick"))
+    assert read_yaml(ROOT / "data.dvc")["outs"][0]["md5"] == PUBLISHED
 
 
-def test_the_root_runs_the_packages_pipeline_and_every_listed_module_exists():
-    assert (ROOT / "dvc.yaml").read_text() == PIPELINE.read_text()
-    listed = set(re.findall(r"\$\{code\}/([\w/.]+)$", PIPELINE.read_text(), re.MULTILINE))
-    assert [name for name in listed if not (PACKAGE / name).exists()] == []
-    covered = {PACKAGE / name for name in listed}
-    engines = [
-        p
-        for name in ("arithmetic", "choice", "search", "llm", "models", "inference", "checks")
-        for p in (PACKAGE / name).rglob("*.py")
-    ]
-    assert {p.name for p in engines if not covered & {p, *p.parents}} == {
-        "__init__.py",
-        "audit.py",
-    }
+def test_a_stage_refuses_to_run_under_the_hash_of_other_code(run):
+    make_study(Path())
+    edit("code.yaml", "package: ", "package: x")
+    assert run("stage", "validate")[0] == 0  # as after a change to a comment
+    edit("code.yaml", "search: ", "search: x")
+    code, _, err = run("stage", "validate")
+    assert (code, "Run `cogsmith upgrade`" in err) == (1, True)
+    assert cogsmith.upgrade().changed == ("code.yaml",)
+    assert run("stage", "validate")[0] == 0
+
+
+def test_no_message_suggests_make():
+    for path in PACKAGE.rglob("*.py"):
+        assert not re.search(r"\bmake (run|ui|sweep|controls|setup)\b", path.read_text()), path
 
 
 @pytest.mark.parametrize("profile", ["quick", "standard", "controls", "paper"])
@@ -61,12 +82,22 @@ def test_every_profile_is_valid_and_forms_a_pipeline(profile):
 
 
 @pytest.mark.slow
-def test_stopping_the_ui_frees_its_port(background):
-    port = free_port()
-    ui = background("cogsmith", "ui", "--port", port, cwd=make_study(Path("study")))
+def test_the_uis_link_opens_on_the_runs_and_stopping_it_frees_its_port(background, browser):
+    from cogsmith.pipeline.tracking import Tracker
+
+    port, study = free_port(), make_study(Path("study"))
+    with Tracker(study / "mlruns", "quick", False).run("GeCCo", "the only run", {}, {}):
+        pass
+    ui = background("cogsmith", "ui", "--port", port, cwd=study, stdout=subprocess.PIPE, text=True)
+    name, link = ui.stdout.readline().split()
+    assert name == "GeCCo:"
     wait_for(lambda: listening(port))
+    page = browser.new_page()
+    page.route(lambda url: f"127.0.0.1:{port}" not in url, lambda route: route.abort())
+    page.goto(link, timeout=120_000)
+    page.get_by_text("the only run").first.wait_for(timeout=120_000)
     ui.terminate()
-    ui.wait(60)
+    ui.communicate(timeout=60)
     assert not listening(port)
 
 
@@ -86,22 +117,11 @@ def test_bad_data_stops_everything(human_data):
 def test_without_human_data_the_whole_pipeline_runs_on_simulated_data(serve):
     home = make_study(Path("home"))
     study = make_study(home / "studies" / "simulated", simulated=True, mlruns=home / "mlruns")
-    pd.read_csv(gambles := study / "data" / "simulated_gambles.csv")[:60].to_csv(
-        gambles, index=False
-    )
+    make_tiny(study)
     change(
         study,
-        variants=["ecological"],
-        equations={"count": 600},
-        network={"hidden": 16, "layers": 2, "heads": 2},
-        training={"budget": 640, "checks": 2},
-        folds={"count": 3},
         baselines=["expected_value", "cumulative_prospect", "trees"],
         inspection={"variants": ["ecological"], "equations": 50},
-        tasks=["learning_full"],
-        search={"candidates": 1},
-        fitting={"starts": 2},
-        recovery=4,
         rates={"datasets": ["simulated_gambles"]},
         llms={"smollm2": {"backend": "local", "model": str(home.resolve())}},
     )
@@ -154,6 +174,20 @@ def test_without_human_data_the_whole_pipeline_runs_on_simulated_data(serve):
     assert again == {"probe", "probe_untrained", "choice_report"}
     check_mlflow(home, study)
 
+    commit(study)
+    tool(
+        "dvc",
+        "exp",
+        "run",
+        "--temp",
+        "baselines",
+        "-S",
+        "folds.count=4",
+        cwd=study,
+        check=True,
+        **IDENTITY,
+    )
+
 
 def check_mlflow(home, study):
     from cogsmith.pipeline.tracking import mlflow
@@ -166,6 +200,8 @@ def check_mlflow(home, study):
     assert all(
         name.endswith("(simulated)") and run.info.status == "FINISHED" for name, run in runs.items()
     )
+    assert "mlflow.source.git.commit" not in runs["report of quick (simulated)"].data.tags
+    assert "none, as this study has no commit" in (study / "outputs" / "report.html").read_text()
     search = runs["search learning_full with mock (simulated)"]
     assert (
         runs["learning_full, run 1 (simulated)"].data.tags["mlflow.parentRunId"]

@@ -1,5 +1,3 @@
-import os
-import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -57,17 +55,10 @@ def test_the_opening_covers_every_dataset_and_leaves_details_to_their_section(pa
 
 
 @pytest.mark.slow
-def test_in_a_browser_it_needs_no_network_and_fits_a_phone(page):
-    from playwright.sync_api import sync_playwright
-
-    if not (chromium := os.environ.get("CHROMIUM") or shutil.which("chromium")):
-        pytest.skip("needs chromium on the PATH, or its path in CHROMIUM")
+def test_in_a_browser_it_needs_no_network_and_fits_a_phone(page, browser):
     Path("report.html").write_text(page, "utf-8")
-    with sync_playwright() as playwright:
-        tab, requests = (
-            playwright.chromium.launch(executable_path=chromium).new_page(offline=True),
-            [],
-        )
+    with browser.new_page(offline=True) as tab:
+        requests = []
         tab.on("request", lambda request: requests.append(request.url))
         tab.goto(address := Path("report.html").absolute().as_uri())
         assert tab.title() == "cogsmith report (simulated data)"

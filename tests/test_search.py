@@ -12,7 +12,8 @@ from mock_endpoint import completion, handler_for
 import cogsmith
 from cogsmith import CogsmithError
 from cogsmith.inference.fitting import Fit, ParticipantFit
-from cogsmith.llm.interface import LLMSettings, Reply
+from cogsmith.llm.interface import LLMSettings, Reply, Request
+from cogsmith.llm.recording import RecordedLLM
 from cogsmith.models.contract import bounds_of
 from cogsmith.search.loop import run_search
 from cogsmith.search.proposers.brief import brief_for
@@ -161,6 +162,31 @@ def test_the_token_budget_stops_cleanly_and_raising_it_goes_on(discover):
         *[BIASED] * 9, iterations=9, reruns=0, prompt_trials=0, llm={"max_tokens": 50}
     )
     assert len(prompts) + len(later) == 9
+
+
+def test_no_request_is_paid_for_twice_whatever_else_changes(discover):
+    first, prompts = discover(BIASED)
+    assert len(prompts) == 1
+    longer, prompts = discover(STICKY, out="longer", iterations=2, llm={"timeout": 5})
+    assert (len(prompts), longer.candidates[0]) == (1, first.candidates[0])
+    assert len(list(Path("longer/replies").iterdir())) == 2
+    for n, other in enumerate([{"model": "other"}, {"temperature": 0.1}, {"max_tokens": 300}]):
+        assert len(discover(BIASED, out=f"llm{n}", llm=other)[1]) == 1
+    for n, other in enumerate([{"seed": 1}, {"prompt_trials": 1}, {"system_prompt": "Be brief."}]):
+        assert len(discover(BIASED, out=f"request{n}", **other)[1]) == 1
+
+
+def test_a_guided_reply_is_reused_only_under_the_same_rules():
+    class Counting:
+        n = 0
+
+        def complete(self, requests):
+            self.n += 1
+            yield 0, Reply(str(self.n), 1, 1)
+
+    llm = RecordedLLM(Counting(), LLMSettings())
+    replies = [dict(llm.complete([Request("s", "p", 0, rules=x)]))[0].text for x in "aba"]
+    assert replies == ["1", "2", "1"]
 
 
 def test_the_prompt_is_cut_to_the_context_and_says_so(discover):

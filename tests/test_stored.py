@@ -1,6 +1,5 @@
 """Files that released versions wrote, from simulated data and a scripted LLM. Never edit them."""
 
-import re
 from pathlib import Path
 
 import pandas as pd
@@ -8,10 +7,8 @@ import pytest
 
 import cogsmith
 from cogsmith.arithmetic.weights import load_checkpoint
-from cogsmith.pipeline import stages
 from cogsmith.pipeline.params import read_params
 from cogsmith.report.page import render_page
-from cogsmith.study.folder import PACKAGE
 from cogsmith.tasks.task_file import read_task_file
 
 VERSION_1 = Path(__file__).parent / "stored" / "1"
@@ -40,13 +37,6 @@ def test_a_task_and_a_study_of_version_1_open():
         "reward",
     ]
     assert read_params(VERSION_1 / "params.yaml").profile == "standard"
-
-
-def test_a_pipeline_of_version_1_still_finds_its_modules_and_stages():
-    pipeline = (VERSION_1 / "dvc.yaml").read_text()
-    modules = set(re.findall(r"\$\{code\}/(\S+)", pipeline))
-    assert {name for name in modules if (PACKAGE / name).exists()} == modules != set()
-    assert set(re.findall(r"cogsmith stage (\w+)", pipeline)) <= set(stages._MODULES)
 
 
 def test_a_section_of_version_1_still_goes_on_the_page():

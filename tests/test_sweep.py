@@ -1,11 +1,13 @@
 """Sweeps and clusters, with tiny budgets on simulated gambles."""
 
 import os
+import shutil
 import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import optuna
@@ -53,8 +55,7 @@ def ran(monkeypatch):
         return work(job)
 
     monkeypatch.setattr(cells, "compute", compute)
-    for module in ("grid", "tuning"):
-        monkeypatch.setattr(f"cogsmith.sweeps.{module}.capacity", lambda: 1)
+    monkeypatch.setattr(cells, "capacity", lambda: 1)
     return jobs
 
 
@@ -85,8 +86,34 @@ def test_only_missing_failed_or_stale_cells_run(study, ran, monkeypatch):
     assert sweep() == [100]
     pd.read_csv("data/gambles.csv")[1:].to_csv("data/gambles.csv", index=False)
     assert sweep() == [0, 100]
-    monkeypatch.setattr(cells, "source_hash", lambda *_: "other code")
+    monkeypatch.setattr(cells, "code_hash", lambda *_: "other code")
     assert sweep() == [0, 100]
+
+
+def test_the_audit_knows_a_dataset_that_only_a_sweep_has_used(study, ran):
+    change(".", choice_datasets=[], predictor={"datasets": []}, tasks=[])
+    change(".", sweep={"tables": {"A": table([100])}})
+    cogsmith.sweep()
+    assert cogsmith.audit_data().runs["current"].tolist() == [True] * 3
+    pd.read_csv("data/gambles.csv")[1:].to_csv("data/gambles.csv", index=False)
+    assert cogsmith.audit_data().runs["current"].tolist() == [False] * 3
+
+
+@pytest.mark.parametrize("tune", [False, True])
+def test_a_local_gpu_gets_one_process_at_a_time(study, monkeypatch, tune):
+    class Counted(Exception):
+        pass
+
+    def pool(workers):
+        raise Counted(workers)
+
+    change(".", tune={"objective": "loss"})
+    monkeypatch.setattr(cells, "best_device", lambda: SimpleNamespace(type="cuda"))
+    monkeypatch.setattr(cells, "capacity", lambda: 16)
+    for module in ("grid", "tuning"):
+        monkeypatch.setattr(f"cogsmith.sweeps.{module}.ThreadPoolExecutor", pool)
+    with pytest.raises(Counted, match=r"^1$"):
+        cogsmith.sweep(tune=tune)
 
 
 def test_tuning_prunes_and_reports_on_problems_that_it_never_saw(study, ran):
@@ -166,6 +193,7 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(
         }
 
     local_fit = cogsmith.fit(bandit, "template", starts=2, workers=1)
+    shutil.rmtree(".cogsmith/fitted")  # so that the cluster has to compute it
     with monkeypatch.context() as patch:
         patch.setattr(cells, "compute", lambda _, work, job: work(job))
         patch.setattr(grid, "capacity", lambda: 1)

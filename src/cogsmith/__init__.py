@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from cogsmith.errors import CogsmithError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "CogsmithError",
     "audit",
@@ -22,6 +22,7 @@ __all__ = [
     "score_on_test",
     "simulate",
     "sweep",
+    "upgrade",
     "validate",
 ]
 
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from cogsmith.study.data_audit import audit_data
     from cogsmith.study.init import init_study
     from cogsmith.study.run import sweep
+    from cogsmith.study.upgrading import upgrade
 
 _HOMES = {
     **dict.fromkeys(("predict", "pretrain", "probe"), "api.choices"),
@@ -44,6 +46,7 @@ _HOMES = {
     "init_study": "study.init",
     "audit_data": "study.data_audit",
     "sweep": "study.run",
+    "upgrade": "study.upgrading",
 }
 
 

@@ -1,5 +1,9 @@
-"""The one exception that stands for a mistake the user can put right."""
+"""The exceptions that stand for a mistake the user can put right."""
 
 
 class CogsmithError(Exception):
     """Shown as one plain message, without a traceback."""
+
+
+class MissingData(CogsmithError):
+    """A data file is not there. In a study's clone, the cause may be that nothing was pulled."""

@@ -14,9 +14,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+from cogsmith.code_hashes import package_hash
 from cogsmith.console import say
 from cogsmith.errors import CogsmithError
-from cogsmith.storage import source_hash
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -47,7 +47,7 @@ def compute(work: Callable[..., Result], *arguments: Any) -> Result:
     # In a box, since Dask would otherwise walk every list in the arguments looking for futures.
     boxed = pickle.dumps((work, arguments))
     try:
-        result: Result = client.submit(_on_worker, _code(), boxed, pure=False).result()
+        result: Result = client.submit(_on_worker, package_hash(), boxed, pure=False).result()
     except KilledWorker:
         raise CogsmithError("A job ended several Dask workers in turn.") from None
     return result
@@ -106,13 +106,8 @@ def _connect(address: str) -> Any:
     return client
 
 
-@cache
-def _code() -> str:
-    return source_hash(".")
-
-
 def _on_worker(code: str, boxed: bytes) -> Any:
-    if code != _code():
+    if code != package_hash():
         raise CogsmithError("A Dask worker has another version of cogsmith. Install the same one.")
     work, arguments = pickle.loads(boxed)
     return work(*arguments)

@@ -1,5 +1,6 @@
 """The base of everything that is read from YAML: frozen, and strict about unknown keys."""
 
+import io
 from pathlib import Path
 from typing import Any, Self
 
@@ -67,6 +68,24 @@ def read_yaml(path: Path) -> Any:
             children = value.values() if isinstance(value, dict) else value
             pending.extend((child, depth + 1) for child in children)
     return document
+
+
+def editable_yaml(text: str, source: Path) -> Any:
+    """A document whose comments, order and quotes `yaml_text` keeps."""
+    yaml = YAML()
+    yaml.preserve_quotes = True
+    try:
+        return yaml.load(text)
+    except YAMLError as error:
+        raise CogsmithError(f"{source} is not valid YAML: {error}") from None
+
+
+def yaml_text(document: Any) -> str:
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = 200
+    yaml.indent(sequence=4, offset=2)
+    yaml.dump(document, text)
+    return text.getvalue()
 
 
 def profile_path(name: str) -> Path:

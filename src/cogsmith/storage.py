@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ from cogsmith.console import say
 from cogsmith.errors import CogsmithError
 
 RECORD_FORMAT = 1
+WORK = Path(".cogsmith")
+STUDIES = Path("studies")  # in a study, those that it made for other profiles
 
 
 @contextmanager
@@ -65,10 +68,17 @@ def file_hash(path: Path, algorithm: str = "sha256") -> str:
         return hashlib.file_digest(file, algorithm).hexdigest()
 
 
-def source_hash(*packages: str) -> str:
-    """Changes whenever these subpackages or modules do, so that resumed work is never stale."""
-    paths = [Path(__file__).parent / name for name in packages]
-    return fingerprint([file_hash(m) for p in paths for m in sorted(p.rglob("*.py")) or [p]])
+def study_root() -> Path:
+    """`dvc exp run --temp` works in a copy, and names the real study in DVC_ROOT."""
+    return Path(os.environ.get("DVC_ROOT", "."))
+
+
+def work_folder(study: Path) -> Path:
+    """For what is worth keeping but is no result. git and DVC ignore it."""
+    folder = study / WORK
+    folder.mkdir(exist_ok=True)
+    (folder / ".gitignore").write_text("*\n")
+    return folder
 
 
 @contextmanager
@@ -77,9 +87,8 @@ def resumable(name: str, locked: bool = True) -> Iterator[Path]:
 
     It is locked, because killing DVC leaves its stage running.
     """
-    folder = Path(".cogsmith", name)
+    folder = work_folder(study_root()) / name
     folder.mkdir(parents=True, exist_ok=True)
-    (folder.parent / ".gitignore").write_text("*\n")
     if not locked:
         yield folder
         return

@@ -15,7 +15,8 @@ from cogsmith.datasets import readers, sources
 from cogsmith.datasets.choice_files import is_choice_data, read_rates
 from cogsmith.errors import CogsmithError
 from cogsmith.inference.comparison import compare
-from cogsmith.inference.fitting import Fit, FitSettings, Metric, fit_likelihood, fit_model
+from cogsmith.inference.fitting import Fit, FitSettings, Metric, fit_likelihood
+from cogsmith.inference.kept_fits import fit_or_recall
 from cogsmith.mechanisms.catalog import find_model
 from cogsmith.models.contract import Model, ModelError
 from cogsmith.models.paper_format import plain_code
@@ -81,7 +82,7 @@ def fit(
                 likelihood = _audited(model, loaded, split, columns)
                 fits.append(fit_likelihood(likelihood, people, settings))
             else:
-                fits.append(fit_model(model, loaded.layout, people, settings))
+                fits.append(fit_or_recall(model, loaded.layout, people, settings))
         except ModelError as error:
             raise CogsmithError(f"The model {model.name} failed: {error}") from None
     return fits

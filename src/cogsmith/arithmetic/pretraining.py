@@ -3,13 +3,12 @@
 import hashlib
 import shutil
 
-from pytorch_lightning.utilities import rank_zero_only
-
 from cogsmith.arithmetic.equations import Tokens
 from cogsmith.arithmetic.settings import EquationSettings, NetworkSettings, TrainingSettings
-from cogsmith.arithmetic.training import train
+from cogsmith.arithmetic.training import ProgressBar, Report, Reporting, is_first_process, train
 from cogsmith.arithmetic.weights import Checkpoint
-from cogsmith.storage import fingerprint, resumable, source_hash
+from cogsmith.code_hashes import code_hash
+from cogsmith.storage import fingerprint, resumable
 
 
 def pretrain_on(
@@ -17,12 +16,14 @@ def pretrain_on(
     equations: EquationSettings,
     network: NetworkSettings,
     training: TrainingSettings,
+    report: Report | None = None,
 ) -> Checkpoint:
     about = {"equations": equations.model_dump(), "training": training.model_dump()}
     data_hash = hashlib.sha256(tokens.tobytes()).hexdigest()
-    key = fingerprint(about, network.model_dump(), data_hash, source_hash("arithmetic"))
+    key = fingerprint(about, network.model_dump(), data_hash, code_hash(train))
+    callbacks = (ProgressBar(), Reporting(report)) if report else (ProgressBar(),)
     # DDP's other processes come this way too, while the first one holds the lock.
-    with resumable(f"pretrain-{key}", locked=rank_zero_only.rank == 0) as state:
-        trained = train(tokens, network, training, state / "lightning")
+    with resumable(f"pretrain-{key}", locked=is_first_process(training)) as state:
+        trained = train(tokens, network, training, state / "lightning", callbacks)
         shutil.rmtree(state / "lightning", ignore_errors=True)
     return Checkpoint(trained.model, {**about, "history": trained.history})

@@ -2,9 +2,10 @@
 
 import logging
 import math
+import os
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import Any
 import pytorch_lightning as pl
 import torch
 from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint
+from pytorch_lightning.plugins.environments import LightningEnvironment, SLURMEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from cogsmith.arithmetic.batches import Batch, Batcher, token_losses
@@ -27,6 +29,8 @@ from cogsmith.storage import seed_from
 
 LAST_CHECKPOINT = "last.ckpt"
 _WARM_UP, _DECAY = 0.04, 0.6  # as shares of the steps
+
+Report = Callable[[list[tuple[int, dict[str, float]]]], None]  # entries, by equations seen
 
 
 @dataclass(frozen=True)
@@ -164,6 +168,36 @@ class ProgressBar(pl.Callback):
         self.bar.close()
 
 
+class Reporting(pl.Callback):
+    """Hands over each entry of the history once, as soon as there is one."""
+
+    def __init__(self, report: Report) -> None:
+        self.report = report
+        self.n_reported = 0
+
+    def on_validation_end(self, trainer: pl.Trainer, module: Pretraining) -> None:
+        if trainer.is_global_zero:
+            self.report([(int(x["equations"]), x) for x in module.history[self.n_reported :]])
+            self.n_reported = len(module.history)
+
+    on_fit_end = on_validation_end  # a training that resumes at its end validates no more
+
+
+def is_first_process(settings: TrainingSettings) -> bool:
+    """False in the other processes of DDP, which run the whole command only to help."""
+    if _has_a_slurm_task_for_each_device(settings):
+        return bool(SLURMEnvironment().global_rank() == 0)
+    return settings.devices == 1 or int(os.environ.get("LOCAL_RANK", 0)) == 0
+
+
+def _has_a_slurm_task_for_each_device(settings: TrainingSettings) -> bool:
+    """Lightning would take any job's task count for its own, though nothing starts those tasks."""
+    devices = settings.devices if isinstance(settings.devices, int) else len(settings.devices)
+    if devices == 1 or "spawn" in settings.strategy or not SLURMEnvironment.detect():
+        return False
+    return os.environ.get("SLURM_STEP_NUM_TASKS") == str(devices)  # only `srun` sets it
+
+
 def train(
     tokens: Tokens,
     network: NetworkSettings,
@@ -207,11 +241,13 @@ def _trainer(
         last.parent, last.stem, enable_version_counter=False, save_on_train_epoch_end=True
     )
     stopping = EarlyStopping("validation_loss", patience=settings.patience)
+    by_slurm = _has_a_slurm_task_for_each_device(settings)
     try:
         trainer = pl.Trainer(
             accelerator=device.type,
             devices=settings.devices,
             strategy=settings.strategy,
+            plugins=[SLURMEnvironment() if by_slurm else LightningEnvironment()],
             precision="bf16-mixed" if has_fast_bfloat16(device) else "32-true",
             max_epochs=pause_after or settings.checks,
             gradient_clip_val=1,

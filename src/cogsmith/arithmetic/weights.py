@@ -57,7 +57,7 @@ def write_tensors(
 
 def read_tensors(path: Path, kind: str) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
     if not path.is_file():
-        raise CogsmithError(f"{path} does not exist. `make run` writes a {kind}.")
+        raise CogsmithError(f"{path} does not exist. `cogsmith run` writes a {kind}.")
     try:
         with safe_open(path, "pt") as file:
             header = json.loads(file.metadata()["cogsmith"])

@@ -1,7 +1,7 @@
 """What the embeddings are measured against."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -80,8 +80,7 @@ def applicable(names: Sequence[str], table: pd.DataFrame) -> list[str]:
     return [name for name in names if needs.get(name, True)]
 
 
-def baseline_rows(table: pd.DataFrame, names: Sequence[str], folds: FoldSettings) -> list[Row]:
-    return [
-        learner_row(name, BASELINES[name][0], BASELINES[name][1](table), table, folds)
-        for name in progress("baselines", applicable(names, table), leave=False)
-    ]
+def baseline_rows(table: pd.DataFrame, names: Sequence[str], folds: FoldSettings) -> Iterator[Row]:
+    for name in progress("baselines", applicable(names, table), leave=False):
+        learner, features = BASELINES[name]
+        yield learner_row(name, learner, features(table), table, folds)

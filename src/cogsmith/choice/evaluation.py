@@ -1,6 +1,6 @@
 """Scores one way of predicting a dataset's rates: a row of the tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -98,12 +98,11 @@ def layer_features(embeddings: Floats, layers: Sequence[int] = ()) -> Floats:
 
 def probe_rows(
     embeddings: Floats, table: pd.DataFrame, settings: ProbeSettings, folds: FoldSettings
-) -> list[Row]:
+) -> Iterator[Row]:
     """The paper's final-layer probe always comes first."""
     readings: dict[str, tuple[int, ...]] = {"final layer": ()}
     if settings.layers:
         readings[f"layers {'+'.join(map(str, settings.layers))}"] = settings.layers
-    return [
-        regression_row(name, layer_features(embeddings, layers), table, folds, settings.penalty)
-        for name, layers in readings.items()
-    ]
+    for name, layers in readings.items():
+        features = layer_features(embeddings, layers)
+        yield regression_row(name, features, table, folds, settings.penalty)

@@ -1,6 +1,7 @@
 """An off-the-shelf LLM's three rows, and its arithmetic."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -42,19 +43,17 @@ def _in_words(option: Option, problem: Problem) -> str:
 
 def llm_rows(
     reader: Reader, table: pd.DataFrame, folds: FoldSettings, penalty: Penalty
-) -> list[Row]:
+) -> Iterator[Row]:
     problems = problems_in(table)
     texts = [chat_text(reader.tokenizer, _CHOOSING, describe(p)).rstrip(" ") for p in problems]
     if not reader.tokenizer.chat_template:  # a base model answers on the same line
         texts = [text.rstrip() for text in texts]
     states = reader.embed(texts, add_special_tokens=False)
     chance_of_b = np.exp(reader.log_probabilities(states, ["A", "B"])[:, 1:])
+    yield learner_row("text choices", lambda *_: np.ravel, chance_of_b, table, folds)
+    yield regression_row("text embeddings", states.astype(float), table, folds, penalty)
     sums = reader.embed(write_expressions(problems, _ANY_LENGTH)[0]).reshape(len(problems), -1)
-    return [
-        learner_row("text choices", lambda *_: np.ravel, chance_of_b, table, folds),
-        regression_row("text embeddings", states.astype(float), table, folds, penalty),
-        regression_row("arithmetic embeddings", sums.astype(float), table, folds, penalty),
-    ]
+    yield regression_row("arithmetic embeddings", sums.astype(float), table, folds, penalty)
 
 
 def integer_part_correct(reader: Reader, questions: list[str], truths: Floats) -> NDArray[np.bool_]:

@@ -2,12 +2,13 @@
 
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
+from cogsmith import __version__
 from cogsmith.cli import choices, models, studies
-from cogsmith.errors import CogsmithError
+from cogsmith.errors import CogsmithError, MissingData
 
 _PLAIN: dict[str, Any] = {"rich_markup_mode": None, "no_args_is_help": True}
 app = typer.Typer(
@@ -20,7 +21,7 @@ data_app = typer.Typer(help="The human datasets.", **_PLAIN)
 app.add_typer(data_app, name="data")
 
 _COMMANDS: list[Callable[..., None]] = [
-    *(studies.init, studies.run, studies.sweep, studies.ui),
+    *(studies.init, studies.run, studies.sweep, studies.ui, studies.upgrade),
     *(models.validate, models.fit, models.audit, models.simulate, models.recover, models.discover),
     *(choices.pretrain, choices.probe, choices.predict),
 ]
@@ -31,9 +32,35 @@ data_app.command()(studies.fetch)
 data_app.command()(studies.audit)
 
 
-def main() -> None:
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"cogsmith {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
+def _run() -> None:
     try:
         app()
+    except MissingData:
+        from cogsmith.study.pulling import require_pulled_data
+
+        require_pulled_data()
+        raise
+
+
+def main() -> None:
+    try:
+        _run()
     except (CogsmithError, OSError) as error:
         from cogsmith.console import say
 

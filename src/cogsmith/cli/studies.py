@@ -41,9 +41,14 @@ def init(
     show(f"Made {folder}. In it, run `cogsmith run` or `dvc repro`.")
 
 
+def upgrade(folder: Annotated[Path, Argument(help="The study.")] = Path()) -> None:
+    """Migrate a study from an earlier release, and say what will rerun."""
+    show(str(cogsmith.upgrade(folder)))
+
+
 def ui(port: int = 5000) -> None:
     """Serve this study's MLflow runs on 127.0.0.1."""
-    from cogsmith.study.folder import serve_ui
+    from cogsmith.study.ui import serve_ui
 
     serve_ui(port)
 
@@ -79,6 +84,6 @@ def audit(
 
 def stage(name: str, arguments: Annotated[list[str] | None, Argument()] = None) -> None:
     """One stage of dvc.yaml."""
-    from cogsmith.pipeline.stages import run_stage
+    from cogsmith.pipeline.running import run_stage
 
     run_stage(name, arguments or [])

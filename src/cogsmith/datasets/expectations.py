@@ -1,24 +1,20 @@
-"""Runs Great Expectations over tables, and words each failure for the person who must fix it."""
+"""What tables must satisfy, with each failure worded for the person who must fix it."""
 
 import html
-import re
-import shutil
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import great_expectations as gx
-import great_expectations.expectations as expect
 import numpy as np
 import pandas as pd
-from great_expectations.data_context.types.base import ProgressBarsConfig
 
 from cogsmith.datasets.tables import describe_rows
 from cogsmith.errors import CogsmithError
 
 _MAX_LISTED = 60
+
+Expectation = tuple[str, dict[str, Any]]  # a class of Great Expectations, and its arguments
 
 
 @dataclass(frozen=True)
@@ -51,34 +47,44 @@ def check_tables(
     tables: Mapping[str, tuple[pd.DataFrame, Suite]], docs: Path | None = None
 ) -> tuple[int, list[Failure]]:
     """How many expectations there were, and those that failed. Data Docs go into `docs`."""
-    context = gx.get_context(mode="ephemeral")
-    context.variables.progress_bars = ProgressBarsConfig(globally=False)
-    asset = context.data_sources.add_pandas("files").add_dataframe_asset("file")
-    batches = asset.add_batch_definition_whole_dataframe("whole")
-    failures, n_checked = [], 0
-    for name, (table, suite) in tables.items():
-        expectations, title = _expectations(suite, set(table.columns)), re.sub(r"\W", "_", name)
-        definition = gx.ValidationDefinition(
-            name=title,
-            data=batches,
-            suite=context.suites.add(gx.ExpectationSuite(title, expectations)),
-        )
-        outcome = context.validation_definitions.add(definition).run(
-            batch_parameters={"dataframe": _for_checking(table, suite)}, result_format="COMPLETE"
-        )
-        for result in outcome.results:
-            if not result.success:
-                about, rows = result.expectation_config, result.result.get("unexpected_index_list")
-                columns = [c for c in suite.columns() if _inert(c) in _columns_of(about.kwargs)]
-                rule, observed = (
-                    html.unescape(about.meta["rule"]),
-                    result.result.get("observed_value"),
-                )
-                failures.append(Failure(name, columns, [*map(int, rows or ())], rule, observed))
-        n_checked += len(expectations)
-    if docs:
-        _write_docs(context, docs)
+    checks = {
+        name: (_for_checking(table, suite), _expectations(suite, set(table.columns)))
+        for name, (table, suite) in tables.items()
+    }
+    n_checked = sum(len(expectations) for _, expectations in checks.values())
+    if not docs and all(_holds(x, table) for table, listed in checks.values() for x in listed):
+        return n_checked, []
+    from cogsmith.datasets.data_docs import run_expectations
+
+    failures = []
+    for name, failed in run_expectations(checks, docs):
+        about, result = failed.expectation_config, failed.result
+        columns = [c for c in tables[name][1].columns() if _inert(c) in _columns_of(about.kwargs)]
+        rows = [int(row) for row in result.get("unexpected_index_list") or ()]
+        rule = html.unescape(about.meta["rule"])
+        failures.append(Failure(name, columns, rows, rule, result.get("observed_value")))
     return n_checked, failures
+
+
+def _holds(expectation: Expectation, table: pd.DataFrame) -> bool:
+    """Never true where Great Expectations would fail it, and so spares sound data the seconds that
+    importing that library takes."""
+    kind, given = expectation
+    low, high = given.get("min_value", 0), given.get("max_value", 0)
+    if kind == "ExpectTableRowCountToBeBetween":
+        return bool(low <= len(table) <= (high or len(table)))
+    if kind == "ExpectCompoundColumnsToBeUnique":
+        return not table.duplicated(given["column_list"]).any()
+    if (column := table.get(given["column"])) is None:
+        return False
+    tests = {
+        "ExpectColumnValuesToNotBeNull": lambda: column.notna().all(),
+        "ExpectColumnValuesToBeBetween": lambda: column.dropna().between(low, high).all(),
+        "ExpectColumnValuesToBeInSet": lambda: column.dropna().isin(given["value_set"]).all(),
+        "ExpectColumnUniqueValueCountToBeBetween": lambda: low <= column.nunique() <= high,
+        "ExpectColumnValuesToBeUnique": lambda: column.is_unique,
+    }
+    return bool(tests[kind]())
 
 
 def validate(tables: Mapping[str, tuple[pd.DataFrame, Suite]], docs: Path | None = None) -> int:
@@ -117,64 +123,48 @@ def _columns_of(arguments: Mapping[str, Any]) -> list[str]:
     return [*arguments.get("column_list", ()), arguments.get("column", "")]
 
 
-def _write_docs(context: Any, folder: Path) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        context.delete_data_docs_site("local_site")
-        site = {
-            "class_name": "SiteBuilder",
-            "store_backend": {
-                "class_name": "TupleFilesystemStoreBackend",
-                "base_directory": scratch,
-            },
-            "site_index_builder": {"class_name": "DefaultSiteIndexBuilder"},
-        }
-        context.add_data_docs_site("site", site)
-        context.build_data_docs()
-        shutil.copytree(scratch, folder, dirs_exist_ok=True)
-
-
 def _as_numbers(column: pd.Series) -> pd.Series:
     numbers = pd.to_numeric(column, errors="coerce").astype(float)
     return numbers.mask(numbers.isna() & column.notna(), np.inf)
 
 
-def _expectations(suite: Suite, found: set[str]) -> list[Any]:
-    checks: list[Any] = []
+def _expectations(suite: Suite, found: set[str]) -> list[Expectation]:
+    checks = []
 
-    def add(kind: Any, rule: str, **arguments: Any) -> None:
+    def add(kind: str, rule: str, **arguments: Any) -> None:
         for name, x in arguments.items():
             arguments[name] = list(map(_inert, x)) if isinstance(x, list) else _inert(x)
-        checks.append(kind(**arguments, meta={"rule": _inert(rule)}))
+        checks.append((kind, {**arguments, "meta": {"rule": _inert(rule)}}))
 
     rows = {"min_value": suite.n_rows or 1, "max_value": suite.n_rows}
-    add(expect.ExpectTableRowCountToBeBetween, f"rows, not {suite.n_rows or 'one or more'}", **rows)
+    add("ExpectTableRowCountToBeBetween", f"rows, not {suite.n_rows or 'one or more'}", **rows)
     for column in suite.columns():
         if column not in found:
-            add(expect.ExpectColumnToExist, "is missing", column=column)
+            add("ExpectColumnToExist", "is missing", column=column)
             continue
         if column not in suite.optional:
-            add(expect.ExpectColumnValuesToNotBeNull, "needs a value", column=column)
+            add("ExpectColumnValuesToNotBeNull", "needs a value", column=column)
         if column in suite.ranges:
             low, high = suite.ranges[column]
             rule = "is not a number" + f" from {low}" * (low is not None)
             rule += f" up to {high}" * (high is not None)
             limits = {"min_value": -1e300 if low is None else low, "max_value": high or 1e300}
-            add(expect.ExpectColumnValuesToBeBetween, rule, column=column, **limits)
+            add("ExpectColumnValuesToBeBetween", rule, column=column, **limits)
         if column in suite.codes:
             codes = list(suite.codes[column])
             add(
-                expect.ExpectColumnValuesToBeInSet,
+                "ExpectColumnValuesToBeInSet",
                 f"is not one of {codes}",
                 column=column,
                 value_set=codes,
             )
         if n := suite.n_distinct.get(column):
-            kind = expect.ExpectColumnUniqueValueCountToBeBetween
+            kind = "ExpectColumnUniqueValueCountToBeBetween"
             add(kind, f"distinct values, not {n}", column=column, min_value=n, max_value=n)
     if len(suite.unique) == 1 and found >= set(suite.unique):
-        add(expect.ExpectColumnValuesToBeUnique, "is repeated", column=suite.unique[0])
+        add("ExpectColumnValuesToBeUnique", "is repeated", column=suite.unique[0])
     elif suite.unique and found >= set(suite.unique):
-        add(expect.ExpectCompoundColumnsToBeUnique, "is repeated", column_list=list(suite.unique))
+        add("ExpectCompoundColumnsToBeUnique", "is repeated", column_list=list(suite.unique))
     return checks
 
 

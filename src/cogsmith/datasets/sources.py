@@ -8,7 +8,7 @@ import pandas as pd
 
 from cogsmith.console import say
 from cogsmith.datasets import readers
-from cogsmith.errors import CogsmithError
+from cogsmith.errors import CogsmithError, MissingData
 from cogsmith.storage import file_hash
 
 DATA_FOLDER = Path("data")
@@ -59,7 +59,7 @@ def dataset_files(dataset: str, data: Path = DATA_FOLDER) -> list[Path]:
     name = folder_name(dataset)
     pinned = [data / source.path for source in pinned_sources(dataset)]
     if missing := [path for path in pinned if not path.is_file()]:
-        raise CogsmithError(f"{missing[0]} is missing. Run `cogsmith data fetch` first.")
+        raise MissingData(f"{missing[0]} is missing. Run `cogsmith data fetch` first.")
     added = sorted((data / name).glob(_USER_FILES[name])) if name in _USER_FILES else []
     if not pinned and not added:
         raise CogsmithError(

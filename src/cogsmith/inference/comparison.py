@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import integrate, stats
-from scipy.special import digamma, expit, gammainc, gammaln, logsumexp, softmax, xlogy
+import scipy  # its parts load on first use, and a single model needs neither of the slow ones
+from scipy.special import digamma, expit, gammainc, gammaincinv, gammaln, logsumexp, softmax, xlogy
 
 from cogsmith.errors import CogsmithError
 from cogsmith.inference.fitting import Fit, Metric
@@ -53,11 +53,13 @@ def group_selection(log_evidence: Floats) -> GroupSelection:
 def _exceedance(counts: Floats, model: int) -> float:
     """A Dirichlet share is the largest when its gamma variate is; integrate over its quantiles."""
     others = np.delete(counts, model)
-    return float(
-        integrate.quad(lambda q: gammainc(others, stats.gamma.ppf(q, counts[model])).prod(), 0, 1)[
-            0
-        ]
-    )
+    if not len(others):
+        return 1.0
+
+    def chance_at(quantile: float) -> float:
+        return float(gammainc(others, gammaincinv(counts[model], quantile)).prod())
+
+    return float(scipy.integrate.quad(chance_at, 0, 1)[0])
 
 
 def compare(fits: Sequence[Fit], metric: Metric = "bic") -> pd.DataFrame:
@@ -69,13 +71,13 @@ def compare(fits: Sequence[Fit], metric: Metric = "bic") -> pd.DataFrame:
     rows = []
     for fit, column in zip(fits, scores.T, strict=True):
         testable = several and np.ptp(column - scores[:, 0]) > 1e-9
-        t, p = stats.ttest_rel(column, scores[:, 0]) if testable else (np.nan, np.nan)
+        t, p = scipy.stats.ttest_rel(column, scores[:, 0]) if testable else (np.nan, np.nan)
         rows.append(
             {
                 "model": fit.model.name,
                 "parameters": len(fit.participants[0].parameters),
                 metric: column.mean(),
-                "sem": stats.sem(column) if several else np.nan,
+                "sem": column.std(ddof=1) / len(column) ** 0.5 if several else np.nan,
                 "nll": fit.mean("nll"),
                 "t": t,
                 "p": p,

@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
-from scipy.stats import qmc
 
 from cogsmith.errors import CogsmithError
 from cogsmith.executor import capacity, compute, parallel_map
@@ -104,8 +103,11 @@ def starting_points(bounds: Bounds, participant: str, settings: FitSettings) -> 
     A Latin hypercube puts a start near each bound, where narrow optima such as a tiny learning
     rate lie, and independent draws often miss them.
     """
-    rng = np.random.default_rng(seed_from(settings.seed, participant))
-    return np.clip(qmc.LatinHypercube(len(bounds), rng=rng).random(settings.starts), 0.001, 0.999)
+    # These are SciPy's draws, without the second and a half that importing scipy.stats takes.
+    [rng] = np.random.default_rng(seed_from(settings.seed, participant)).spawn(1)
+    within = rng.uniform(size=(settings.starts, len(bounds)))
+    strata = np.transpose([rng.permutation(settings.starts) + 1 for _ in bounds])
+    return np.clip((strata - within) / settings.starts, 0.001, 0.999)
 
 
 def fit_model(model: Model, layout: Layout, people: Sequence[Trials], settings: FitSettings) -> Fit:

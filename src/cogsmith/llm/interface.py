@@ -40,6 +40,7 @@ class Request:
     prefill: str = ""  # how the reply should begin
     # Judges the reply so far after each token. Only a local model can follow it.
     guide: Callable[[str], Guidance] | None = field(default=None, compare=False)
+    rules: str = ""  # whatever the guide judges by that the prompt and the prefill do not show
 
 
 @dataclass(frozen=True)

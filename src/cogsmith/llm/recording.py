@@ -1,51 +1,124 @@
-"""Keeps every reply in a file of its own. That gives both resuming and replay."""
+"""Keeps every reply: in the study's cache, so that none is asked for twice, and beside the result
+that used it, for replay.
 
-import shutil
+The cache's keys hold nothing of cogsmith's code, and must stay as they are in later releases.
+"""
+
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from cogsmith.console import say
 from cogsmith.errors import CogsmithError
 from cogsmith.llm.interface import LLM, LLMSettings, Reply, Request
-from cogsmith.storage import fingerprint, read_record, write_record
+from cogsmith.storage import (
+    STUDIES,
+    WORK,
+    fingerprint,
+    read_record,
+    study_root,
+    work_folder,
+    write_record,
+)
+
+SETTINGS_FILE = "settings.json"  # beside the replies; its `llm` says who gave them
+# How a request travels does not change its reply.
+TRANSPORT = {"timeout", "retries", "concurrency", "api_key_variable", "base_url", "device_map"}
+_VERSION_1_CODE = "8eed5b931bf1776b"  # it was part of the name of each folder of unfinished work
 
 
 class RecordedLLM:
-    """Asks `llm` only for what `folder` lacks."""
+    """Asks `llm` only for what the cache lacks. A replay is passed through."""
 
-    def __init__(self, llm: LLM, folder: Path) -> None:
-        self.llm, self.folder = llm, folder
+    def __init__(self, llm: LLM, settings: LLMSettings) -> None:
+        self.llm = llm
+        self.settings = settings
+        self.used: dict[Path, dict[str, Any]] = {}  # records, by their path in a result's folder
 
     def context(self) -> int:
-        return self._number(_count_path(self.folder, None), self.llm.context)
+        return self._number(_count_path(Path(), None), self.llm.context)
 
     def count_tokens(self, text: str) -> int:
-        return self._number(_count_path(self.folder, text), lambda: self.llm.count_tokens(text))
+        return self._number(_count_path(Path(), text), lambda: self.llm.count_tokens(text))
 
     def complete(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
-        paths = [_reply_path(self.folder, request) for request in requests]
-        missing = [index for index, path in enumerate(paths) if not path.exists()]
-        for index, path in enumerate(paths):
-            if index not in missing:
-                yield index, Reply(**read_record(path)["reply"])
+        missing = []
+        for index, request in enumerate(requests):
+            path, asked = _reply_path(Path(), request), _as_asked(request)
+            # Version 1 did not record a guide's rules.
+            unruled = {name: text for name, text in asked.items() if name != "rules"}
+            if record := self._recall(path, asked) or self._recall(path, unruled):
+                yield index, Reply(**record["reply"])
+            else:
+                missing.append(index)
         for position, reply in self.llm.complete([requests[i] for i in missing]) if missing else ():
-            index = missing[position]
-            asked = {
-                name: getattr(requests[index], name) for name in ("system", "prompt", "prefill")
-            }
-            write_record(paths[index], {"request": asked, "reply": asdict(reply)})
-            yield index, reply
+            request = requests[missing[position]]
+            record = {"request": _as_asked(request), "reply": asdict(reply)}
+            self._keep(_reply_path(Path(), request), record)
+            yield missing[position], reply
 
-    def copy_to(self, folder: Path) -> None:
-        for part in ("replies", "token_counts"):
-            if (self.folder / part).is_dir():
-                shutil.copytree(self.folder / part, folder / part, dirs_exist_ok=True)
+    def save_to(self, folder: Path) -> None:
+        for path, record in self.used.items():
+            write_record(folder / path, record)
 
     def _number(self, path: Path, compute: Callable[[], int]) -> int:
-        if not path.exists():
-            write_record(path, {"tokens": compute()})
-        return int(read_record(path)["tokens"])
+        if not self._recall(path, None):
+            self._keep(path, {"tokens": compute()})
+        return int(self.used[path]["tokens"])
+
+    def _recall(self, path: Path, asked: dict[str, str] | None) -> dict[str, Any] | None:
+        cached = _cached_path(self.settings, path, asked)
+        if not cached or not cached.exists():
+            return None
+        self.used[path] = read_record(cached)
+        return self.used[path]
+
+    def _keep(self, path: Path, record: dict[str, Any]) -> None:
+        self.used[path] = record
+        _cache(self.settings, path, record)
+
+
+def cache_replies_in(outputs: Path) -> None:
+    """Of every search and control at or below this folder, which another machine may have run."""
+    for path in outputs.rglob(SETTINGS_FILE):
+        if (path.parent / "replies").is_dir():
+            cache_replies(path.parent, LLMSettings.parse(read_record(path)["llm"], path))
+
+
+def cache_replies(folder: Path, settings: LLMSettings) -> None:
+    for path in [*folder.glob("replies/[!.]*.json"), *folder.glob("token_counts/[!.]*.json")]:
+        _cache(settings, path.relative_to(folder), read_record(path))
+
+
+def cache_version_1_replies(name: str, settings: LLMSettings, *key: Any) -> None:
+    """Version 1 kept them in a folder for each piece of work, which only that work can name."""
+    code = [*key, _VERSION_1_CODE]
+    for mark in (fingerprint(*code), fingerprint(code)):  # a search's, and a control's
+        cache_replies(study_root() / WORK / f"{name}-{mark}", settings)
+
+
+def _cache(settings: LLMSettings, path: Path, record: dict[str, Any]) -> None:
+    cached = _cached_path(settings, path, record.get("request"))
+    if cached and not cached.exists():
+        write_record(cached, record)
+
+
+def _cached_path(settings: LLMSettings, path: Path, asked: dict[str, str] | None) -> Path | None:
+    """For the record that a result's folder has at `path`, whose name stands for the seed."""
+    if settings.backend == "replay":
+        return None
+    limits = [settings.temperature, settings.max_tokens] if asked else [settings.context]
+    key = fingerprint(settings.backend, settings.model, limits, path.name, asked)
+    study = study_root().resolve()
+    if study.parent.name == STUDIES.name and (study.parents[1] / "params.yaml").is_file():
+        study = study.parents[1]  # `run --profile controls` repeats the searches of its maker
+    return work_folder(study) / "llm" / f"{key}.json"
+
+
+def _as_asked(request: Request) -> dict[str, str]:
+    asked = {"system": request.system, "prompt": request.prompt, "prefill": request.prefill}
+    return {**asked, "rules": request.rules} if request.rules else asked
 
 
 class ReplayLLM:

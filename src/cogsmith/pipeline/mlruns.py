@@ -20,6 +20,13 @@ _PATH_COLUMNS = {
 }
 
 
+def find_store(study: Path, mlruns: str | Path) -> Path:
+    """A study that has left the one whose store it shared keeps its runs itself."""
+    store = study / mlruns
+    left_behind = Path(mlruns).parts[:1] == ("..",) and not store.is_dir()
+    return study / "mlruns" if left_behind else store
+
+
 def follow_move(store: Path) -> None:
     """MLflow records artifacts by absolute path, and has no call to change one."""
     note, here = store / "location", (store.resolve() / "artifacts").as_uri()
@@ -35,3 +42,15 @@ def follow_move(store: Path) -> None:
                     {"here": here, "before": before, "n": len(before)},
                 )
     write_text(note, here)
+
+
+def experiment_ids(store: Path) -> dict[str, int]:
+    """Of those with runs, by name. Asking MLflow would take seconds, just to import it."""
+    if not (store / "mlflow.db").is_file():
+        return {}
+    with closing(sqlite3.connect(store / "mlflow.db", timeout=30)) as database:
+        query = (
+            "SELECT name, experiment_id FROM experiments WHERE lifecycle_stage = 'active' "
+            "AND experiment_id IN (SELECT experiment_id FROM runs) ORDER BY experiment_id"
+        )
+        return dict(database.execute(query))

@@ -7,11 +7,18 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from cogsmith.errors import CogsmithError
 from cogsmith.settings import Settings, read_yaml
+from cogsmith.storage import check_format
 
+STUDY_FORMAT = 2
 PARAMS = Path("params.yaml")
 OUTPUTS = Path("outputs")
 REPORT = OUTPUTS / "report"
 PAGE = OUTPUTS / "report.html"
+VALIDATED = OUTPUTS / "validated.txt"
+# A report depends on its engine's folder, which DVC needs even if nothing was run.
+PLACEHOLDERS = [
+    OUTPUTS / name / ".keep" for name in ("choice", "gecco", "rate_searches", "rates", "controls")
+]
 RESULT = "result.json"  # in a control's folder
 
 Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]  # it becomes part of a path and a command
@@ -74,10 +81,10 @@ class Controls(Settings):
 class Params(Settings):
     """The engines' own sections stay raw until a stage asks, so that it imports only its engine."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1
     profile: Name
     simulated: bool
-    code: str
+    code: str | None = None  # version 1's path to the package, if a user's own stage needs it
     mlruns: str
     choice_datasets: list[Name]
     variants: list[Variant]
@@ -132,7 +139,11 @@ class Params(Settings):
 
 
 def read_params(path: Path = PARAMS) -> Params:
-    return Params.parse(read_yaml(path), path)
+    values = read_yaml(path)
+    version = values.get("format") if isinstance(values, dict) else None
+    if isinstance(version, int) and version > STUDY_FORMAT:
+        check_format(path, version, STUDY_FORMAT)
+    return Params.parse(values, path)
 
 
 def prepared(dataset: str) -> Path:
@@ -153,6 +164,10 @@ def scores_file(model: str, dataset: str) -> Path:
 
 def inspection_file(model: str) -> Path:
     return OUTPUTS / "choice" / "inspections" / f"{model}.json"
+
+
+def predictor_file(dataset: str) -> Path:
+    return OUTPUTS / "predictors" / f"{dataset}.safetensors"
 
 
 def search_folder(task: str, llm: str) -> Path:
@@ -185,3 +200,12 @@ def rate_verdict_file(dataset: str, llm: str) -> Path:
 
 def control_folder(*names: str) -> Path:
     return OUTPUTS / "controls" / "-".join(names)
+
+
+def metrics_file(engine: str) -> Path:
+    return OUTPUTS / f"{engine}_metrics.json"
+
+
+def swept(dataset: str) -> Path:
+    """The table that a sweep read; it prepares its own."""
+    return OUTPUTS / "sweep" / f"{dataset}.parquet"

@@ -1,4 +1,4 @@
-"""Logs finished results to MLflow. Only the pipeline imports it."""
+"""Logs results to MLflow. No engine imports it."""
 
 import json
 import logging
@@ -7,9 +7,9 @@ import os
 import re
 import subprocess
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,17 +18,20 @@ from filelock import FileLock
 
 from cogsmith import __version__
 from cogsmith.console import printable
-from cogsmith.pipeline.mlruns import QUIET_ENVIRONMENT, follow_move
+from cogsmith.pipeline.mlruns import QUIET_ENVIRONMENT, find_store, follow_move
 from cogsmith.settings import read_yaml
-from cogsmith.storage import file_hash
+from cogsmith.storage import file_hash, study_root
 
 os.environ.update(QUIET_ENVIRONMENT)
 
 import mlflow
 from mlflow.entities import Dataset, DatasetInput, Metric
+from mlflow.tracking.context.default_context import DefaultRunContext
 
 logging.getLogger("mlflow").setLevel(logging.ERROR)
 _SERVER = "MLFLOW_TRACKING_URI"
+
+Step = tuple[int, Mapping[str, float | None]]
 
 
 @dataclass(frozen=True)
@@ -36,23 +39,42 @@ class Tracker:
     store: Path  # the mlruns folder; MLFLOW_TRACKING_URI overrides it
     profile: str
     simulated: bool
+    # Most runs are logged once their work is done, so a tracker is made before that work.
+    started: float = field(default_factory=time.time)
+    ended: float | None = None  # by default, when the run is logged
+
+    def during(self, started: float, ended: float) -> "Tracker":
+        return replace(self, started=started, ended=ended)
 
     @contextmanager
     def run(
         self, experiment: str, name: str, settings: Mapping[str, Any], inputs: Mapping[str, Path]
-    ) -> Iterator[None]:
+    ) -> Iterator["MetricLog"]:
         """Starts a run, nested in any that is active, with the DVC hashes of its `inputs`."""
-        nested = mlflow.active_run() is not None
-        mark = " (simulated)" * self.simulated
-        tags = {"profile": self.profile, "data": "simulated" if self.simulated else "human"}
-        tags |= {"cogsmith": __version__, "mlflow.source.name": "dvc.yaml", **git_tags()}
+        parent = mlflow.active_run()
+        mark = " (simulated)" if self.simulated else ""
+        tags = {
+            **DefaultRunContext().tags(),
+            "mlflow.source.name": "dvc.yaml",
+            "profile": self.profile,
+            "data": "simulated" if self.simulated else "human",
+            "cogsmith": __version__,
+            **git_tags(),
+        }
+        if parent:
+            tags["mlflow.parentRunId"] = parent.info.run_id
         experiment_id = self._experiment(experiment + mark)
-        with mlflow.start_run(
-            None, experiment_id, printable(name) + mark, nested, tags=tags
-        ) as run:
+        client = mlflow.MlflowClient()
+        # `start_run` takes no start time, and would tag the commit of cogsmith's own checkout.
+        run = client.create_run(
+            experiment_id, _milliseconds(self.started), tags, printable(name) + mark
+        )
+        with mlflow.start_run(run.info.run_id, nested=bool(parent)):
             mlflow.log_params(_flat(settings))
-            mlflow.MlflowClient().log_inputs(run.info.run_id, _dataset_inputs(inputs))
-            yield
+            client.log_inputs(run.info.run_id, _dataset_inputs(inputs))
+            yield MetricLog(mlflow.get_tracking_uri(), run.info.run_id)
+        if self.ended:
+            client.set_terminated(run.info.run_id, end_time=_milliseconds(self.ended))
 
     def inputs_of_runs(self) -> list[tuple[str, str, str, str]]:
         """The name and id of each run, with the name and hash of each of its inputs."""
@@ -67,8 +89,7 @@ class Tracker:
     @contextmanager
     def _connected(self) -> Iterator[str | None]:
         """Yields where artifacts go, unless a server decides that."""
-        # `dvc exp run --temp` works in a copy, and names the real study in DVC_ROOT.
-        store = Path(os.environ.get("DVC_ROOT", "."), self.store).resolve()
+        store = find_store(study_root(), self.store).resolve()
         store.mkdir(parents=True, exist_ok=True)
         own = f"sqlite:///{store / 'mlflow.db'}"
         server = os.environ.get(_SERVER, "")
@@ -87,16 +108,27 @@ class Tracker:
             return str(found.experiment_id if found else mlflow.create_experiment(name, location))
 
 
-def log_metrics(*steps: tuple[int, Mapping[str, float | None]]) -> None:
-    """In one batch. Missing values are left out."""
-    now = int(1000 * time.time())
-    metrics = [
-        Metric(re.sub(r"[^\w /-]", "_", name), float(value), now, step)
-        for step, values in steps
-        for name, value in values.items()
-        if value is not None and math.isfinite(value)
-    ]
-    mlflow.MlflowClient().log_batch(mlflow.active_run().info.run_id, metrics)
+@dataclass(frozen=True)
+class MetricLog:
+    """Logs to one run, from any process."""
+
+    tracking_uri: str
+    run_id: str
+
+    def __call__(self, steps: Iterable[Step]) -> None:
+        """In one batch. Missing values are left out."""
+        now = _milliseconds(time.time())
+        metrics = [
+            Metric(re.sub(r"[^\w /-]", "_", name), float(value), now, step)
+            for step, values in steps
+            for name, value in values.items()
+            if value is not None and math.isfinite(value)
+        ]
+        mlflow.MlflowClient(self.tracking_uri).log_batch(self.run_id, metrics)
+
+
+def log_metrics(*steps: Step) -> None:
+    MetricLog(mlflow.get_tracking_uri(), mlflow.active_run().info.run_id)(steps)
 
 
 def log_table(table: pd.DataFrame) -> None:
@@ -140,18 +172,21 @@ def _dataset_inputs(inputs: Mapping[str, Path]) -> list[Any]:
     ]
 
 
+def _milliseconds(seconds: float) -> int:
+    return int(1000 * seconds)
+
+
 def git_tags() -> dict[str, str]:
-    """The study's commit or, where it has none yet, that of cogsmith's own checkout."""
-    for folder in (Path(), Path(__file__).parent):
-        git = ["git", "-C", str(folder)]
-        commit = subprocess.run([*git, "rev-parse", "HEAD"], capture_output=True, text=True)
-        if commit.returncode == 0:
-            changed = subprocess.run(
-                [*git, "diff", "--name-only", "HEAD"], capture_output=True, text=True
-            )
-            dirty = bool(set(changed.stdout.split()) - {"dvc.lock"})
-            return {
-                "mlflow.source.git.commit": commit.stdout.strip(),
-                "uncommitted_changes": str(dirty),
-            }
-    return {}
+    """The study's commit. It has none until its params.yaml has been committed."""
+
+    def git(*arguments: str) -> str:
+        result = subprocess.run(["git", *arguments], capture_output=True, text=True)
+        return "" if result.returncode else result.stdout.strip()
+
+    if not git("ls-tree", "HEAD", "params.yaml"):
+        return {}
+    changed = set(git("diff", "--name-only", "--relative", "HEAD").splitlines())
+    return {
+        "mlflow.source.git.commit": git("rev-parse", "HEAD"),
+        "uncommitted_changes": str(bool(changed - {"dvc.lock"})),
+    }

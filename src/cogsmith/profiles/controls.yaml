@@ -1,8 +1,7 @@
 # GeCCo's control experiments, sized for a CPU. docs/pipeline.md explains each setting.
-format: 1
+format: 2
 profile: controls
 simulated: false
-code: src/cogsmith
 mlruns: mlruns
 
 choice_datasets: []

@@ -1,8 +1,7 @@
 # The published settings. They need GPUs, and access to the gated Llama models.
-format: 1
+format: 2
 profile: paper
 simulated: false
-code: src/cogsmith
 mlruns: mlruns
 
 choice_datasets: [choices13k, cpc18, gershman20, ericson15, choices13k_all]

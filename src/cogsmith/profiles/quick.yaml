@@ -1,8 +1,7 @@
 # A first run: two small networks and two short searches. docs/pipeline.md explains each setting.
-format: 1
+format: 2
 profile: quick
 simulated: false
-code: src/cogsmith
 mlruns: mlruns
 
 choice_datasets: [choices13k]

@@ -1,8 +1,7 @@
 # Both papers' main results, as far as a CPU goes. docs/pipeline.md explains each setting.
-format: 1
+format: 2
 profile: standard
 simulated: false
-code: src/cogsmith
 mlruns: mlruns
 
 choice_datasets: [choices13k, cpc18, gershman20, ericson15, choices13k_all]

@@ -3,6 +3,7 @@
 Given the same replies and fits it takes the same steps, so resuming is simply running it again.
 """
 
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -86,6 +87,7 @@ def run_search(
         prompt_tokens=meter.prompt_tokens,
         reply_tokens=meter.reply_tokens,
         notes=tuple(notes),
+        times=(*(run.started for run in runs), time.time()),
     )
 
 
@@ -125,6 +127,7 @@ class _Run:
     workers: int | None
     candidates: list[Candidate] = field(default_factory=list)
     seen: dict[str, str] = field(default_factory=dict)  # structure hash to name
+    started: float = field(default_factory=time.time)
 
     def __post_init__(self) -> None:
         self.seen[contract.structure_hash(self.template.model.source)] = "template"

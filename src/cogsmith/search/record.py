@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +52,8 @@ class Search:
     reply_tokens: int
     notes: tuple[str, ...]
     participants_seen: tuple[str, ...] = ()  # in the prompt or in validation
+    # When each run began, and the last one ended. It is not stored, so that a rerun's files match.
+    times: tuple[float, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def label(self) -> str:
@@ -120,6 +122,7 @@ def save_search(search: Search, folder: Path) -> None:
         "template": search.template.to_json(),
         "candidates": [{**asdict(c), "fit": c.fit and c.fit.to_json()} for c in search.candidates],
     }
+    del record["times"]
     for candidate in search.candidates:
         write_text(folder / "candidates" / f"{candidate.name}.py", candidate.source)
     if search.winner:

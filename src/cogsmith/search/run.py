@@ -3,19 +3,23 @@
 from dataclasses import replace
 from pathlib import Path
 
+from cogsmith.code_hashes import code_hash
 from cogsmith.errors import CogsmithError
 from cogsmith.inference.fitting import Fit, FitSettings, fit_model
 from cogsmith.llm.interface import LLMSettings
-from cogsmith.llm.recording import RecordedLLM, open_llm
+from cogsmith.llm.recording import (
+    SETTINGS_FILE,
+    TRANSPORT,
+    RecordedLLM,
+    cache_version_1_replies,
+    open_llm,
+)
 from cogsmith.models.contract import Model, ModelError
 from cogsmith.search.loop import run_search
 from cogsmith.search.record import Search, load_search, save_search
 from cogsmith.search.settings import SearchSettings
 from cogsmith.search.subject import Subject
-from cogsmith.storage import fingerprint, read_record, resumable, source_hash, write_record
-
-# How a request travels does not change its reply, so changing these keeps the recorded ones.
-TRANSPORT = {"timeout", "retries", "concurrency", "api_key_variable", "base_url", "device_map"}
+from cogsmith.storage import fingerprint, read_record, resumable, write_record
 
 
 def search_to_folder(
@@ -28,7 +32,7 @@ def search_to_folder(
     """Writes the finished search to `folder`. Until then, replies and fits wait in `.cogsmith`."""
     backend, label = open_llm(llm_settings), llm_settings.model
     if replay := llm_settings.backend == "replay":
-        recorded, asked = load_search(label), read_record(Path(label) / "settings.json")
+        recorded, asked = load_search(label), read_record(Path(label) / SETTINGS_FILE)
         settings, fitting, label = (
             recorded.settings,
             FitSettings.parse(asked["fitting"]),
@@ -53,8 +57,8 @@ def search_to_folder(
     if _is_finished(folder, key, llm_settings.token_budget):
         return load_search(folder)
 
-    code = source_hash("search", "llm", "models", "inference")
-    with resumable(f"search-{subject.name}-{fingerprint(key, code)}") as state:
+    cache_version_1_replies(f"search-{subject.name}", llm_settings, key)
+    with resumable(f"search-{subject.name}-{fingerprint(key, code_hash(fit_model))}") as state:
 
         def evaluate(model: Model) -> Fit:
             path = state / "fits" / f"{fingerprint(model.source)}.json"
@@ -68,13 +72,13 @@ def search_to_folder(
                 raise ModelError(**record)
             return replace(Fit.from_json(record), model=model)
 
-        llm = RecordedLLM(backend, state)
+        llm = RecordedLLM(backend, llm_settings)
         search = run_search(
             brief, llm, evaluate, settings, llm_settings, fitting.workers, subject.feedback
         )
         (folder / "search.json").unlink(missing_ok=True)  # written last, it marks a whole folder
-        write_record(folder / "settings.json", {"key": key, **asked})
-        llm.copy_to(folder)
+        write_record(folder / SETTINGS_FILE, {"key": key, **asked})
+        llm.save_to(folder)
     search = replace(search, llm=label, replay=replay, participants_seen=subject.seen)
     save_search(search, folder)
     return search
@@ -84,7 +88,7 @@ def _is_finished(folder: Path, key: str, token_budget: int | None) -> bool:
     """Refuses a folder that holds anything but this very search."""
     if not folder.exists() or not any(folder.iterdir()):
         return False
-    stored = read_record(path) if (path := folder / "settings.json").exists() else {}
+    stored = read_record(path) if (path := folder / SETTINGS_FILE).exists() else {}
     if stored.get("key") != key:
         what = "another search" if stored else "other files"
         raise CogsmithError(f"{folder} holds {what}. Choose another folder, or remove it.")

@@ -1,5 +1,6 @@
 """`cogsmith data audit`: which data a study has, what changed, and which runs used what."""
 
+import io
 import shutil
 import subprocess
 import tempfile
@@ -7,16 +8,17 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import chdir
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import pandas as pd
+from pyarrow import parquet
 
 from cogsmith.console import progress
 from cogsmith.datasets import readers, sources, suites
 from cogsmith.datasets.sources import DATA_FOLDER
 from cogsmith.errors import CogsmithError
-from cogsmith.pipeline.params import Params, prepared, read_params
+from cogsmith.pipeline.params import Params, prepared, read_params, swept
 from cogsmith.pipeline.sources import (
     TASKS_FOLDER,
     choice_dataset,
@@ -26,8 +28,9 @@ from cogsmith.pipeline.sources import (
     task_source,
 )
 from cogsmith.pipeline.stages.logs import tracker
-from cogsmith.settings import read_yaml
 from cogsmith.storage import file_hash, fingerprint
+from cogsmith.study.folder import LITTER
+from cogsmith.study.pulling import require_pulled_data, tracked_hash
 from cogsmith.tasks.task_file import read_task_file
 from cogsmith.tasks.trial_files import BLOCK, PARTICIPANT, matching_files, read_rows
 
@@ -54,6 +57,7 @@ class _Dataset:
 def audit_data(revision: str | None = None) -> DataAudit:
     """Of the study in the working folder. `revision` is a git revision to compare `data/` with."""
     params, notes = read_params(), list[str]()
+    require_pulled_data()
     old = _old_files(revision) if revision else None
     datasets = [_public(name) for name in suites.SUITES if (DATA_FOLDER / name).is_dir()]
     own = [n for n in [*params.choice_datasets, *params.tasks] if not public_source(params, n)]
@@ -61,7 +65,8 @@ def audit_data(revision: str | None = None) -> DataAudit:
     rows = [_describe(one, notes) for one in progress("auditing", datasets, leave=False)]
     files, contents = pd.DataFrame(columns=["file", "change"]), pd.DataFrame()
     if revision and old is not None:
-        now = {p.as_posix(): file_hash(p, "md5") for p in DATA_FOLDER.rglob("*") if p.is_file()}
+        found = [p for p in DATA_FOLDER.rglob("*") if p.is_file() and p.name not in LITTER]
+        now = {path.as_posix(): file_hash(path, "md5") for path in found}
         for path in sorted(path for path in old | now if old.get(path) != now.get(path)):
             change = "added" if path not in old else "modified" if path in now else "removed"
             files.loc[len(files)] = [path, change]
@@ -207,13 +212,27 @@ def _difference(before: pd.DataFrame, after: pd.DataFrame) -> dict[str, object]:
 
 
 def _runs(params: Params) -> pd.DataFrame:
-    """`data` is the whole folder as DVC last saw it; the others are as last prepared."""
-    names = [*params.choice_datasets, *params.tasks]
-    current = {name: file_hash(prepared(name), "md5") for name in names if prepared(name).exists()}
-    current["data"] = read_yaml(Path("data.dvc"))["outs"][0].get("md5")
+    names = {"data", *params.choice_datasets, *params.tasks, *readers.TIDIERS}
+    names |= {*params.sweep.get("datasets", ()), params.tune.get("objective", "")}
+    current = cache(partial(_current_hashes, params))
     rows = [
-        (name, digest, digest == current.get(name), run, run_id)
+        (name, digest, digest in current(name), run, run_id)
         for run, run_id, name, digest in tracker(params).inputs_of_runs()
-        if name in ("data", *names, *readers.TIDIERS)
+        if name in names
     ]
     return pd.DataFrame(rows, columns=["dataset", "version", "current", "run", "run_id"])
+
+
+def _current_hashes(params: Params, name: str) -> set[str | None]:
+    """`data` is the whole folder as DVC last saw it, and a task is as last prepared. Choice rates
+    are prepared by the pipeline and by sweeps; either counts while the files still give it."""
+    if name == "data":
+        return {tracked_hash()}
+    stored = [path for path in (prepared(name), swept(name)) if path.exists()]
+    if name not in params.tasks:
+        try:
+            today = parquet.read_table(io.BytesIO(choice_dataset(name).to_parquet(index=False)))
+        except CogsmithError:
+            return set()
+        stored = [path for path in stored if parquet.read_table(path).equals(today)]
+    return {file_hash(path, "md5") for path in stored}

@@ -1,4 +1,4 @@
-"""`make run`: gets the data, picks the study, runs DVC, and prints the results."""
+"""`cogsmith run` and `sweep`: gets the data, picks the study, runs DVC, and prints the results."""
 
 import shutil
 from collections.abc import Sequence
@@ -11,10 +11,11 @@ from cogsmith.datasets.sources import DATA_FOLDER
 from cogsmith.errors import CogsmithError
 from cogsmith.pipeline.params import PAGE, PARAMS, REPORT, Params, read_params
 from cogsmith.pipeline.sources import public_source
-from cogsmith.storage import atomic_path
-from cogsmith.study.folder import make_study, run_tool, settle_study
-
-STUDIES = Path("studies")
+from cogsmith.storage import STUDIES, atomic_path
+from cogsmith.study.folder import make_study
+from cogsmith.study.pulling import require_pulled_data
+from cogsmith.study.tools import run_tool
+from cogsmith.study.upgrading import upgrade_unasked
 
 
 def run_pipeline(profile: str | None = None) -> None:
@@ -31,7 +32,7 @@ def run_pipeline(profile: str | None = None) -> None:
         if summary := (study / REPORT / section / "summary.txt").read_text("utf-8"):
             print(f"\n{printable(summary)}", end="")
     if not failed:
-        print(f"\nThe report: {study / PAGE}. The runs: `make ui` or `cogsmith ui`.")
+        print(f"\nThe report: {study / PAGE}. The runs: `cogsmith ui`.")
     if params.simulated:
         print("These results are on simulated data, and say nothing about people.")
     if failed:
@@ -52,12 +53,13 @@ def sweep(profile: str | None = None, tune: bool = False) -> str:
     )
     with chdir(study):
         summary = (tuning.run_tuning if tune else grid.run_sweep)(read_params())
-    return f"{summary}\nThe files are in {study / REPORT}. The runs: `make ui` or `cogsmith ui`."
+    return f"{summary}\nThe files are in {study / REPORT}. The runs: `cogsmith ui`."
 
 
 def _choose_study(here: Params, profile: str | None, names: Sequence[str]) -> Path:
     """This study, if its profile and data allow; otherwise one below it."""
-    settle_study(Path())
+    upgrade_unasked(Path())
+    require_pulled_data()
     profile = profile or here.profile
     if profile == here.profile and not any(public_source(here, name) for name in names):
         return Path()
@@ -79,5 +81,5 @@ def _choose_study(here: Params, profile: str | None, names: Sequence[str]) -> Pa
 def _study(folder: Path, profile: str, mlruns: str, simulated: bool = False) -> Path:
     if not (folder / PARAMS).exists():
         make_study(folder, profile, simulated, mlruns)
-    settle_study(folder)
+    upgrade_unasked(folder)
     return folder

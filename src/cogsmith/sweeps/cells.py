@@ -1,6 +1,8 @@
 """One cell: a recipe to pretrain with, and datasets to probe it on. This runs on a worker."""
 
+import os
 import tempfile
+import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -18,12 +20,16 @@ from cogsmith.choice.evaluation import FoldSettings, ProbeSettings, cross_valida
 from cogsmith.choice.probe import Penalty, fit_probe
 from cogsmith.choice.problems import problems_in
 from cogsmith.choice.scoring import squared_r, targets_in
+from cogsmith.code_hashes import code_hash
 from cogsmith.errors import CogsmithError
-from cogsmith.executor import compute, in_own_process
+from cogsmith.executor import SCHEDULER_VARIABLE, capacity, compute, in_own_process
 from cogsmith.hardware import best_device
 from cogsmith.pipeline.params import Params
-from cogsmith.storage import fingerprint, source_hash
+from cogsmith.storage import fingerprint
 
+# The code of cogsmith 0.2.0 gives the results that version 1 stored under another hash. Never
+# update this: once the code has moved on, those cells are out of date too.
+_AS_IN_VERSION_1 = {"701425445fedf65a": "145c1c493125f100"}
 _STILL_IMPROVING = 0.005  # the share by which the last check lowered the best validation loss
 
 
@@ -55,8 +61,8 @@ class Recipe:
         return {**probe, **{name: getattr(self, name).model_dump() for name in parts}}
 
     def key(self, data: str) -> str:
-        code = source_hash("arithmetic", "choice", "sweeps/cells.py")
-        return fingerprint(self.settings(), data, code)
+        code = code_hash(_train_and_probe)
+        return fingerprint(self.settings(), data, _AS_IN_VERSION_1.get(code, code))
 
     def cost(self) -> float:
         """Roughly in proportion to its time."""
@@ -85,8 +91,16 @@ class Job:
 
 
 def run_cell(job: Job) -> dict[str, Any]:
-    """`history` and `scores`, and after a pause the `state` to go on from."""
-    return compute(in_own_process, _train_and_probe, job)
+    """`history`, `scores` and the `span` of time, and after a pause the `state` to go on from."""
+    started = time.time()
+    result = compute(in_own_process, _train_and_probe, job)
+    return {**result, "span": [started, time.time()]}
+
+
+def cells_at_once() -> int:
+    """Each cell is a process of its own, and a local GPU has room for one."""
+    has_one_gpu = best_device().type == "cuda" and not os.environ.get(SCHEDULER_VARIABLE)
+    return 1 if has_one_gpu else capacity()
 
 
 def still_improving(history: list[dict[str, float]]) -> bool:

@@ -8,7 +8,7 @@ import optuna
 import pandas as pd
 
 from cogsmith.datasets.sources import DATA_FOLDER
-from cogsmith.pipeline.params import OUTPUTS
+from cogsmith.pipeline.params import OUTPUTS, swept
 from cogsmith.pipeline.sources import choice_dataset
 from cogsmith.storage import atomic_path, file_hash, fingerprint
 
@@ -28,7 +28,7 @@ def load_datasets(names: Sequence[str]) -> Datasets:
     delayed = "agrawal23" if (DATA_FOLDER / "agrawal23").is_dir() else "ericson15"
     names = [delayed if name == "intertemporal" else name for name in names]
     tables = {name: choice_dataset(name) for name in names}
-    files = {name: FOLDER / f"{name}.parquet" for name in names}
+    files = {name: swept(name) for name in names}
     for name, table in tables.items():
         with atomic_path(files[name]) as scratch:
             table.to_parquet(scratch, index=False)

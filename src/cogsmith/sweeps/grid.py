@@ -16,14 +16,20 @@ from optuna.trial import TrialState, create_trial
 
 from cogsmith.console import progress, say
 from cogsmith.errors import CogsmithError
-from cogsmith.executor import SCHEDULER_VARIABLE, capacity
-from cogsmith.hardware import best_device
 from cogsmith.pipeline.params import Params
-from cogsmith.pipeline.stages.logs import save_section, tracker
-from cogsmith.pipeline.tracking import log_files, log_metrics
+from cogsmith.pipeline.stages.logs import tracker
+from cogsmith.pipeline.stages.sections import save_section
+from cogsmith.pipeline.tracking import Tracker, log_files, log_metrics
 from cogsmith.report.sweep_tables import CellResult, sweep_section
 from cogsmith.storage import fingerprint, resumable
-from cogsmith.sweeps.cells import Job, Recipe, run_cell, still_improving, study_recipe
+from cogsmith.sweeps.cells import (
+    Job,
+    Recipe,
+    cells_at_once,
+    run_cell,
+    still_improving,
+    study_recipe,
+)
 from cogsmith.sweeps.coordinator import Datasets, load_datasets, open_storage
 from cogsmith.sweeps.settings import SweepSettings
 
@@ -67,7 +73,8 @@ def run_sweep(params: Params) -> str:
             own = [cell for cell in cells if cell.table == name and cell.key in results]
             mark = fingerprint([c.key for c in own], os.environ.get("MLFLOW_TRACKING_URI"))
             if own and mark not in study.user_attrs:
-                with tracker(params).run("Sweep", f"Table {name}", factors[name], datasets.files):
+                log = _spanning(params, [results[cell.key] for cell in own])
+                with log.run("Sweep", f"Table {name}", factors[name], datasets.files):
                     log_files(*folder.glob(f"{name}-*"))
                     for cell in own:
                         _log_cell(params, cell, results[cell.key], datasets)
@@ -125,8 +132,7 @@ def _run_missing(
     )
     if not missing:
         return results
-    one_gpu = best_device().type == "cuda" and not os.environ.get(SCHEDULER_VARIABLE)
-    workers = 1 if one_gpu else capacity()
+    workers = cells_at_once()
     say(
         f"{len(missing)} of {len(distinct)} cells to run, {workers} at a time. The default budget "
         "takes under an hour on two cores. If it is stopped, finished cells are kept."
@@ -180,11 +186,17 @@ def _result(cell: Cell, result: dict[str, Any]) -> CellResult:
     return CellResult(cell.table, cell.levels, cell.recipe.settings(), improving, result["scores"])
 
 
+def _spanning(params: Params, results: list[dict[str, Any]]) -> Tracker:
+    times = [moment for result in results for moment in result.get("span", ())]
+    # Version 1 kept no times.
+    return tracker(params).during(min(times), max(times)) if times else tracker(params)
+
+
 def _log_cell(params: Params, cell: Cell, result: dict[str, Any], datasets: Datasets) -> None:
     recipe = cell.recipe
     factors = {"table": cell.table, **cell.levels, "trained": recipe.trained}
     logged = {**recipe.settings(), **factors, "seed": recipe.training.seed}
-    with tracker(params).run("Sweep", cell.name, logged, datasets.files):
+    with _spanning(params, [result]).run("Sweep", cell.name, logged, datasets.files):
         scores = {
             f"{dataset}/{name}": score[name]
             for dataset, score in result["scores"].items()

@@ -17,14 +17,14 @@ from optuna.trial import TrialState
 from cogsmith.choice.scoring import hold_out
 from cogsmith.console import progress, say
 from cogsmith.errors import CogsmithError
-from cogsmith.executor import capacity
 from cogsmith.pipeline.params import Params
-from cogsmith.pipeline.stages.logs import save_section, tracker
+from cogsmith.pipeline.stages.logs import tracker
+from cogsmith.pipeline.stages.sections import save_section
 from cogsmith.pipeline.tracking import log_files, log_metrics
 from cogsmith.report.sections import Section
 from cogsmith.report.tables import Table
 from cogsmith.storage import atomic_path, fingerprint, resumable
-from cogsmith.sweeps.cells import Job, Recipe, run_cell, study_recipe
+from cogsmith.sweeps.cells import Job, Recipe, cells_at_once, run_cell, study_recipe
 from cogsmith.sweeps.coordinator import FOLDER, load_datasets, open_storage
 from cogsmith.sweeps.settings import Range, TuneSettings
 
@@ -39,6 +39,7 @@ class _Running:
 
 
 def run_tuning(params: Params) -> str:
+    log = tracker(params)
     settings = params.section("tune", TuneSettings)
     base = study_recipe(params).changed(settings.fixed)
     for name, levels in settings.space.items():  # a misspelt name stops here, not in every trial
@@ -78,14 +79,16 @@ def run_tuning(params: Params) -> str:
             [_trials_table(study, bool(held), finding)],
         )
         folder = save_section(params, "tuning", section)
-        with tracker(params).run(
-            "Sweep", f"tune for {settings.objective}", best.params, datasets.files
-        ):
+        with log.run("Sweep", f"tune for {settings.objective}", best.params, datasets.files):
             log_metrics((0, {"objective": best.value, "held_out_r2": figure}))
             log_files(folder)
             for trial in study.get_trials(states=_JUDGED):
                 logged = {**trial.params, "state": trial.state.name}
-                with tracker(params).run("Sweep", f"trial {trial.number}", logged, datasets.files):
+                assert trial.datetime_start and trial.datetime_complete
+                span = (trial.datetime_start.timestamp(), trial.datetime_complete.timestamp())
+                with log.during(*span).run(
+                    "Sweep", f"trial {trial.number}", logged, datasets.files
+                ):
                     rungs = trial.intermediate_values.items()
                     log_metrics(*((rung, {"objective": value}) for rung, value in rungs))
     return (folder / "summary.txt").read_text("utf-8")
@@ -132,7 +135,7 @@ def _optimise(
 ) -> None:
     n_left = max(0, settings.trials - len(study.get_trials(states=_JUDGED)))
     running: dict[Future[dict[str, Any]], _Running] = {}
-    workers = capacity()
+    workers = cells_at_once()
 
     def checks_by(recipe: Recipe, rung: int) -> int:
         return int(np.ceil(recipe.training.checks * rung / settings.rungs))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cogsmith.console import say
 from cogsmith.datasets import tables
-from cogsmith.errors import CogsmithError
+from cogsmith.errors import CogsmithError, MissingData
 from cogsmith.tasks.task_file import TaskFile, grid_columns
 
 PARTICIPANT, BLOCK, ROW = "(participant)", "(block)", "(row)"  # added columns
@@ -19,7 +19,7 @@ def matching_files(folder: Path, pattern: str) -> list[Path]:
         return [folder / pattern]
     paths = [folder / name for name in sorted(glob.glob(pattern, root_dir=folder, recursive=True))]
     if not paths:
-        raise CogsmithError(f"No file matches {folder / pattern}.")
+        raise MissingData(f"No file matches {folder / pattern}.")
     return paths
 
 

@@ -28,7 +28,12 @@ def run_in_sandbox(job: dict[str, Any], seconds: float, megabytes: int) -> dict[
         worker, new = _start(), True
     assert worker.stdin and worker.stdout
     body = json.dumps(job).encode()
-    header = {"size": len(body), "seconds": seconds, "megabytes": megabytes}
+    header = {
+        "size": len(body),
+        "seconds": seconds,
+        "megabytes": megabytes,
+        "compiles": job.get("kind") == "fit",
+    }
     try:
         if new:
             _warn_once(json.loads(worker.stdout.readline()))

@@ -72,7 +72,7 @@ def _call(model: Any, cells: Any, parameters: Any) -> Any:
     return by_address
 
 
-@numba.njit(types.float64(types.intp, *[types.float64[::1]] * 6), error_model="numpy")
+@numba.njit(error_model="numpy")
 def value_and_gradient(
     model: int, cells: Floats, edges: Floats, low: Floats, span: Floats, unit: Floats, slope: Floats
 ) -> float:
@@ -88,3 +88,8 @@ def value_and_gradient(
         moved = tape.negative_log_likelihood(model, _pointer(cells), edges, _pointer(point))
         slope[index], point[index] = (moved - value) / step, before
     return value
+
+
+def compile_evaluator() -> None:
+    value_and_gradient.compile(types.float64(types.intp, *[types.float64[::1]] * 6))
+    value_and_gradient.disable_compile()

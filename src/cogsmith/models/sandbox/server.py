@@ -1,4 +1,4 @@
-"""Warms Numba once, then forks a confined child for each job that arrives on standard input.
+"""Forks a confined child for each job that arrives on standard input. Numba is warmed once.
 
 A job is a line of JSON with its size and limits, and then the job. The child reads the job
 itself, so that no participant's trials stay in this process for a later child to inherit.
@@ -13,10 +13,11 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, NoReturn
 
 from cogsmith.models.contract import ModelError
-from cogsmith.models.sandbox import confinement
+from cogsmith.models.sandbox import confinement, native
 from cogsmith.models.sandbox.jobs import run_job
 from cogsmith.models.sandbox.program import Program
 from cogsmith.tasks.layout import Choice, Field, Layout
@@ -36,13 +37,23 @@ def serve(work: Work = run_job) -> None:
     warnings.simplefilter("ignore")
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a job at once, with no traceback
     layers = confinement.working_layers()
-    layout = Layout(5, (Field("seen", 0, 0, "number"),), (Choice("choice", 1, 2),), {})
-    Program(_WARM_UP, layout).compile()
     gc.freeze()  # a child's collector would otherwise copy every page that it looks at
     _send(json.dumps([name for name in confinement.LAYERS if name not in layers]).encode())
     with open(0, "rb", buffering=0) as unbuffered:
         while header := unbuffered.readline():
-            _send(_supervise(work, layers, **json.loads(header)))
+            limits = json.loads(header)
+            if limits.pop("compiles"):
+                _warm_up()
+            _send(_supervise(work, layers, **limits))
+
+
+@cache
+def _warm_up() -> None:
+    """It takes seconds, which jobs that only interpret a model are spared."""
+    native.compile_evaluator()
+    layout = Layout(5, (Field("seen", 0, 0, "number"),), (Choice("choice", 1, 2),), {})
+    Program(_WARM_UP, layout).compile()
+    gc.freeze()
 
 
 def _send(line: bytes) -> None:

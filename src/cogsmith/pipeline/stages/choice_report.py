@@ -12,7 +12,7 @@ from cogsmith.llm.interface import LLMSettings
 from cogsmith.pipeline import params as paths
 from cogsmith.pipeline.params import Params
 from cogsmith.pipeline.sources import data_notes
-from cogsmith.pipeline.stages.logs import save_metrics, save_section
+from cogsmith.pipeline.stages.sections import save_metrics, save_section
 from cogsmith.report import choice_tables, figures
 from cogsmith.report.choice_tables import Result
 from cogsmith.report.sections import Item, Picture, Section

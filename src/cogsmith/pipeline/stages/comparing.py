@@ -13,6 +13,7 @@ from cogsmith.storage import write_record, write_text
 
 
 def compare(params: Params, task: str, llm: str) -> None:
+    log = tracker(params)
     settings = params.section("comparison", ComparisonSettings)
     fitting = params.section("fitting", FitSettings).unhurried()
     found, folder = load_search(search_folder(task, llm)), verdict_folder(task, llm)
@@ -32,8 +33,6 @@ def compare(params: Params, task: str, llm: str) -> None:
     if verdict.check is not None:
         write_text(folder / "predictive_check.csv", as_csv(verdict.check.reset_index()))
     logged = {"task": task, "llm": found.label, "comparison": settings.model_dump()}
-    with tracker(params).run(
-        GECCO, f"test {task} with {found.label}", logged, {task: prepared(task)}
-    ):
+    with log.run(GECCO, f"test {task} with {found.label}", logged, {task: prepared(task)}):
         log_table(verdict.table.set_index("model"))
         log_files(folder)

@@ -9,12 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cogsmith.code_hashes import code_hash
 from cogsmith.console import progress
 from cogsmith.controls import contamination, identification
 from cogsmith.controls.agents import LEARNERS, judge_generation, simulate_agents
 from cogsmith.inference.fitting import Fit, FitSettings, held_out_nll
 from cogsmith.llm.interface import LLM, LLMSettings
-from cogsmith.llm.recording import RecordedLLM, open_llm
+from cogsmith.llm.recording import (
+    SETTINGS_FILE,
+    TRANSPORT,
+    RecordedLLM,
+    cache_version_1_replies,
+    open_llm,
+)
 from cogsmith.pipeline.params import RESULT, Params, control_folder, prepared, verdict_folder
 from cogsmith.pipeline.sources import open_reader, study_task
 from cogsmith.pipeline.stages.logs import CONTROLS, tracker
@@ -22,14 +29,15 @@ from cogsmith.pipeline.stages.searching import search_and_log
 from cogsmith.pipeline.tracking import Tracker, log_files, log_table
 from cogsmith.search.proposers.brief import brief_for
 from cogsmith.search.proposers.prompt import opening
-from cogsmith.search.run import TRANSPORT, search_to_folder
+from cogsmith.search.run import search_to_folder
 from cogsmith.search.settings import SearchSettings
 from cogsmith.search.subject import task_subject
 from cogsmith.search.verdict import WINNER
-from cogsmith.storage import fingerprint, read_record, resumable, source_hash, write_record
+from cogsmith.storage import fingerprint, read_record, resumable, write_record
 
 
 def vary_search(params: Params, task: str, condition: str, llm: str) -> None:
+    log = tracker(params)
     settings, fitting = (
         params.section("search", SearchSettings),
         params.section("fitting", FitSettings),
@@ -58,7 +66,7 @@ def vary_search(params: Params, task: str, condition: str, llm: str) -> None:
     else:
         settings = settings.changed(without=[condition.removeprefix("no_")])
     search_and_log(
-        tracker(params),
+        log,
         f"{task}, {condition}",
         subject,
         folder / "search",
@@ -71,11 +79,12 @@ def vary_search(params: Params, task: str, condition: str, llm: str) -> None:
 
 
 def generate(params: Params, agent: str, llm: str) -> None:
+    log = _simulated(params)
     settings = params.section("search", SearchSettings, **params.controls.agent_search)
     fitting, folder = params.section("fitting", FitSettings), control_folder(agent, llm)
     agents, proposer = simulate_agents(agent, settings.seed), params.llm(llm, LLMSettings)
     found = search_and_log(
-        _simulated(params),
+        log,
         agent,
         task_subject(agents.task),
         folder / "search",
@@ -87,10 +96,17 @@ def generate(params: Params, agent: str, llm: str) -> None:
     )
     record = judge_generation(agents, found, fitting.unhurried())
     scores = pd.DataFrame({"bic": record["bic"]})
-    _save(_simulated(params), f"generate {agent} with {found.label}", folder, record, scores)
+    _save(
+        replace(log, started=found.times[-1]),
+        f"generate {agent} with {found.label}",
+        folder,
+        record,
+        scores,
+    )
 
 
 def identify_heuristics(params: Params, llm: str) -> None:
+    log = _simulated(params)
     controls, seed = params.controls, params.section("search", SearchSettings).seed
     asked = (controls.identification_runs, controls.identification_trials, seed)
     folder = control_folder("heuristics", llm)
@@ -100,10 +116,11 @@ def identify_heuristics(params: Params, llm: str) -> None:
         answers.groupby("style")[["correct"]].mean(),
         {"answers": answers.to_dict("list")},
     )
-    _save(_simulated(params), f"identify heuristics with {llm}", folder, record, scores)
+    _save(log, f"identify heuristics with {llm}", folder, record, scores)
 
 
 def identify_learners(params: Params, llm: str) -> None:
+    log = _simulated(params)
     fitting, folder = (
         params.section("fitting", FitSettings).unhurried(),
         control_folder("learners", llm),
@@ -113,10 +130,11 @@ def identify_learners(params: Params, llm: str) -> None:
     scores = pd.DataFrame(
         {"by_bic": record["by_bic"], "by_program": record.get("test", np.nan)}, LEARNERS
     )
-    _save(_simulated(params), f"identify learners with {llm}", folder, record, scores)
+    _save(log, f"identify learners with {llm}", folder, record, scores)
 
 
 def logprober(params: Params, llm: str) -> None:
+    log = tracker(params)
     texts = {
         "memorised control": contamination.memorised_text(),
         "novel control": contamination.NOVEL,
@@ -132,7 +150,7 @@ def logprober(params: Params, llm: str) -> None:
         "curves": {name: x.cumsum().round(3).tolist() for name, x in curves.items()},
     }
     _save(
-        tracker(params),
+        log,
         f"LogProber on {llm}",
         control_folder("logprober", llm),
         record,
@@ -143,12 +161,14 @@ def logprober(params: Params, llm: str) -> None:
 def explainable_variance(params: Params, task: str, reader_name: str) -> None:
     from cogsmith.controls.variance import compare_with_reader, read_participant
 
+    log = tracker(params)
     loaded, reader = study_task(params, task), open_reader(params, reader_name)
     people, read = loaded.participants("test"), []
     key = (
         params.llm(reader_name, LLMSettings).model,
         repr(loaded.spec),
-        source_hash("controls", "llm"),
+        code_hash(read_participant),
+        code_hash(open_reader),
     )
     with resumable(f"variance-{fingerprint(key)}") as state:
         for person in progress(f"reading {task}", people, unit="participant"):
@@ -165,7 +185,7 @@ def explainable_variance(params: Params, task: str, reader_name: str) -> None:
             rows[f"{llm}, held-out choices"] = compare_with_reader(ours, held_out)
     folder, record = control_folder("variance", task, reader_name), {"rows": rows, "nll": read}
     _save(
-        tracker(params),
+        log,
         f"{reader_name} reads {task}",
         folder,
         record,
@@ -182,14 +202,11 @@ def _simulated(params: Params) -> Tracker:
 def _recorded(params: Params, llm: str, max_tokens: int, asked: Any, folder: Path) -> Iterator[LLM]:
     """Its replies survive a kill, and end up beside the result."""
     settings = params.llm(llm, LLMSettings).changed(max_tokens=max_tokens)
-    key = (
-        settings.model_dump(exclude=TRANSPORT),
-        asked,
-        source_hash("controls", "llm", "models", "inference"),
-    )
-    with resumable(f"{folder.name}-{fingerprint(key)}") as state:
-        yield (recorded := RecordedLLM(open_llm(settings), state))
-        recorded.copy_to(folder)
+    described = settings.model_dump(exclude=TRANSPORT)
+    cache_version_1_replies(folder.name, settings, described, asked)
+    yield (recorded := RecordedLLM(open_llm(settings), settings))
+    write_record(folder / SETTINGS_FILE, {"llm": described})
+    recorded.save_to(folder)
 
 
 def _save(

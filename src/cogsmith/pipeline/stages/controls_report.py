@@ -9,7 +9,7 @@ from cogsmith.controls.identification import against_chance
 from cogsmith.controls.regressions import FULL, ablation_effects, llm_effects
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.pipeline.params import RESULT, Params, control_folder, search_folder
-from cogsmith.pipeline.stages.logs import save_section
+from cogsmith.pipeline.stages.sections import save_section
 from cogsmith.report import control_tables as tables
 from cogsmith.report.sections import Item, Section
 from cogsmith.search.record import Search, load_search

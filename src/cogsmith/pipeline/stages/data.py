@@ -5,7 +5,7 @@ import pandas as pd
 from cogsmith.console import progress, say
 from cogsmith.datasets import sources
 from cogsmith.mechanisms.catalog import find_model, literature_models
-from cogsmith.pipeline.params import OUTPUTS, Params, prepared, task_record
+from cogsmith.pipeline.params import OUTPUTS, PLACEHOLDERS, VALIDATED, Params, prepared, task_record
 from cogsmith.pipeline.sources import choice_dataset, task_source
 from cogsmith.storage import atomic_path, write_record, write_text
 from cogsmith.tasks.task import describe_data, load_task
@@ -23,10 +23,9 @@ def validate(params: Params) -> None:
     if present:
         say(f"All {n_held} expectations hold.")
     # Always the same text, so that new data reruns only the stages that read it.
-    write_text(OUTPUTS / "validated.txt", "The data passed its expectation suites.\n")
-    # A report depends on its engine's folder, which DVC needs even if nothing was run.
-    for folder in ("choice", "gecco", "rate_searches", "rates", "controls"):
-        write_text(OUTPUTS / folder / ".keep", "")
+    write_text(VALIDATED, "The data passed its expectation suites.\n")
+    for path in PLACEHOLDERS:
+        write_text(path, "")
 
 
 def prepare(params: Params, dataset: str) -> None:

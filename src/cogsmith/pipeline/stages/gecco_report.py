@@ -7,7 +7,7 @@ import pandas as pd
 from cogsmith.pipeline import params as paths
 from cogsmith.pipeline.params import Params
 from cogsmith.pipeline.sources import data_notes
-from cogsmith.pipeline.stages.logs import save_metrics, save_section
+from cogsmith.pipeline.stages.sections import save_metrics, save_section
 from cogsmith.report import gecco_tables
 from cogsmith.report.gecco_tables import Discovery
 from cogsmith.report.sections import Item, Section

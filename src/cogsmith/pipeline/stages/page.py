@@ -19,9 +19,9 @@ _SECTIONS = {  # in their order, and what is missing without each
     "choice": "Arithmetic-GPT",
     "gecco": "GeCCo on trials",
     "rates": "Discovery on choice rates (list datasets under rates in params.yaml)",
-    "sweep": "Tables A3 and A4 (make sweep)",
+    "sweep": "Tables A3 and A4 (cogsmith sweep)",
     "tuning": "",
-    "controls": "GeCCo's controls (make controls, which writes a report of its own)",
+    "controls": "GeCCo's controls (cogsmith run --profile controls, with a report of its own)",
 }
 _PAPERS = (
     "Language Models Trained to do Arithmetic Predict Human Risky and Intertemporal Choice; "
@@ -30,13 +30,14 @@ _PAPERS = (
 
 
 def report(params: Params) -> None:
+    log = tracker(params)
     saved = [REPORT / name for name in _SECTIONS if (REPORT / name).is_dir()]
     folders = [folder for folder in saved if read_record(folder / "section.json")["items"]]
     not_run = [text for name, text in _SECTIONS.items() if text and REPORT / name not in folders]
     not_run += _left_out(params)
     write_text(PAGE, render_page(folders, params.simulated, not_run, _provenance(params)))
     inputs = {name: prepared(name) for name in [*params.choice_datasets, *params.tasks]}
-    with tracker(params).run("Reports", f"report of {params.profile}", {}, inputs):
+    with log.run("Reports", f"report of {params.profile}", {}, inputs):
         log_files(PAGE, REPORT)
 
 
@@ -66,11 +67,13 @@ def _provenance(params: Params) -> dict[str, str]:
     names, git = [*params.choice_datasets, *params.tasks], git_tags()
     used = [*params.proposers, *params.llm_rows.llms, *params.controls.readers]
     llms = [params.llm(name, LLMSettings) for name in dict.fromkeys(used)]
-    dirty = ", with uncommitted changes" * (git.get("uncommitted_changes") == "True")
+    commit = git.get("mlflow.source.git.commit", "none, as this study has no commit yet")
+    if git.get("uncommitted_changes") == "True":
+        commit += ", with uncommitted changes"
     return {
-        "Profile": f"{params.profile}, with cogsmith {__version__}",
+        "Profile": params.profile,
         "LLMs": "; ".join(f"{llm.model} ({llm.backend})" for llm in llms) or "none",
-        "Commit": git.get("mlflow.source.git.commit", "none") + dirty,
+        "Commit": f"{commit}; cogsmith {__version__}",
         "DVC hash of data/": read_yaml(Path("data.dvc"))["outs"][0].get("md5", "none"),
         **{f"DVC hash of {name}, prepared": file_hash(prepared(name), "md5") for name in names},
         "Credits": " ".join([f"Methods: {_PAPERS}", *data_notes(params, names)]),

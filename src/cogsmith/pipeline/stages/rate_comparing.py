@@ -19,6 +19,7 @@ from cogsmith.tasks.rates import split_problems
 
 
 def rate_compare(params: Params, dataset: str, llm: str) -> None:
+    log = tracker(params)
     searches = {
         kind: load_search(paths.rate_search_folder(dataset, kind, llm))
         for kind in params.rates.feedback
@@ -59,6 +60,6 @@ def rate_compare(params: Params, dataset: str, llm: str) -> None:
         )
     write_record(path := paths.rate_verdict_file(dataset, llm), record)
     logged, inputs = {"dataset": dataset, "llm": first.label}, {dataset: paths.prepared(dataset)}
-    with tracker(params).run(RATES, f"test {dataset} with {first.label}", logged, inputs):
+    with log.run(RATES, f"test {dataset} with {first.label}", logged, inputs):
         log_table(scores.set_index("model"))
         log_files(path)

@@ -4,7 +4,7 @@ import pandas as pd
 
 from cogsmith.pipeline.params import Params, rate_verdict_file
 from cogsmith.pipeline.sources import data_notes
-from cogsmith.pipeline.stages.logs import save_metrics, save_section
+from cogsmith.pipeline.stages.sections import save_metrics, save_section
 from cogsmith.report.rate_tables import RateVerdict, rates_section
 from cogsmith.search.rate_verdict import regret_effect
 from cogsmith.storage import read_record

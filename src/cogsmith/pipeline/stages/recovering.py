@@ -20,6 +20,7 @@ from cogsmith.tasks.task import Task
 
 
 def recover(params: Params, task: str, llm: str) -> None:
+    log = tracker(params)
     found, path = load_search(search_folder(task, llm)), recovery_file(task, llm)
     if not found.winner:
         write_record(path, {})
@@ -30,9 +31,7 @@ def recover(params: Params, task: str, llm: str) -> None:
     )
     write_record(path, record)
     logged = {"task": task, "llm": found.label, "simulated_participants": params.recovery}
-    with tracker(params).run(
-        GECCO, f"recover {task} with {found.label}", logged, {task: prepared(task)}
-    ):
+    with log.run(GECCO, f"recover {task} with {found.label}", logged, {task: prepared(task)}):
         log_metrics((0, {name: record.get(name) for name in ("look_ahead", "winner_recovered")}))
         log_files(path)
 

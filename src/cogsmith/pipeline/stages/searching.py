@@ -69,7 +69,10 @@ def search_and_log(
         log_metrics((0, summary | found.validity()), *by_iteration)
         log_files(folder)
         for run, curve in curves.items():
-            with log.run(experiment, f"{name}, run {run}", {**logged, "run": run}, inputs):
+            span = found.times[run - 1 : run + 1]
+            with log.during(*span).run(
+                experiment, f"{name}, run {run}", {**logged, "run": run}, inputs
+            ):
                 steps = [(iteration, {f"best_{metric}": best}) for iteration, best in curve.items()]
                 log_metrics((0, found.validity(run)), *steps)
     return found

@@ -13,7 +13,7 @@ from cogsmith.search.proposers.guide import EditGuide, declared_parameter, guide
 from cogsmith.search.proposers.prompt import fenced
 from cogsmith.search.proposers.replies import function_has_ended, models_in
 from cogsmith.search.settings import Protocol
-from cogsmith.storage import seed_from
+from cogsmith.storage import fingerprint, seed_from
 from cogsmith.tasks.layout import Layout
 
 _EDIT = "Improve the best model with one more psychological mechanism."
@@ -88,12 +88,9 @@ def _new_parameters(start: Round, seed: int, consult: Consult) -> list[str]:
     prefill = _open_signature(start)
     taken = bound_names(contract.parse(start.parent))
     guide = partial(guide_declaration, prefill, taken, start.worn_out)
-    requests = [
-        Request(
-            start.system, start.prompt(_EDIT), seed_from(seed, "parameter", index), prefill, guide
-        )
-        for index in range(_NEW_PARAMETERS)
-    ]
+    rules = fingerprint(sorted(taken), sorted(start.worn_out))
+    seeds = [seed_from(seed, "parameter", index) for index in range(_NEW_PARAMETERS)]
+    requests = [Request(start.system, start.prompt(_EDIT), x, prefill, guide, rules) for x in seeds]
     declared = [declared_parameter(reply.text[len(prefill) :]) for reply in consult(requests)]
     return list(dict.fromkeys(filter(None, declared)))
 
@@ -119,5 +116,6 @@ def _edit_ask(start: Round, edit: Edit, seed: int) -> Ask:
         return _edit_ask(start, replace(edit, complaint=complaint), seed)
 
     guide = EditGuide(edit, start.layout, start.tried)
-    request = Request(start.system, start.prompt(_EDIT), seed, edit.prefill, guide)
+    rules = fingerprint(edit.lines, sorted(start.tried))
+    request = Request(start.system, start.prompt(_EDIT), seed, edit.prefill, guide, rules)
     return Ask(request, lambda reply: [edit.splice(reply)], repair)
