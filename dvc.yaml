@@ -190,4 +190,4 @@ stages:
   code:
     cmd: cogsmith stage code
     deps: [src/cogsmith]
-    outs: [code.yaml: {cache: false}]
+    outs: [code.yaml]

@@ -81,9 +81,10 @@ def editable_yaml(text: str, source: Path) -> Any:
 
 
 def yaml_text(document: Any) -> str:
-    yaml, text = YAML(), io.StringIO()
+    yaml = YAML()
     yaml.width = 200
     yaml.indent(sequence=4, offset=2)
+    text = io.StringIO()
     yaml.dump(document, text)
     return text.getvalue()
 

@@ -45,7 +45,8 @@ class RecordedLLM:
     def complete(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
         missing = []
         for index, request in enumerate(requests):
-            path, asked = _reply_path(Path(), request), _as_asked(request)
+            path = _reply_path(Path(), request)
+            asked = _as_asked(request)
             # Version 1 did not record a guide's rules.
             unruled = {name: text for name, text in asked.items() if name != "rules"}
             if record := self._recall(path, asked) or self._recall(path, unruled):

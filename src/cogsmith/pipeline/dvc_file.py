@@ -75,7 +75,8 @@ def _merge(theirs: Any, ours: dict[str, Any]) -> None:
             if _name(item) not in names:
                 items.append(item)
             elif key == "outs" and isinstance(item, dict):
-                name, index = _name(item), names.index(_name(item))
+                name = _name(item)
+                index = names.index(name)
                 if isinstance(items[index], str):
                     items[index] = item
                 else:

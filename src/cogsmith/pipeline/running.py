@@ -18,7 +18,8 @@ def run_stage(name: str, arguments: list[str]) -> None:
         return
     if name not in STAGES:
         raise CogsmithError(f"There is no stage {name!r}.")
-    stage, params = STAGES[name], read_params()
+    stage = STAGES[name]
+    params = read_params()
     if len(arguments) != len(stage.each):
         raise CogsmithError(f"The stage {name} takes: {', '.join(stage.each) or 'nothing'}.")
     # Otherwise DVC would record this result under the hash of other code.

@@ -39,7 +39,7 @@ class Upgrade:
         if self.changed:
             done = (
                 f"Upgraded this study to cogsmith {__version__}, keeping its outputs, runs and "
-                f"replies. Commit {', '.join(self.changed)}."
+                f"replies. It rewrote {', '.join(self.changed)}."
             )
         if set(self.changed) - {str(STAMPS)}:
             done += f" The originals are in {_ORIGINALS}."

@@ -20,23 +20,23 @@ STAGES: dict[str, tuple[str, str | None]] = {
     "prepare_task": ("0e51cdf37e5e2329", "05d66e05751cdda7"),
     "equations": ("2a1f77a12aea19d3", "9603b8066cc40160"),
     "pretrain": ("7b7f7e46cbd7202b", "369f5265acf66ffd"),
-    "probe": ("e321f2d590d63f78", "db74aa4af8586bdd"),
-    "probe_untrained": ("e321f2d590d63f78", "db74aa4af8586bdd"),
-    "baselines": ("336bef7491a4d2f6", "18d7ad27b1faa0d7"),
-    "llm_rows": ("76a05f729af182e3", "cb81cb3c4cfc5d16"),
+    "probe": ("e321f2d590d63f78", "26b3e1b4a5059282"),
+    "probe_untrained": ("e321f2d590d63f78", "26b3e1b4a5059282"),
+    "baselines": ("336bef7491a4d2f6", "455dd6f5a9e52f26"),
+    "llm_rows": ("76a05f729af182e3", "3c0462bee02855fc"),
     "inspect": ("f0c5e9ebd90b6c64", "50483c792405e57c"),
     "inspect_llm": ("0bf69d163c8da906", "b775923895193fd7"),
     "predictor": ("b5fa8711caa71de8", "b19de8121afc7726"),
-    "search": ("142dbcf16a846aaf", "db7acfea5d601f4e"),
+    "search": ("142dbcf16a846aaf", "bee92c5a7360adb1"),
     "compare": ("ef31a66bdadbbecc", "841efda14c3c2a7e"),
     "recover": ("a58da2352c4618f5", "65138b4f7b4cc897"),
     "reference": ("d281774b4c3ba91d", "d6acf1e696b6db8a"),
-    "rate_search": ("a436f9fc9cefbe81", "67ff26bf654d607a"),
+    "rate_search": ("a436f9fc9cefbe81", "209411ea16b7832f"),
     "rate_compare": ("48c4b383794027b0", "cae5e7e235efb6b7"),
-    "vary_search": ("d1bbbb66f5a6f13c", "959224c57714e1eb"),
-    "generate": ("1314dc9afb43cfa3", "f6a145ee7041803d"),
-    "identify_heuristics": ("e5cff48c79b3290a", "6c62daf69dc2e943"),
-    "identify_learners": ("df35eafe4d720c59", "68ecc6bf303abb0d"),
+    "vary_search": ("d1bbbb66f5a6f13c", "7d190d6b7adbdf6c"),
+    "generate": ("1314dc9afb43cfa3", "e28e09b9dd281949"),
+    "identify_heuristics": ("e5cff48c79b3290a", "09f208c22a4320b5"),
+    "identify_learners": ("df35eafe4d720c59", "6dd067c9ef5b16ba"),
     "logprober": ("da99323c35cbe06f", "71f8fc6e40949208"),
     "explainable_variance": ("b94623591317def3", "a4fffa1bf51a8f7f"),
     "choice_report": ("b03fb6186e0489be", "b321e3ee3fbfdaae"),
@@ -74,7 +74,8 @@ def migrated_lock() -> str | None:
     text = LOCK.read_text("utf-8") if LOCK.is_file() else ""
     if "cogsmith/" not in text:
         return None
-    document, is_changed = editable_yaml(text, LOCK), False
+    document = editable_yaml(text, LOCK)
+    is_changed = False
     for name, stage in document["stages"].items():
         kind = name.partition("@")[0]
         files = {}

@@ -30,7 +30,9 @@ def save_scores(
     artifacts: Sequence[Path] = (),
 ) -> None:
     """Writes a model's rows on a dataset, and logs a run for each."""
-    path, finished, times = scores_file(model, dataset), [], [log.started]
+    path = scores_file(model, dataset)
+    finished = []
+    times = [log.started]
     for row in rows:  # each is computed here; work that they share counts for the first
         finished.append(row)
         times.append(time.time())
