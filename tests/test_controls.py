@@ -49,6 +49,12 @@ def test_effects_that_cannot_be_separated_are_said_so_and_not_estimated():
     assert "cannot be separated: size, family y" in effects.remarks[1]
 
 
+def test_runs_that_all_end_on_the_template_get_a_remark_and_no_estimate():
+    scores = planted([{"a": float(n % 2)} for n in range(4)], lambda _: 0)
+    effects = regress(scores.assign(bic=100.0 + scores["participant"]), ["a"])
+    assert (effects.table.empty, "the same scores" in effects.remarks[0]) == (True, True)
+
+
 def test_logprober_recovers_a_plateau_and_finds_none_in_steady_surprise():
     curve = -200 * 0.5 * (1 - np.exp(-9 * np.arange(201) / 200))
     fitted = contamination.fit_plateau(np.diff(curve))

@@ -93,6 +93,9 @@ def regress(scores: pd.DataFrame, features: Sequence[str]) -> Effects:
     effects, df = [n for n in effects if n not in tangled], scores["run"].nunique() - rank
     if effects and df < 1:
         remarks.append("There are too few runs to test any effect.")
+    if effects and (scores.groupby("participant")["bic"].nunique() == 1).all():
+        remarks.append("Every run ended with the same scores, so there is no effect to test.")
+        effects = []
     rows = []
     if effects and df >= 1:
         both, papers = (_fit(scores, design, r) for r in (["participant", "run"], ["participant"]))

@@ -42,7 +42,7 @@ STAGES: dict[str, tuple[str, str | None]] = {
     "choice_report": ("b03fb6186e0489be", "b321e3ee3fbfdaae"),
     "gecco_report": ("dfddabd103300b0e", "f832d74927e1ca27"),
     "rates_report": ("eb6213a7c2c291b1", "b76e651ab76e1804"),
-    "controls_report": ("1f2e546d113ba04d", "87f509cec1e2953f"),
+    "controls_report": ("1f2e546d113ba04d", "39cc0774d0d6102f"),
     "report": ("4010ed188998113a", None),
 }
 
