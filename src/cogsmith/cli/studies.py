@@ -1,5 +1,7 @@
 """Commands on a study folder."""
 
+import atexit
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -86,4 +88,7 @@ def stage(name: str, arguments: Annotated[list[str] | None, Argument()] = None) 
     """One stage of dvc.yaml."""
     from cogsmith.pipeline.running import run_stage
 
+    # Collecting among the libraries' objects, as they load and at exit, takes a second or more.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     run_stage(name, arguments or [])
