@@ -11,7 +11,6 @@ from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # tests run side by side
-os.environ.pop("MLFLOW_TRACKING_URI", None)
 os.environ.pop("COGSMITH_SCHEDULER", None)
 os.environ.pop("DVC_ROOT", None)
 
@@ -36,6 +35,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COGSMITH_DATA_MIRROR", "no-such-folder")  # never the real hosts
     monkeypatch.setenv("DVC_NO_ANALYTICS", "1")
+    os.environ.pop("MLFLOW_TRACKING_URI", None)  # the user's, or one that MLflow set in a test
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
 
 

@@ -196,7 +196,7 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(
     shutil.rmtree(".cogsmith/fitted")  # so that the cluster has to compute it
     with monkeypatch.context() as patch:
         patch.setattr(cells, "compute", lambda _, work, job: work(job))
-        patch.setattr(grid, "capacity", lambda: 1)
+        patch.setattr(cells, "capacity", lambda: 1)
         cogsmith.sweep()
     local = results()
     Path("outputs").rename("local")

@@ -1,6 +1,5 @@
 """Studies of version 1, and studies that meet another installation."""
 
-import os
 import shutil
 from pathlib import Path
 
@@ -183,7 +182,6 @@ def test_a_whole_study_of_version_1_upgrades_travels_and_pays_for_nothing_again(
 
         client = mlflow.MlflowClient(f"sqlite:///{(study / 'mlflow.db').absolute()}")
         mlflow.set_tracking_uri(client.tracking_uri)
-        os.environ.pop("MLFLOW_TRACKING_URI", None)
         runs = mlflow.search_runs(search_all_experiments=True, output_format="list")
         [*_, first] = [run for run in runs if run.info.run_name.startswith("predictor")]
         assert first.data.tags["cogsmith"] == "0.1.0"
