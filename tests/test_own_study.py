@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from conftest import ROOT, change, commit, tool
+from conftest import IDENTITY, ROOT, change, commit, copy_of_package, tool
 from hypothesis import given
 from hypothesis import strategies as st
 from messy_export import write_export
@@ -205,7 +205,7 @@ def install(source, monkeypatch):
 
 @pytest.mark.slow
 def test_from_a_git_url_init_makes_a_study_with_an_example(monkeypatch):
-    shutil.copytree(ROOT / "src", "repository/src", ignore=shutil.ignore_patterns("__pycache__"))
+    copy_of_package("repository/src")
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, "repository")
     tool("git", "init", cwd="repository")
@@ -242,9 +242,8 @@ def test_the_tutorial_from_a_wheel_and_then_a_move(serve, monkeypatch):
     )
     install(*Path("dist").glob("*.whl"), monkeypatch)
     write_export(Path("bandit.csv"))
-    for role in ("AUTHOR", "COMMITTER"):
-        monkeypatch.setenv(f"GIT_{role}_NAME", "test")
-        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
+    for name, value in IDENTITY.items():
+        monkeypatch.setenv(name, value)
     printed = []
 
     def answer(_):  # a scripted stand-in for the LLM

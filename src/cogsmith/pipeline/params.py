@@ -11,6 +11,7 @@ from cogsmith.storage import check_format
 
 STUDY_FORMAT = 2
 PARAMS = Path("params.yaml")
+DATA_POINTER = Path("data.dvc")
 OUTPUTS = Path("outputs")
 REPORT = OUTPUTS / "report"
 PAGE = OUTPUTS / "report.html"
@@ -144,6 +145,11 @@ def read_params(path: Path = PARAMS) -> Params:
     if isinstance(version, int) and version > STUDY_FORMAT:
         check_format(path, version, STUDY_FORMAT)
     return Params.parse(values, path)
+
+
+def tracked_hash() -> str | None:
+    """Of data/, as DVC last saw it."""
+    return read_yaml(DATA_POINTER)["outs"][0].get("md5")
 
 
 def prepared(dataset: str) -> Path:

@@ -36,8 +36,8 @@ def read_stamps(study: Path = Path()) -> dict[str, str]:
     return recorded if isinstance(recorded, dict) else {}
 
 
-def stamps_are_current(study: Path = Path()) -> bool:
-    recorded = read_stamps(study)
+def stamps_are_current() -> bool:
+    recorded = read_stamps()
     if recorded.get(_PACKAGE_KEY) == package_hash():
         return True
     return recorded.items() >= stage_stamps().items()

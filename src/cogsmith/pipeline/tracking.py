@@ -19,7 +19,7 @@ from filelock import FileLock
 from cogsmith import __version__
 from cogsmith.console import printable
 from cogsmith.pipeline.mlruns import QUIET_ENVIRONMENT, find_store, follow_move
-from cogsmith.settings import read_yaml
+from cogsmith.pipeline.params import tracked_hash
 from cogsmith.storage import file_hash, study_root
 
 os.environ.update(QUIET_ENVIRONMENT)
@@ -165,7 +165,9 @@ def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 def _dataset_inputs(inputs: Mapping[str, Path]) -> list[Any]:
     hashes = {name: (file_hash(path, "md5"), path) for name, path in inputs.items()}
     if "DVC_STAGE" in os.environ:  # only then is data.dvc sure to be up to date
-        hashes["data"] = (read_yaml(Path("data.dvc"))["outs"][0]["md5"], Path("data"))
+        tracked = tracked_hash()
+        assert tracked
+        hashes["data"] = (tracked, Path("data"))
     return [
         DatasetInput(Dataset(name, digest, "local", json.dumps({"uri": path.as_posix()})))
         for name, (digest, path) in hashes.items()

@@ -18,7 +18,7 @@ from cogsmith.console import progress
 from cogsmith.datasets import readers, sources, suites
 from cogsmith.datasets.sources import DATA_FOLDER
 from cogsmith.errors import CogsmithError
-from cogsmith.pipeline.params import Params, prepared, read_params, swept
+from cogsmith.pipeline.params import Params, prepared, read_params, swept, tracked_hash
 from cogsmith.pipeline.sources import (
     TASKS_FOLDER,
     choice_dataset,
@@ -29,8 +29,7 @@ from cogsmith.pipeline.sources import (
 )
 from cogsmith.pipeline.stages.logs import tracker
 from cogsmith.storage import file_hash, fingerprint
-from cogsmith.study.folder import LITTER
-from cogsmith.study.pulling import require_pulled_data, tracked_hash
+from cogsmith.study.pulling import data_files, require_pulled_data
 from cogsmith.tasks.task_file import read_task_file
 from cogsmith.tasks.trial_files import BLOCK, PARTICIPANT, matching_files, read_rows
 
@@ -65,8 +64,7 @@ def audit_data(revision: str | None = None) -> DataAudit:
     rows = [_describe(one, notes) for one in progress("auditing", datasets, leave=False)]
     files, contents = pd.DataFrame(columns=["file", "change"]), pd.DataFrame()
     if revision and old is not None:
-        found = [p for p in DATA_FOLDER.rglob("*") if p.is_file() and p.name not in LITTER]
-        now = {path.as_posix(): file_hash(path, "md5") for path in found}
+        now = {path.as_posix(): file_hash(path, "md5") for path in data_files()}
         for path in sorted(path for path in old | now if old.get(path) != now.get(path)):
             change = "added" if path not in old else "modified" if path in now else "removed"
             files.loc[len(files)] = [path, change]

@@ -1,17 +1,15 @@
 """The last stage: it puts the saved sections on one page, with their provenance."""
 
 from collections.abc import Collection
-from pathlib import Path
 
 from cogsmith import __version__
 from cogsmith.arithmetic.settings import VARIANTS
 from cogsmith.llm.interface import LLMSettings
-from cogsmith.pipeline.params import PAGE, REPORT, Params, prepared
+from cogsmith.pipeline.params import PAGE, REPORT, Params, prepared, tracked_hash
 from cogsmith.pipeline.sources import data_notes
 from cogsmith.pipeline.stages.logs import tracker
 from cogsmith.pipeline.tracking import git_tags, log_files
 from cogsmith.report.page import render_page
-from cogsmith.settings import read_yaml
 from cogsmith.storage import file_hash, read_record, write_text
 from cogsmith.tasks.task import built_in_tasks
 
@@ -74,7 +72,7 @@ def _provenance(params: Params) -> dict[str, str]:
         "Profile": params.profile,
         "LLMs": "; ".join(f"{llm.model} ({llm.backend})" for llm in llms) or "none",
         "Commit": f"{commit}; cogsmith {__version__}",
-        "DVC hash of data/": read_yaml(Path("data.dvc"))["outs"][0].get("md5", "none"),
+        "DVC hash of data/": tracked_hash() or "none",
         **{f"DVC hash of {name}, prepared": file_hash(prepared(name), "md5") for name in names},
         "Credits": " ".join([f"Methods: {_PAPERS}", *data_notes(params, names)]),
     }
