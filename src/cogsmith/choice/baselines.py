@@ -66,9 +66,18 @@ BASELINES: dict[str, tuple[Learner, Features]] = {
     "prospect": (theories.PROSPECT, _of_problems(theories.as_arrays)),
     "cumulative_prospect": (theories.CUMULATIVE_PROSPECT, _of_problems(theories.as_arrays)),
     "hyperbolic": (theories.HYPERBOLIC, _of_problems(theories.as_arrays)),
+    "hyperbolic_power": (theories.HYPERBOLIC_POWER, _of_problems(theories.as_arrays)),
+    "itch": (_logistic, _of_problems(theories.itch_terms)),
     "mlp": (_mlp, _of_problems(stimulus_features)),
     "trees": (trees_learner, _of_problems(derived_features)),
 }
+
+
+def n_parameters(learner: Learner, features: Floats) -> int | None:
+    """Of a theory or a plain regression. The other learners have no such count."""
+    if isinstance(learner, theories.Theory):
+        return len(learner.parameters) + 1
+    return int((np.ptp(features, axis=0) > 0).sum()) + 1 if learner is _logistic else None
 
 
 def applicable(names: Sequence[str], table: pd.DataFrame) -> list[str]:
@@ -76,7 +85,8 @@ def applicable(names: Sequence[str], table: pd.DataFrame) -> list[str]:
     problems = problems_in(table)
     risky = any(len(option.outcomes) > 1 for p in problems for option in (p.a, p.b))
     delayed = any(problem.delayed for problem in problems)
-    needs = {"prospect": risky, "cumulative_prospect": risky, "hyperbolic": delayed}
+    needs = {"prospect": risky, "cumulative_prospect": risky}
+    needs |= dict.fromkeys(("hyperbolic", "hyperbolic_power", "itch"), delayed)
     return [name for name in names if needs.get(name, True)]
 
 

@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from cogsmith.arithmetic.tokenizer import MAX_NUMBER, encode
-from cogsmith.choice.problems import DAYS_IN, DISCOUNT_FACTORS, Option, Problem
+from cogsmith.choice.problems import DISCOUNT_FACTORS, Option, Problem
+from cogsmith.datasets.choice_table import DAYS_IN
 
 Term = tuple[str, float]  # a weight as it is written, and an amount
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from cogsmith.choice.probe import Floats
-from cogsmith.choice.problems import DAYS_IN, Option, Problem
+from cogsmith.choice.problems import Option, Problem
+from cogsmith.datasets.choice_table import DAYS_IN
 
 _QUANTILES = (np.arange(200) + 0.5) / 200
 

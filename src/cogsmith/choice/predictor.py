@@ -16,9 +16,10 @@ from cogsmith.choice.embedding import embed_problems
 from cogsmith.choice.evaluation import FoldSettings, ProbeSettings, cross_validate, layer_features
 from cogsmith.choice.features import derived_features
 from cogsmith.choice.probe import Probe, fit_probe
-from cogsmith.choice.problems import DAYS_IN, Problem, problems_in
+from cogsmith.choice.problems import Problem, problems_in
 from cogsmith.choice.scoring import targets_in
 from cogsmith.choice.trees import Forest, fit_forest
+from cogsmith.datasets.choice_table import DAYS_IN
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ import pandas as pd
 
 # The paper's three factors do not agree with each other, so each unit keeps its own.
 DISCOUNT_FACTORS = {"day": 0.99, "month": 0.98, "year": 0.85}
-DAYS_IN = {"day": 1.0, "week": 7.0, "month": 365.25 / 12, "year": 365.25}
 
 
 @dataclass(frozen=True)

@@ -10,16 +10,17 @@ from scipy.special import expit
 from cogsmith.choice.probe import Floats, Targets
 from cogsmith.choice.problems import Problem
 from cogsmith.choice.scoring import Predict
+from cogsmith.datasets.choice_table import DAYS_IN
 
 
 def as_arrays(problems: Sequence[Problem]) -> Floats:
-    """(problems, option, [outcome, probability, delay], outcomes), padded with probability zero."""
+    """(problems, option, [outcome, probability, days], outcomes), padded with probability zero."""
     width = max(len(option.outcomes) for p in problems for option in (p.a, p.b))
     arrays = np.zeros((len(problems), 2, 3, width))
     for row, problem in zip(arrays, problems, strict=True):
         for side, option in zip(row, (problem.a, problem.b), strict=True):
             side[:2, : len(option.outcomes)] = option.outcomes, option.probabilities
-            side[2] = option.delay
+            side[2] = option.delay * DAYS_IN[problem.unit]
     return arrays
 
 
@@ -64,6 +65,27 @@ def _hyperbolic(arrays: Floats, log_k: float) -> Floats:
     return np.asarray((discounted * arrays[:, :, 1]).sum(axis=-1))
 
 
+def _hyperbolic_power(arrays: Floats, log_k: float, alpha: float) -> Floats:
+    utilities = arrays.copy()
+    utilities[:, :, 0] = utility(arrays[:, :, 0], alpha, alpha, 1)
+    return _hyperbolic(utilities, log_k)
+
+
+def itch_terms(problems: Sequence[Problem]) -> Floats:
+    """The intertemporal choice heuristic (Ericson, White, Laibson & Cohen 2015) is a logistic
+    regression on these: which option is later, and how the amounts and the delays differ,
+    absolutely and against their midpoint."""
+    arrays = as_arrays(problems)
+    amounts = (arrays[:, :, 0] * arrays[:, :, 1]).sum(axis=-1)
+    days = arrays[:, :, 2, 0]
+    terms = [np.sign(days[:, 1] - days[:, 0])]
+    for pair in (amounts, days):
+        gap = pair[:, 1] - pair[:, 0]
+        midpoint = np.abs(pair).mean(axis=1)
+        terms += [gap, gap / np.where(midpoint > 0, midpoint, 1)]
+    return np.column_stack(terms)
+
+
 @dataclass(frozen=True)
 class Theory:
     values: Callable[..., Floats]  # (problems, option)
@@ -97,4 +119,6 @@ PROSPECT = Theory(_prospect, {**_VALUE, "gamma": _WEIGHTING})
 CUMULATIVE_PROSPECT = Theory(
     _cumulative_prospect, {**_VALUE, "gamma": _WEIGHTING, "delta": _WEIGHTING}
 )
-HYPERBOLIC = Theory(_hyperbolic, {"log k": (-3, -12, 5)})
+_DISCOUNTING = {"log k": (-3, -15, 5)}  # k is per day
+HYPERBOLIC = Theory(_hyperbolic, _DISCOUNTING)
+HYPERBOLIC_POWER = Theory(_hyperbolic_power, {**_DISCOUNTING, "alpha": (0.5, 0.001, 2)})

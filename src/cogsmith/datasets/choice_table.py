@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+DAYS_IN = {"day": 1.0, "week": 7.0, "month": 365.25 / 12, "year": 365.25}
 _REQUIRED = ["a_outcomes", "a_probabilities", "b_outcomes", "b_probabilities"]
 _DEFAULTS: dict[str, Any] = {
     "a_delay": 0.0,

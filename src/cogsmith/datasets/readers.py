@@ -14,6 +14,7 @@ import pandas as pd
 from scipy.io import loadmat
 
 from cogsmith.datasets.choice_table import choice_table, pool_delay_choices
+from cogsmith.datasets.twins import join_twins
 
 Files = Mapping[str, pd.DataFrame]  # by file name
 
@@ -51,7 +52,7 @@ def _only(files: Files) -> pd.DataFrame:
     return table.loc[:, ~table.columns.str.startswith("Unnamed")].reset_index(drop=True)
 
 
-def _choices13k_all(files: Files) -> pd.DataFrame:
+def _gambles13k(files: Files) -> pd.DataFrame:
     rates = files["c13k_selections.csv"].reset_index(drop=True)
     return choice_table(
         files["c13k_problems.json"].assign(
@@ -66,8 +67,13 @@ def _choices13k_all(files: Files) -> pd.DataFrame:
     )
 
 
+def _choices13k_all(files: Files) -> pd.DataFrame:
+    table = _gambles13k(files)
+    return join_twins(table, table["group"])  # a few problems have two numbers
+
+
 def _choices13k(files: Files) -> pd.DataFrame:
-    table = _choices13k_all(files)
+    table = _gambles13k(files)
     return table[~table["feedback"]].reset_index(drop=True)
 
 
@@ -81,10 +87,9 @@ def _cpc18(files: Files) -> pd.DataFrame:
         for side in "ab"
         for name, letter in (("outcomes", "v"), ("probabilities", "p"))
     }
-    table = pd.DataFrame(columns).assign(b_ambiguous=games["Amb"], correlation=games["Corr"])
-    # Some problems were run twice, and a repeat must not predict its twin across folds.
-    twins = pd.factorize(table.map(str).agg("|".join, axis=1))[0]
-    return choice_table(table.assign(group=twins, rate=games["B.1"]))
+    about = {"b_ambiguous": games["Amb"], "correlation": games["Corr"], "rate": games["B.1"]}
+    table = choice_table(pd.DataFrame(columns | about))
+    return join_twins(table, table["group"])  # some problems were run twice
 
 
 def _sooner_later(files: Files) -> pd.DataFrame:

@@ -90,7 +90,16 @@ class Params(Settings):
     choice_datasets: list[Name]
     variants: list[Variant]
     baselines: list[
-        Literal["expected_value", "prospect", "cumulative_prospect", "hyperbolic", "mlp", "trees"]
+        Literal[
+            "expected_value",
+            "prospect",
+            "cumulative_prospect",
+            "hyperbolic",
+            "hyperbolic_power",
+            "itch",
+            "mlp",
+            "trees",
+        ]
     ]
     inspection: Inspection
     llm_rows: LLMRows

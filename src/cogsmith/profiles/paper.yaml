@@ -21,7 +21,7 @@ training:
   seed: 0
 folds: {count: 10, seed: 0}
 probe: {penalty: lasso, layers: []}
-baselines: [expected_value, prospect, cumulative_prospect, hyperbolic, mlp, trees]
+baselines: [expected_value, prospect, cumulative_prospect, hyperbolic, hyperbolic_power, itch, mlp, trees]
 inspection:
   variants: [uniform, uniform_ablated, ecological, ecological_ablated]
   equations: 20000

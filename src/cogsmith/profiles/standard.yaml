@@ -16,7 +16,7 @@ network: {hidden: 104, layers: 3, heads: 4, context: 48, dropout: 0.0}
 training: {budget: 80000, batch_size: 64, learning_rate: 0.002, checks: 10, seed: 0}
 folds: {count: 10, seed: 0}
 probe: {penalty: ridge, layers: [1, 2, 3]}
-baselines: [expected_value, prospect, cumulative_prospect, hyperbolic, mlp, trees]
+baselines: [expected_value, prospect, cumulative_prospect, hyperbolic, hyperbolic_power, itch, mlp, trees]
 inspection:
   variants: [uniform, uniform_ablated, ecological, ecological_ablated]
   equations: 2000

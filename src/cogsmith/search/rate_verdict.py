@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from cogsmith.choice.baselines import BASELINES, applicable
+from cogsmith.choice.baselines import BASELINES, applicable, n_parameters
 from cogsmith.choice.scoring import Features, Learner, squared_r, targets_in
-from cogsmith.choice.theories import Theory
 from cogsmith.console import say
 from cogsmith.inference.fitting import Fit, Metric, ParticipantFit
 from cogsmith.models.contract import ModelError
@@ -18,7 +17,15 @@ from cogsmith.tasks.layout import Floats
 
 Rivals = Mapping[str, tuple[Learner, Features]]
 
-_RIVALS = ("expected_value", "prospect", "cumulative_prospect", "hyperbolic", "trees")
+_RIVALS = (
+    "expected_value",
+    "prospect",
+    "cumulative_prospect",
+    "hyperbolic",
+    "hyperbolic_power",
+    "itch",
+    "trees",
+)
 
 
 def rivals_for(table: pd.DataFrame) -> dict[str, tuple[Learner, Features]]:
@@ -45,12 +52,11 @@ def score_rates(
     for name, (learner, features) in rivals.items():
         predict = learner(known := features(validation), fitted_on)
         predictions[name] = predict(features(unseen))
-        if isinstance(learner, Theory) or name == "expected value":  # the rest have no such count
-            k = 1 + (len(learner.parameters) if isinstance(learner, Theory) else 1)
+        if k := n_parameters(learner, known):
             nll = float(fitted_on.weights @ cross_entropy(predict(known), fitted_on.rates))
             counted = dict.fromkeys(map(str, range(k)), 0.0)
-            own = ParticipantFit("all", int(fitted_on.weights.sum()), nll, counted)
-            in_validation[name] = getattr(own, metric)
+            pooled = ParticipantFit("all", int(fitted_on.weights.sum()), nll, counted)
+            in_validation[name] = getattr(pooled, metric)
 
     targets, rows = targets_in(unseen), []
     errors = pd.DataFrame({name: (x - targets.rates) ** 2 for name, x in predictions.items()})

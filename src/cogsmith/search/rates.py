@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cogsmith.choice.problems import DAYS_IN, problems_in
+from cogsmith.choice.problems import problems_in
 from cogsmith.choice.scoring import (
     Features,
     Learner,
@@ -14,6 +14,7 @@ from cogsmith.choice.scoring import (
     held_out_predictions,
     targets_in,
 )
+from cogsmith.datasets.choice_table import DAYS_IN
 from cogsmith.inference.fitting import Fit, Metric, committed_probabilities
 from cogsmith.models.contract import Model
 from cogsmith.search.proposers.brief import Brief, in_figures

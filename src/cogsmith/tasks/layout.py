@@ -3,6 +3,7 @@
 This module and those that the sandbox imports stay clear of pandas, to start quickly.
 """
 
+import dataclasses
 import math
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
@@ -14,6 +15,8 @@ Floats = NDArray[np.float64]
 
 # A choice's slots in a trial's row, counted from its offset. The mask has one for each option.
 CHOSEN, SCORED, MASK = range(3)
+# What a model gets for a choice that was not asked. As an index, -1 would be the last option.
+NOT_ASKED = -999
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,9 @@ class Field:
     kind: Literal["number", "category", "mask"]
     shape: tuple[int, ...] = ()
     n_codes: int = 0  # of a category
+    # For a table whose rows are filled up, the field that holds their true lengths. A stored
+    # search's key has the repr in it.
+    lengths: str | None = dataclasses.field(default=None, repr=False)
 
     @property
     def span(self) -> slice:

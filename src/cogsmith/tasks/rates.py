@@ -1,12 +1,14 @@
 """Choice rates as a task: each problem is a block of one trial, and one parameter set fits all."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from cogsmith.choice.problems import DAYS_IN, Problem, problems_in
+from cogsmith.choice.problems import Problem, problems_in
 from cogsmith.choice.scoring import hold_out, targets_in
+from cogsmith.datasets.choice_table import DAYS_IN
 from cogsmith.storage import fingerprint
 from cogsmith.tasks.layout import Choice, Field, Floats, Layout, Trials
 
@@ -25,7 +27,7 @@ def split_problems(table: pd.DataFrame) -> ProblemSplits:
     """In whole groups, and always alike, so that no setting can move a problem out of the test."""
     held = hold_out(table, TEST_SHARE, seed=0)
     rest = table[~held]
-    groups = np.random.default_rng(0).permutation(rest["group"].unique())
+    groups = np.random.default_rng(0).permutation(np.unique(rest["group"]))
     shown = rest["group"].isin(groups[: min(_PROMPT_GROUPS, len(groups) // 10)])
     return ProblemSplits(rest[shown], rest[~shown], table[held])
 
@@ -40,10 +42,11 @@ def as_trials(table: pd.DataFrame) -> tuple[Layout, Trials]:
     seen = [_seen(problem, width) for problem in problems]
     fields, offset = [], 0
     for name, values in seen[0].items():
-        kind = "category" if name == "n_outcomes" else "number"
-        fields.append(Field(name, offset, 0, kind, values.shape))  # type: ignore[arg-type]
+        kind: Literal["category", "number"] = "category" if name == "n_outcomes" else "number"
+        lengths = "n_outcomes" if values.ndim == 2 else None
+        fields.append(Field(name, offset, 0, kind, values.shape, lengths=lengths))
         offset += values.size
-    inputs = [np.concatenate([values.ravel() for values in own.values()]) for own in seen]
+    inputs = [np.concatenate([values.ravel() for values in shown.values()]) for shown in seen]
     rows = np.column_stack([inputs, targets.rates, targets.weights, np.ones((len(seen), 2))])
     layout = Layout(rows.shape[1], tuple(fields), (Choice("choice", offset, 2),), {}, by_rate=True)
     return layout, Trials("all", rows, tuple(range(1, len(rows) + 1)))

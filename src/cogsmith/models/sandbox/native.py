@@ -19,7 +19,14 @@ STEP = 1e-8  # of the finite differences, as a share of a parameter's range
 _POINTER = types.CPointer(types.float64)
 _MODEL = types.void(_POINTER, _POINTER)
 
-for _function in (tape.fail, tape.next_trial, tape.see, tape.see_array, tape.choose):
+for _function in (
+    tape.fail,
+    tape.next_trial,
+    tape.see,
+    tape.see_array,
+    tape.see_table,
+    tape.choose,
+):
     register_jitable(error_model="numpy", forceinline=True)(_function)
 register_jitable(tape.negative_log_likelihood)
 

@@ -40,7 +40,8 @@ class Program:
             "__builtins__": visible,
             **{"np": np, "math": math, "softmax": given.softmax, "sigmoid": given.sigmoid},
             **{"_next_trial": tape.next_trial, "_choose": choose, "_see": tape.see},
-            **{"_see_array": tape.see_array, "_int": int, "_float": np.float64},
+            **{"_see_array": tape.see_array, "_see_table": tape.see_table},
+            **{"_int": int, "_float": np.float64},
         }
         exec(self.code, namespace)
         return namespace

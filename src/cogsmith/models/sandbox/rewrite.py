@@ -90,6 +90,12 @@ class _Rewriter(ast.NodeTransformer):
         if not field.shape:
             read = f"_see(task, {field.offset}, {field.after})"
             return f"_int({read})" if field.kind == "category" else f"_float({read})"
+        if field.lengths:
+            n_rows, room = field.shape
+            lengths_at = self.layout.field(field.lengths).offset
+            return (
+                f"_see_table(task, {field.offset}, {field.after}, {n_rows}, {room}, {lengths_at})"
+            )
         read = f"_see_array(task, {field.offset}, {field.after}, {math.prod(field.shape)})"
         read += f".reshape({field.shape})" if len(field.shape) > 1 else ""
         return f"{read}.astype(np.int64)" if field.kind == "category" else read

@@ -81,6 +81,20 @@ def see_array(tape: Tape, offset: int, after: int, size: int) -> Floats:
     return values
 
 
+def see_table(
+    tape: Tape, offset: int, after: int, n_rows: int, room: int, lengths_at: int
+) -> Floats:
+    """As wide as this trial's longest row, so that it does not show how long others' are."""
+    width = 0
+    for row in range(n_rows):
+        width = max(width, int(see(tape, lengths_at + row, after)))
+    values = np.zeros((n_rows, width))
+    for row in range(n_rows):
+        for index in range(width):
+            values[row, index] = see(tape, offset + row * room + index, after)
+    return values
+
+
 def choose(tape: Tape, probabilities: Any) -> int:
     step = int(tape[STEP])
     if step < 0 or step == tape[N_CHOICES]:

@@ -41,7 +41,15 @@ def report(params: Params) -> None:
 
 def _left_out(params: Params) -> list[str]:
     datasets = ("choices13k", "cpc18", "gershman20", "agrawal23", "choices13k_all")
-    baselines = ("expected_value", "prospect", "hyperbolic", "mlp", "trees")
+    baselines = (
+        "expected_value",
+        "prospect",
+        "hyperbolic",
+        "hyperbolic_power",
+        "itch",
+        "mlp",
+        "trees",
+    )
     wanted: dict[str, tuple[Collection[str], Collection[str]]] = {
         "Datasets": (datasets * (not params.simulated), params.choice_datasets),
         "Pretraining variants": (VARIANTS, params.variants),
