@@ -19,7 +19,7 @@ stages:
       cmd: cogsmith stage prepare_task ${item}
       deps: [outputs/validated.txt, data, tasks]
       params: [simulated, code.yaml: [prepare_task]]
-      outs: ['outputs/prepared/${item}.parquet', 'outputs/tasks/${item}-task.json', 'outputs/tasks/${item}-rivals.json']
+      outs: ['outputs/prepared/${item}.parquet', 'outputs/tasks/${item}-task.json', 'outputs/tasks/${item}-rivals.json', 'splits/${item}.json': {cache: false, persist: true}]
   equations:
     foreach: ${variants}
     do:
@@ -182,7 +182,7 @@ stages:
     outs: [outputs/report/controls]
   report:
     cmd: cogsmith stage report
-    deps: [outputs/report, data]
+    deps: [outputs/report, data, scorings]
     params: [profile, code.yaml: [report]]
     outs: [outputs/report.html]
 

@@ -12,6 +12,7 @@ from cogsmith.errors import CogsmithError
 MAX_YAML_BYTES = 256_000
 MAX_YAML_DEPTH = 20
 MAX_YAML_VALUES = 100_000
+SINGLE, LIST, MAPPING = "(single)", "(list)", "(mapping)"  # tags for `by_shape`
 
 
 class Settings(BaseModel):
@@ -31,11 +32,27 @@ class Settings(BaseModel):
         return self.parse({**self.model_dump(), **changes})
 
 
+def as_list(value: Any) -> Any:
+    """Where a list is expected, one item may stand without brackets."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def by_shape(value: Any) -> str:
+    """Tells a union which type is meant, so that only that type's objections are reported."""
+    if isinstance(value, dict | BaseModel):
+        return MAPPING
+    return LIST if isinstance(value, list | tuple) else SINGLE
+
+
 def _describe(problem: Any) -> str:
-    place = ".".join(str(part) for part in problem["loc"])
+    place = ".".join(str(part) for part in problem["loc"] if part not in (SINGLE, LIST, MAPPING))
     if problem["type"] == "extra_forbidden":
         return f"{place}: there is no such setting"
     message = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "union_tag_invalid":
+        message = (
+            f"it cannot be a {problem['ctx']['tag'].strip('()').replace('single', 'single value')}"
+        )
     if isinstance(problem["input"], str | int | float):
         message += f" (found {problem['input']!r:.80})"
     return f"{place}: {message}" if place else message

@@ -1,31 +1,42 @@
 """Validating, fitting, auditing and simulating, as the commands and the Python API offer them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, overload
 
 import pandas as pd
 
 from cogsmith.checks.audit import Audit, audit_likelihood
 from cogsmith.checks.recovery import Recovery, recover_models
-from cogsmith.checks.simulation import draw_parameters, simulate_trials
+from cogsmith.checks.simulated_table import as_table
+from cogsmith.checks.simulation import draw_parameters, simulate_cells
 from cogsmith.console import progress, say
-from cogsmith.datasets import readers, sources
+from cogsmith.datasets import readers, sources, tables
 from cogsmith.datasets.choice_files import is_choice_data, read_rates
 from cogsmith.errors import CogsmithError
 from cogsmith.inference.comparison import compare
 from cogsmith.inference.fitting import Fit, FitSettings, Metric, fit_likelihood
 from cogsmith.inference.kept_fits import fit_or_recall
+from cogsmith.inference.scorings import record_scoring
 from cogsmith.mechanisms.catalog import find_model
-from cogsmith.models.contract import Model, ModelError
+from cogsmith.mechanisms.generic import HIGHEST_BETA, LEARNERS, generic_source
+from cogsmith.models import contract
+from cogsmith.models.contract import Bounds, Model, ModelError
 from cogsmith.models.paper_format import plain_code
 from cogsmith.models.paper_format.likelihood import Likelihood, bind
-from cogsmith.tasks.task import Task, describe_data, load_task
+from cogsmith.tasks.account import account_of, account_text, describe_data
+from cogsmith.tasks.columns import SIMULATED_FROM
+from cogsmith.tasks.ledger import Ledger, is_study
+from cogsmith.tasks.splits import TooFewPeople, UnknownId
+from cogsmith.tasks.task import Task, load_task
 
 __all__ = ["audit", "compare", "fit", "recover", "simulate", "validate"]
 
 Data: TypeAlias = str | Path | pd.DataFrame | None
+GivenBounds: TypeAlias = Mapping[str, Sequence[float]] | None
 
 
 @dataclass(frozen=True)
@@ -33,6 +44,24 @@ class Validation:
     summary: str
     n_expectations: int  # all of which held
     docs: Path | None  # the first page of the Data Docs
+    notes: tuple[str, ...] = ()  # how the data was understood, and who or what was left out
+
+
+def open_task(task: str | Path, data: Data, shows_splits: bool = False) -> Task:
+    """Loads a task, and says what was understood."""
+    loaded = load_task(task, data)
+    say(account_text(loaded))
+    if shows_splits:
+        say(f"  {loaded.describe_splits()}")
+    return loaded
+
+
+def ledger_here(task: str | Path | pd.DataFrame, data: Data) -> Ledger | None:
+    """The working folder's, if it is a study, for a built-in task or for rates that it holds."""
+    if isinstance(task, pd.DataFrame) or data is not None or not is_study(Path()):
+        return None
+    is_inside = Path(task).resolve().is_relative_to(Path.cwd().resolve())
+    return Ledger(Path(), Path(task).stem) if is_inside else None
 
 
 def validate(task: str | Path, *, data: Data = None, docs: str | Path | None = None) -> Validation:
@@ -42,8 +71,15 @@ def validate(task: str | Path, *, data: Data = None, docs: str | Path | None = N
     page = folder / "index.html" if folder else None
     if not is_choice_data(task):
         loaded = load_task(task, data, folder, always_validate=True)
-        loaded.ids_in("test")  # refuses splits that overlap or ask for too many
-        return Validation(describe_data(loaded), loaded.cells.attrs["n_expectations"], page)
+        loaded.require_sound_rules()
+        try:
+            splits = loaded.describe_splits()
+        except (TooFewPeople, UnknownId) as error:
+            if isinstance(error, UnknownId) and data is None:
+                raise
+            splits = f"Models can be fitted, but a search needs more people. {error}"
+        notes = (*account_of(loaded), splits)
+        return Validation(describe_data(loaded), loaded.n_expectations, page, notes)
     if data is not None:
         raise CogsmithError(f"{task} is its own data; leave out --data.")
     if task not in readers.TIDIERS:
@@ -63,19 +99,18 @@ def fit(
     seed: int = 0,
     workers: int | None = None,
     columns: Mapping[str, str] | None = None,
+    bounds: GivenBounds = None,
 ) -> list[Fit]:
     """Fits each model to every participant, or to those of one split.
 
-    A function in the paper's format is audited first. `columns` binds its arguments.
+    A function in the paper's format is audited first. `columns` binds its arguments. `bounds`
+    replaces those of the parameters that it names, in every model that has them.
     """
     settings = FitSettings.parse({"starts": starts, "seed": seed, "workers": workers})
-    loaded = load_task(task, data)
-    chosen, people, fits = (
-        [find_model(loaded, name) for name in models],
-        loaded.participants(split),
-        [],
-    )
-    say(describe_data(loaded))
+    loaded = open_task(task, data, shows_splits=split is not None)
+    chosen = _bounded([find_model(loaded, name) for name in models], bounds)
+    people = loaded.participants(split)
+    fits = []
     for model in progress("fitting", chosen, unit="model", leave=False):
         try:
             if plain_code.is_plain(model.source):
@@ -85,7 +120,33 @@ def fit(
                 fits.append(fit_or_recall(model, loaded.layout, people, settings))
         except ModelError as error:
             raise CogsmithError(f"The model {model.name} failed: {error}") from None
+    if (ledger := loaded.ledger or ledger_here(task, data)) and (
+        split == "test" or (split is None and "test" in ledger.frozen().values())
+    ):
+        record_scoring(ledger, f"fit to {'the test split' if split else 'everyone'}", chosen)
     return fits
+
+
+def _bounded(models: Sequence[Model], bounds: GivenBounds) -> list[Model]:
+    given: Bounds = {}
+    for name, pair in (bounds or {}).items():
+        if len(pair) != 2 or not (pair[0] < pair[1] and math.isfinite(pair[1] - pair[0])):
+            raise CogsmithError(f"{name}'s bounds must be two finite numbers that rise.")
+        given[name] = (float(pair[0]), float(pair[1]))
+    if not given:
+        return list(models)
+    bounded, known = [], set[str]()
+    for model in models:
+        with suppress(ModelError):  # it is reported when the model is used
+            kind = plain_code if plain_code.is_plain(model.source) else contract
+            known.update(kind.parameter_names(model.source))
+            model = replace(model, source=kind.with_bounds(model.source, given))
+        bounded.append(model)
+    if known and (unknown := [name for name in given if name not in known]):
+        raise CogsmithError(
+            f"There are bounds for {unknown[0]}, but the parameters are {', '.join(sorted(known))}."
+        )
+    return bounded
 
 
 def _audited(
@@ -100,21 +161,55 @@ def _audited(
     return likelihood
 
 
+@overload
 def audit(
     task: str | Path,
     function: str | Path,
     *,
+    data: Data = ...,
+    columns: Mapping[str, str] | None = ...,
+    seed: int = ...,
+    bounds: GivenBounds = ...,
+) -> Audit: ...
+@overload
+def audit(
+    task: str | Path,
+    function: list[str] | list[Path],
+    *,
+    data: Data = ...,
+    columns: Mapping[str, str] | None = ...,
+    seed: int = ...,
+    bounds: GivenBounds = ...,
+) -> list[Audit]: ...
+def audit(
+    task: str | Path,
+    function: str | Path | list[str] | list[Path],
+    *,
     data: Data = None,
     columns: Mapping[str, str] | None = None,
     seed: int = 0,
-) -> Audit:
-    """Tests a likelihood function in the paper's format for leaks and other faults."""
-    seed, loaded = FitSettings.parse({"seed": seed}).seed, load_task(task, data)
-    model = find_model(loaded, function)
-    try:
-        return audit_likelihood(bind(model, loaded, columns), loaded.participants(), seed)
-    except ModelError as error:
-        raise CogsmithError(f"{function} cannot be audited: {error}") from None
+    bounds: GivenBounds = None,
+) -> Audit | list[Audit]:
+    """Tests a likelihood function in the paper's format for leaks and other faults.
+
+    A list of functions gives a list, in which one that cannot be audited has an `error`.
+    """
+    seed = FitSettings.parse({"seed": seed}).seed
+    loaded = open_task(task, data)
+    names = [function] if isinstance(function, str | Path) else function
+    models = _bounded([find_model(loaded, name) for name in names], bounds)
+    audits = []
+    for model in progress("auditing", models, unit="function", leave=False):
+        try:
+            assumed = plain_code.trial_ranges(model.source)
+            ranged = replace(model, source=plain_code.with_bounds(model.source, assumed))
+            found = audit_likelihood(bind(ranged, loaded, columns), loaded.participants(), seed)
+            audits.append(replace(found, assumed=assumed))
+        except CogsmithError as error:
+            if isinstance(function, str | Path):
+                raise CogsmithError(f"{function} cannot be audited: {error}") from None
+            audits.append(Audit((), 0, 0, error=str(error)))
+    return audits[0] if isinstance(function, str | Path) else audits
 
 
 def recover(
@@ -127,7 +222,7 @@ def recover(
     seed: int = 0,
 ) -> Recovery:
     """Simulates from each model, with parameters drawn within its bounds, and fits them all."""
-    settings, loaded = FitSettings.parse({"starts": starts, "seed": seed}), load_task(task, data)
+    settings, loaded = FitSettings.parse({"starts": starts, "seed": seed}), open_task(task, data)
     if participants < 3 or not models:
         raise CogsmithError("Recovery needs a model, and at least 3 participants.")
     chosen = [find_model(loaded, name) for name in models]
@@ -146,17 +241,26 @@ def simulate(
 
     Parameters come from a fit, or are the same for everyone. Those not given are drawn uniformly.
     """
-    seed, loaded = FitSettings.parse({"seed": seed}).seed, load_task(task, data)
+    seed = FitSettings.parse({"seed": seed}).seed
+    loaded = open_task(task, data)
     chosen = find_model(loaded, model)
     if isinstance(parameters, Fit):
         values = {person.id: person.parameters for person in parameters.participants}
     else:
         drawn = draw_parameters(chosen, [person.id for person in loaded.participants()], seed)
-        values = {person: {**own, **(parameters or {})} for person, own in drawn.items()}
-    trials = simulate_trials(loaded, chosen, values, seed)
-    truth = (
-        pd.DataFrame(values)
-        .T.add_prefix("true_")
-        .reindex(trials[loaded.spec.participant or "participant"])
-    )
-    return trials.assign(simulated_from=chosen.name, **truth.reset_index(drop=True))
+        values = {person: {**some, **(parameters or {})} for person, some in drawn.items()}
+    if chosen.source in [generic_source(loaded, x) for x in LEARNERS if loaded.learning.outcome]:
+        # Its beta's range follows the data's unit, which must not rule out a value that is given.
+        highest = max(HIGHEST_BETA, contract.bounds_of(chosen.source)["beta"][1])
+        chosen = replace(chosen, source=contract.with_bounds(chosen.source, {"beta": (0, highest)}))
+    trials, left_out = as_table(loaded, simulate_cells(loaded, chosen, values, seed))
+    truth = pd.DataFrame(values).T.add_prefix("true_").reindex(trials.index)
+    added = {SIMULATED_FROM: chosen.name, **{name: x.to_numpy() for name, x in truth.items()}}
+    if left_out := [x for x in left_out if x not in added and not x.startswith("true_")]:
+        say(
+            f"Left out, as they may hold real responses: {tables.listed(left_out, 30)}. List "
+            "those of the design under `carry`."
+        )
+    if replayed := [step.name for step in loaded.spec.sees if step.simulate == "replay"]:
+        say(f"Replayed from the real data: {tables.listed(replayed)}.")
+    return trials.assign(**added).reset_index(drop=True)

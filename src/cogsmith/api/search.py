@@ -6,12 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from cogsmith.api.models import Data
+from cogsmith.api.models import Data, ledger_here, open_task
 from cogsmith.choice.baselines import BASELINES
 from cogsmith.choice.scoring import Features, Learner, noise_ceiling
 from cogsmith.datasets.choice_files import is_choice_data, read_rates
 from cogsmith.errors import CogsmithError
 from cogsmith.inference.fitting import FitSettings
+from cogsmith.inference.scorings import record_scoring
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.search import rates
 from cogsmith.search.rate_verdict import rivals_for, score_rates
@@ -20,8 +21,7 @@ from cogsmith.search.run import search_to_folder
 from cogsmith.search.settings import SearchSettings
 from cogsmith.search.subject import task_subject
 from cogsmith.search.verdict import WINNER, ComparisonSettings, judge
-from cogsmith.tasks.rates import problem_ids, split_problems
-from cogsmith.tasks.task import load_task
+from cogsmith.tasks.rates import splits_of_search
 
 
 def discover(
@@ -45,7 +45,7 @@ def discover(
     if llm_settings.backend == "replay":
         settings = load_search(llm_settings.model).settings
     if (table := _rates_in(task, data)) is None:
-        subject = task_subject(load_task(task, data))
+        subject = task_subject(open_task(task, data, shows_splits=True))
     else:
         n_shown = settings.regret_problems
         learner = _probe(checkpoint) if checkpoint else BASELINES["trees"]
@@ -67,20 +67,27 @@ def score_on_test(
         raise CogsmithError(f"The search in {search} found no valid model.")
     metric, seen = found.settings.metric, set(found.participants_seen)
     if (table := _rates_in(task, data)) is None:
-        loaded = load_task(task, data)
+        loaded = open_task(task, data, shows_splits=True)
         if both := seen & set(loaded.ids_in("test")):
             raise CogsmithError(
                 f"Participant {min(both)} was part of the search, and cannot test it."
             )
-        return judge(loaded, winner.model, metric, ComparisonSettings(), FitSettings()).table
-    splits = split_problems(table)
-    if seen != {*problem_ids(splits.prompt), *problem_ids(splits.validation)}:
+        verdict = judge(loaded, winner.model, metric, ComparisonSettings(), FitSettings())
+        if ledger := loaded.ledger or ledger_here(task, data):
+            record_scoring(
+                ledger, f"search in {Path(search).name}", [x.model for x in verdict.fits]
+            )
+        return verdict.table
+    n_choices = found.template.participants[0].n_choices
+    if not (splits := splits_of_search(table, found.participants_seen, n_choices)):
         raise CogsmithError(f"The search in {search} was made on other problems than these.")
     rivals = rivals_for(table) | ({"probe": _probe(checkpoint)} if checkpoint else {})
     fits = {WINNER: winner, "template": found.template}
     scores = score_rates(fits, rivals, splits.validation, splits.test, metric)
     if ceiling := noise_ceiling(splits.test):
         scores.loc[len(scores), ["model", "r2"]] = ["noise ceiling", ceiling]
+    if ledger := ledger_here(task, data):
+        record_scoring(ledger, f"search in {Path(search).name}", [winner.model])
     return scores
 
 

@@ -8,9 +8,10 @@ import pandas as pd
 from cogsmith.checks.simulation import simulate_cells
 from cogsmith.errors import CogsmithError
 from cogsmith.inference.fitting import Fit
+from cogsmith.tasks.columns import BLOCK, PARTICIPANT
+from cogsmith.tasks.responses import was_asked
+from cogsmith.tasks.steps import leaves
 from cogsmith.tasks.task import Task
-from cogsmith.tasks.task_file import Choose, leaves
-from cogsmith.tasks.trial_files import BLOCK, PARTICIPANT
 
 OBSERVED = "observed"
 
@@ -25,18 +26,16 @@ def _numeric(trials: pd.DataFrame, columns: str | list[str]) -> pd.Series | pd.D
 def choice_shares(task: Task, trials: pd.DataFrame) -> pd.DataFrame:
     """For any task: how often each option is chosen, and how often the last choice is repeated."""
     parts = []
-    for step in task.spec.trial:
-        if isinstance(step, Choose):
-            chosen = pd.Series(
-                task.coder.positions(trials[step.source], step.options), trials.index
+    for step in task.spec.choices:
+        asked = trials[was_asked(task.spec, step, trials)]
+        chosen = step.codebook.positions(asked[step.source])
+        for index, option in enumerate(step.codes):
+            parts.append(
+                pd.DataFrame({"condition": f"{step.name} is {option}", "hit": chosen == index})
             )
-            for index, option in enumerate(step.options):
-                parts.append(
-                    pd.DataFrame({"condition": f"{step.name} is {option}", "hit": chosen == index})
-                )
-            last = chosen.groupby(trials[BLOCK]).shift()
-            repeats = pd.DataFrame({"condition": f"{step.name} repeats", "hit": chosen == last})
-            parts.append(repeats[last.notna()])
+        last = chosen.groupby(asked[BLOCK]).shift()
+        repeats = pd.DataFrame({"condition": f"{step.name} repeats", "hit": chosen == last})
+        parts.append(repeats[last.notna()])
     return pd.concat(parts)
 
 

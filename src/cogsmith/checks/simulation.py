@@ -1,24 +1,28 @@
 """Simulates participants on a task's own trials, with the same model function that is fitted."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from cogsmith.checks.simulated_table import as_table, as_written
 from cogsmith.errors import CogsmithError
 from cogsmith.inference.fitting import FitSettings, point_in, run_on_people
 from cogsmith.models import contract
 from cogsmith.models.contract import Model
 from cogsmith.storage import seed_from
 from cogsmith.tasks.coding import Coder
+from cogsmith.tasks.columns import PARTICIPANT
 from cogsmith.tasks.layout import Floats, Lookup, Trials
+from cogsmith.tasks.responses import asking_options
+from cogsmith.tasks.rules import chances_of, given_codes, values_of
+from cogsmith.tasks.steps import Choose, Outcome, See
 from cogsmith.tasks.task import Task
-from cogsmith.tasks.task_file import Choose, Outcome, See, leaves
-from cogsmith.tasks.trial_files import BLOCK, PARTICIPANT, split_stages
 
 Parameters = Mapping[str, Mapping[str, float]]  # by participant
+
+_NEVER = 8  # trials without an outcome, before that is no longer chance
 
 
 def draw_parameters(model: Model, ids: list[str], seed: int) -> dict[str, dict[str, float]]:
@@ -30,27 +34,13 @@ def draw_parameters(model: Model, ids: list[str], seed: int) -> dict[str, dict[s
 def simulate_trials(
     task: Task, model: Model, parameters: Parameters, seed: int = 0
 ) -> pd.DataFrame:
-    """The task's table for those participants, with choices and what follows from them replaced.
-
-    Missed trials stay as they are, so the result reads like the data that it stands in for.
-    """
-    cells = simulate_cells(task, model, parameters, seed)
-    if task.spec.stages:
-        cells = split_stages(cells, task.spec, task.cells.attrs["columns"])
-    table = cells.drop(columns=[PARTICIPANT, BLOCK]).reset_index(drop=True)
-    for name, column in table.items():
-        with suppress(ValueError):  # it is text
-            table[name] = pd.to_numeric(
-                column.str.replace(",", ".") if task.coder.decimal_comma else column
-            )
-    return table.assign(**{task.spec.participant or "participant": cells[PARTICIPANT].to_numpy()})
+    """The task's table for those participants, with choices and what follows from them replaced."""
+    table, _ = as_table(task, simulate_cells(task, model, parameters, seed))
+    return table.reset_index(drop=True)
 
 
 def simulate_cells(task: Task, model: Model, parameters: Parameters, seed: int) -> pd.DataFrame:
-    rows = np.concatenate(
-        [person.rows for person in simulate_people(task, model, parameters, seed)]
-    )
-    return _as_written(task, rows, list(parameters))
+    return as_written(task, simulate_people(task, model, parameters, seed))
 
 
 def simulate_people(task: Task, model: Model, parameters: Parameters, seed: int) -> list[Trials]:
@@ -82,61 +72,67 @@ def _lookups(task: Task, rng: np.random.Generator) -> list[Lookup]:
             f"To simulate {task.name}, its task file must say how {unexplained[0]} follows from "
             "the choices: add a `simulate` rule, or `simulate: replay` if it does not."
         )
-    lookups = []
+    task.require_sound_rules()
+    lookups: dict[str, Lookup] = {}
     for step in task.spec.trial:
         if isinstance(step, Choose):
             if step.available:
-                masks = task.coder.masks(step)
-                lookups.append(Lookup(f"{step.name}_available", step.available.given, masks))
-        elif isinstance(step.simulate, Outcome):
-            table = _draw(task.coder, step, step.simulate, rng)
-            axes = [*step.simulate.given, *filter(None, [step.by_option])]
-            lookups.append(
-                Lookup(step.name, step.simulate.given, task.coder.relabel_axes(table, axes))
-            )
-    return lookups
+                name = f"{step.name}_available"
+                lookups[name] = Lookup(name, step.available.given, task.coder.masks(step))
+            if step.asked_if and (asking := _asking(task, step, lookups)):
+                lookups[step.name] = asking
+        elif isinstance(rule := step.simulate, Outcome):
+            table = _with_absences(task.coder, step, rule, _draw(task.coder, step, rule, rng))
+            axes = [*rule.given, *filter(None, [step.by_option])]
+            lookups[step.name] = Lookup(step.name, rule.given, task.coder.relabel_axes(table, axes))
+    return list(lookups.values())
+
+
+def _asking(task: Task, choice: Choose, lookups: Mapping[str, Lookup]) -> Lookup | None:
+    """Whether a choice is asked, if that follows from a step that is simulated."""
+    _, earlier = task.spec.asked_by(choice)
+    if earlier and earlier.codes:
+        asks = np.isin(range(len(earlier.codes)), asking_options(choice, earlier.codebook))
+        table = np.tile(asks.astype(float), (len(task.coder.cells), 1))
+        return Lookup(choice.name, (earlier.name,), task.coder.relabel_axes(table, [earlier.name]))
+    if earlier and (drawn := lookups.get(earlier.name)):
+        values = task.coder.seen(earlier)[task.coder.seen(choice) >= 0]
+        return Lookup(choice.name, drawn.given, np.isin(drawn.table, values).astype(float))
+    return None
 
 
 def _draw(coder: Coder, step: See, rule: Outcome, rng: np.random.Generator) -> Floats:
-    values = np.arange(len(step.levels), dtype=float) if step.levels else np.array(rule.values)
     if rule.stored is not None:
-        return coder.grid(rule.stored, step.levels, step.optional)
+        return coder.grid(rule.stored, step.codebook, step.may_be_absent)
     if rule.mean is not None:
         return rng.normal(coder.grid(rule.mean), rule.sd)
-    if rule.correct:
-        options = coder.spec.step(rule.given[0]).codes
-        correct = coder.grid(rule.correct, options)[:, None] == np.arange(len(options))
-        return np.asarray(values[correct.astype(int)])
-    chances = coder.grid(rule.probability)
-    if chances.ndim == 1 + len(rule.given):
-        chances = np.stack([1 - chances, chances], axis=-1)
-    if (chances < 0).any() or not np.allclose(chances.sum(axis=-1), 1, atol=1e-3):
+    chances = chances_of(coder, step, rule)
+    shape = (*chances.shape[:-1], 1)
+    # A certain rule uses no random numbers, so that it does not change the others' draws.
+    draws = np.zeros(shape) if rule.correct and rule.chances == (0, 1) else rng.random(shape)
+    picked = (draws >= chances.cumsum(axis=-1)[..., :-1]).sum(axis=-1)
+    return np.asarray(values_of(step, rule)[picked])
+
+
+def _with_absences(coder: Coder, step: See, rule: Outcome, table: Floats) -> Floats:
+    """An outcome is absent after the options that never had one, and otherwise in the same trials
+    as in the data."""
+    given = given_codes(coder, rule).astype(int)
+    follows = (given >= 0).all(axis=0)
+    if not step.may_be_absent and not follows.all():
         raise CogsmithError(
-            f"The probabilities that simulate {step.name} must be 0 to 1, summing to 1."
+            f"{step.name} is simulated from a step that some trials lack. Mark it `optional`, and "
+            "it is absent there."
         )
-    draws = rng.random((*chances.shape[:-1], 1))
-    return np.asarray(values[(draws >= chances.cumsum(axis=-1)[..., :-1]).sum(axis=-1)])
-
-
-def _as_written(task: Task, rows: Floats, ids: list[str]) -> pd.DataFrame:
-    cells = task.cells[task.cells[PARTICIPANT].isin(ids)].copy()
-    simulated = task.coder.cells[PARTICIPANT].isin(ids).to_numpy()
-    complete = task.complete[cells.index].to_numpy()
-    for step in task.spec.trial:
-        if isinstance(step, See) and not isinstance(step.simulate, Outcome):
-            continue
-        field = task.layout.field(step.name)
-        values = rows[:, field.span]
-        if isinstance(step, Choose):
-            values = np.take_along_axis(
-                task.coder.orders[step.name][simulated], values.astype(int), 1
-            )
-        elif step.by_option:
-            inverse = task.coder.orders[step.by_option][simulated].argsort(axis=1)
-            by_option = values.reshape(len(rows), field.shape[0], -1)
-            values = np.take_along_axis(by_option, inverse[:, :, None], 1).reshape(len(rows), -1)
-        codes = [*map(str, step.codes), ""]  # -1, an empty category, picks the last
-        for column, numbers in zip(leaves(step.source), values.T, strict=True):
-            written = [codes[int(x)] if step.codes else f"{x:.12g}" for x in numbers]
-            cells.loc[complete, column] = written
-    return cells
+    seen, absent = coder.seen(step), -1 if step.levels else np.nan
+    if rule.stored is not None or seen.ndim > 1:
+        return table
+    is_absent = (seen < 0 if step.levels else np.isnan(seen)) & follows
+    table = table.astype(float)
+    for codes in np.unique(given[:, is_absent], axis=1).T if rule.given else ():
+        after = (codes == given.T).all(axis=1)
+        if is_absent[after].all() and after.sum() >= _NEVER:
+            table[(slice(None), *codes)] = absent
+            is_absent &= ~after
+    table[is_absent] = absent
+    return table

@@ -119,6 +119,6 @@ PROSPECT = Theory(_prospect, {**_VALUE, "gamma": _WEIGHTING})
 CUMULATIVE_PROSPECT = Theory(
     _cumulative_prospect, {**_VALUE, "gamma": _WEIGHTING, "delta": _WEIGHTING}
 )
-_DISCOUNTING = {"log k": (-3, -15, 5)}  # k is per day
+_DISCOUNTING = {"log k": (-3.0, -15.0, 5.0)}  # k is per day
 HYPERBOLIC = Theory(_hyperbolic, _DISCOUNTING)
 HYPERBOLIC_POWER = Theory(_hyperbolic_power, {**_DISCOUNTING, "alpha": (0.5, 0.001, 2)})

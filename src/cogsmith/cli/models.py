@@ -2,14 +2,16 @@
 
 import json
 import sys
+import textwrap
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 import cogsmith
 from cogsmith.cli.shared import (
+    Bounds,
     Changes,
     Columns,
     Data,
@@ -17,6 +19,7 @@ from cogsmith.cli.shared import (
     Scheduler,
     TaskName,
     assignments,
+    bounds_map,
     column_map,
     sections,
     show,
@@ -34,7 +37,7 @@ def validate(
     result = cogsmith.validate(
         task, data=data, docs=docs or Path("outputs", "data_docs", Path(task).stem)
     )
-    show(f"{result.summary}.")
+    show("\n  ".join([f"{result.summary}.", *result.notes]))
     if result.docs:
         show(f"All {result.n_expectations} expectations hold. Data Docs: {result.docs}")
 
@@ -50,6 +53,7 @@ def fit(
     starts: int = 20,
     seed: int = 0,
     columns: Columns = None,
+    bounds: Bounds = None,
     as_json: Annotated[bool, Option("--json", help="Print each participant's fit.")] = False,
 ) -> None:
     """Fit models to each participant, and compare them."""
@@ -57,13 +61,28 @@ def fit(
     from cogsmith.inference.comparison import cautions
 
     fits = cogsmith.fit(
-        task, *models, data=data, split=split, starts=starts, seed=seed, columns=column_map(columns)
+        task,
+        *models,
+        data=data,
+        split=split,
+        starts=starts,
+        seed=seed,
+        columns=column_map(columns),
+        bounds=bounds_map(bounds),
     )
     if as_json:
-        print(json.dumps({"models": [one.to_json() for one in fits]}, indent=1))
+        print(
+            json.dumps(
+                {"models": [{**one.to_json(), "cautions": cautions(one)} for one in fits]}, indent=1
+            )
+        )
     else:
         table = cogsmith.compare(fits, metric)
-        show(table if len(fits) > 1 else table.loc[:, :"nll"])
+        show(
+            table
+            if len(fits) > 1
+            else table.drop(columns=["t", "p", "exceedance", "protected_exceedance"])
+        )
     for one in fits:
         for caution in cautions(one):
             say(f"{one.model.name}: {caution}.")
@@ -71,15 +90,26 @@ def fit(
 
 def audit(
     task: TaskName,
-    file: Annotated[Path, Argument(help="A .py file with a function in the paper's format.")],
+    files: Annotated[list[Path], Argument(help="Files with a function in the paper's format.")],
     data: Data = None,
     columns: Columns = None,
+    bounds: Bounds = None,
     seed: int = 0,
 ) -> None:
-    """Test a likelihood function for leaks. Exits with 1 on a finding."""
-    result = cogsmith.audit(task, file, data=data, columns=column_map(columns), seed=seed)
-    show("\n".join([*map(str, result.findings or ["No findings."]), result.coverage()]))
-    raise typer.Exit(1 if result.findings else 0)
+    """Test likelihood functions for leaks. Exits with 1 on a finding."""
+    options: dict[str, Any] = {"data": data, "columns": column_map(columns), "seed": seed}
+    options["bounds"] = bounds_map(bounds)
+    if len(files) == 1:
+        results = [cogsmith.audit(task, files[0], **options)]
+        show(str(results[0]))
+    else:
+        results = cogsmith.audit(task, files, **options)
+        for file, result in zip(files, results, strict=True):
+            show(f"{file}\n{textwrap.indent(str(result), '  ')}")
+        n_faulty = sum(bool(result.findings) for result in results)
+        n_failed = sum(bool(result.error) for result in results)
+        show(f"Of {len(files)} files, {n_faulty} have findings and {n_failed} were not audited.")
+    raise typer.Exit(1 if any(result.findings or result.error for result in results) else 0)
 
 
 def simulate(
@@ -152,6 +182,9 @@ def discover(
     changes: Changes = None,
 ) -> None:
     """Have an LLM propose and refine models. Sections: llm, search, fitting."""
+    from cogsmith.console import say
+    from cogsmith.inference.comparison import cautions
+
     use_cluster(scheduler)
     given = sections(changes, "llm", "search", "fitting")
     given["llm"] |= {"model": llm} if llm else {}
@@ -167,6 +200,8 @@ def discover(
         f"Validation {metric.upper()}: {search.winner.mean(metric):.2f}, "
         f"and the template's is {search.template.mean(metric):.2f}."
     )
+    for caution in cautions(search.winner):
+        say(f"Caution: {caution}.")
     if test:
         show("\nOn the test split:")
         show(cogsmith.score_on_test(task, out, data=data, checkpoint=checkpoint))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
@@ -23,6 +24,10 @@ Metric = Annotated[Literal["bic", "aic"], Option()]
 Columns = Annotated[
     list[str] | None,
     Option("--map", metavar="ARGUMENT=COLUMN", help="For a function in the paper's format."),
+]
+Bounds = Annotated[
+    list[str] | None,
+    Option("--bounds", metavar="NAME=LOW,HIGH", help="A parameter's, in place of the model's own."),
 ]
 
 
@@ -66,3 +71,15 @@ def show(result: Any) -> None:
 
 def column_map(texts: list[str] | None) -> dict[str, str]:
     return {name: str(column) for name, column in assignments(texts).items()}
+
+
+def bounds_map(texts: list[str] | None) -> dict[str, list[float]]:
+    """From beta=0,10. Brackets and a colon will do too, and several may be parted by spaces."""
+    number = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*"
+    entry = re.compile(rf"\s*([\w\[\]]+)\s*=\s*[\[(]?{number}[,:]{number}[\])]?[\s,;]*")
+    bounds: dict[str, list[float]] = {}
+    for text in texts or []:
+        if not text or entry.sub("", text):
+            raise CogsmithError(f"{text!r} should be NAME=LOW,HIGH, as in beta=0,10.")
+        bounds |= {name: [float(low), float(high)] for name, low, high in entry.findall(text)}
+    return bounds

@@ -37,9 +37,24 @@ def init(
     profile: Annotated[str, Option(help="quick, standard, controls or paper.")] = "quick",
     simulated: Annotated[bool, Option("--simulated", help="Fill it with simulated data.")] = False,
     encoding: Encoding = "utf-8-sig",
+    header: Annotated[
+        str | None, Option(help="The header's row or, if there is none, names such as choice,rt.")
+    ] = None,
+    skip_row: Annotated[list[int] | None, Option(help="A row that is no trial.")] = None,
+    table: Annotated[str | None, Option(help="The sheet, variable or zipped files.")] = None,
 ) -> None:
     """Make a study folder with the same pipeline."""
-    cogsmith.init_study(folder, profile, simulated=simulated, source=source, encoding=encoding)
+    names = [name.strip() for name in header.split(",")] if header else None
+    cogsmith.init_study(
+        folder,
+        profile,
+        simulated=simulated,
+        source=source,
+        encoding=encoding,
+        header=int(header) if header and header.isdecimal() else names,
+        skip_rows=skip_row or (),
+        table=table,
+    )
     show(f"Made {folder}. In it, run `cogsmith run` or `dvc repro`.")
 
 

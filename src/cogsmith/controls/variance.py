@@ -14,8 +14,8 @@ from cogsmith.llm.reading import Reader
 from cogsmith.search.proposers.brief import in_figures
 from cogsmith.storage import seed_from
 from cogsmith.tasks.layout import Floats, Trials
+from cogsmith.tasks.steps import Choose
 from cogsmith.tasks.task import Task
-from cogsmith.tasks.task_file import Choose
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def transcript(task: Task, person: Trials) -> tuple[str, list[list[str]], dict[s
             elif row[task.layout.choice(step.name).scored]:
                 pieces[-1] += " You press <<"
                 pieces += [keys[step.name][int(row[field.offset])], ">>."]
-            else:
+            elif row[field.offset] >= 0:  # otherwise it was not asked
                 pieces[-1] += f" You are told to press {keys[step.name][int(row[field.offset])]}."
         pieces[0] = pieces[0].lstrip(" ")
         pieces[-1] += "\n"

@@ -148,7 +148,10 @@ def _expectations(suite: Suite, found: set[str]) -> list[Expectation]:
             low, high = suite.ranges[column]
             rule = "is not a number" + f" from {low}" * (low is not None)
             rule += f" up to {high}" * (high is not None)
-            limits = {"min_value": -1e300 if low is None else low, "max_value": high or 1e300}
+            limits = {
+                "min_value": -1e300 if low is None else low,
+                "max_value": 1e300 if high is None else high,
+            }
             add("ExpectColumnValuesToBeBetween", rule, column=column, **limits)
         if column in suite.codes:
             codes = list(suite.codes[column])

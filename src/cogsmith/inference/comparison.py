@@ -11,8 +11,12 @@ from scipy.special import digamma, expit, gammainc, gammaincinv, gammaln, logsum
 from cogsmith.errors import CogsmithError
 from cogsmith.inference.fitting import Fit, Metric
 from cogsmith.models import contract
+from cogsmith.models.contract import Model
 from cogsmith.models.paper_format import plain_code
 from cogsmith.tasks.layout import Floats
+
+_ALIKE = 0.005  # of a score; two fits of one model differ by less
+_TABLE = 24  # listed values; transition matrices and the like have fewer
 
 
 @dataclass(frozen=True)
@@ -63,14 +67,18 @@ def _exceedance(counts: Floats, model: int) -> float:
 
 
 def compare(fits: Sequence[Fit], metric: Metric = "bic") -> pd.DataFrame:
-    """One row a model. `t` and the two-sided `p` test it against the first; t > 0 is worse."""
+    """One row a model. `t` and the two-sided `p` test it against the first; t > 0 is worse.
+
+    Models that score alike for everyone count as one in the exceedance, and each has its value.
+    """
     if len({tuple((p.id, p.n_choices) for p in fit.participants) for fit in fits}) != 1:
         raise CogsmithError("Models can be compared only on the same participants and choices.")
     scores = np.column_stack([fit.values(metric) for fit in fits])
     several = len(scores) > 1
+    first_alike = [int((np.abs(scores.T - x).max(axis=1) < _ALIKE).argmax()) for x in scores.T]
     rows = []
-    for fit, column in zip(fits, scores.T, strict=True):
-        testable = several and np.ptp(column - scores[:, 0]) > 1e-9
+    for fit, column, original in zip(fits, scores.T, first_alike, strict=True):
+        testable = several and original and np.ptp(column - scores[:, 0]) > 1e-9
         t, p = scipy.stats.ttest_rel(column, scores[:, 0]) if testable else (np.nan, np.nan)
         rows.append(
             {
@@ -83,15 +91,34 @@ def compare(fits: Sequence[Fit], metric: Metric = "bic") -> pd.DataFrame:
                 "p": p,
             }
         )
-    selection = group_selection(-scores / 2)
-    return pd.DataFrame(rows).assign(
-        exceedance=selection.exceedance, protected_exceedance=selection.protected_exceedance
+    distinct, places = np.unique(first_alike, return_inverse=True)
+    selection = group_selection(-scores[:, distinct] / 2)
+    table = pd.DataFrame(rows).assign(
+        exceedance=selection.exceedance[places],
+        protected_exceedance=selection.protected_exceedance[places],
+    )
+    if len(distinct) < len(fits):
+        table["same_as"] = [fits[x].model.name if x != i else "" for i, x in enumerate(first_alike)]
+    if len(distinct) == 1 < len(fits):  # there is nothing to exceed
+        table[["exceedance", "protected_exceedance"]] = np.nan
+    if any(flags := [table_caution(fit.model) for fit in fits]):
+        table["caution"] = ["literal table" if flag else "" for flag in flags]
+    return table
+
+
+def table_caution(model: Model) -> str | None:
+    if (n_values := contract.n_listed_values(model.source)) < _TABLE:
+        return None
+    return (
+        f"it holds a literal table of {n_values} values, which BIC does not charge for. If they "
+        "were taken from these people's choices, its score means nothing"
     )
 
 
 def cautions(fit: Fit) -> list[str]:
     """What a reader should know before trusting this model's score or its parameters."""
-    notes = [f"{name} has no effect on the likelihood" for name in fit.no_effect]
+    notes = [caution] if (caution := table_caution(fit.model)) else []
+    notes += [f"{name} has no effect on the likelihood" for name in fit.no_effect]
     notes += [
         f"{name} sits at a bound for {share:.0%} of participants"
         for name, share in fit.share_at_bound().items()

@@ -1,6 +1,9 @@
 """Models that any task has, written out for its own choices and outcomes."""
 
-from cogsmith.tasks.layout import Field, Layout
+from cogsmith.errors import CogsmithError
+from cogsmith.tasks.layout import Layout
+from cogsmith.tasks.outcomes import state_of
+from cogsmith.tasks.task import Task
 
 _DESCRIPTIONS = {
     "random": "Guesses at random.",
@@ -8,46 +11,78 @@ _DESCRIPTIONS = {
     "delta_rule": "Learns the value of the chosen option.",
     "delta_rule_repeat": "Learns the value of the chosen option, and tends to repeat or avoid it.",
 }
+GENERIC = tuple(_DESCRIPTIONS)
+LEARNERS = ("delta_rule", "delta_rule_repeat")
+HIGHEST_BETA = 10  # for outcomes of 0 and 1
 
 
-def generic_models(layout: Layout) -> dict[str, str]:
-    """Sources by name. Learning needs a number that is seen after the trial's last choice."""
-    outcomes = [
-        field
-        for field in layout.fields
-        if field.kind == "number" and not field.shape and field.after == len(layout.choices)
-    ]
-    return {
-        name: _source(layout, text, outcomes[0] if "delta" in name else None, "repeat" in name)
-        for name, text in _DESCRIPTIONS.items()
-        if outcomes or "delta" not in name
-    }
+def random_source(layout: Layout) -> str:
+    setup, loop = [], []
+    for choice, suffix in zip(layout.choices, _suffixes(layout), strict=True):
+        setup.append(f"values{suffix} = np.zeros({choice.n_options})")
+        loop.append(f"choice{suffix} = task.choose(softmax(values{suffix}))")
+    return _function("random", [], setup, loop)
 
 
-def _source(layout: Layout, description: str, outcome: Field | None, repeats: bool) -> str:
-    parameters = ", learning_rate=(0, 1), beta=(0, 10)" * bool(outcome)
-    parameters += ", stickiness=(-5, 5)" * repeats
-    setup, choosing, learning = [], [], []
-    for number, choice in enumerate(layout.choices):
-        own, n = f"_{number + 1}" * (len(layout.choices) > 1), choice.n_options
-        # A category seen just before a choice is its state, with values of its own.
-        states = [
-            field
-            for field in layout.fields
-            if outcome and field.n_codes and not field.shape and field.after == number
-            if field.name not in [earlier.name for earlier in layout.choices]
-        ]
-        values = f"values{own}[task.{states[-1].name}]" if states else f"values{own}"
-        terms = [f"beta * {values}"] * bool(outcome) + [f"stickiness * last{own}"] * repeats
-        if outcome or not repeats:
-            setup.append(f"values{own} = np.zeros({(states[-1].n_codes, n) if states else n})")
-        choosing.append(f"choice{own} = task.choose(softmax({' + '.join(terms) or values}))")
-        if outcome:
-            value = f"{values}[choice{own}]"
-            learning.append(f"{value} += learning_rate * (task.{outcome.name} - {value})")
+def generic_source(task: Task, name: str) -> str:
+    if name == "random":
+        return random_source(task.layout)
+    learns = name in LEARNERS
+    repeats = "repeat" in name
+    outcome = _outcome(task, name) if learns else ""
+    parameters = []
+    if learns:  # beta's range follows the outcomes' unit, so that the fit does not depend on it
+        parameters += ["learning_rate=(0, 1)", f"beta=(0, {HIGHEST_BETA / task.learning.unit:.6g})"]
+    if repeats:
+        parameters.append("stickiness=(-5, 5)")
+    setup, choosing, learning = list[str](), list[str](), list[str]()
+    for number, suffix in enumerate(_suffixes(task.layout)):
+        step = task.spec.choices[number]
+        choice, n_options = f"choice{suffix}", len(step.options)
+        was_asked = [f"{choice} >= 0"] if step.asked_if else []
+        terms = []
+        if learns:
+            values, shape = f"values{suffix}", str(n_options)
+            if state := state_of(task.spec, number)[0]:
+                # An absent state is -1, which picks a spare row.
+                shape = str((len(state.codes) + state.may_be_absent, n_options))
+                values += f"[task.{state.name}]"
+            setup.append(f"values{suffix} = np.zeros({shape})")
+            terms.append(f"beta * {values}")
+            is_optional = any(see.may_be_absent for see in task.spec.sees if see.name == outcome)
+            was_seen = [f"not np.isnan(task.{outcome})"] if is_optional else []
+            value = f"{values}[{choice}]"
+            update = f"{value} += learning_rate * (task.{outcome} - {value})"
+            learning += _only_if([*was_asked, *was_seen], [update])
         if repeats:
-            setup.append(f"last{own} = np.zeros({n})")
-            learning += [f"last{own}[:] = 0", f"last{own}[choice{own}] = 1"]
-    lines = [f'"""{description}"""', *setup, "while task.next_trial():"]
-    lines += [f"    {line}" for line in choosing + learning]
-    return f"def model(task{parameters}):\n" + "".join(f"    {line}\n" for line in lines)
+            setup.append(f"last{suffix} = np.zeros({n_options})")
+            terms.append(f"stickiness * last{suffix}")
+            learning += _only_if(was_asked, [f"last{suffix}[:] = 0", f"last{suffix}[{choice}] = 1"])
+        choosing.append(f"{choice} = task.choose(softmax({' + '.join(terms)}))")
+    return _function(name, parameters, setup, choosing + learning)
+
+
+def _outcome(task: Task, model: str) -> str:
+    if task.learning.outcome:
+        return task.learning.outcome
+    if task.learning.rivals:
+        raise CogsmithError(task.learning.question())
+    raise CogsmithError(f"{task.name} has no model {model!r}, as it has no outcome to learn from.")
+
+
+def _suffixes(layout: Layout) -> list[str]:
+    n_choices = len(layout.choices)
+    return [f"_{number + 1}" for number in range(n_choices)] if n_choices > 1 else [""]
+
+
+def _only_if(conditions: list[str], lines: list[str]) -> list[str]:
+    return [f"if {' and '.join(conditions)}:", *_indented(lines)] if conditions else lines
+
+
+def _indented(lines: list[str]) -> list[str]:
+    return [f"    {line}" for line in lines]
+
+
+def _function(name: str, parameters: list[str], setup: list[str], loop: list[str]) -> str:
+    body = [f'"""{_DESCRIPTIONS[name]}"""', *setup, "while task.next_trial():", *_indented(loop)]
+    return "\n".join([f"def model({', '.join(['task', *parameters])}):", *_indented(body), ""])

@@ -46,11 +46,15 @@ def parse(source: str) -> ast.Module:
     if len(source) > MAX_SOURCE_CHARACTERS:
         raise ModelError("syntax", f"the code is over {MAX_SOURCE_CHARACTERS:,} characters long")
     try:
-        return ast.parse(source)
+        tree = ast.parse(source)
     except SyntaxError as error:
         raise ModelError("syntax", f"line {error.lineno}: {error.msg}") from None
     except (ValueError, RecursionError, MemoryError):
         raise ModelError("syntax", "the code cannot be parsed") from None
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant) and isinstance(node.value, int) and node.value > 1e308:
+            raise ModelError("refused", f"line {node.lineno}: the number is too large")
+    return tree
 
 
 def takes_task(node: ast.AST) -> bool:
@@ -93,6 +97,23 @@ def _read_bounds(name: str, default: ast.expr | None) -> tuple[float, float]:
     if not (low < high and math.isfinite(high - low)):
         raise ModelError("bounds", f"{name}'s bounds ({low:g}, {high:g}) must be finite and rise")
     return low, high
+
+
+def parameter_names(source: str) -> list[str]:
+    return [argument.arg for argument in model_function(parse(source)).args.args[1:]]
+
+
+def with_bounds(source: str, bounds: Bounds) -> str:
+    """With these in place of its own. Those of other models' parameters are ignored."""
+    tree = parse(source)
+    arguments = model_function(tree).args
+    names = parameter_names(source)
+    if not bounds.keys() & names:
+        return source
+    defaults = [None] * (len(names) - len(arguments.defaults)) + arguments.defaults
+    pairs = [bounds.get(x) or _read_bounds(x, old) for x, old in zip(names, defaults, strict=True)]
+    arguments.defaults = [ast.parse(repr(pair), mode="eval").body for pair in pairs]
+    return ast.unparse(tree) + "\n"
 
 
 def check(source: str, layout: Layout) -> Bounds:
@@ -142,6 +163,35 @@ def numeric_constants(source: str) -> list[float]:
     ignored = {part for node in structural for part in ast.walk(node)}
     values = [n.value for n in ast.walk(tree) if isinstance(n, ast.Constant) and n not in ignored]
     return sorted({float(v) for v in values if isinstance(v, int | float)} - {0, 1})
+
+
+def n_listed_values(source: str) -> int:
+    """How many values the code spells out in lists, tuples, dicts and strings of digits."""
+    tree = parse(source)
+    functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
+    structural = list[ast.AST](
+        bounds for function in functions for bounds in function.args.defaults
+    )
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Subscript):
+            structural.append(node.slice)
+        elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):  # a docstring
+            structural.append(node)
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) in _TAKES_SIZE:
+            structural += node.args[:1]
+    ignored = {part for node in structural for part in ast.walk(node)}
+    tables = [x for x in ast.walk(tree) if isinstance(x, ast.List | ast.Tuple | ast.Dict | ast.Set)]
+    listed = {part for table in tables for part in ast.walk(table)}
+    count = 0
+    for node in set(ast.walk(tree)) - ignored:
+        value = node.value if isinstance(node, ast.Constant) else None
+        if isinstance(value, str) and len(set(value)) <= len(value) / 4:  # such as "0110..."
+            count += len(value)
+        elif isinstance(value, int) and len(str(value).rstrip("0")) > 9:  # bits packed in a number
+            count += value.bit_length()
+        elif value is not None:
+            count += node in listed
+    return count
 
 
 _TAKES_SIZE = ("range", "np.zeros", "np.ones", "np.full", "np.empty", "np.eye", "np.arange")

@@ -33,6 +33,7 @@ def entry(stage: Stage) -> dict[str, Any]:
     function = stage.function.rpartition(".")[2]
     # DVC would delete the replies before the stage could cache them.
     outs = [{out: {"persist": True}} if stage.asks_llm else out for out in filled(stage.writes)]
+    outs += [{out: {"cache": False, "persist": True}} for out in filled(stage.keeps)]
     lists = {
         "deps": filled(stage.reads),
         "params": [*filled(stage.settings), {str(STAMPS): [stage.name]}],

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cogsmith.pipeline import params as paths
 from cogsmith.pipeline.params import OUTPUTS, PAGE, PLACEHOLDERS, REPORT, VALIDATED
+from cogsmith.tasks.ledger import SCORINGS_FOLDER, splits_file
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Stage:
     reads: Sequence[str | Path] = ()
     settings: Sequence[str] = ()  # keys of params.yaml
     writes: Sequence[Path] = ()
+    keeps: Sequence[Path] = ()  # outputs that git tracks, and that a rerun adds to
     metrics: Sequence[Path] = ()
     given: Sequence[str] = ()
     package_data: Sequence[str] = ()  # what it reads in the package besides code
@@ -61,6 +63,7 @@ _DATA = [
             paths.prepared("{task}"),
             *(paths.task_record("{task}", x) for x in ("task", "rivals")),
         ],
+        keeps=[splits_file("{task}")],
         package_data=[_MANIFEST, "tasks/builtin"],
     ),
 ]
@@ -293,7 +296,7 @@ _REPORTS = [
     Stage(
         "report",
         "page.report",
-        reads=[REPORT, "data"],
+        reads=[REPORT, "data", SCORINGS_FOLDER],
         settings=["profile"],
         writes=[PAGE],
         package_data=["report/page.html"],

@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from cogsmith.datasets import readers, sources
-from cogsmith.datasets.choice_files import read_rates
-from cogsmith.datasets.tables import ENDINGS
+from cogsmith.datasets.choice_files import RATE_ENDINGS, read_rates
 from cogsmith.errors import CogsmithError
+from cogsmith.inference.scorings import record_scoring
 from cogsmith.llm.interface import LLMSettings
+from cogsmith.models.contract import Model
 from cogsmith.pipeline.params import Params, prepared
+from cogsmith.storage import study_root
+from cogsmith.tasks.ledger import Ledger
 from cogsmith.tasks.task import Task, built_in_tasks, load_task, task_path
 from cogsmith.tasks.task_file import read_task_file
 from cogsmith.tasks.trial_files import matching_files
@@ -20,14 +23,17 @@ if TYPE_CHECKING:
     from cogsmith.llm.reading import Reader
 
 TASKS_FOLDER = Path("tasks")
+_PLAIN_TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
 
 
 def own_file(name: str) -> Path:
-    paths = [sources.DATA_FOLDER / f"{name}{ending}" for ending in ENDINGS]
+    paths = [sources.DATA_FOLDER / f"{name}{ending}" for ending in RATE_ENDINGS]
     found = [path for path in paths if path.is_file()]
+    # An original, such as an SPSS file, may lie beside the table that was made from it.
+    found = [path for path in found if path.suffix in _PLAIN_TABLES] or found
     if len(found) != 1:
         raise CogsmithError(
-            f"{name!r} needs exactly one of {', '.join(map(str, paths))}, not {len(found)}."
+            f"{name!r} needs exactly one table such as {paths[0]}, and there are {len(found)}."
         )
     return found[0]
 
@@ -48,15 +54,21 @@ def task_source(params: Params, name: str) -> tuple[Path, Path | None]:
             f"`tasks` lists {name!r}, but there is no {path}, and the built-in tasks are "
             f"{', '.join(built_in_tasks())}."
         )
-    pattern, watched = read_task_file(path).data, (sources.DATA_FOLDER, TASKS_FOLDER)
-    for file in matching_files(TASKS_FOLDER, pattern) if pattern else ():
+    spec, watched = read_task_file(path), (sources.DATA_FOLDER, TASKS_FOLDER)
+    files = matching_files(TASKS_FOLDER, spec.data) if spec.data else []
+    for file in [*files, *(TASKS_FOLDER / table.file for table in spec.participants)]:
         if not any(file.resolve().is_relative_to(folder.resolve()) for folder in watched):
             raise CogsmithError(f"DVC would not see {file} change. Move it into data/.")
     return path, None
 
 
-def study_task(params: Params, name: str) -> Task:
-    return load_task(*task_source(params, name))
+def study_task(params: Params, name: str, docs: Path | None = None) -> Task:
+    return load_task(*task_source(params, name), docs, ledger=Ledger(Path(), name))
+
+
+def record_test(name: str, by: str, models: Sequence[Model]) -> None:
+    """In the real study, so that an experiment in a copy of it counts too."""
+    record_scoring(Ledger(study_root(), name), by, models)
 
 
 def public_source(params: Params, name: str) -> str | None:

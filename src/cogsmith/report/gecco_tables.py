@@ -8,8 +8,9 @@ import pandas as pd
 
 from cogsmith.checks.predictive import agreement
 from cogsmith.checks.recovery import Recovery
+from cogsmith.inference.comparison import table_caution
 from cogsmith.report import figures, published
-from cogsmith.report.sections import Code, Item, Picture
+from cogsmith.report.sections import Code, Item, Picture, Prose
 from cogsmith.report.tables import Table
 from cogsmith.search.record import Search
 from cogsmith.search.verdict import WINNER
@@ -52,7 +53,15 @@ def findings(discoveries: Sequence[Discovery]) -> tuple[list[str], list[str]]:
         f"main rival in {outcomes.count('better')}, worse in {outcomes.count('worse')}, and not "
         f"clearly either (p >= 0.05) in {outcomes.count('level')}."
     )
-    return ([summary] if discoveries else []), lines
+    return ([summary, *_table_cautions(discoveries)] if discoveries else []), lines
+
+
+def _table_cautions(discoveries: Sequence[Discovery]) -> list[str]:
+    return [
+        f"Caution about the winner of {found.name}: {caution}."
+        for found in discoveries
+        if found.search.winner and (caution := table_caution(found.search.winner.model))
+    ]
 
 
 def on_validation(discoveries: Sequence[Discovery]) -> Table:
@@ -76,7 +85,13 @@ def on_validation(discoveries: Sequence[Discovery]) -> Table:
         f"{d.name}: the LLM wrote no valid new model." for d in discoveries if not d.search.winner
     ]
     title = f"GeCCo on the validation participants: mean {metric.upper()}, lower is better"
-    return Table("validation", title, pd.DataFrame(rows), tuple(notes), headline=True)
+    return Table(
+        "validation",
+        title,
+        pd.DataFrame(rows),
+        (*notes, *_table_cautions(discoveries)),
+        headline=True,
+    )
 
 
 def on_test(discoveries: Sequence[Discovery]) -> Table:
@@ -102,7 +117,9 @@ def on_test(discoveries: Sequence[Discovery]) -> Table:
         *(f"{found.name}: {note}" for found in discoveries for note in found.verdict["notes"]),
     ]
     title = f"GeCCo on the test participants: mean {metric.upper()} (SEM)"
-    return Table("test", title, pd.DataFrame(rows), tuple(notes), headline=True)
+    return Table(
+        "test", title, pd.DataFrame(rows), (*notes, *_table_cautions(discoveries)), headline=True
+    )
 
 
 def _mean(row: dict[str, Any], metric: str) -> str:
@@ -112,6 +129,8 @@ def _mean(row: dict[str, Any], metric: str) -> str:
 def details(found: Discovery) -> list[Item]:
     search, name, task = found.search, found.name, found.task
     items: list[Item] = [f"{task}, by {search.label}"]
+    if sample := found.verdict.get("sample"):
+        items.append(Prose(f"{name}-sample", f"{task}: how the data was read", sample))
     if search.winner:
         metric, rival = search.settings.metric, found.verdict["rival_on_validation"]
         levels = {"template": search.template.mean(metric), rival["name"]: rival[f"mean_{metric}"]}

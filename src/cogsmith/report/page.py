@@ -12,7 +12,11 @@ _TYPES = {"png": "image/png", "pdf": "application/pdf", "csv": "text/csv", "tex"
 
 
 def render_page(
-    folders: Sequence[Path], simulated: bool, not_run: Sequence[str], provenance: Mapping[str, str]
+    folders: Sequence[Path],
+    simulated: bool,
+    not_run: Sequence[str],
+    provenance: Mapping[str, str],
+    warnings: Sequence[str] = (),
 ) -> str:
     """From the folders of saved sections."""
 
@@ -30,6 +34,7 @@ def render_page(
             ],
             simulated=simulated,
             not_run=not_run,
+            warnings=warnings,
             provenance=provenance,
             embedded=embedded,
         )

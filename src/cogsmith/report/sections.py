@@ -26,7 +26,14 @@ class Code:
     source: str
 
 
-Item = Table | Picture | Code | str  # text is a heading
+@dataclass(frozen=True)
+class Prose:
+    name: str
+    title: str
+    lines: Sequence[str]
+
+
+Item = Table | Picture | Code | Prose | str  # text is a heading
 
 
 @dataclass(frozen=True)
@@ -61,6 +68,8 @@ class Section:
                 }
             elif isinstance(item, Picture):
                 save_figure(item.figure, f"{entry['title']}\n{recipe}", folder / item.name)
+            elif isinstance(item, Prose):
+                entry["lines"] = item.lines
             else:
                 write_text(folder / f"{item.name}.py", item.source)
                 entry["source"] = item.source

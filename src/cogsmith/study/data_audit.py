@@ -30,8 +30,9 @@ from cogsmith.pipeline.sources import (
 from cogsmith.pipeline.stages.logs import tracker
 from cogsmith.storage import file_hash, fingerprint
 from cogsmith.study.pulling import data_files, require_pulled_data
+from cogsmith.tasks.columns import BLOCK, FILE, PARTICIPANT
 from cogsmith.tasks.task_file import read_task_file
-from cogsmith.tasks.trial_files import BLOCK, PARTICIPANT, matching_files, read_rows
+from cogsmith.tasks.trial_files import matching_files, read_rows
 
 
 @dataclass(frozen=True)
@@ -102,9 +103,15 @@ def _own(params: Params, name: str) -> _Dataset:
         )
 
     def rows() -> pd.DataFrame:
-        return read_rows(read_task_file(task_source(params, name)[0]), files()).drop(columns=BLOCK)
+        spec = read_task_file(task_source(params, name)[0])
+        return read_rows(spec, files(), TASKS_FOLDER).cells.drop(columns=[BLOCK, FILE])
 
-    return _Dataset(name, source, files, rows, partial(study_task, params, name))
+    def with_people() -> list[Path]:
+        spec = read_task_file(task_source(params, name)[0])
+        people = [TASKS_FOLDER / table.file for table in spec.participants]
+        return files() + [path for path in people if path.is_file()]
+
+    return _Dataset(name, source, with_people, rows, partial(study_task, params, name))
 
 
 def _describe(dataset: _Dataset, notes: list[str]) -> dict[str, object]:

@@ -1,29 +1,24 @@
 """Drafts a task file from a table's columns. The user says what they mean, and in what order."""
 
 import json
-import keyword
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from cogsmith.datasets import tables
+from cogsmith.datasets.formats import ENDINGS, Reading, Sheet, of_preferred_format, read_sheets
 from cogsmith.errors import CogsmithError
+from cogsmith.study import guesses
+from cogsmith.tasks import columns, identity
+from cogsmith.tasks.reshaping import lengthen
 from cogsmith.tasks.task import built_in_tasks
-from cogsmith.tasks.task_file import RESERVED
-from cogsmith.tasks.trial_files import natural_order
 
-_MAX_CODES = 12
-_ROLES = {
-    "participant": r"(participant|subject|subj|sub|p)?_?(id|nr|number)?",
-    "block": r"blocks?(_?(id|nr|number))?",
-}
-_CHOICE = r"choice|chose|response|keys?$|action|decision"
-_CLOCK = r"(^|[_.])(rt|time|started|stopped|date|trials?|thisn|index|unnamed:?)($|[_.])"
+_FEWEST_WIDE = 3  # numbered columns of a kind
 _HEADING = """\
 # A draft, guessed from the columns. Before you remove `draft: true`:
 # 1. Make each choice a `choose`, and move its codes for no response from `options` to `missed`.
@@ -41,31 +36,110 @@ class Draft:
     remarks: Sequence[str] = ()
 
 
-def draft_from_trials(source: Path, encoding: str) -> Draft:
+def draft_from_trials(source: Path, reading: Reading) -> Draft:
     """From one table, or from a folder with one for each participant."""
-    paths = [source]
-    if source.is_dir():
-        paths = sorted(p for p in source.iterdir() if p.suffix.lower() in tables.ENDINGS)
-        if len({path.suffix for path in paths}) != 1:
-            raise CogsmithError(
-                f"{source} should hold files of one kind: {', '.join(tables.ENDINGS)}."
-            )
-    cells = pd.concat([tables.read_table(path, (), encoding) for path in paths]).fillna("")
-    name = task_name(source.resolve().stem)
+    paths = _tables_in(source)
+    reading = _with_extra_headers_skipped(paths, reading)
+    sheets = _read(paths, reading)
+    cells = pd.concat([sheet.cells for sheet in sheets]).fillna("")
     keys: dict[str, Any] = {"description": "What participants were told, saw and did."}
-    for role, pattern in _ROLES.items():
-        if found := [c for c in cells if re.fullmatch(pattern, tables.column_key(c))]:
-            keys[role] = found[0]
-    columns = [
-        column
-        for column in cells
-        if column not in keys.values() and not re.search(_CLOCK, tables.column_key(column))
-        if tables.labels(cells[column]).nunique() > 1
+    participant = columns.id_column(
+        name for name in cells if not tables.is_empty(cells[name]).all()
+    )
+    if wide := _wide_patterns(cells, participant):
+        keys["wide"] = wide
+        cells = pd.concat([lengthen(x.cells, wide, x.name) for x in sheets]).fillna("")
+        cells = cells.drop(columns=columns.FILE)
+    elif participant and cells[participant].nunique() > len(cells) / 2:  # it numbers the rows
+        participant = None
+    if participant:
+        keys["participant"] = participant
+    elif pattern := identity.pattern_for_parts([Path(sheet.name).stem for sheet in sheets]):
+        keys["participant"] = {"from_file": pattern}
+    cells, filters = guesses.row_filters(cells, participant)
+    keys |= {**filters, "splits": {"seed": 0}}
+    people = cells[participant] if participant else cells.index.to_frame()["source"]
+    steps = guesses.draft_steps(cells, guesses.step_columns(cells, people, [participant or ""]))
+    if not steps:
+        raise CogsmithError(
+            f"No column of {source} looks like part of a trial. It has "
+            f"{tables.listed(map(repr, cells), 30)}. If that is not its header, give the header's "
+            "row with --header."
+        )
+    remarks = []
+    if not any("choose" in step for step in steps.values()):
+        remarks.append("No column is named like a choice, so the draft has none yet.")
+    name = task_name(source.resolve().name.partition(".")[0])
+    text = task_text(name, paths, reading, keys, steps)
+    for block in columns.named_like(columns.BLOCK_NAMES, cells)[:1]:
+        sessions = [
+            x
+            for x in columns.named_like(columns.SESSION_NAMES, cells)
+            if cells[x].groupby(people).nunique().max() > 1
+        ]
+        text += (
+            "# Models never restart unless you say so. If people began afresh in each block,\n"
+            "# remove the next #. Leave it if blocks are only breaks, or hidden reversals.\n"
+            f"# block: {json.dumps([*sessions, block] if sessions else block)}\n"
+        )
+    unused = [c for c in cells if c not in steps and c != participant]
+    text += f"# Other columns: {json.dumps(unused)}\n"
+    return Draft(name, paths, {f"{name}.yaml": text}, remarks=remarks)
+
+
+def _tables_in(source: Path) -> list[Path]:
+    if not source.is_dir():
+        return [source]
+    files = [path for path in source.iterdir() if path.is_file() and path.name[0] not in ".~"]
+    if not (paths := of_preferred_format(sorted(files))):
+        raise CogsmithError(f"{source} holds no file that ends in {', '.join(ENDINGS)}.")
+    return paths
+
+
+def _read(paths: Sequence[Path], reading: Reading) -> list[Sheet]:
+    sheets = [
+        x for path in paths for x in read_sheets(path, (), reading, path.name) if len(x.cells)
     ]
-    steps = draft_steps(cells, columns)
-    unused = [c for c in cells if c not in steps and c not in keys.values()]
-    text = task_text(name, paths, encoding, keys, steps)
-    return Draft(name, paths, {f"{name}.yaml": f"{text}# Other columns: {json.dumps(unused)}\n"})
+    if not sheets:
+        raise CogsmithError(f"There are no rows in {tables.listed(paths)}.")
+    longest = max(sheets, key=lambda sheet: len(sheet.cells))
+    if reading.header is None and _lacks_header(longest.cells):
+        raise CogsmithError(
+            f"{longest.name} seems to have no header: it begins with "
+            f"{tables.listed(longest.cells.columns)}. Name its columns in order, as in --header "
+            "choice,reward,rt, or give the header's row, as in --header 4."
+        )
+    return sheets
+
+
+def _lacks_header(cells: pd.DataFrame) -> bool:
+    """Its names are numbers, or come again in their columns."""
+    is_repeat = cells == cells.columns.to_numpy()
+    comes_again = is_repeat[~is_repeat.all(axis=1)].any()
+    return sum(tables.is_number(name) or comes_again[name] for name in cells) >= cells.shape[1] / 2
+
+
+def _with_extra_headers_skipped(paths: Sequence[Path], reading: Reading) -> Reading:
+    """Under its header, Qualtrics has a row of questions and, as text, one of ids."""
+    if reading.header or reading.skip_rows:
+        return reading
+    first = read_sheets(paths[0], (), reading, paths[0].name)[0].cells
+    if not len(first):
+        return reading
+    top = first.iloc[:2, 0]
+    is_extra = top.str.startswith('{"ImportId"') | (top == "Start Date")
+    rows = top.index.get_level_values(1)[is_extra].tolist()
+    return reading.changed(skip_rows=[*range(2, max(rows) + 1)]) if rows else reading
+
+
+def _wide_patterns(cells: pd.DataFrame, participant: str | None) -> dict[str, str]:
+    """For a table with about one row a person, and columns that differ in a number."""
+    if not participant or cells[participant].nunique() <= len(cells) / 2:
+        return {}
+    numbered = [name for name in cells if re.search(r"\d", name) and not re.search(r"[{}*]", name)]
+    counts = Counter(re.sub(r"\d+", "{trial}", name, count=1) for name in numbered)
+    patterns = [x for x, n in counts.items() if n == max(counts.values()) >= _FEWEST_WIDE]
+    return {x.replace("{trial}", "").strip("_-. ") or "response": x for x in patterns}
 
 
 def task_name(text: str) -> str:
@@ -73,38 +147,22 @@ def task_name(text: str) -> str:
     return f"my_{name}" if name in built_in_tasks() else name
 
 
-def draft_steps(cells: pd.DataFrame, columns: Sequence[str]) -> dict[str, dict[str, Any]]:
-    """By column. One of free text is left out."""
-    steps, taken = {}, set(RESERVED)
-    for column in columns:
-        values = cells[column][~tables.is_empty(cells[column])]
-        codes = sorted(set(tables.labels(values)), key=natural_order)
-        written = [int(code) if re.fullmatch(r"-?[0-9]+", code) else code for code in codes]
-        name = re.sub(r"^[^a-z]+", "", re.sub(r"[^a-z0-9]+", "_", column.lower())).strip("_") or "x"
-        while name in taken or keyword.iskeyword(name):
-            name += "_"
-        taken.add(name)
-        header = {} if name == column else {"column": column}
-        if 2 <= len(codes) <= _MAX_CODES and re.search(_CHOICE, tables.column_key(column)):
-            steps[column] = {"choose": name, **header, "options": written, "missed": []}
-        elif np.isfinite(tables.parse_numbers(values, decimal_comma=True)).all():
-            steps[column] = {"see": name, **header}
-        elif len(codes) <= _MAX_CODES:
-            steps[column] = {"see": name, **header, "levels": written}
-    return steps
-
-
 def task_text(
     name: str,
     paths: Sequence[Path],
-    encoding: str,
+    reading: Reading,
     keys: Mapping[str, Any],
     steps: Mapping[str, Mapping[str, Any]],
 ) -> str:
     """Values are written as JSON, which is also YAML, so that a header can never become a key."""
     files = paths[0].name if len(paths) == 1 else f"*{paths[0].suffix}"
-    values = {"draft": True, "format": 1, "name": name, "data": f"../data/{name}/{files}"}
-    values |= {"encoding": encoding} if encoding != "utf-8-sig" else {}
+    values: dict[str, Any] = {
+        "draft": True,
+        "format": 1,
+        "name": name,
+        "data": f"../data/{name}/{files}",
+    }
+    values |= reading.model_dump(exclude_defaults=True)
 
     def entry(key: str, value: Any) -> str:
         return f"{key}: {json.dumps(value)}"

@@ -14,6 +14,7 @@ from cogsmith.pipeline.stamps import write_stamps
 from cogsmith.settings import profile_path, yaml_text
 from cogsmith.storage import write_text
 from cogsmith.study.tools import run_tool
+from cogsmith.tasks.ledger import SCORINGS_FOLDER
 
 LITTER = (".DS_Store", "Thumbs.db", "__pycache__")  # no change to a folder, for git or DVC
 _IGNORED = "/data/\n/outputs/\n/studies/\n/mlruns/*\n!/mlruns/.gitkeep\n/.cogsmith/\n"
@@ -44,7 +45,8 @@ def make_study(
         (folder / "mlflow.db").symlink_to(Path("mlruns", "mlflow.db"))  # for a bare `mlflow ui`
     write_text(folder / PIPELINE, pipeline_text())
     write_stamps(folder)
-    write_text(folder / "tasks" / ".gitkeep", "")
+    for name in ("tasks", SCORINGS_FOLDER):
+        write_text(folder / name / ".gitkeep", "")
     write_text(folder / ".gitignore", _IGNORED)
     ignore_litter(folder)
     write_text(

@@ -1,10 +1,12 @@
 """`cogsmith init`: a study with an example task, or one made from a user's own files."""
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from cogsmith.console import say
 from cogsmith.datasets.fetch import DataUnavailable, fetch_data
+from cogsmith.datasets.formats import Reading
 from cogsmith.datasets.sources import DATA_FOLDER
 from cogsmith.errors import CogsmithError
 from cogsmith.pipeline.sources import TASKS_FOLDER
@@ -32,16 +34,23 @@ def init_study(
     simulated: bool = False,
     source: str | Path | None = None,
     encoding: str = "utf-8-sig",
+    header: int | Sequence[str] | None = None,
+    skip_rows: Sequence[int] = (),
+    table: str | None = None,
 ) -> Path:
     """Makes a study in a new or empty folder: on the public data, on simulated data, or on
-    `source`, which is a table of trials, a folder of them, or the GeCCo authors' config.yaml."""
+    `source`, which is a table of trials, a folder of them, or the GeCCo authors' config.yaml.
+
+    `encoding` and the arguments after it say how to read `source`, as in a task file.
+    """
     folder = Path(folder)
     profile_path(profile)
     require_new(folder)
     if source is not None:
         if simulated:
             raise CogsmithError("Give either your own data or --simulated.")
-        return _from_own_data(folder, profile, Path(source), encoding)
+        given = {"encoding": encoding, "header": header, "skip_rows": skip_rows, "table": table}
+        return _from_own_data(folder, profile, Path(source), Reading.parse(given))
     make_study(folder, profile, simulated)
     if not simulated:
         try:
@@ -55,9 +64,9 @@ def init_study(
     return folder
 
 
-def _from_own_data(folder: Path, profile: str, source: Path, encoding: str) -> Path:
+def _from_own_data(folder: Path, profile: str, source: Path, reading: Reading) -> Path:
     is_config = source.suffix.lower() in (".yaml", ".yml")
-    draft = (draft_from_config if is_config else draft_from_trials)(source, encoding)
+    draft = (draft_from_config if is_config else draft_from_trials)(source, reading)
     changes = {**_NO_PUBLIC_DATA, "tasks": [draft.name], **draft.params}
     changes["controls"] = {"llms": [], "tasks": [], "readers": []}
     make_study(folder, profile, changes=changes)

@@ -8,13 +8,15 @@ import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
 from cogsmith.datasets import tables
+from cogsmith.datasets.formats import Reading, read_sheet
 from cogsmith.errors import CogsmithError
 from cogsmith.inference.fitting import FitSettings
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.search.settings import SearchSettings
 from cogsmith.settings import read_yaml
-from cogsmith.study.drafts import Draft, draft_steps, task_name, task_text
-from cogsmith.tasks.task_file import Code
+from cogsmith.study.drafts import Draft, task_name, task_text
+from cogsmith.study.guesses import draft_steps
+from cogsmith.tasks.steps import Code
 
 _SEARCH = {
     "loop.max_iterations": "iterations",
@@ -45,13 +47,13 @@ class _Config:
             raise CogsmithError(f"`{key}` in {self.path}: {error.errors()[0]['msg']}.") from None
 
 
-def draft_from_config(path: Path, encoding: str) -> Draft:
+def draft_from_config(path: Path, reading: Reading) -> Draft:
     config, remarks = _Config(path), list[str]()
     name = task_name(config.take("task.name", str, path.stem))
     data = _find_data(path, config.take("data.path", str))
     participant = config.take("data.id_column", str)
     columns = config.take("data.input_columns", list[str])
-    cells = tables.read_table(data, [participant, *columns], encoding)
+    cells = read_sheet(data, [participant, *columns], reading).cells
     tables.require_columns(cells, [participant, *columns], data)
     steps = draft_steps(cells, columns)
     remarks += [
@@ -59,12 +61,12 @@ def draft_from_config(path: Path, encoding: str) -> Draft:
     ]
     names = {column: step.get("choose") or step["see"] for column, step in steps.items()}
 
-    keys = {
+    keys: dict[str, Any] = {
         "description": config.take("task.description", str, "").strip(),
         "participant": participant,
     }
-    if splits := config.take("data.splits", dict[str, list[Code] | str], {}):
-        keys["splits"] = _splits(splits, cells[participant])
+    splits = config.take("data.splits", dict[str, list[Code] | str], {})
+    keys["splits"] = _splits(splits, cells[participant]) if splits else {"seed": 0}
     labels = config.take("data.value_mappings", dict[str, dict[Code, Code]], {})
     keys["labels"] = {
         names[c]: {str(k): str(x) for k, x in own.items()}
@@ -80,7 +82,7 @@ def draft_from_config(path: Path, encoding: str) -> Draft:
     elif narrative:
         keys["narrative"] = re.sub(r"{([^{}]+)}", lambda found: f"{{{names[found[1]]}}}", narrative)
 
-    files = {f"{name}.yaml": task_text(name, [data], encoding, keys, steps)}
+    files = {f"{name}.yaml": task_text(name, [data], reading, keys, steps)}
     if template := config.take("llm.template_model", str, ""):
         files[f"{name}_likelihood.py"] = template
         remarks.append(

@@ -9,6 +9,7 @@ from cogsmith.console import printable, say
 from cogsmith.datasets.fetch import DataUnavailable, fetch_data
 from cogsmith.datasets.sources import DATA_FOLDER
 from cogsmith.errors import CogsmithError
+from cogsmith.inference.scorings import repeated_scorings
 from cogsmith.pipeline.params import PAGE, PARAMS, REPORT, Params, read_params
 from cogsmith.pipeline.sources import public_source
 from cogsmith.storage import STUDIES, atomic_path
@@ -31,6 +32,8 @@ def run_pipeline(profile: str | None = None) -> None:
             continue
         if summary := (study / REPORT / section / "summary.txt").read_text("utf-8"):
             print(f"\n{printable(summary)}", end="")
+    for line in repeated_scorings(study):
+        print(f"\n{printable(line)}")
     if not failed:
         print(f"\nThe report: {study / PAGE}. The runs: `cogsmith ui`.")
     if params.simulated:

@@ -41,6 +41,7 @@ participant: agent
 trial:
   - {choose: choice, options: [left, right]}
   - {see: reward, simulate: {given: [choice], probability: [0.3, 0.5]}}
+splits: {seed: 0}
 template: delta_rule
 """
 

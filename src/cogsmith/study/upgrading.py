@@ -23,6 +23,7 @@ from cogsmith.pipeline.stamps import PIPELINE_KEY, read_stamps, stamps_are_curre
 from cogsmith.settings import read_yaml
 from cogsmith.storage import WORK, fingerprint, work_folder, write_text
 from cogsmith.study import version_1
+from cogsmith.study.early_ledger import start_ledger
 from cogsmith.study.folder import ignore_litter
 from cogsmith.study.tools import tool_environment
 
@@ -84,6 +85,7 @@ def _migrate() -> tuple[str, ...]:
     changed = [str(path) for path in rewritten]
     if not stamps_are_current():
         changed.append(str(STAMPS))
+    start_ledger(params)
     if is_old:
         ignore_litter(Path())
     if rewritten:

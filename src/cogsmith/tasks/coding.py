@@ -9,11 +9,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cogsmith.datasets import tables
+from cogsmith.datasets.numbers import numbers
 from cogsmith.errors import CogsmithError
 from cogsmith.storage import seed_from
-from cogsmith.tasks.layout import Choice, Field, Floats, Layout
-from cogsmith.tasks.task_file import Choose, Code, Grid, See, TaskFile, grid_shape, leaves
-from cogsmith.tasks.trial_files import BLOCK, PARTICIPANT
+from cogsmith.tasks.columns import BLOCK, PARTICIPANT
+from cogsmith.tasks.layout import NOT_ASKED, Choice, Field, Floats, Layout
+from cogsmith.tasks.responses import was_asked
+from cogsmith.tasks.steps import FLAG, Choose, Codebook, Grid, See, grid_shape, leaves
+from cogsmith.tasks.task_file import TaskFile
+
+_NUMBERS = Codebook()
 
 
 def layout_of(spec: TaskFile) -> Layout:
@@ -37,20 +42,10 @@ def layout_of(spec: TaskFile) -> Layout:
     return Layout(width, tuple(fields), tuple(choices), dict(spec.constants))
 
 
-def complete_trials(spec: TaskFile, cells: pd.DataFrame) -> pd.Series:
-    """Which rows have every response."""
-    complete = pd.Series(True, index=cells.index)
-    for step in spec.trial:
-        if isinstance(step, Choose):
-            complete &= Coder.positions(cells[step.source], step.options).notna()
-    return complete
-
-
 @dataclass(frozen=True)
 class Coder:
     spec: TaskFile
     cells: pd.DataFrame  # complete trials only
-    decimal_comma: bool
 
     def rows(self, skipped: NDArray[np.int64]) -> Floats:
         layout, n = layout_of(self.spec), len(self.cells)
@@ -58,35 +53,46 @@ class Coder:
         rows[:, 0] = skipped
         for step in self.spec.trial:
             if isinstance(step, See):
-                seen = self.grid(step.source, step.levels, step.optional)
-                seen = self.relabel_axes(seen, [step.by_option] if step.by_option else [])
+                seen = self.relabel_axes(
+                    self.seen(step), [step.by_option] if step.by_option else []
+                )
                 rows[:, layout.field(step.name).span] = seen.reshape(n, -1)
                 continue
             slots = layout.choice(step.name)
-            written = self.grid(step.source, step.options).astype(int)
-            choice = self.orders[step.name].argsort(axis=1)[np.arange(n), written]
+            written = self.seen(step).astype(int)
+            asked = written != NOT_ASKED
+            choice = self.orders[step.name].argsort(axis=1)[np.arange(n), written * asked]
             mask = np.ones((n, len(step.options)))
             if step.available:
                 given = [
                     rows[:, layout.field(name).offset].astype(int) for name in step.available.given
                 ]
                 mask = self.masks(step)[(np.arange(n), *given)]
-            unavailable = pd.Series(mask[np.arange(n), choice] == 0, index=self.cells.index)
+            unavailable = pd.Series(
+                asked & (mask[np.arange(n), choice] == 0), index=self.cells.index
+            )
             tables.refuse(self.cells[step.source], unavailable, "was chosen, but was not available")
-            scored = self.grid(step.scored_if, (0, 1)) if step.scored_if else np.ones(n)
-            rows[:, slots.chosen] = choice
-            rows[:, slots.scored] = scored
-            rows[:, slots.mask] = mask
+            scored = self.grid(step.scored_if, FLAG) if step.scored_if else np.ones(n)
+            rows[:, slots.chosen] = np.where(asked, choice, NOT_ASKED)
+            rows[:, slots.scored] = scored * asked
+            rows[:, slots.mask] = np.where(asked[:, None], mask, 1)
         return rows
+
+    def seen(self, step: Choose | See) -> Floats:
+        """A step's value in every trial, before any relabelling."""
+        if isinstance(step, See):
+            return self.grid(step.source, step.codebook, step.may_be_absent)
+        positions = step.codebook.positions(self.cells[step.source])
+        return np.where(was_asked(self.spec, step, self.cells), positions, NOT_ASKED)
 
     def masks(self, step: Choose) -> Floats:
         assert step.available
-        masks = self.grid(step.available.mask, (0, 1))
+        masks = self.grid(step.available.mask, FLAG)
         return self.relabel_axes(masks, [*step.available.given, step.name])
 
-    def grid(self, grid: Grid, codes: Sequence[Code] = (), optional: bool = False) -> Floats:
+    def grid(self, grid: Grid, codebook: Codebook = _NUMBERS, optional: bool = False) -> Floats:
         """A grid's value in every trial: (trials, *shape). With codes, their positions."""
-        columns = [self._leaf(leaf, codes, optional) for leaf in leaves(grid)]
+        columns = [self._leaf(leaf, codebook, optional) for leaf in leaves(grid)]
         return np.stack(columns, axis=1).reshape(len(self.cells), *grid_shape(grid))
 
     def relabel_axes(self, table: Floats, steps: Sequence[str]) -> Floats:
@@ -114,22 +120,19 @@ class Coder:
                 orders[step.name] = by_block[block_of_trial]
         return orders
 
-    @staticmethod
-    def positions(column: pd.Series, codes: Sequence[Code]) -> pd.Series:
-        """Each cell's place among the codes, or NaN."""
-        return tables.labels(column).map({tables.label(code): i for i, code in enumerate(codes)})
-
-    def _leaf(self, leaf: str | float, codes: Sequence[Code], optional: bool) -> Floats:
+    def _leaf(self, leaf: str | float, codebook: Codebook, optional: bool) -> Floats:
+        codes = list(codebook.names)
         if not isinstance(leaf, str):
-            value = self.positions(pd.Series([str(leaf)]), codes)[0] if codes else leaf
-            if np.isnan(value):
-                raise CogsmithError(f"In the task file, {leaf} is not one of {list(codes)}.")
+            value = codebook.labels().get(tables.label(leaf)) if codes else leaf
+            if value is None:
+                raise CogsmithError(f"In the task file, {leaf} is not one of {codes}.")
             return np.full(len(self.cells), value, float)
         tables.require_columns(self.cells, [leaf], "The data")
         column = self.cells[leaf]
-        values = self.positions(column, codes) if codes else None
-        if values is None:
-            return np.asarray(tables.numbers(column, self.decimal_comma, optional), float)
-        unknown = values.isna() & ~(tables.is_empty(column) & optional)
-        tables.refuse(column, unknown, f"is not one of {list(codes)}")
+        is_missed = codebook.is_missed(column)
+        if not codes:
+            return np.asarray(numbers(column.mask(is_missed, ""), optional), float)
+        values = codebook.positions(column)
+        unknown = values.isna() & ~((tables.is_empty(column) | is_missed) & optional)
+        tables.refuse(column, unknown, f"is not one of {codes}")
         return np.asarray(values.fillna(-1), float)

@@ -1,5 +1,6 @@
 """Choice rates as a task: each problem is a block of one trial, and one parameter set fits all."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cogsmith.choice.problems import Problem, problems_in
-from cogsmith.choice.scoring import hold_out, targets_in
+from cogsmith.choice.scoring import MIN_GROUPS_IN_FOLD, hold_out, targets_in
 from cogsmith.datasets.choice_table import DAYS_IN
 from cogsmith.storage import fingerprint
 from cogsmith.tasks.layout import Choice, Field, Floats, Layout, Trials
@@ -30,6 +31,24 @@ def split_problems(table: pd.DataFrame) -> ProblemSplits:
     groups = np.random.default_rng(0).permutation(np.unique(rest["group"]))
     shown = rest["group"].isin(groups[: min(_PROMPT_GROUPS, len(groups) // 10)])
     return ProblemSplits(rest[shown], rest[~shown], table[held])
+
+
+def splits_of_search(
+    table: pd.DataFrame, seen: Sequence[str], n_choices: int
+) -> ProblemSplits | None:
+    """The splits of a stored search, which an earlier release may have drawn otherwise. `seen` has
+    its prompt's problems and then those of validation, which had `n_choices`."""
+    ids = pd.Series(problem_ids(table), table.index)
+    if not set(seen) <= set(ids):
+        return None
+    weights = table["count"].fillna(1).groupby(ids).mean()[list(seen)]
+    n_shown = np.abs(weights[::-1].cumsum()[::-1].to_numpy() - n_choices).argmin()
+    fitted = ids.isin(seen[n_shown:])
+    shown = ids.isin(seen[:n_shown]) & ~fitted
+    unseen = ~table["group"].isin(table["group"][fitted | shown])
+    if unseen.sum() < MIN_GROUPS_IN_FOLD:
+        return None
+    return ProblemSplits(table[shown], table[fitted], table[unseen])
 
 
 def problem_ids(table: pd.DataFrame) -> list[str]:

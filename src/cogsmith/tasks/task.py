@@ -1,21 +1,31 @@
 """A task with its data: the participants and their splits."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from cogsmith.console import say
 from cogsmith.datasets import sources, tables
 from cogsmith.errors import CogsmithError
-from cogsmith.tasks.coding import Coder, complete_trials, layout_of
+from cogsmith.tasks import responses
+from cogsmith.tasks.coding import Coder, layout_of
+from cogsmith.tasks.columns import BLOCK, PARTICIPANT, SIMULATED_FROM, joined
+from cogsmith.tasks.identity import matching_ids
 from cogsmith.tasks.layout import Layout, Trials
+from cogsmith.tasks.ledger import Ledger, splits_file
+from cogsmith.tasks.outcomes import Learning, check_numbers, learning_in
+from cogsmith.tasks.rules import Mismatch, mismatches
+from cogsmith.tasks.sequence import arrange
+from cogsmith.tasks.splits import SPLITS, assign_splits
 from cogsmith.tasks.task_file import Splits, TaskFile, read_task_file
-from cogsmith.tasks.trial_files import BLOCK, PARTICIPANT, arrange, matching_files, read_rows
+from cogsmith.tasks.trial_files import Rows, matching_files, read_rows
 
 BUILT_IN = Path(__file__).with_name("builtin")
-SPLITS = ("prompt", "validation", "test")
+_MOST_STRATA = 12
 
 
 @dataclass(frozen=True)
@@ -23,10 +33,16 @@ class Task:
     spec: TaskFile
     folder: Path
     layout: Layout
+    rows: Rows  # as they were read
     cells: pd.DataFrame  # every kept row as text, in order
     complete: pd.Series  # which of those rows had every response
     coder: Coder
     everyone: tuple[Trials, ...]  # in the order of `coder.cells`
+    learning: Learning
+    notes: tuple[str, ...]  # on what was assumed or left out
+    n_expectations: int  # that were checked
+    is_published: bool  # a public dataset, as pinned
+    ledger: Ledger | None  # in a study
 
     @property
     def name(self) -> str:
@@ -44,10 +60,64 @@ class Task:
     def ids_in(self, split: str) -> list[str]:
         if split not in SPLITS:
             raise CogsmithError(f"There is no split {split!r}; there are {', '.join(SPLITS)}.")
-        scored = [person.id for person in self.participants()]
-        return split_ids(scored, self.spec.splits, set(self.cells[PARTICIPANT]) - set(scored))[
-            split
-        ]
+        return [person.id for person in self.everyone if self.splits.get(person.id) == split]
+
+    @cached_property
+    def splits(self) -> dict[str, str]:
+        """Each participant's. In a study, the first look at them freezes them."""
+        if not self.ledger:
+            return self._assign({})
+        settings = self.spec.splits or Splits(prompt=0, validation=0)
+        seed = (settings.seed or 0) if settings.is_random else None
+        method = {"seed": seed, "stratify": list(settings.stratify)}
+        frozen = self.ledger.frozen(method)
+        if frozen.items() >= (assigned := self._assign(frozen)).items():
+            return assigned
+        with self.ledger.locked():
+            frozen = self.ledger.frozen(method)
+            assigned = self._assign(frozen)
+            self.ledger.freeze(frozen | assigned, method)
+        return assigned
+
+    def describe_splits(self) -> str:
+        counts, settings = Counter(self.splits.values()), self.spec.splits
+        how = "in order of id, or as listed"
+        if settings and settings.is_random:
+            how = f"at random with seed {settings.seed or 0}"
+            how += f", stratified by {' and '.join(settings.stratify)}" if settings.stratify else ""
+        line = f"Splits: {', '.join(f'{counts[split]} {split}' for split in SPLITS)}; {how}."
+        if self.ledger:
+            line += f" They are frozen in {splits_file(self.ledger.name)}."
+            if Counter(self._assign({}).values()) != counts:
+                line += " `splits` asks for other sizes, but places only newcomers: no one moves."
+        return line
+
+    @cached_property
+    def mismatches(self) -> list[Mismatch]:
+        return mismatches(self.coder)
+
+    def require_sound_rules(self) -> None:
+        if ruled_out := [one.message for one in self.mismatches if one.rules_it_out]:
+            raise CogsmithError("\n".join(ruled_out))
+
+    def _assign(self, frozen: dict[str, str]) -> dict[str, str]:
+        ids = [person.id for person in self.participants()]
+        # A spreadsheet may have made 7 of 007 since they were frozen.
+        gone = [name for name in frozen if name not in ids]
+        respelt = zip(ids, matching_ids(ids, gone), strict=True)
+        if self.spec.similar_ids != "different":
+            frozen = {name: frozen[old[0]] for name, old in respelt if old} | frozen
+        left_out = set(self.rows.all_ids) - set(ids)
+        return assign_splits(ids, self.spec.splits, left_out, self._strata(ids), frozen)
+
+    def _strata(self, ids: Sequence[str]) -> dict[str, str]:
+        if not (self.spec.splits and (names := self.spec.splits.stratify)):
+            return {}
+        groups = self.rows.people.loc[list(ids), list(names)].apply(tables.labels)
+        for name, n_values in groups.nunique().items():
+            if n_values > max(_MOST_STRATA, len(ids) // 4):
+                raise CogsmithError(f"`stratify` needs groups, and {name!r} has {n_values} values.")
+        return dict(joined(groups, names, "/"))
 
 
 def built_in_tasks() -> list[str]:
@@ -68,90 +138,74 @@ def load_task(
     data: str | Path | pd.DataFrame | None = None,
     docs: Path | None = None,
     always_validate: bool = False,
+    ledger: Ledger | None = None,
 ) -> Task:
     """Loads and validates a built-in task or a task file. `data` replaces the data that it names,
-    and Data Docs go into `docs`."""
+    and Data Docs go into `docs`. A task file in a study has that study's ledger."""
     path = task_path(task)
-    spec, pinned = read_task_file(path), False
-    if isinstance(data, pd.DataFrame):
-        rows = read_rows(spec, data)
-    elif data is not None:
-        rows = read_rows(spec, matching_files(Path(), str(data)))
-    elif spec.dataset:
-        table = sources.load_dataset(spec.dataset)
-        rows = read_rows(spec, table)
-        rows.attrs["published"] = table.attrs["published"]
-        pinned = table.attrs["published"] and path.is_relative_to(BUILT_IN)
-    elif spec.data:
-        rows = read_rows(spec, matching_files(path.parent, spec.data))
-    else:
-        raise CogsmithError(f"{path} names no data. Add `data:` to it, or pass --data.")
+    spec = read_task_file(path)
+    source, is_published = _source(spec, path, data)
+    rows = read_rows(spec, source, path.parent, is_own_data=data is None)
+    notes = list(rows.notes)
+    spec = responses.with_unasked_choices(spec, rows.cells)
+    cells = responses.with_flags_filled(spec, arrange(spec, rows.cells, notes))
+    n_expectations = 0
     # For a built-in task on its pinned files, the hashes are the check.
-    if docs or always_validate or not pinned:
+    if docs or always_validate or not (is_published and path.is_relative_to(BUILT_IN)):
         from cogsmith.tasks.validation import validate_rows
 
-        rows.attrs["n_expectations"] = validate_rows(spec, rows, docs)
-
-    cells = arrange(spec, rows)
-    complete = complete_trials(spec, cells)
+        n_expectations = validate_rows(spec, cells, docs)
+    responses.check_responses(spec, cells, notes)
+    complete = responses.complete_trials(spec, cells)
     if not complete.any():
         raise CogsmithError("The data has no trial with every response.")
+    coder = Coder(spec, cells[complete])
+    check_numbers(coder, notes)
+    everyone, layout = _coded(coder, cells, complete), layout_of(spec)
+    if not any(person.n_scored(layout) for person in everyone):
+        raise CogsmithError("The data has no scored choice.")
+    # Simulated twins that stand in for people must not be frozen, or count as a test of them.
+    is_stand_in = data is not None and SIMULATED_FROM in cells
+    if not (ledger or is_stand_in or path.is_relative_to(BUILT_IN.parents[1])):
+        ledger = Ledger.of_task_file(path)
+    return Task(
+        spec=spec,
+        folder=path.parent,
+        layout=layout,
+        rows=rows,
+        cells=cells,
+        complete=complete,
+        coder=coder,
+        everyone=everyone,
+        learning=learning_in(coder),
+        notes=tuple(notes),
+        n_expectations=n_expectations,
+        is_published=is_published,
+        ledger=ledger,
+    )
+
+
+def _source(
+    spec: TaskFile, path: Path, data: str | Path | pd.DataFrame | None
+) -> tuple[list[Path] | pd.DataFrame, bool]:
+    """The trials, and whether they are published ones."""
+    if data is not None:
+        return data if isinstance(data, pd.DataFrame) else matching_files(Path(), str(data)), False
+    if spec.dataset:
+        table = sources.load_dataset(spec.dataset)
+        return table, table.attrs["published"]
+    if not spec.data:
+        raise CogsmithError(f"{path} names no data. Add `data:` to it, or pass --data.")
+    return matching_files(path.parent, spec.data), False
+
+
+def _coded(coder: Coder, cells: pd.DataFrame, complete: pd.Series) -> tuple[Trials, ...]:
     misses_so_far = (~complete).groupby(cells[BLOCK]).cumsum()[complete]
     skipped = misses_so_far - misses_so_far.groupby(cells[BLOCK][complete]).shift(fill_value=0)
-    coder = Coder(spec, cells[complete], cells.attrs["decimal_comma"])
-    rows, blocks = coder.rows(skipped.to_numpy()), coder.cells[BLOCK].to_numpy()
+    rows = coder.rows(skipped.to_numpy())
+    blocks = coder.cells[BLOCK].to_numpy()
     everyone = []
     for name, indices in coder.cells.groupby(PARTICIPANT, sort=False).indices.items():
         ends = np.unique(blocks[indices], return_counts=True)[1].cumsum()
         everyone.append(Trials(str(name), rows[indices], tuple(ends.tolist())))
-    loaded = Task(spec, path.parent, layout_of(spec), cells, complete, coder, tuple(everyone))
-    if left_out := set(cells[PARTICIPANT]) - {person.id for person in loaded.participants()}:
-        say(f"Left out, with no scored choice: participant {', '.join(sorted(left_out))}.")
-    if not loaded.participants():
-        raise CogsmithError("The data has no scored choice.")
-    return loaded
-
-
-def describe_data(task: Task) -> str:
-    n_kept, n_filtered = int(task.complete.sum()), task.cells.attrs["n_filtered"]
-    return (
-        f"{task.name}: {len(task.participants())} participants; {n_kept:,} trials kept, "
-        f"{len(task.cells) - n_kept:,} missed, {n_filtered:,} rows filtered"
-    )
-
-
-def split_ids(ids: list[str], splits: Splits | None, unscored: set[str]) -> dict[str, list[str]]:
-    """Without `splits`, about a twelfth is for the prompt and a quarter for validation."""
-    splits = splits or Splits(prompt=max(1, len(ids) // 12), validation=max(1, len(ids) // 4))
-    assigned: dict[str, list[str]] = {}
-    owners: dict[str, str] = {}
-    for split in SPLITS:
-        if isinstance(listed := getattr(splits, split), list):
-            named = [_find_id(code, [*ids, *unscored], split) for code in listed]
-            assigned[split] = [name for name in named if name not in unscored]
-            for name in named:
-                if owners.setdefault(name, split) != split:
-                    raise CogsmithError(
-                        f"Participant {name} is in both the {owners[name]} and the {split} split."
-                    )
-    rest = [name for name in ids if name not in owners]
-    for split in SPLITS:
-        if split not in assigned:
-            count = getattr(splits, split)
-            count = len(rest) if count is None else count
-            if count > len(rest):
-                raise CogsmithError(
-                    f"The {split} split asks for {count} participants, and {len(rest)} are left."
-                )
-            assigned[split], rest = rest[:count], rest[count:]
-    return assigned
-
-
-def _find_id(code: object, ids: list[str], split: str) -> str:
-    """YAML reads 007 as 7, so an id that is not there as written is matched by its number."""
-    matches = [name for name in ids if name == str(code)]
-    matches = matches or [name for name in ids if tables.label(name) == tables.label(code)]
-    if len(matches) != 1:
-        found = f"matches {matches}; quote it" if matches else "is not in the data"
-        raise CogsmithError(f"Participant {code!r} of the {split} split {found}.")
-    return matches[0]
+    return tuple(everyone)

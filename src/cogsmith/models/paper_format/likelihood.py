@@ -14,10 +14,10 @@ from cogsmith.executor import compute
 from cogsmith.models.contract import Bounds, Model
 from cogsmith.models.paper_format import plain_code
 from cogsmith.models.sandbox.client import MEGABYTES, run_in_sandbox
+from cogsmith.tasks.columns import PARTICIPANT
 from cogsmith.tasks.layout import Floats, Trials
+from cogsmith.tasks.steps import Choose, Code, leaves
 from cogsmith.tasks.task import Task
-from cogsmith.tasks.task_file import Choose, Code, leaves
-from cogsmith.tasks.trial_files import PARTICIPANT
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Column:
         """Codes that are numbers come as the file writes them, and others as 0 to n - 1."""
         values = rows[:, self.places]
         if self.codes and not any(isinstance(code, str) for code in self.codes):
-            values = np.array([*self.codes, np.nan], float)[values.astype(int)]
+            values = np.array([*self.codes, np.nan], float)[values.clip(-1).astype(int)]
         return (values.astype(int) if np.all(values % 1 == 0) else values).tolist()
 
 
@@ -44,11 +44,11 @@ class Likelihood:
     def rows_of(self, person: Trials) -> Floats:
         """The participant's rows, and after them the block and order columns."""
         cells = self.task.coder.cells
-        own = cells[cells[PARTICIPANT] == person.id]
+        cells = cells[cells[PARTICIPANT] == person.id]
         extra = []
         for name in _structure(self.task):
-            numbers = pd.to_numeric(own[name], errors="coerce")
-            extra.append(pd.factorize(own[name])[0] if numbers.isna().any() else numbers)
+            numbers = pd.to_numeric(cells[name], errors="coerce")
+            extra.append(pd.factorize(cells[name])[0] if numbers.isna().any() else numbers)
         return np.column_stack([person.rows, *extra])
 
     def arguments(self, rows: Floats) -> dict[str, Any]:
@@ -96,7 +96,7 @@ def bind(model: Model, task: Task, mapping: Mapping[str, str] | None = None) -> 
 
 
 def _structure(task: Task) -> list[str]:
-    return [name for name in (task.spec.block, task.spec.order) if name]
+    return [*task.spec.block, *task.spec.order]
 
 
 def _columns(task: Task) -> dict[str, Column]:

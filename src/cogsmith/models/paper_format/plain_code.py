@@ -4,6 +4,7 @@ People wrote these without the contract in mind, so the allow-list is wider than
 """
 
 import ast
+import json
 import math
 import re
 from collections.abc import Iterator
@@ -30,6 +31,8 @@ _ATTRIBUTES = (allowed.NUMPY | allowed.MATH | allowed.METHODS) | frozenset(
 )
 _REFUSED = (ast.ClassDef, ast.Global, ast.AsyncFunctionDef, ast.Yield, ast.YieldFrom, ast.Match)
 _VECTOR_NAMES = ("parameters", "model_parameters", "params")
+_JIT = re.compile(r"((numba|nb)\.)?n?jit\b")
+_GIVEN = "# Bounds given: "  # a last line that cogsmith adds, so that a fit's source has them
 _NUMBER = r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[-+]?(?:np\.)?inf\w*|[-+]?∞)"
 _PAIR = re.compile(
     rf"[\[(]\s*{_NUMBER}\s*,\s*{_NUMBER}\s*[\])]"
@@ -45,15 +48,22 @@ def is_plain(source: str) -> bool:
 
 
 def checked_tree(source: str) -> ast.Module:
-    """Without a `__main__` block or annotations. Refuses what is outside the allow-list."""
+    """Without a `__main__` block, annotations or Numba. Refuses what is outside the allow-list."""
     tree = contract.parse(source)
-    unneeded = ("if __name__ ==", "from typing import", "from __future__ import")
+    unneeded = (
+        "if __name__ ==",
+        "from typing import",
+        "from __future__ import",
+        "from numba import",
+        "import numba",
+    )
     tree.body = [node for node in tree.body if not ast.unparse(node).startswith(unneeded)]
     for node in ast.walk(tree):
         if isinstance(node, ast.arg):
             node.annotation = None
         elif isinstance(node, ast.FunctionDef):
             node.returns = None
+            node.decorator_list = [x for x in node.decorator_list if not _JIT.match(ast.unparse(x))]
     if problems := sorted(_problems(tree)):
         raise ModelError("refused", "line {}: {}".format(*problems[0]))
     return tree
@@ -97,8 +107,62 @@ def likelihood_function(source: str) -> ast.FunctionDef:
     return found[0]
 
 
+def with_bounds(source: str, bounds: Bounds) -> str:
+    """These take the place of the docstring's. Those of other functions' parameters are ignored."""
+    names = parameter_names(source)
+    given = _given(source) | {name: pair for name, pair in bounds.items() if name in names}
+    return f"{source.rstrip()}\n\n{_GIVEN}{json.dumps(given)}\n" if given else source
+
+
+def trial_ranges(source: str) -> Bounds:
+    """For the parameters that lack bounds: a range in which nearly any of them makes sense."""
+    ranges = {}
+    for name, pairs in _stated(source).items():
+        low, high = min(pairs, default=(0, 1))
+        if len(pairs) != 1 or not _is_usable(low, high):
+            low = low if math.isfinite(low) else min(high, 1) - 2
+            ranges[name] = (low, high if _is_usable(low, high) else low + 2)
+    return ranges
+
+
 def bounds_of(source: str) -> Bounds:
     """The names and their order come from the code, and each one's bounds from the docstring."""
+    stated = _stated(source)
+    for name, pairs in stated.items():
+        advice = f"Give them as `{name}: [0, 1]` in the docstring, or with --bounds {name}=0,1"
+        if len(pairs) != 1:
+            lacking = ", ".join(x for x in stated if len(stated[x]) == len(pairs))
+            raise ModelError(
+                "bounds", f"the docstring gives {len(pairs)} bounds for {lacking}. {advice}"
+            )
+        [(low, high)] = pairs
+        if not _is_usable(low, high):
+            raise ModelError(
+                "bounds", f"{name}'s bounds ({low:g}, {high:g}) must be finite and rise. {advice}"
+            )
+    return {name: pairs.pop() for name, pairs in stated.items()}
+
+
+def parameter_names(source: str) -> list[str]:
+    return _parameter_names(likelihood_function(source))
+
+
+def _is_usable(low: float, high: float) -> bool:
+    return low < high and math.isfinite(high - low)
+
+
+def _given(source: str) -> Bounds:
+    line = source.rstrip().rpartition("\n")[2]
+    try:
+        pairs = json.loads(line.removeprefix(_GIVEN)) if line.startswith(_GIVEN) else {}
+        return {name: (float(low), float(high)) for name, (low, high) in pairs.items()}
+    except (ValueError, TypeError, AttributeError):
+        raise ModelError(
+            "bounds", "its last line does not give bounds as cogsmith writes them"
+        ) from None
+
+
+def _stated(source: str) -> dict[str, set[tuple[float, float]]]:
     function = likelihood_function(source)
     names = _parameter_names(function)
     others = [argument.arg for argument in function.args.args]
@@ -111,18 +175,7 @@ def bounds_of(source: str) -> Bounds:
         for name in _subjects(text[start : pair.end()], names, others):
             stated[name].add((low, high))
         start = pair.end()
-    for name, pairs in stated.items():
-        if len(pairs) != 1:
-            raise ModelError(
-                "bounds",
-                f"the docstring gives {len(pairs)} bounds for {name}; give one, as {name}: [0, 1]",
-            )
-        [(low, high)] = pairs
-        if not (low < high and math.isfinite(high - low)):
-            raise ModelError(
-                "bounds", f"{name}'s bounds ({low:g}, {high:g}) must be finite and rise"
-            )
-    return {name: pairs.pop() for name, pairs in stated.items()}
+    return stated | {name: {pair} for name, pair in _given(source).items() if name in names}
 
 
 def _subjects(text: str, names: list[str], others: list[str]) -> list[str]:
@@ -147,12 +200,23 @@ def _parameter_names(function: ast.FunctionDef) -> list[str]:
             continue
         target, value = node.targets[0], node.value
         targets = target.elts if isinstance(target, ast.Tuple | ast.List) else [target]
-        if ast.unparse(value) == vector and targets != [target]:
+        whole = rf"((np\.)?(as)?array\(|list\(|tuple\(|map\(float, )?{vector}(\[:\d*\])?(, .*)?\)?"
+        if (
+            re.fullmatch(whole, ast.unparse(value))
+            and targets != [target]
+            and not isinstance(value, ast.Tuple)
+        ):
             return [ast.unparse(name) for name in targets]
         values = value.elts if isinstance(value, ast.Tuple) else [value]
         for name, part in zip(targets, values, strict=False):
             if place := re.fullmatch(rf"(?:float\()?{vector}\[(\d+)\]\)?", ast.unparse(part)):
                 by_place[int(place[1])] = ast.unparse(name)
+    # One that is used where it stands is called by its place.
+    for node in ast.walk(function):
+        if isinstance(node, ast.Subscript) and (
+            place := re.fullmatch(rf"{vector}\[(\d+)\]", ast.unparse(node))
+        ):
+            by_place.setdefault(int(place[1]), place[0])
     if not by_place or sorted(by_place) != list(range(len(by_place))):
         raise ModelError(
             "bounds", f"its parameters cannot be named; unpack them, like `alpha, beta = {vector}`"

@@ -1,5 +1,6 @@
 """The jobs that a sandboxed child can do. Each takes and returns plain data."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from cogsmith.models.contract import ModelError
 from cogsmith.models.sandbox import tape
 from cogsmith.models.sandbox.plain import PlainProgram, call_each
 from cogsmith.models.sandbox.program import Objective, Program
-from cogsmith.tasks.layout import Floats, Layout, Lookup, Trials
+from cogsmith.tasks.layout import NOT_ASKED, Floats, Layout, Lookup, Trials
 
 _EDGE = 1e-9  # bounds are open, so that a model may divide by a parameter that starts at zero
 _FIRST_STEP = 0.1  # at most, as a share of a parameter's range
@@ -100,6 +101,9 @@ def _simulate(program: Program, trials: Trials, person: dict[str, Any]) -> dict[
     written, edges = tape.write_tape(layout, trials)
     cells = written.tolist()
     lookups = [Lookup.from_json(lookup) for lookup in person["lookups"]]
+    # A choice's own lookup says whether it is asked.
+    asking = {x.field: x for x in lookups if x.field in [choice.name for choice in layout.choices]}
+    lookups = [lookup for lookup in lookups if lookup.field not in asking]
     # What comes before a trial's first choice cannot depend on it, and is drawn at once.
     for trial in range(len(trials.rows)):
         _follow(cells, layout, lookups, int(edges[0]), trial, after=0)
@@ -111,15 +115,20 @@ def _simulate(program: Program, trials: Trials, person: dict[str, Any]) -> dict[
         if cells[tape.ERROR]:
             return 0
         choice = layout.choices[step]
+        trial = int(row - edges[0]) // layout.width
+        if choice.name in asking:
+            is_forced = cells[row + choice.chosen] >= 0 and not cells[row + choice.scored]
+            is_asked = _look_up(cells, layout, asking[choice.name], row, trial) == [1]
+            cells[row + choice.scored] = float(is_asked and not is_forced)
+            if not is_asked:
+                cells[row + choice.chosen] = NOT_ASKED
         mask = cells[row + choice.mask.start : row + choice.mask.stop]
         if cells[row + choice.scored]:  # a forced choice is replayed
             weights = np.cumsum(np.multiply(probabilities, mask))
             cells[row + choice.chosen] = int(
                 weights.searchsorted(rng.random() * weights[-1], "right")
             )
-        _follow(
-            cells, layout, lookups, int(edges[0]), int(row - edges[0]) // layout.width, step + 1
-        )
+        _follow(cells, layout, lookups, int(edges[0]), trial, step + 1)
         return int(cells[row + choice.chosen])
 
     program.run(program.define(choose)["_model"], cells, edges, np.array(person["point"]))
@@ -133,9 +142,17 @@ def _follow(
     for lookup in lookups:
         field = layout.field(lookup.field)
         if field.after == after:
-            given = [int(cells[row + layout.field(name).offset]) for name in lookup.given]
-            values = np.ravel(lookup.table[(trial, *given)]).tolist()
-            cells[row + field.span.start : row + field.span.stop] = values
+            absent = [np.nan if field.kind == "number" else -1] * math.prod(field.shape)
+            values = _look_up(cells, layout, lookup, row, trial)
+            cells[row + field.span.start : row + field.span.stop] = values or absent
+
+
+def _look_up(
+    cells: list[float], layout: Layout, lookup: Lookup, row: int, trial: int
+) -> list[float] | None:
+    """None if one of the steps that it follows from is absent."""
+    given = [int(cells[row + layout.field(name).offset]) for name in lookup.given]
+    return None if min(given, default=0) < 0 else np.ravel(lookup.table[(trial, *given)]).tolist()
 
 
 _WORK = {"fit": _fit, "evaluate": _evaluate, "predict": _predict, "simulate": _simulate}

@@ -161,6 +161,11 @@ def broken_rule(tape: Tape, layout: Layout) -> str:
         field = next(f for f in layout.fields if f.span.start <= detail < f.span.stop)
         moment = f"task.choose for {names[field.after - 1]}" if field.after else "task.next_trial()"
         return f"task.{field.name} was read before it is revealed; read it after {moment}"
+    if error == NOT_PROBABILITY and math.isnan(detail) and np.isnan(tape[CHOICES:]).any():
+        return (
+            "task.choose got nan. Some trials lack a number, which is then NaN: skip what uses it "
+            "with `if not np.isnan(...)`"
+        )
     each_trial = f"call task.choose once for each of {', '.join(names)} in every trial"
     return {
         TOO_FEW: f"a trial ended after {detail:g} choices: {each_trial}",

@@ -3,13 +3,14 @@
 from cogsmith.inference import comparison
 from cogsmith.inference.fitting import FitSettings
 from cogsmith.pipeline.params import Params, prepared, search_folder, verdict_folder
-from cogsmith.pipeline.sources import study_task
+from cogsmith.pipeline.sources import record_test, study_task
 from cogsmith.pipeline.stages.logs import GECCO, tracker
 from cogsmith.pipeline.tracking import log_files, log_table
 from cogsmith.report.tables import as_csv
 from cogsmith.search.record import load_search
 from cogsmith.search.verdict import WINNER, ComparisonSettings, judge
 from cogsmith.storage import write_record, write_text
+from cogsmith.tasks.account import account_of, describe_data
 
 
 def compare(params: Params, task: str, llm: str) -> None:
@@ -18,7 +19,9 @@ def compare(params: Params, task: str, llm: str) -> None:
     fitting = params.section("fitting", FitSettings).unhurried()
     found, folder = load_search(search_folder(task, llm)), verdict_folder(task, llm)
     metric, winner = found.settings.metric, found.winner.model if found.winner else None
-    verdict = judge(study_task(params, task), winner, metric, settings, fitting)
+    loaded = study_task(params, task)
+    verdict = judge(loaded, winner, metric, settings, fitting)
+    record_test(task, f"compare, with {llm}", [fit.model for fit in verdict.fits])
     rival = verdict.rival_on_validation
     pair = [fit for fit in verdict.fits if fit.model.name in (WINNER, rival.model.name)]
     record = {
@@ -26,6 +29,7 @@ def compare(params: Params, task: str, llm: str) -> None:
         "pair": comparison.compare(pair, metric).to_dict("records"),
         "cautions": {fit.model.name: comparison.cautions(fit) for fit in verdict.fits},
         "notes": verdict.notes,
+        "sample": [f"{describe_data(loaded)}.", *account_of(loaded), loaded.describe_splits()],
         "rival_on_validation": rival.to_json(),
         "fits": [fit.to_json() for fit in verdict.fits],
     }

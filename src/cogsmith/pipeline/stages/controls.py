@@ -22,8 +22,9 @@ from cogsmith.llm.recording import (
     cache_version_1_replies,
     open_llm,
 )
+from cogsmith.models.contract import Model
 from cogsmith.pipeline.params import RESULT, Params, control_folder, prepared, verdict_folder
-from cogsmith.pipeline.sources import open_reader, study_task
+from cogsmith.pipeline.sources import open_reader, record_test, study_task
 from cogsmith.pipeline.stages.logs import CONTROLS, tracker
 from cogsmith.pipeline.stages.searching import search_and_log
 from cogsmith.pipeline.tracking import Tracker, log_files, log_table
@@ -175,6 +176,7 @@ def explainable_variance(params: Params, task: str, reader_name: str) -> None:
             if not (path := state / f"{fingerprint(person.to_json())}.json").exists():
                 write_record(path, {"nll": read_participant(reader, loaded, person)})
             read.append(read_record(path)["nll"])
+    record_test(task, f"explainable_variance, with {reader_name}", [Model(reader_name, key[0])])
     whole, held_out = np.transpose(read)
     fitting, rows = params.section("fitting", FitSettings).unhurried(), {}
     for llm in params.controls.llms:

@@ -6,9 +6,10 @@ from cogsmith.console import progress, say
 from cogsmith.datasets import sources
 from cogsmith.mechanisms.catalog import find_model, literature_models
 from cogsmith.pipeline.params import OUTPUTS, PLACEHOLDERS, VALIDATED, Params, prepared, task_record
-from cogsmith.pipeline.sources import choice_dataset, task_source
+from cogsmith.pipeline.sources import choice_dataset, study_task
 from cogsmith.storage import atomic_path, write_record, write_text
-from cogsmith.tasks.task import describe_data, load_task
+from cogsmith.tasks.account import account_text
+from cogsmith.tasks.splits import SPLITS
 
 
 def validate(params: Params) -> None:
@@ -34,15 +35,20 @@ def prepare(params: Params, dataset: str) -> None:
 
 def prepare_task(params: Params, name: str) -> None:
     """Records the task, its models and its trials apart, so that each reruns only what it must."""
-    task = load_task(*task_source(params, name), docs=OUTPUTS / "data_docs" / name)
-    say(describe_data(task))
+    task = study_task(params, name, docs=OUTPUTS / "data_docs" / name)
+    say(account_text(task))
+    task.require_sound_rules()
+    say(f"  {task.describe_splits()}")
     spec = task.spec.model_dump(mode="json", exclude={"literature", "check"})
+    spec["splits"] = {split: task.ids_in(split) for split in SPLITS}
     write_record(
         task_record(name, "task"), {**spec, "template": find_model(task, "template").source}
     )
     models = {model.name: model.source for model in literature_models(task)}
     write_record(task_record(name, "rivals"), {"check": task.spec.check, "models": models})
-    _save(task.cells, name)
+    cells = task.cells.copy()
+    cells.attrs = {"published": task.is_published}  # Parquet stores it, for the report
+    _save(cells, name)
 
 
 def _save(table: pd.DataFrame, name: str) -> None:

@@ -4,13 +4,14 @@ from collections.abc import Collection
 
 from cogsmith import __version__
 from cogsmith.arithmetic.settings import VARIANTS
+from cogsmith.inference.scorings import repeated_scorings
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.pipeline.params import PAGE, REPORT, Params, prepared, tracked_hash
 from cogsmith.pipeline.sources import data_notes
 from cogsmith.pipeline.stages.logs import tracker
 from cogsmith.pipeline.tracking import git_tags, log_files
 from cogsmith.report.page import render_page
-from cogsmith.storage import file_hash, read_record, write_text
+from cogsmith.storage import file_hash, read_record, study_root, write_text
 from cogsmith.tasks.task import built_in_tasks
 
 _SECTIONS = {  # in their order, and what is missing without each
@@ -33,7 +34,8 @@ def report(params: Params) -> None:
     folders = [folder for folder in saved if read_record(folder / "section.json")["items"]]
     not_run = [text for name, text in _SECTIONS.items() if text and REPORT / name not in folders]
     not_run += _left_out(params)
-    write_text(PAGE, render_page(folders, params.simulated, not_run, _provenance(params)))
+    warnings = repeated_scorings(study_root())
+    write_text(PAGE, render_page(folders, params.simulated, not_run, _provenance(params), warnings))
     inputs = {name: prepared(name) for name in [*params.choice_datasets, *params.tasks]}
     with log.run("Reports", f"report of {params.profile}", {}, inputs):
         log_files(PAGE, REPORT)

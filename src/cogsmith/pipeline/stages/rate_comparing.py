@@ -8,6 +8,7 @@ from cogsmith.choice.scoring import noise_ceiling
 from cogsmith.inference.comparison import cautions
 from cogsmith.pipeline import params as paths
 from cogsmith.pipeline.params import Params
+from cogsmith.pipeline.sources import record_test
 from cogsmith.pipeline.stages.logs import RATES, tracker
 from cogsmith.pipeline.stages.rate_search import study_probe
 from cogsmith.pipeline.tracking import log_files, log_table
@@ -41,6 +42,7 @@ def rate_compare(params: Params, dataset: str, llm: str) -> None:
         }
     rivals = {**rivals_for(table), "probe": study_probe(params)}
     scores = score_rates(fits, rivals, splits.validation, splits.test, metric)
+    record_test(dataset, f"rate_compare, with {llm}", [fits[WINNER].model] if winners else [])
     runs = {
         f"{kind} {run}": fit
         for kind, search in searches.items()

@@ -8,7 +8,7 @@ from cogsmith.console import say
 from cogsmith.errors import CogsmithError
 from cogsmith.inference.fitting import Fit, FitSettings, Metric
 from cogsmith.mechanisms.catalog import find_model, literature_models
-from cogsmith.models.contract import ModelError
+from cogsmith.models.contract import Model, ModelError
 from cogsmith.pipeline.params import Params, prepared, recovery_file, search_folder
 from cogsmith.pipeline.sources import study_task
 from cogsmith.pipeline.stages.logs import GECCO, tracker
@@ -50,7 +50,11 @@ def check_winner(
             "look_ahead": moved,
             "note": f"There is no recovery, since {unexplained[0]} has no `simulate` rule.",
         }
-    models = [model, find_model(task, "template"), *literature_models(task)[:1]]
+    # A model that is there twice would take half of its own participants from itself.
+    distinct: dict[str, Model] = {}
+    for one in [model, find_model(task, "template"), *literature_models(task)[:1]]:
+        distinct.setdefault(one.source, one)
+    models = list(distinct.values())
     try:
         recovery = recover_models(task, models, people, count, metric, fitting)
     except ModelError as error:

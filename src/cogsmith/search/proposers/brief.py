@@ -8,12 +8,13 @@ import numpy as np
 
 from cogsmith.datasets.tables import label
 from cogsmith.mechanisms.catalog import find_model
-from cogsmith.mechanisms.generic import generic_models
+from cogsmith.mechanisms.generic import random_source
 from cogsmith.models.contract import Model
 from cogsmith.search.settings import Part
 from cogsmith.tasks.layout import Field, Floats, Layout
+from cogsmith.tasks.steps import Choose
 from cogsmith.tasks.task import Task
-from cogsmith.tasks.task_file import Choose, TaskFile
+from cogsmith.tasks.task_file import TaskFile
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Brief:
 
     def without(self, parts: Collection[Part]) -> "Brief":
         """In place of a template there is random guessing, which shows no more than the syntax."""
-        guessing = Model("template", generic_models(self.layout)["random"])
+        guessing = Model("template", random_source(self.layout))
         return replace(
             self,
             description="" if "description" in parts else self.description,
@@ -60,7 +61,9 @@ def narrate(spec: TaskFile, layout: Layout, row: Floats) -> str:
         )
         labels = {label(code): text for code, text in spec.labels.get(step.name, {}).items()}
         words[step.name] = labels.get(label(written), in_figures(values))
-        if isinstance(step, Choose) and not row[layout.choice(step.name).scored]:
+        if isinstance(step, Choose) and values < 0:
+            words[step.name] = "(not asked)"
+        elif isinstance(step, Choose) and not row[layout.choice(step.name).scored]:
             words[step.name] += " (forced)"
     narrative = spec.narrative or ", ".join(f"{name} {{{name}}}" for name in words)
     return re.sub(r"{(\w+)}", lambda match: words[match[1]], narrative)
@@ -81,8 +84,12 @@ def _interface(spec: TaskFile, layout: Layout) -> str:
                 f"- {step.name} = task.choose(p) takes {field.n_codes} probabilities and returns "
                 "the option that the person chose"
             )
+            if step.asked_if:
+                lines[-1] += ", or a negative number if they were not asked; call it either way"
         else:
-            empty = f", or {-1 if step.levels else np.nan} if not shown" * step.optional
+            empty = (
+                f", or {-1 if step.levels else np.nan} if not shown" if step.may_be_absent else ""
+            )
             lines.append(f"- task.{step.name} is {_kind(field)}{empty}")
     return "\n".join(lines)
 

@@ -14,8 +14,10 @@ trial:
     scored_if: free
     relabel: true  # in the data, 1 is always the better symbol
   - see: reward
+    role: outcome
     simulate: {given: [choice], stored: [outcome_0, outcome_1]}
   - see: forgone
+    role: forgone
     simulate: {given: [choice], stored: [outcome_1, outcome_0]}
 narrative: "chose {choice}, got {reward}, forgone {forgone}"
 splits: {prompt: 2, validation: 6}

@@ -1,0 +1,65 @@
+"""Leaves out rows, and says who is lost with them."""
+
+import re
+
+import pandas as pd
+
+from cogsmith.datasets import tables
+from cogsmith.errors import CogsmithError
+from cogsmith.tasks.columns import PARTICIPANT
+from cogsmith.tasks.steps import Codes
+from cogsmith.tasks.task_file import TaskFile
+
+
+def filter_rows(cells: pd.DataFrame, spec: TaskFile, notes: list[str]) -> pd.DataFrame:
+    tests = {
+        f"`keep` on {x!r}": among(cells[x], codes, "keep", notes) for x, codes in spec.keep.items()
+    }
+    tests |= {f"`filled` on {name!r}": ~tables.is_empty(cells[name]) for name in spec.filled}
+    kept = pd.Series(True, cells.index)
+    for name, passes in tests.items():
+        before, kept = kept, kept & passes
+        if not kept.any():
+            raise CogsmithError(f"{name} leaves none of the {len(cells)} rows.")
+        if n_dropped := int(before.sum() - kept.sum()):
+            lost = set(cells[PARTICIPANT][before]) - set(cells[PARTICIPANT][kept])
+            lost = {one for one in lost if not tables.means_empty(one)}
+            whom = f", and with them participant {in_order(lost)}" if lost else ""
+            notes.append(f"Left out by {name}: {n_dropped:,} rows{whom}.")
+    return cells[kept]
+
+
+def among(cells: pd.Series, codes: Codes, key: str, notes: list[str]) -> pd.Series:
+    """Which cells are one of these codes. A code that matches none is refused if it looks like a
+    slip, since the rows that were meant would be lost."""
+    labels, is_empty = tables.labels(cells), tables.is_empty(cells)
+    found = labels.isin([tables.label(code) for code in codes]) | (is_empty & (None in codes))
+    present = set(labels)
+    others = cells[~found & ~is_empty].unique().tolist()
+    for code in codes:
+        if code is None or tables.label(code) in present:
+            continue
+        message = (
+            f"`{key}` has {code!r} for {cells.name!r}, which matches nothing. The values are "
+            f"{tables.listed(map(repr, cells.unique()))}."
+        )
+        if _is_slip(tables.label(code), [tables.label(x) for x in others[:1000]]):
+            raise CogsmithError(message)
+        notes.append(message)
+    return found
+
+
+def _is_slip(code: str, others: list[str]) -> bool:
+    if others and all(tables.is_number(x) != tables.is_number(code) for x in others):
+        return True
+    # block5 is no misspelling of block4, but block_4 and block04 are.
+    unnumbered = [x for x in others if re.findall(r"[1-9]\d*", x) == re.findall(r"[1-9]\d*", code)]
+    if tables.is_number(code):
+        return False
+    return bool(tables.closest(code, unnumbered)) or any(
+        x in code or code in x for x in unnumbered if min(len(x), len(code)) > 2
+    )
+
+
+def in_order(ids: set[str] | pd.Index, limit: int | None = None) -> str:
+    return tables.listed(sorted(ids, key=tables.natural_order), limit or len(ids))

@@ -1,0 +1,188 @@
+"""Decides whose each row is, and refuses where one person could pass for two, or two for one."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import PurePosixPath
+
+import pandas as pd
+
+from cogsmith.datasets import tables
+from cogsmith.datasets.numbers import parse_numbers
+from cogsmith.errors import CogsmithError
+from cogsmith.tasks import columns
+from cogsmith.tasks.columns import FILE, PARTICIPANT
+from cogsmith.tasks.task_file import TaskFile
+
+_PREFIXES = ("sub", "subj", "subject", "participant", "id")
+_PART_OF_NAME = re.compile(rf"(?<![a-z])({columns.SESSION_WORDS}|block|part)[-_ ]?\d+", re.I)
+_ROUNDED = r"\d(\.\d+)?E\+\d+"  # as a spreadsheet shortens a long number
+
+
+def id_key(name: object) -> tuple[str, ...]:
+    """Equal for spellings of one id: 7, 007, 7.0 and sub-07; P1 and p_01."""
+    text = re.sub(r"^(\d+)[.,]0+$", r"\1", unicodedata.normalize("NFKC", str(name)).casefold())
+    parts = [x.lstrip("0") or "0" if x.isdigit() else x for x in re.findall(r"\d+|[^\W\d_]+", text)]
+    return tuple(parts[1:] if len(parts) > 1 and parts[0] in _PREFIXES else parts) or (text,)
+
+
+def matching_ids(names: Iterable[object], ids: Collection[str]) -> list[list[str]]:
+    """For each name, the id that is written so, or else those that are spelt like it."""
+    alike = defaultdict(list)
+    for one in ids:
+        alike[id_key(one)].append(one)
+    exact = set(ids)
+    return [[str(name)] if str(name) in exact else alike[id_key(name)] for name in names]
+
+
+def ids_from_names(names: Collection[str]) -> dict[str, str]:
+    """File names without their ending, or with their folder where the names alone repeat."""
+    stems = {name: PurePosixPath(name).stem for name in names}
+    return stems if len(set(stems.values())) == len(names) else {name: name for name in names}
+
+
+def parts_of_name(path: str, pattern: str) -> dict[str, str]:
+    """The values of the pattern's placeholders. It needs no ending, and only the last folders."""
+    name = "/".join(PurePosixPath(path).parts[-1 - pattern.count("/") :])
+    regex = columns.pattern_regex(pattern)
+    match = regex.fullmatch(name.removesuffix(PurePosixPath(name).suffix)) or regex.fullmatch(name)
+    if not match:
+        raise CogsmithError(
+            f"{name} does not fit `from_file`, which is {pattern!r}. Change that, or leave the "
+            "file out of `data`."
+        )
+    return match.groupdict()
+
+
+def pattern_for_parts(names: Collection[str]) -> str | None:
+    """A `from_file` pattern, if some of these names differ only in a run or a session."""
+    people = {_PART_OF_NAME.sub("", name) for name in names}
+    if len(people) == len(names):
+        return None
+    name = min(names)
+    if "sub-" in PurePosixPath(name).name:  # as BIDS has it
+        return re.sub(r"sub-.*", "sub-{id}_*", PurePosixPath(name).name)
+    starred = _PART_OF_NAME.sub(lambda found: f"{found[1]}*", name)
+    # The id is the first word with a digit, or else the first word.
+    word = re.search(r"[^\W_]*\d[^\W_]*", starred) or re.match(r"[^\W_]+(?=[-_ /])", starred)
+    return starred.replace(word[0], "{id}", 1) if word else None
+
+
+def check_files_are_people(parts: Mapping[str, pd.DataFrame], notes: list[str]) -> None:
+    """For a task file without `participant`."""
+    way_out = 'If each file is one person, say `participant: {from_file: "{id}"}`.'
+    ids = ids_from_names(parts)
+    if pattern := pattern_for_parts(list(ids.values())):
+        raise CogsmithError(
+            f"Files such as {min(parts)} look like several runs or sessions of one person, and "
+            f"each would be a participant. Say where the id is: `participant: {{from_file: "
+            f'"{pattern}"}}`. {way_out}'
+        )
+    everything = pd.concat(parts.values())
+    if name := columns.id_column(everything):
+        values = everything[[name]].dropna()
+        values = values[~tables.is_empty(values[name])]
+        n_values = values[name].nunique()
+        has_several = (values[name].groupby(level=0).nunique() > 1).any()
+        in_stretches = columns.starts(values, [name]).sum() <= 2 * n_values <= len(values)
+        if has_several and in_stretches and columns.named_like(columns.PERSON_NAMES, [name]):
+            raise CogsmithError(
+                f"The column {name!r} has {n_values} values in one table, which would be fitted "
+                f"as one person. Say `participant: {name}`. {way_out}"
+            )
+        if has_several or 1 < n_values < len(parts):
+            notes.append(
+                f"The column {name!r} is not used. If it holds ids, name it as `participant`."
+            )
+            return
+    leading = {re.split(r"[_/ ]|(?<=\d)-", name)[0] for name in ids.values()}
+    are_parts = len({_PART_OF_NAME.sub("", name) for name in ids.values()}) < len(ids)
+    if are_parts or 1 < len(leading) < len(ids):
+        notes.append(
+            "Several file names begin alike, and each is taken as another person. If the beginning "
+            'is the id, say so, as in `participant: {from_file: "{id}_*"}`.'
+        )
+
+
+def settle_spellings(ids: pd.Series, spec: TaskFile, notes: list[str]) -> pd.Series:
+    named = ids.rename("/".join(spec.id_columns) or "file name")
+    if spec.similar_ids != "different":
+        reason = "is an id that a spreadsheet has rounded, so several people may share it"
+        tables.refuse(named, ids.str.fullmatch(_ROUNDED), reason)
+    spellings = defaultdict(list)
+    for name in ids[~tables.is_empty(ids)].unique():
+        spellings[id_key(name)].append(name)
+    similar = [names for names in spellings.values() if len(names) > 1]
+    if not similar or spec.similar_ids == "different":
+        return ids
+    shown = tables.listed(" and ".join(map(repr, names)) for names in similar)
+    if spec.similar_ids is None:
+        raise CogsmithError(
+            f"These ids differ only in zeros, letter case or punctuation: {shown}. Say "
+            "`similar_ids: same` if each is one person, or `similar_ids: different`."
+        )
+    notes.append(f"Taken as one person each: {shown}.")
+    return ids.replace({name: min(names) for names in similar for name in names})
+
+
+def settle_files(cells: pd.DataFrame, spec: TaskFile, notes: list[str]) -> pd.DataFrame:
+    """Where one id is in several files: sessions, or an experiment that was started again."""
+    sizes = (
+        cells[~tables.is_empty(cells[PARTICIPANT])].groupby([PARTICIPANT, FILE], sort=False).size()
+    )
+    counts = sizes.groupby(level=0, sort=False).size()
+    if not (counts > 1).any():
+        return cells
+    if spec.several_files in ("first", "last", "longest"):
+        by_person = sizes.groupby(level=0, sort=False)
+        kept = {"first": by_person.head(1).index, "last": by_person.tail(1).index}.get(
+            spec.several_files, by_person.idxmax()
+        )
+        dropped = [f"{file} ({person})" for person, file in sizes.index.difference(kept)]
+        notes.append(
+            f"Left out by `several_files: {spec.several_files}`: {tables.listed(dropped)}."
+        )
+        return cells[pd.MultiIndex.from_frame(cells[[PARTICIPANT, FILE]]).isin(list(kept))]
+    usual = 1 if spec.wide else counts.mode().min()
+    if spec.several_files is None:
+        unclear = [
+            f"Participant {person} is in {tables.listed(sizes[person].index)}."
+            for person in counts.index[counts > usual]
+            if not _files_follow_on(cells[cells[PARTICIPANT] == person], spec)
+        ]
+        if unclear:
+            raise CogsmithError(
+                f"{' '.join(unclear[:10])} Say what that means with `several_files`: `first`, "
+                "`last` or `longest` keeps one; `restart` keeps all, and models start afresh in "
+                "each; `continue` makes them one sequence."
+            )
+    person = counts.idxmax()
+    notes.append(
+        f"Participants with several files: {(counts > 1).sum()} of {len(counts)}. They are read in "
+        f"the order of their names, as for {person}: {tables.listed(sizes[person].index, 4)}."
+    )
+    if usual > 1 and len(fewer := counts.index[counts < usual]):
+        notes.append(
+            f"With fewer than the usual {usual} files: participant {tables.listed(fewer)}."
+        )
+    return cells
+
+
+def _files_follow_on(cells: pd.DataFrame, spec: TaskFile) -> bool:
+    """Whether each has blocks of its own, or the count of trials goes on from one to the next."""
+    sessions = columns.named_like(columns.SESSION_NAMES, cells)
+    if (
+        spec.block
+        and not cells[[FILE, *spec.block, *sessions]]
+        .drop_duplicates()
+        .duplicated([*spec.block, *sessions])
+        .any()
+    ):
+        return True
+    for name in [*spec.order[:1], *columns.named_like(columns.COUNTER_NAMES, cells)]:
+        spans = parse_numbers(cells[name]).groupby(cells[FILE], sort=False).agg(["min", "max"])
+        spans = spans.sort_values("min") if spec.order else spans
+        if (spans["min"].to_numpy()[1:] > spans["max"].to_numpy()[:-1]).all():
+            return True
+    return False

@@ -1,0 +1,132 @@
+"""The numbers that people saw: whether they are real, and which one is learned from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cogsmith.datasets import tables
+from cogsmith.datasets.numbers import sentinels
+from cogsmith.tasks import columns
+from cogsmith.tasks.coding import Coder
+from cogsmith.tasks.layout import Floats
+from cogsmith.tasks.reshaping import as_in_file
+from cogsmith.tasks.steps import See, grid_columns, grid_shape
+from cogsmith.tasks.task_file import TaskFile
+
+_VERY_FAR = 20  # from the other values, in spans of theirs
+_RARE, _MINORITY = 0.05, 0.25
+
+
+@dataclass(frozen=True)
+class Learning:
+    """What the generic models learn from."""
+
+    outcome: str | None = None
+    unit: float = 1  # a typical outcome's size
+    rivals: tuple[str, ...] = ()  # the other steps that could be the outcome
+
+    def question(self) -> str:
+        return (
+            f"It is not clear which of {tables.listed(self.rivals)} people learn from. Give that "
+            "`see` the key `role: outcome`, and no other."
+        )
+
+
+def learning_in(coder: Coder) -> Learning:
+    spec = coder.spec
+    numbers = [step for step in spec.sees if not step.levels and not grid_shape(step.source)]
+    last_choice = spec.trial.index(spec.choices[-1])
+    declared = [step for step in numbers if step.role == "outcome"]
+    candidates = declared or [
+        x for x in numbers if not x.role and spec.trial.index(x) > last_choice
+    ]
+    chosen = declared or _likely_outcomes(candidates)
+    if len(chosen) != 1:
+        return Learning(rivals=tuple(step.name for step in candidates))
+    [step] = chosen
+    rivals = tuple(other.name for other in candidates if other != step)
+    return Learning(step.name, _unit(coder.seen(step)), rivals)
+
+
+def _likely_outcomes(steps: list[See]) -> list[See]:
+    """The first, if the names say so. A response time is never one."""
+
+    def is_called(pattern: str, step: See) -> bool:
+        return bool(columns.named_like(pattern, [step.name, step.source]))
+
+    steps = [
+        step
+        for step in steps
+        if is_called(columns.OUTCOME_NAMES, step) or not is_called(columns.TIME_NAMES, step)
+    ]
+    return (
+        steps[:1]
+        if [x for x in steps if is_called(columns.OUTCOME_NAMES, x)] == steps[:1]
+        else steps
+    )
+
+
+def _unit(values: Floats) -> float:
+    """It is 1 for outcomes of 0 and 1, or -1 and 1, and scales with them. A rare jackpot does not
+    change it, and outcomes that differ little from one another make it small."""
+    values = values[np.isfinite(values)]
+    if not values.any():
+        return 1
+    low, high = np.quantile(values, [0.25, 0.75], method="nearest")
+    size = np.quantile(np.abs(values[values != 0]), 0.5, method="lower")
+    return float(min(size, high - low or np.ptp(values) or size))
+
+
+def state_of(spec: TaskFile, number: int) -> tuple[See | None, list[See]]:
+    """For the choice of this number, the category that has values of its own, and those that it
+    could be. Without a role, it is the last one seen since the previous choice."""
+    end = spec.trial.index(spec.choices[number])
+    start = spec.trial.index(spec.choices[number - 1]) if number else 0
+    categories = [
+        x for x in spec.trial[:end] if isinstance(x, See) and x.levels and not grid_shape(x.source)
+    ]
+    declared = [step for step in categories if step.role == "state"]
+    recent = [x for x in categories if not x.role and spec.trial.index(x) >= start]
+    candidates = declared[-1:] or recent
+    return (candidates[-1] if candidates else None), candidates
+
+
+def check_numbers(coder: Coder, notes: list[str]) -> None:
+    """Refuses a code for no value that would be seen as a number."""
+    miss_codes = {tables.label(code) for step in coder.spec.choices for code in step.missed}
+    miss_codes |= {"-1", "9"}
+    for step in coder.spec.sees:
+        if step.levels:
+            continue
+        values = coder.seen(step).reshape(len(coder.cells), -1)
+        if n_absent := int(np.isnan(values).any(axis=1).sum()):
+            notes.append(f"{step.name} is absent in {n_absent:,} trials, where models see NaN.")
+        if step.range:
+            continue
+        distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+        if codes := sentinels(distinct):
+            for name, column in zip(grid_columns(step.source), values.T, strict=True):
+                tables.refuse(
+                    as_in_file(coder.spec, coder.cells, name),
+                    np.isin(column, codes),
+                    f"lies far from the other values, and looks like a code for none. If it is, "
+                    f"give its `see` `missed: {codes}`; if it is real, "
+                    f"`range: [{distinct[0]:g}, {distinct[-1]:g}]`",
+                )
+        if len(distinct) > 2:
+            notes += _odd_ends(step, distinct, counts.astype(float), miss_codes)
+
+
+def _odd_ends(step: See, distinct: Floats, counts: Floats, miss_codes: set[str]) -> list[str]:
+    """A lowest or highest value that may be a code, but may as well be real."""
+    notes = []
+    for end, others in ((0, distinct[1:]), (-1, distinct[:-1])):
+        gap = np.abs(others - distinct[end]).min() / np.ptp(others)
+        share = counts[end] / counts.sum()
+        is_like_code = tables.label(distinct[end]) in miss_codes and gap >= 1
+        if (gap > _VERY_FAR and share < _MINORITY) or (is_like_code and share < _RARE):
+            notes.append(
+                f"{step.name} is {distinct[end]:g} in {counts[end]:,g} trials, and otherwise "
+                f"{others[0]:g} to {others[-1]:g}. If that means no value, list it under `missed`."
+            )
+    return notes

@@ -1,0 +1,300 @@
+"""The steps of a trial, as a task file gives them: what is seen, and what is chosen."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+import pandas as pd
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+
+from cogsmith.datasets import tables
+from cogsmith.datasets.tables import label
+from cogsmith.settings import LIST, MAPPING, SINGLE, Settings, as_list, by_shape
+
+
+def _one_code(value: Any) -> Any:
+    if not isinstance(value, str | int | float | None):
+        raise ValueError(f"{value!r:.60} is no code; if a cell really reads so, put it in quotes")
+    return value
+
+
+def _named_options(value: Any) -> Any:
+    """An option with several codes and no name is called by the first."""
+    if isinstance(value, dict):
+        return {str(name): codes for name, codes in value.items()}
+    if isinstance(value, list | tuple) and any(isinstance(x, list | tuple) and x for x in value):
+        named = {str(as_list(codes or [codes])[0]): codes for codes in value}
+        if len(named) < len(value):
+            raise ValueError("a code is listed twice")
+        return named
+    return as_list(value)
+
+
+Code = str | bool | int | float  # a cell as it is written in the data
+Codes = Annotated[  # None is an empty cell
+    tuple[Annotated[Code | None, BeforeValidator(_one_code)], ...], BeforeValidator(as_list)
+]
+Options = Annotated[
+    Annotated[Codes, Tag(LIST)] | Annotated[dict[str, Codes], Tag(MAPPING)],
+    Discriminator(by_shape),
+    BeforeValidator(_named_options),
+]
+Condition = Annotated[  # a 0/1 column, or a column and its codes
+    Annotated[str, Tag(SINGLE)]
+    | Annotated[dict[str, Codes], Field(min_length=1, max_length=1), Tag(MAPPING)],
+    Discriminator(by_shape),
+]
+Share = Annotated[float, Field(ge=0, le=1)]
+Role = Literal["state", "outcome", "forgone", "amount", "probability", "delay", "attribute"]
+Grid = Any  # a number or a column name, or lists of them nested to any depth
+
+
+def leaves(grid: Grid) -> list[Any]:
+    return [leaf for part in grid for leaf in leaves(part)] if isinstance(grid, list) else [grid]
+
+
+def grid_shape(grid: Grid) -> tuple[int, ...]:
+    if not isinstance(grid, list):
+        if not isinstance(grid, str | int | float):
+            raise ValueError(f"{grid!r} is neither a number nor a column name")
+        return ()
+    shapes = {grid_shape(part) for part in grid}
+    if len(shapes) != 1:
+        raise ValueError(f"the lists in {grid} are empty or of unequal length")
+    return (len(grid), *shapes.pop())
+
+
+def grid_columns(grid: Grid) -> list[str]:
+    return [leaf for leaf in leaves(grid) if isinstance(leaf, str)]
+
+
+@dataclass(frozen=True)
+class Codebook:
+    """Which cells stand for each option or level."""
+
+    names: tuple[Code, ...] = ()
+    spellings: tuple[tuple[Code | None, ...], ...] = ()
+    missed: tuple[Code | None, ...] = ()
+    blank: int | None = None  # the one that any other empty-looking cell stands for
+
+    @classmethod
+    def of(cls, options: Options, missed: Codes = (), takes_blanks: bool = False) -> "Codebook":
+        names = tuple("None" if name is None else name for name in options)
+        spellings = (
+            tuple(options.values()) if isinstance(options, dict) else tuple((x,) for x in options)
+        )
+        blanks = [
+            index
+            for index, codes in enumerate(spellings)
+            if None in codes or (takes_blanks and any(map(_is_no_response, codes)))
+        ]
+        return cls(names, spellings, missed, blanks[0] if len(blanks) == 1 else None)
+
+    def labels(self) -> dict[str, int]:
+        return {label(code): i for i, codes in enumerate(self.spellings) for code in codes}
+
+    def positions(self, cells: pd.Series) -> pd.Series:
+        """Each cell's place among the options, or NaN."""
+        found = tables.labels(cells).map(self.labels()).astype(float)
+        if self.blank is None:
+            return found
+        return found.mask(
+            found.isna() & tables.is_empty(cells) & ~self.is_missed(cells), self.blank
+        )
+
+    def is_missed(self, cells: pd.Series) -> pd.Series:
+        if not self.missed:
+            return pd.Series(False, cells.index)
+        return tables.labels(cells).isin([label(code) for code in self.missed])
+
+    def written(self) -> list[str]:
+        """A cell for each option."""
+        return ["" if codes[0] is None else str(codes[0]) for codes in self.spellings]
+
+
+FLAG = Codebook.of((0, 1))
+
+
+def _is_no_response(code: Code | None) -> bool:
+    """As software writes it. A `none` in other letter case may be the text on a button."""
+    return code == "None" or (
+        tables.means_empty(code) and label(code) not in ("none", tables.SPACE)
+    )
+
+
+class Outcome(Settings):
+    """How a `see` follows from earlier steps. Each grid has one axis for each `given` step."""
+
+    given: tuple[str, ...] = ()
+    probability: Grid = None  # of the second of `values`; or a last axis with one for each
+    mean: Grid = None  # of a normal distribution with standard deviation `sd`
+    stored: Grid = None  # the outcome itself
+    correct: str | None = None  # a column holding the option that earns the second of `values`
+    chances: tuple[Share, Share] = (0, 1)  # of earning it with another option, and with that one
+    values: tuple[float, ...] = (0, 1)  # a category's are its levels
+    sd: float = Field(default=0, ge=0)
+
+    @model_validator(mode="after")
+    def _one_rule(self) -> Self:
+        rules = (self.probability, self.mean, self.stored, self.correct)
+        if sum(rule is not None for rule in rules) != 1:
+            raise ValueError("give exactly one of probability, mean, stored and correct")
+        if self.correct and (len(self.given) != 1 or len(self.values) != 2):
+            raise ValueError("`correct` needs one choice in `given`, and two values")
+        if self.chances != (0, 1) and not self.correct:
+            raise ValueError("`chances` goes with `correct`")
+        return self
+
+    @property
+    def grid(self) -> Grid:
+        rules = (self.probability, self.mean, self.stored, self.correct)
+        return next(rule for rule in rules if rule is not None)
+
+
+class Availability(Settings):
+    given: tuple[str, ...] = ()
+    mask: Grid  # 0 or 1, with an axis for each `given` step and a last one for the options
+
+
+class Choose(Settings):
+    choose: str
+    column: str | None = None  # if it differs from the name
+    options: Options
+    missed: Codes = ()
+    scored_if: str | None = None
+    asked_if: Condition | None = None
+    available: Annotated[
+        Availability | None, BeforeValidator(lambda v: {"mask": v} if isinstance(v, list) else v)
+    ] = None
+    relabel: bool = False  # permute the options for each participant and block
+
+    @property
+    def name(self) -> str:
+        return self.choose
+
+    @property
+    def codebook(self) -> Codebook:
+        return Codebook.of(self.options, self.missed, takes_blanks=True)
+
+    @property
+    def codes(self) -> tuple[Code, ...]:
+        return self.codebook.names
+
+    @property
+    def flags(self) -> list[str]:
+        """The 0/1 columns that say if it is scored, and which options were on offer."""
+        return grid_columns([self.scored_if, self.available and self.available.mask])
+
+    @property
+    def source(self) -> str:
+        return self.column or self.choose
+
+
+class See(Settings):
+    see: str
+    column: Grid = None  # if it differs from the name; a nested list is seen as one array
+    role: Role | None = None
+    levels: Options = ()
+    missed: Codes = ()  # these are seen as an empty cell is
+    range: tuple[float, float] | None = None
+    optional: bool = False  # an empty cell is seen as NaN, or as -1 in a category
+    by_option: str | None = None  # the choice whose options the array's first axis follows
+    simulate: Outcome | Literal["replay"] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.see
+
+    @property
+    def codebook(self) -> Codebook:
+        return Codebook.of(self.levels, self.missed)
+
+    @property
+    def codes(self) -> tuple[Code, ...]:
+        return self.codebook.names
+
+    @property
+    def may_be_absent(self) -> bool:
+        return self.optional or bool(self.missed)
+
+    @property
+    def source(self) -> Grid:
+        return self.see if self.column is None else self.column
+
+
+def _kind_of_step(step: Any) -> str:
+    chooses = isinstance(step, Choose) or (isinstance(step, dict) and "choose" in step)
+    return "choose" if chooses else "see"
+
+
+Step = Annotated[
+    Annotated[Choose, Tag("choose")] | Annotated[See, Tag("see")], Discriminator(_kind_of_step)
+]
+
+
+def check_steps(steps: Sequence[Choose | See]) -> None:
+    sizes: dict[str, int] = {}  # of the choices and categories so far
+    options = {step.name: len(step.options) for step in steps if isinstance(step, Choose)}
+
+    not_always_asked = {step.name for step in steps if isinstance(step, Choose) and step.asked_if}
+
+    def check_grid(name: str, given: tuple[str, ...], grid: Grid, *tails: tuple[int, ...]) -> None:
+        if unknown := [step for step in given if step not in sizes]:
+            raise ValueError(f"{name}: {unknown[0]!r} is not an earlier choice or category")
+        shapes = [(*(sizes[step] for step in given), *tail) for tail in tails]
+        if shapes and grid_shape(grid) not in shapes:
+            raise ValueError(f"{name}: {grid} has shape {grid_shape(grid)}, not {shapes[0]}")
+
+    for step in steps:
+        _check_codes(step)
+        if isinstance(step, Choose):
+            if rule := step.available:
+                if unsure := set(rule.given) & not_always_asked:
+                    raise ValueError(f"{step.name}: {min(unsure)} is not always asked")
+                check_grid(step.name, rule.given, rule.mask, (len(step.options),))
+        else:
+            shape = grid_shape(step.source)
+            _check_role(step, follows_choice=bool(sizes.keys() & options.keys()))
+            if len(grid_columns(step.source)) != len(leaves(step.source)):
+                raise ValueError(f"{step.name}: `column` must hold column names; quote numbers")
+            if step.by_option and shape[:1] != (options.get(step.by_option),):
+                raise ValueError(f"{step.name} needs one entry for each option of {step.by_option}")
+            if isinstance(outcome := step.simulate, Outcome):
+                if shape and (outcome.correct or outcome.probability is not None):
+                    raise ValueError(f"{step.name}: simulate an array with `stored` or `mean`")
+                if step.levels and outcome.mean is not None:
+                    raise ValueError(f"{step.name}: a category has no `mean`")
+                n_values = len(step.levels or outcome.values)
+                tails = [] if outcome.correct else [shape]
+                if outcome.probability is not None:
+                    tails = [(), (2,)] if n_values == 2 else [(n_values,)]
+                check_grid(step.name, outcome.given, outcome.grid, *tails)
+        if step.codes and not grid_shape(step.source):
+            sizes[step.name] = len(step.codes)
+
+
+def _check_codes(step: Choose | See) -> None:
+    spellings = step.codebook.spellings
+    if not all(spellings) or (isinstance(step, Choose) and len(spellings) < 2):
+        raise ValueError(f"{step.name}: a choice needs at least 2 options, and each one a code")
+    groups = [set(map(label, codes)) for codes in (*spellings, step.missed)]
+    if sum(map(len, groups)) > len(set().union(*groups)):
+        raise ValueError(f"{step.name}: a code is listed twice (letter case does not count)")
+    owners: dict[str, int] = {}
+    for code, index in step.codebook.labels().items():
+        bare = re.sub(r"""^\[\s*u?(['"])(.+)\1\s*\]$""", r"\2", code)
+        if owners.setdefault(bare, index) != index:
+            raise ValueError(
+                f"{step.name}: two options are both {bare!r}, in other brackets or quotes. Give "
+                "one option several codes, as in `options: {left: [a, b], right: [c, d]}`"
+            )
+
+
+def _check_role(step: See, follows_choice: bool) -> None:
+    if step.role == "outcome" and (step.levels or not follows_choice):
+        raise ValueError(f"{step.name}: an outcome is a number that follows a choice")
+    if step.role == "state" and (not step.levels or grid_shape(step.source)):
+        raise ValueError(f"{step.name}: a state is one column, with `levels`")
+    if step.range and (step.levels or step.range[0] > step.range[1]):
+        raise ValueError(f"{step.name}: `range` is the lowest and the highest of a number")
