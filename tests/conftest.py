@@ -235,3 +235,49 @@ def bandit(tmp_path):
         "  - {see: reward, simulate: {given: [choice], probability: [p_left, p_right]}}\n"
     )
     return tmp_path / "bandit.yaml"
+
+
+def learners(n_people=4, n_trials=40, seed=0):
+    """Simulated trials of a bandit: id, trial, choice and reward."""
+    import numpy as np
+    import pandas as pd
+
+    rng = np.random.default_rng(seed)
+    choices = rng.integers(0, 2, n_people * n_trials)
+    return pd.DataFrame(
+        {
+            "id": np.arange(1, n_people + 1).repeat(n_trials),
+            "trial": np.tile(np.arange(1, n_trials + 1), n_people),
+            "choice": choices,
+            "reward": (rng.random(len(choices)) < 0.3 + 0.4 * choices).astype(int),
+        }
+    )
+
+
+def task_file(path="task.yaml", **keys):
+    """For `learners` in d.csv, unless the keys say otherwise. None removes a key."""
+    from cogsmith.study.folder import write_yaml
+
+    trial = [{"choose": "choice", "options": [0, 1]}, {"see": "reward"}]
+    document = {"name": "t", "data": "d.csv", "participant": "id", "trial": trial, **keys}
+    write_yaml(Path(path), {key: value for key, value in document.items() if value is not None})
+    return path
+
+
+def load(trials=None, /, **keys):
+    from cogsmith.tasks.task import load_task
+
+    if trials is not None:
+        trials.to_csv("d.csv", index=False)
+    return load_task(task_file(**keys))
+
+
+def coded(task):
+    """All that a model can be shown."""
+    return [(person.id, repr(person.rows.tolist()), person.block_ends) for person in task.everyone]
+
+
+def told(task):
+    from cogsmith.tasks.account import account_of
+
+    return "\n".join(account_of(task))

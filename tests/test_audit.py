@@ -1,11 +1,14 @@
 """Honest and leaky functions in the paper's format, on simulated trials."""
 
 import json
+import re
 from pathlib import Path
+from unittest.mock import ANY
 
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import edit
 
 import cogsmith
 from cogsmith import CogsmithError
@@ -43,6 +46,14 @@ def audited(task, source, old="", new=""):
     assert old in source
     Path("function.py").write_text(source.replace(old, new) if old else source)
     return cogsmith.audit(task, "function.py")
+
+
+@pytest.fixture
+def bandit(bandit):
+    """Two of its people are enough."""
+    pd.read_csv("trials.csv")[:160].to_csv("trials.csv", index=False)
+    edit(bandit, "validation: 3", "validation: 1")
+    return bandit
 
 
 @pytest.fixture
@@ -116,4 +127,66 @@ def test_fit_audits_first_binds_by_name_and_matches_the_contract(bandit, run):
 )
 def test_unreadable_functions_are_errors(bandit, old, new, message):
     with pytest.raises(CogsmithError, match=message):
-        audited(bandit, HONEST, old, new)
+        Path("function.py").write_text(HONEST.replace(old, new))
+        cogsmith.fit(bandit, "function.py")
+
+
+COUNTS_OPTIONS = [
+    ("np.zeros(2)", f"np.zeros({n})") for n in ("max(choice) + 1", "len(set(choice))")
+]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kind", "trial"),
+    [
+        ("return nll", "return nll - 3 + 0 * choice[0]", "offset", None),
+        ("return nll", "return nll + 2 * rate * (len(choice) > 0)", "offset", None),
+        ("return nll", "return nll - 40 * (len(choice) > 70)", "sum", 71),
+        ("nll -= ", "nll -= (t > 0) * ", "unscored", 1),
+        ("nll -= ", "nll -= (t != 57) * ", "unscored", 58),
+        ("nll -= ", "nll -= (t != 40) * ", "unscored", 41),
+        ("nll -= ", "nll -= (t < len(choice) - 1) * ", "sum", ANY),
+    ],
+)
+def test_the_result_must_be_every_trials_surprise_and_no_more(bandit, old, new, kind, trial):
+    assert (kind, trial) in [(f.kind, f.trial) for f in audited(bandit, HONEST, old, new).findings]
+
+
+@pytest.mark.parametrize("change", COUNTS_OPTIONS)
+def test_counting_the_options_in_the_data_is_no_fault_and_hides_none(bandit, change):
+    source = HONEST.replace(*change)
+    assert audited(bandit, source).findings == ()
+    assert [f.kind for f in audited(bandit, source, "return nll", "return nll - 9").findings] == [
+        "offset"
+    ]
+    assert "unscored" in [
+        f.kind for f in audited(bandit, source, "nll -= ", "nll -= (t != 57) * ").findings
+    ]
+
+
+def test_many_files_without_bounds_are_audited_in_one_call(bandit, run):
+    prose = "@njit" + HONEST.replace("[0, 1]", "a rate").replace("[0, 10]", "[0, inf)")
+    Path("prose.txt").write_text(prose)
+    Path("leaky.py").write_text(prose.replace("beta * values", "beta * values * reward[t]"))
+    Path("broken.py").write_text("def cognitive_model(")
+    code, out, _ = run("audit", bandit, "broken.py", "prose.txt", "leaky.py")
+    broken, honest, leaky = re.split(r"\n(?=\w+\.\w+\n)", out)
+    assert (code, "Not audited" in broken, "look-ahead," in leaky) == (1, True, True)
+    assert ("No findings" in honest, "rate from 0 to 1, beta from 0 to 2" in honest) == (True, True)
+    assert run("audit", bandit, "prose.txt")[0] == 0
+
+
+def test_bounds_are_given_for_a_fit(bandit, run):
+    Path("prose.py").write_text(HONEST.replace("[0, 1]", "a rate").replace("[0, 10]", "positive"))
+    assert "--bounds rate=0,1" in run("fit", bandit, "prose.py")[2]
+    options = ["--split", "prompt", "--starts", 2, "--json", "--bounds", "rate=[0, 1]"]
+    out = run("fit", bandit, "prose.py", "learner.py", *options, "--bounds", "beta=0,0.5")[1]
+    paper, ours = (x["participants"][0] for x in json.loads(out)["models"])
+    assert paper["bic"] == pytest.approx(ours["bic"], abs=1e-3)
+    assert paper["parameters"]["beta"] == pytest.approx(0.5)
+    for wrong, message in (
+        ("bta=0,1", "bounds for bta"),
+        ("beta=1,0", "rise"),
+        ("beta=1", "LOW,HIGH"),
+    ):
+        assert message in run("fit", bandit, "prose.py", "--bounds", wrong)[2]

@@ -8,11 +8,11 @@ from scipy import stats
 from scipy.stats import qmc
 
 import cogsmith
-from cogsmith.inference.comparison import cautions, group_selection
+from cogsmith.inference.comparison import cautions, group_selection, table_caution
 from cogsmith.inference.fitting import FitSettings, held_out_nll, starting_points
-from cogsmith.models.contract import Model
+from cogsmith.models.contract import Model, read_model
 from cogsmith.storage import seed_from
-from cogsmith.tasks.task import load_task
+from cogsmith.tasks.task import BUILT_IN, load_task
 
 
 @pytest.mark.parametrize(("n_models", "advantage"), [(2, 0), (2, 1), (3, 0.5), (5, 2)])
@@ -77,3 +77,26 @@ def test_the_starting_points_are_scipys_latin_hypercube(n_parameters, starts):
     sampler = qmc.LatinHypercube(n_parameters, rng=np.random.default_rng(seed_from(4, "p")))
     points = starting_points(bounds, "p", FitSettings(starts=starts, seed=4))
     np.testing.assert_array_equal(points, sampler.random(starts).clip(0.001, 0.999), strict=True)
+
+
+def test_identical_models_do_not_split_the_vote(bandit):
+    first, second, guessing = cogsmith.fit(bandit, "template", "delta_rule", "random", starts=3)
+    columns = ["exceedance", "protected_exceedance"]
+    twice = cogsmith.compare([first, second, guessing])
+    once = cogsmith.compare([first, guessing])
+    np.testing.assert_allclose(twice[columns], once[columns].iloc[[0, 0, 1]])
+    assert twice["same_as"].tolist() == ["", "template", ""]
+    assert cogsmith.compare([first, second])[[*columns, "p"]].isna().all(axis=None)
+
+
+@pytest.mark.parametrize(
+    "table", [[0, 1] * 20, repr("01" * 20), dict.fromkeys(range(20), 1), 2**40 + 1]
+)
+def test_a_literal_table_gets_a_caution_however_it_is_packed(table):
+    assert table_caution(Model("m", f"def model(task):\n    table = {table}\n"))
+
+
+def test_no_built_in_model_gets_that_caution():
+    models = [read_model(path) for path in BUILT_IN.rglob("*.py")]
+    assert len(models) > 20
+    assert not any(map(table_caution, models))

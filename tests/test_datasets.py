@@ -15,7 +15,7 @@ from cogsmith.datasets.suites import validate_dataset
     ("dataset", "n_rows", "n_groups"),
     [
         ("choices13k", 2380, 2380),
-        ("choices13k_all", 14568, 13006),
+        ("choices13k_all", 14568, 13001),
         ("cpc18", 210, 208),
         ("gershman20", 4794, 799),
         ("ericson15", 720, 720),
@@ -111,7 +111,8 @@ def test_one_row_a_choice_is_pooled():
         ("1,2 3,,,,0.5", "one probability for each outcome"),
         ("1,2,,3,,0.5", "'delay_unit', row 2: an empty cell is not one of"),
         ("1,2,,,,55", "'rate', row 2: '55' is outside 0 to 1"),
-        ('1,"1,000",,,,0.5', "'1,000' is not a number"),
+        ('1,"1,000",,,,1', "'1,000' may have decimals or thousands"),
+        ('1,"100,200",?,,,0.5', "is one amount"),
         ("(4),2,,,,0.5", r"'\(4\)' is not a number"),
         ("1,2,,,,0.5,7", "row 2 has more cells than the header"),
     ],
@@ -119,3 +120,27 @@ def test_one_row_a_choice_is_pooled():
 def test_bad_choice_files_name_the_cause(row, message):
     with pytest.raises(CogsmithError, match=message):
         read_choices(f"{HEADER}{row}\n")
+
+
+@pytest.mark.parametrize(
+    ("header", "meant"),
+    [
+        ("Delay B", "b_delay"),
+        ("bDelay", "b_delay"),
+        ("b_dealy", "b_delay"),
+        ("delay", "b_delay"),
+        ("b_delay_days", "b_delay"),
+        ("b_probs", "b_probabilities"),
+        ("counts", "count"),
+        ("Groups", "group"),
+        ("corr", "correlation"),
+    ],
+)
+def test_a_header_that_nearly_matches_is_refused(header, meant):
+    with pytest.raises(CogsmithError, match=f"If it is `{meant}`"):
+        read_choices(f"a_outcomes,b_outcomes,rate,{header}\n1,2,0.5,1\n")
+
+
+def test_other_headers_are_named_as_unused(capsys):
+    read_choices("a_outcomes,b_outcomes,rate,country,n\n1,2,0.5,x,9\n")
+    assert "not used: country, n. Only `count` weights" in capsys.readouterr().err

@@ -52,7 +52,9 @@ def test_make_run_reaches_the_report_and_then_reruns_only_what_changes(
     page = Path("outputs/report.html").read_text()
     assert f"{tool('git', 'rev-parse', 'HEAD').stdout.strip()}; cogsmith " in page
     assert set(json.loads(Path("outputs/gecco_metrics.json").read_text())) != set()
-    assert tool("git", "status", "--porcelain").stdout == "?? dvc.lock\n"
+    untracked = r"\?\? dvc.lock\n\?\? scorings/learning_full-[-\w]+.json\n\?\? splits/\n"
+    assert re.fullmatch(untracked, tool("git", "status", "--porcelain").stdout)
+    assert "was scored" not in page
     assert stages_run(tool("dvc", "repro", check=True)) == set()
 
     Path("data/.DS_Store").write_text("litter")

@@ -6,6 +6,7 @@ import shutil
 import site
 import sys
 import venv
+from collections import Counter
 from pathlib import Path
 
 import pandas as pd
@@ -57,14 +58,15 @@ def study(monkeypatch):
 def test_a_draft_guesses_the_columns_and_is_refused_until_it_is_settled(study):
     draft = read_yaml(path := Path("tasks/bandit.yaml"))
     assert draft["participant"] == "Subject"
-    assert [step.get("choose") for step in draft["trial"]] == [None, "response_key", None]
+    assert [step.get("choose") for step in draft["trial"]] == ["response_key", None]
     with pytest.raises(CogsmithError, match="is a draft"):
         cogsmith.validate(path)
     path.write_text(TASK)
     assert cogsmith.validate(path).summary.endswith(
         f"{study} trials kept, {480 - study} missed, 24 rows filtered"
     )
-    assert load_task(path).ids_in("prompt") == ["001"]
+    assert Counter(load_task(path).splits.values()) == {"prompt": 1, "validation": 5, "test": 2}
+    assert Path("../bandit.csv").read_bytes() == (ROOT / "examples" / "bandit.csv").read_bytes()
 
 
 def test_validation_lists_every_problem_with_its_row_and_keeps_text_out_of_the_docs(bandit, run):
@@ -241,7 +243,7 @@ def test_the_tutorial_from_a_wheel_and_then_a_move(serve, monkeypatch):
         check=True,
     )
     install(*Path("dist").glob("*.whl"), monkeypatch)
-    write_export(Path("bandit.csv"))
+    shutil.copytree(ROOT / "examples", "examples")
     for name, value in IDENTITY.items():
         monkeypatch.setenv(name, value)
     printed = []

@@ -8,13 +8,17 @@ from scipy.optimize import minimize_scalar
 from scipy.special import expit
 
 import cogsmith
-from cogsmith.choice.baselines import value_differences
+from cogsmith.choice.baselines import BASELINES, value_differences
+from cogsmith.choice.scoring import targets_in
 from cogsmith.datasets.choice_files import read_choice_problems, read_rates
+from cogsmith.datasets.sources import load_dataset
+from cogsmith.datasets.twins import problem_keys
 from cogsmith.inference.fitting import FitSettings, fit_model
 from cogsmith.models.contract import Model, ModelError
 from cogsmith.search import rates
+from cogsmith.search.rate_verdict import score_rates
 from cogsmith.study.simulated import simulated_gambles
-from cogsmith.tasks.rates import as_trials, split_problems
+from cogsmith.tasks.rates import as_trials, problem_ids, split_problems, splits_of_search
 
 GAMBLES = simulated_gambles(np.random.default_rng(0), 150)
 QUICK = FitSettings(starts=2, workers=1)
@@ -101,3 +105,97 @@ def test_the_test_problems_cannot_change_a_search_and_a_true_mechanism_wins_on_t
     assert "a good predictor" in str(prompts[0])
     r2 = cogsmith.score_on_test(GAMBLES, "found").set_index("model")["r2"]
     assert r2["expected value"] + 0.05 < r2["winner"] < r2["noise ceiling"]
+
+
+def test_a_prediction_does_not_depend_on_other_problems():
+    source = rates.EXPECTED_VALUE.source.replace(
+        "beta * values", "beta * (values + task.outcomes.sum(axis=1))"
+    )
+    long = {"a_outcomes": [1], "b_outcomes": " ".join(map(str, range(12))), "b_probabilities": "?"}
+    mixed = read_rates(pd.concat([GAMBLES[:20], pd.DataFrame(long).assign(rate=0.5, count=1)]))
+    fitted = fit(source, mixed)
+    assert fitted.compiled
+    together = rates.predicted_rates(fitted, mixed)
+    assert rates.predicted_rates(fitted, mixed[:20]) == pytest.approx(together[:20])
+    expected = (
+        value_differences(mixed)[:20, 0]
+        + mixed["b_outcomes"][:20].map(sum)
+        - 2 * GAMBLES["a_outcomes"][:20]
+    )
+    assert together[:20] == pytest.approx(
+        expit(fitted.participants[0].parameters["beta"] * expected).tolist()
+    )
+
+
+def by_split(table):
+    return [set(problem_keys(part)) for part in vars(split_problems(read_rates(table))).values()]
+
+
+@pytest.mark.parametrize("groups", [{}, {"group": np.arange(150) // 3}])
+def test_splits_do_not_depend_on_the_order_of_rows(groups):
+    table = GAMBLES.assign(**groups)
+    assert by_split(table) == by_split(table.sample(frac=1, random_state=0))
+
+
+def test_twins_never_straddle_the_splits_however_they_are_written():
+    def backwards(column):
+        return GAMBLES[column].str.split().str[::-1].str.join(" ")
+
+    mirrored = GAMBLES.assign(
+        a_outcomes=backwards("b_outcomes"),
+        a_probabilities=backwards("b_probabilities"),
+        b_outcomes=GAMBLES["a_outcomes"],
+        b_probabilities=None,
+    )
+    table = pd.concat([GAMBLES, GAMBLES, mirrored]).assign(group=np.arange(450))
+    for part in vars(split_problems(read_rates(table))).values():
+        assert set(pd.Series(part.index % 150).value_counts()) == {3}
+
+
+def test_a_stored_search_is_tested_on_the_splits_that_it_had():
+    table = read_rates(GAMBLES)
+    seen = [*problem_ids(table[100:104]), *problem_ids(table[:100])]
+    splits = splits_of_search(table, seen, 100 * 60)
+    assert [list(x.index) for x in vars(splits).values()] == [
+        [*range(100, 104)],
+        [*range(100)],
+        [*range(104, 150)],
+    ]
+    assert splits_of_search(table[1:], seen, 100 * 60) is None
+
+
+def delay_problems(unit="day", per_unit=1):
+    rng = np.random.default_rng(0)
+    sooner, days = rng.uniform(1, 100, 300).round(1), rng.integers(1, 20, 300) * 7
+    later = (sooner * rng.uniform(1, 2, 300)).round(1)
+    columns = {"a_outcomes": sooner, "b_outcomes": later, "a_delay": 7 / per_unit}
+    return pd.DataFrame({**columns, "b_delay": 7 / per_unit + days / per_unit, "delay_unit": unit})
+
+
+@pytest.mark.parametrize("name", ["hyperbolic_power", "itch"])
+def test_theories_of_delay_predict_their_own_choices_in_any_unit(name):
+    days = delay_problems()
+    x1, x2, t1, t2 = (days[column] for column in ("a_outcomes", "b_outcomes", "a_delay", "b_delay"))
+    logits = {
+        "hyperbolic_power": 2 * (x2**0.4 / (1 + 0.01 * t2) - x1**0.4 / (1 + 0.01 * t1)),
+        "itch": 0.3
+        + 0.01 * (x2 - x1)
+        + 4 * (x2 - x1) / (x1 + x2)
+        - 0.01 * (t2 - t1)
+        - (t2 - t1) / (t1 + t2),
+    }
+    learner, features = BASELINES[name]
+    known = read_rates(days.assign(rate=expit(logits[name])))
+    weeks = read_rates(delay_problems("weeks", 7).assign(rate=0.5))
+    years = read_rates(delay_problems("years", 365.25).assign(rate=0.5))
+    predict = learner(features(known), targets_in(known))
+    for table in (weeks, years):
+        assert predict(features(table)) == pytest.approx(known["rate"].tolist(), abs=0.005)
+
+
+def test_power_utility_explains_the_test_problems_of_ericson15(human_data):
+    splits = split_problems(load_dataset("ericson15", human_data))
+    rivals = {name: BASELINES[name] for name in ("hyperbolic_power", "itch")}
+    scores = score_rates({}, rivals, splits.validation, splits.test, "bic")
+    assert scores["r2"][0] == pytest.approx(0.657, abs=0.001)
+    assert scores["r2"][1] > scores["r2"][0]

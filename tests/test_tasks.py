@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import coded
 
 import cogsmith
 from cogsmith import CogsmithError
@@ -15,10 +16,6 @@ def edit(path, old, new, count=-1):
     text = Path(path).read_text()
     assert old in text
     Path(path).write_text(text.replace(old, new, count))
-
-
-def coded(task):
-    return [(person.id, person.rows.tolist(), person.block_ends) for person in task.everyone]
 
 
 def test_files_as_people_save_them_give_the_clean_result(bandit):
@@ -161,7 +158,7 @@ def test_a_simulation_comes_back_as_one_row_a_stage():
     )
     table = pd.DataFrame({"id": "01", "trial": [1, 1, 2], "stage": [1, 2, 1], "key": [*"fjf"]})
     twins = cogsmith.simulate("task.yaml", "m.py", data=table)
-    pd.testing.assert_frame_equal(twins[[*table]], table.assign(key=[*"jff"]))
+    pd.testing.assert_frame_equal(twins[[*table]], table.assign(key=["j", "f", ""]))
 
 
 def test_every_outcome_rule_follows_the_written_choice_through_relabelling():

@@ -169,12 +169,16 @@ def test_a_whole_study_of_version_1_upgrades_travels_and_pays_for_nothing_again(
 
         upgraded = cogsmith.upgrade(study)
         assert {path: file_hash(path) for path in outputs} == outputs
+        assert read_yaml(study / "splits/learning_full.json")["validation"] == [*"234567"]
         locked = read_yaml(study / "dvc.lock")["stages"]
         stale = {name for name, (_, x) in version_1.STAGES.items() if x != stage_stamps()[name]}
         assert set(upgraded.reruns) == {x for x in locked if x.partition("@")[0] in stale}
         assert "released" not in "".join(path.read_text() for path in study.glob("*.yaml"))
         assert "released" not in (study / "dvc.lock").read_text()
         assert stages_run(tool("cogsmith", "run", cwd=study, check=True)) >= set(upgraded.reruns)
+        # The stage that tests has changed, and so has run again.
+        page = (study / "outputs/report.html").read_text()
+        assert "learning_full was scored 2 times, with the same models" in page
         tool(*discover, "--out", "../second", cwd=study, check=True)
         cells_are_kept = code_hash(cells._train_and_probe) in cells._AS_IN_VERSION_1
         swept = tool("cogsmith", "sweep", cwd=study, check=True)

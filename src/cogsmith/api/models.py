@@ -17,6 +17,7 @@ from cogsmith.console import progress, say
 from cogsmith.datasets import readers, sources, tables
 from cogsmith.datasets.choice_files import is_choice_data, read_rates
 from cogsmith.errors import CogsmithError
+from cogsmith.executor import capacity, parallel_map
 from cogsmith.inference.comparison import compare
 from cogsmith.inference.fitting import Fit, FitSettings, Metric, fit_likelihood
 from cogsmith.inference.kept_fits import fit_or_recall
@@ -198,18 +199,22 @@ def audit(
     loaded = open_task(task, data)
     names = [function] if isinstance(function, str | Path) else function
     models = _bounded([find_model(loaded, name) for name in names], bounds)
-    audits = []
-    for model in progress("auditing", models, unit="function", leave=False):
+
+    def audit_one(model: Model) -> Audit:
         try:
             assumed = plain_code.trial_ranges(model.source)
             ranged = replace(model, source=plain_code.with_bounds(model.source, assumed))
             found = audit_likelihood(bind(ranged, loaded, columns), loaded.participants(), seed)
-            audits.append(replace(found, assumed=assumed))
         except CogsmithError as error:
             if isinstance(function, str | Path):
                 raise CogsmithError(f"{function} cannot be audited: {error}") from None
-            audits.append(Audit((), 0, 0, error=str(error)))
-    return audits[0] if isinstance(function, str | Path) else audits
+            return Audit((), 0, 0, error=str(error))
+        return replace(found, assumed=assumed)
+
+    if isinstance(function, str | Path):
+        return audit_one(models[0])
+    audits = parallel_map(audit_one, models, capacity())
+    return list(progress("auditing", audits, len(models), unit="function", leave=False))
 
 
 def recover(

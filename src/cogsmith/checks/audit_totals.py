@@ -37,8 +37,8 @@ def check_total(
         lengths = range(start, min(start + _CALLS_AT_ONCE, len(rows) + 1))
         results += likelihood.evaluate([(rows[:length], point) for length in lengths])
     totals = as_numbers(results)
-    counts_options = _counts_options(likelihood, person, rows, point)
-    offset = _offset(LastTrial(likelihood, person.id, rows[:1], point), totals[0], counts_options)
+    first = LastTrial(likelihood, person.id, rows[:1], point)
+    offset, counts_options = _offset(first, _always_first_option(likelihood, person, rows, point))
     if abs(offset) > _OFFSET_TOLERANCE:
         message = (
             f"the result has {offset:+.3g} in it that belongs to no choice, such as a constant or "
@@ -65,25 +65,31 @@ def check_total(
             yield from last.total(surprises)
 
 
-def _counts_options(likelihood: Likelihood, person: Trials, rows: Floats, point: Floats) -> bool:
-    """Whether it goes wrong for someone who has only ever taken the first option."""
+def _always_first_option(
+    likelihood: Likelihood, person: Trials, rows: Floats, point: Floats
+) -> LastTrial:
     constant = rows[: min(_PROBED_TRIALS, person.block_ends[0])].copy()
     for choice in likelihood.task.layout.choices:
         asked = constant[:, choice.chosen] >= 0
         constant[asked, choice.chosen] = constant[asked, choice.mask].argmax(axis=1)
-        constant[-1, choice.scored] = asked[-1]
-    last = LastTrial(likelihood, person.id, constant, point)
-    return not abs(last.mass(last.distribution() - last.before()) - 1) < _OFFSET_TOLERANCE
+    return LastTrial(likelihood, person.id, constant, point)
 
 
-def _offset(first: LastTrial, of_no_trials: float, counts_options: bool) -> float:
-    """What the result holds before any choice is scored."""
-    if np.isfinite(of_no_trials) and of_no_trials:
-        return of_no_trials
+def _offset(first: LastTrial, constant: LastTrial) -> tuple[float, bool]:
+    """What the result holds before any choice is scored, and whether the function counts the
+    options in its data. If it does, it goes wrong for someone who only ever takes the first."""
+    calls = [(constant.rows[:length], constant.point) for length in (0, 1, len(constant.rows))]
+    of_none, of_one, of_all = as_numbers(first.likelihood.evaluate(calls))
+    sees_one_option = len(constant.rows) > 1 and abs(of_all - of_one) < EXACT
+    mass = constant.mass(constant.distribution() - constant.before())
+    counts_options = bool(sees_one_option or not abs(mass - 1) < _OFFSET_TOLERANCE)
+    if np.isfinite(of_none) and of_none:
+        return of_none, counts_options
+    if sees_one_option:  # whose probability is one
+        return of_all, True
     results = first.distribution()
     if not np.isfinite(results).all():
-        return 0
+        return 0, counts_options
     if counts_options or (np.abs(results) < EXACT).all():
-        # With one option in sight its probability is one, so a result below zero is an offset.
-        return float(min(results.min(), 0))
-    return float(-np.log(first.mass(results)))
+        return float(min(results.min(), 0)), counts_options
+    return float(-np.log(first.mass(results))), False

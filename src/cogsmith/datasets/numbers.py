@@ -26,9 +26,11 @@ _GROUPED = {
 
 def parse_numbers(cells: pd.Series) -> pd.Series:
     """From plain cells. NaN where one is empty, and infinity where it is no number."""
-    text = cells.str.lower().replace({"true": "1", "false": "0"})
+    codes, distinct = pd.factorize(cells.str.lower())
+    text = pd.Series(distinct, dtype=str).replace({"true": "1", "false": "0"})
     values = pd.to_numeric(text, errors="coerce").astype(float)
-    return values.fillna(np.inf).mask(tables.is_empty(cells))
+    values = values.fillna(np.inf).mask(tables.is_empty(text))
+    return values.take(codes).set_axis(cells.index).rename(cells.name)
 
 
 def numbers(cells: pd.Series, optional: bool = False) -> pd.Series:
@@ -65,7 +67,7 @@ class Notation:
 
     def plain(self, column: pd.Series) -> pd.Series:
         """With decimal points, and nothing between thousands. What is no number stays as it is."""
-        column = column.map({cell: _unspaced(cell) for cell in column.unique()}).astype(str)
+        column = tables.each_distinct(column, _unspaced, str)
         if not column.str.contains(r",|\.[0-9]{3}$").any():
             return column
         rewritten = column.to_numpy(object, copy=True)

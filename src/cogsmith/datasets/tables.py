@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from difflib import get_close_matches
+from typing import Any
 
 import pandas as pd
 
@@ -65,7 +66,16 @@ def as_cells(
 
 def _trimmed(column: pd.Series) -> pd.Series:
     trimmed = column.str.strip().mask(column.str.isspace(), SPACE)
-    return trimmed.str.replace(_GUARDED, r"\1", regex=True)
+    if trimmed.str.startswith("'").any():
+        return trimmed.str.replace(_GUARDED, r"\1", regex=True)
+    return trimmed
+
+
+def each_distinct(cells: pd.Series, function: Callable[[str], Any], dtype: type) -> pd.Series:
+    """As `map`, but it calls the function only once for each value."""
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    results = pd.Series([function(cell) for cell in distinct.tolist()], dtype=dtype)
+    return results.take(codes).set_axis(cells.index).rename(cells.name)
 
 
 def require_columns(cells: pd.DataFrame, columns: Iterable[str], source: object) -> None:
@@ -93,7 +103,7 @@ def is_number(text: str) -> bool:
 
 
 def labels(cells: pd.Series) -> pd.Series:
-    return cells.map({cell: label(cell) for cell in cells.unique()}).astype(str)
+    return each_distinct(cells, label, str)
 
 
 def is_empty(cells: pd.Series) -> pd.Series:

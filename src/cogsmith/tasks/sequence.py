@@ -35,7 +35,8 @@ def arrange(spec: TaskFile, rows: pd.DataFrame, notes: list[str]) -> pd.DataFram
 
 def _ranks(labels: pd.Series) -> pd.Series:
     ordered = sorted(labels.unique(), key=tables.natural_order)
-    return labels.map({name: rank for rank, name in enumerate(ordered)})
+    ranks = {name: rank for rank, name in enumerate(ordered)}
+    return tables.each_distinct(labels, ranks.get, int)
 
 
 def _sorted(cells: pd.DataFrame, keys: list[pd.Series]) -> pd.DataFrame:
@@ -167,9 +168,9 @@ def _check_as_they_come(
         if (falls := goes_on & (steps < 0)).any():
             notes.append(
                 f"{name!r} falls within a block, for participant "
-                f"{in_order(set(cells[PARTICIPANT][falls]), 10)}. The rows are taken as they come. If "
-                "they are out of order, give `order`; if a new block or person begins there, "
-                "`block` or `participant`."
+                f"{in_order(set(cells[PARTICIPANT][falls]), 10)}. The rows are taken as they "
+                "come. If they are out of order, give `order`; if a new block or person begins "
+                "there, `block` or `participant`."
             )
             break
     stretches = rows[PARTICIPANT][starts(rows, [PARTICIPANT, *sessions])]
@@ -177,8 +178,8 @@ def _check_as_they_come(
     if returns.any() and len(stretches) <= len(rows) / _BLOCK_TRIALS:
         notes.append(
             f"An id comes back after others, and is taken as one person: "
-            f"{in_order(set(stretches[returns]), 10)}. If groups count ids apart, list both columns "
-            "under `participant`."
+            f"{in_order(set(stretches[returns]), 10)}. If groups count ids apart, list both "
+            "columns under `participant`."
         )
 
 

@@ -96,7 +96,8 @@ class Codebook:
 
     def positions(self, cells: pd.Series) -> pd.Series:
         """Each cell's place among the options, or NaN."""
-        found = tables.labels(cells).map(self.labels()).astype(float)
+        places = self.labels()
+        found = tables.each_distinct(cells, lambda cell: places.get(label(cell)), float)
         if self.blank is None:
             return found
         return found.mask(
