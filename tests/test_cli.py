@@ -24,13 +24,13 @@ def test_the_command_line_starts_without_heavy_libraries():
 
 # For each released function, its arguments by position, and then those by name alone.
 RELEASED = {
-    "audit": ("task function", "data columns seed"),
+    "audit": ("task function", "data columns seed bounds"),
     "audit_data": ("revision", ""),
     "compare": ("fits metric", ""),
     "discover": ("task out", "data llm search fitting checkpoint"),
     "fetch_data": ("folder", ""),
-    "fit": ("task models", "data split starts seed workers columns"),
-    "init_study": ("folder profile", "simulated source encoding"),
+    "fit": ("task models", "data split starts seed workers columns bounds"),
+    "init_study": ("folder profile", "simulated source encoding header skip_rows table"),
     "load_search": ("folder", ""),
     "predict": ("problems predictor", "encoding"),
     "pretrain": ("out", "variant profile equations network training"),

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from cogsmith.errors import CogsmithError
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "CogsmithError",
     "audit",

@@ -4,7 +4,7 @@ import io
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Discriminator, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
 from cogsmith.errors import CogsmithError
@@ -12,7 +12,7 @@ from cogsmith.errors import CogsmithError
 MAX_YAML_BYTES = 256_000
 MAX_YAML_DEPTH = 20
 MAX_YAML_VALUES = 100_000
-SINGLE, LIST, MAPPING = "(single)", "(list)", "(mapping)"  # tags for `by_shape`
+SINGLE, LIST, MAPPING = "value", "list", "mapping"  # tags for `by_shape`
 
 
 class Settings(BaseModel):
@@ -37,22 +37,23 @@ def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-def by_shape(value: Any) -> str:
-    """Tells a union which type is meant, so that only that type's objections are reported."""
-    if isinstance(value, dict | BaseModel):
-        return MAPPING
-    return LIST if isinstance(value, list | tuple) else SINGLE
+def by_shape(expected: str, single: str = SINGLE) -> Discriminator:
+    """Tells a union which type is meant, so that only that type's objections are reported.
+    `single` is the tag for a value that is neither a list nor a mapping."""
+
+    def shape(value: Any) -> str:
+        if isinstance(value, dict | BaseModel):
+            return MAPPING
+        return LIST if isinstance(value, list | tuple) else single
+
+    return Discriminator(shape, custom_error_type="shape", custom_error_message=f"give {expected}")
 
 
 def _describe(problem: Any) -> str:
-    place = ".".join(str(part) for part in problem["loc"] if part not in (SINGLE, LIST, MAPPING))
+    place = ".".join(str(part) for part in problem["loc"])
     if problem["type"] == "extra_forbidden":
         return f"{place}: there is no such setting"
     message = problem["msg"].removeprefix("Value error, ")
-    if problem["type"] == "union_tag_invalid":
-        message = (
-            f"it cannot be a {problem['ctx']['tag'].strip('()').replace('single', 'single value')}"
-        )
     if isinstance(problem["input"], str | int | float):
         message += f" (found {problem['input']!r:.80})"
     return f"{place}: {message}" if place else message

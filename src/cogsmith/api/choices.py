@@ -22,6 +22,7 @@ from cogsmith.choice.predictor import load_predictor
 from cogsmith.choice.problems import problems_in
 from cogsmith.console import say
 from cogsmith.datasets.choice_files import read_choice_problems, read_rates
+from cogsmith.datasets.twins import in_group_order
 from cogsmith.errors import CogsmithError
 from cogsmith.settings import profile_values
 
@@ -66,7 +67,7 @@ def probe(
     """Cross-validates a checkpoint, beside its untrained control and expected value."""
     settings = ProbeSettings.parse({"layers": layers, "penalty": penalty})
     fold_settings = FoldSettings.parse({"count": folds, "seed": seed}, "folds")
-    table = read_rates(dataset, encoding)
+    table = in_group_order(read_rates(dataset, encoding))
     trained, rows = load_checkpoint(Path(checkpoint)).model, dict[str, Row]()
     for name, model in (("checkpoint", trained), ("untrained", GPT(trained.settings))):
         embeddings, notes = embed_problems(model, problems_in(table))

@@ -29,8 +29,7 @@ class Score:
 
 def targets_in(table: pd.DataFrame) -> Targets:
     weights = table["count"].fillna(1).to_numpy(float)
-    groups = pd.factorize(table["group"], sort=True)[0]
-    return Targets(table["rate"].to_numpy(float), weights, groups)
+    return Targets(table["rate"].to_numpy(float), weights, pd.factorize(table["group"])[0])
 
 
 def assign_folds(targets: Targets, n_folds: int, seed: int) -> NDArray[np.int64]:

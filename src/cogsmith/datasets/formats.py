@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal
 
 import pandas as pd
 import pyarrow.parquet
-from pydantic import BeforeValidator, Discriminator, PositiveInt, Tag, field_validator
+from pydantic import BeforeValidator, PositiveInt, Tag, field_validator
 
 from cogsmith.datasets import grids, nested, tables
 from cogsmith.errors import CogsmithError
@@ -30,7 +30,7 @@ MAX_BYTES = 500_000_000
 
 _Header = Annotated[
     Annotated[PositiveInt, Tag(SINGLE)] | Annotated[tuple[str, ...], Tag(LIST)],
-    Discriminator(by_shape),
+    by_shape("a row's number, or a list of names"),
 ]
 
 

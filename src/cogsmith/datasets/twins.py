@@ -30,6 +30,11 @@ def join_twins(table: pd.DataFrame, ranks: pd.Series) -> pd.DataFrame:
         lowest = joined
 
 
+def in_group_order(table: pd.DataFrame) -> pd.DataFrame:
+    """Splits and folds are drawn over the groups as they come, so a user's order must not show."""
+    return table.sort_values("group", kind="stable")
+
+
 def _offer(row: dict[str, Any], side: str) -> str:
     chances = defaultdict[float, float](float)
     for outcome, chance in zip(row[f"{side}_outcomes"], row[f"{side}_probabilities"], strict=True):

@@ -8,6 +8,7 @@ import pandas as pd
 
 from cogsmith.datasets import readers, sources
 from cogsmith.datasets.choice_files import RATE_ENDINGS, read_rates
+from cogsmith.datasets.twins import in_group_order
 from cogsmith.errors import CogsmithError
 from cogsmith.inference.scorings import record_scoring
 from cogsmith.llm.interface import LLMSettings
@@ -39,7 +40,9 @@ def own_file(name: str) -> Path:
 
 
 def choice_dataset(name: str) -> pd.DataFrame:
-    return read_rates(name if name in readers.TIDIERS else own_file(name))
+    if name in readers.TIDIERS:
+        return read_rates(name)
+    return in_group_order(read_rates(own_file(name))).reset_index(drop=True)
 
 
 def task_source(params: Params, name: str) -> tuple[Path, Path | None]:

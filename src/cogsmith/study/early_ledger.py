@@ -4,29 +4,27 @@ from pathlib import Path
 
 from cogsmith.pipeline import params as paths
 from cogsmith.pipeline.params import Params
-from cogsmith.storage import read_record, write_text
-from cogsmith.tasks.ledger import SCORINGS_FOLDER, Ledger
+from cogsmith.storage import read_record
+from cogsmith.tasks.ledger import Ledger, read_scorings
 
 
 def start_ledger(params: Params) -> None:
     """Whoever was searched on or tested stays in that split, and each verdict is one scoring."""
-    if (marker := SCORINGS_FOLDER / ".gitkeep").exists():
-        return
-    is_fresh = not SCORINGS_FOLDER.exists()
+    recorded = {scoring["name"] for scoring in read_scorings(Path())}
     for task in params.tasks:
-        ledger = Ledger(Path(), task)
-        if not ledger.path.exists() and (assigned := _splits_used(params, task)):
+        ledger, prepared = Ledger(Path(), task), paths.task_record(task, "task")
+        is_early = prepared.is_file() and "participants" not in read_record(prepared)
+        if is_early and not ledger.path.exists() and (assigned := _splits_used(params, task)):
             ledger.freeze(assigned, None)
-    for llm in params.proposers if is_fresh else ():
-        for task in params.tasks:
+    for llm in params.proposers:
+        for task in set(params.tasks) - recorded:
             if (path := paths.verdict_folder(task, llm) / "verdict.json").is_file():
                 fits = read_record(path)["fits"]
                 _record(task, llm, {fit["name"]: fit["source"] for fit in fits})
-        for dataset in params.rates.datasets:
+        for dataset in set(params.rates.datasets) - recorded:
             if (path := paths.rate_verdict_file(dataset, llm)).is_file():
                 winner = read_record(path).get("winner")
                 _record(dataset, llm, {"winner": winner["source"]} if winner else {})
-    write_text(marker, "")
 
 
 def _record(name: str, llm: str, sources: dict[str, str]) -> None:

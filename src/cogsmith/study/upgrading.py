@@ -26,6 +26,7 @@ from cogsmith.study import version_1
 from cogsmith.study.early_ledger import start_ledger
 from cogsmith.study.folder import ignore_litter
 from cogsmith.study.tools import tool_environment
+from cogsmith.tasks.ledger import SCORINGS_FOLDER
 
 _ORIGINALS = WORK / "before-upgrade"
 
@@ -85,7 +86,10 @@ def _migrate() -> tuple[str, ...]:
     changed = [str(path) for path in rewritten]
     if not stamps_are_current():
         changed.append(str(STAMPS))
-    start_ledger(params)
+    if changed:
+        start_ledger(params)
+    if not (marker := SCORINGS_FOLDER / ".gitkeep").exists():  # DVC needs the folder
+        write_text(marker, "")
     if is_old:
         ignore_litter(Path())
     if rewritten:

@@ -10,6 +10,7 @@ import pandas as pd
 from cogsmith.choice.problems import Problem, problems_in
 from cogsmith.choice.scoring import MIN_GROUPS_IN_FOLD, hold_out, targets_in
 from cogsmith.datasets.choice_table import DAYS_IN
+from cogsmith.datasets.twins import in_group_order
 from cogsmith.storage import fingerprint
 from cogsmith.tasks.layout import Choice, Field, Floats, Layout, Trials
 
@@ -26,9 +27,10 @@ class ProblemSplits:
 
 def split_problems(table: pd.DataFrame) -> ProblemSplits:
     """In whole groups, and always alike, so that no setting can move a problem out of the test."""
+    table = in_group_order(table)
     held = hold_out(table, TEST_SHARE, seed=0)
     rest = table[~held]
-    groups = np.random.default_rng(0).permutation(np.unique(rest["group"]))
+    groups = np.random.default_rng(0).permutation(rest["group"].unique())
     shown = rest["group"].isin(groups[: min(_PROMPT_GROUPS, len(groups) // 10)])
     return ProblemSplits(rest[shown], rest[~shown], table[held])
 

@@ -37,13 +37,13 @@ Codes = Annotated[  # None is an empty cell
 ]
 Options = Annotated[
     Annotated[Codes, Tag(LIST)] | Annotated[dict[str, Codes], Tag(MAPPING)],
-    Discriminator(by_shape),
+    by_shape("a list of codes"),
     BeforeValidator(_named_options),
 ]
 Condition = Annotated[  # a 0/1 column, or a column and its codes
     Annotated[str, Tag(SINGLE)]
     | Annotated[dict[str, Codes], Field(min_length=1, max_length=1), Tag(MAPPING)],
-    Discriminator(by_shape),
+    by_shape("a column, or {COLUMN: [CODE]}"),
 ]
 Share = Annotated[float, Field(ge=0, le=1)]
 Role = Literal["state", "outcome", "forgone", "amount", "probability", "delay", "attribute"]

@@ -30,7 +30,7 @@ RESERVED = ("next_trial", "choose", "skipped")
 PLACEHOLDER = re.compile(r"{(\w+)}")  # in a narrative, or in a pattern of names
 
 Columns = Annotated[tuple[str, ...], BeforeValidator(lambda x: () if x is None else as_list(x))]
-_LIST_OR_MAPPING = Discriminator(lambda x: MAPPING if by_shape(x) == MAPPING else LIST)
+_LIST_OR_MAPPING = by_shape("a list or a mapping", single=LIST)
 
 
 class Stages(Settings):
@@ -72,15 +72,19 @@ Criteria = dict[
         _LIST_OR_MAPPING,
     ],
 ]
-Size = Annotated[  # a count, a share, or ids
+
+
+def _kind_of_size(size: Any) -> str:
+    if isinstance(size, list | tuple):
+        return "ids"
+    return "share" if isinstance(size, float) and size % 1 else "count"
+
+
+Size = Annotated[
     Annotated[NonNegativeInt, Tag("count")]
     | Annotated[float, Field(gt=0, lt=1), Tag("share")]
-    | Annotated[list[Code], Tag(LIST)],
-    Discriminator(
-        lambda x: (
-            LIST if by_shape(x) == LIST else "share" if isinstance(x, float) and x % 1 else "count"
-        )
-    ),
+    | Annotated[list[Code], Tag("ids")],
+    Discriminator(_kind_of_size),
 ]
 
 
