@@ -172,7 +172,10 @@ def test_many_files_without_bounds_are_audited_in_one_call(bandit, run):
     code, out, _ = run("audit", bandit, "broken.py", "prose.txt", "leaky.py")
     broken, honest, leaky = re.split(r"\n(?=\w+\.\w+\n)", out)
     assert (code, "Not audited" in broken, "look-ahead," in leaky) == (1, True, True)
-    assert ("No findings" in honest, "rate from 0 to 1, beta from 0 to 2" in honest) == (True, True)
+    assert ("No findings" in honest, "rate from 0 to 1, beta from 0 to 10" in honest) == (
+        True,
+        True,
+    )
     assert run("audit", bandit, "prose.txt")[0] == 0
 
 

@@ -57,7 +57,7 @@ def study(monkeypatch):
 
 def test_a_draft_guesses_the_columns_and_is_refused_until_it_is_settled(study):
     draft = read_yaml(path := Path("tasks/bandit.yaml"))
-    assert draft["participant"] == "Subject"
+    assert (draft["participant"], draft["order"]) == ("Subject", "Trial")
     assert [step.get("choose") for step in draft["trial"]] == ["response_key", None]
     with pytest.raises(CogsmithError, match="is a draft"):
         cogsmith.validate(path)

@@ -190,6 +190,11 @@ def test_a_filter_value_that_matches_nothing(codes, is_slip):
         )
 
 
+def test_a_cell_that_nearly_matches_a_filter_is_pointed_out():
+    table = TRIALS.assign(phase=HALF.map({1: "main", 2: "mian"}))
+    assert "does not match 'mian'" in told(load(table, keep={"phase": "main"}))
+
+
 PEOPLE = pd.DataFrame({"id": [1, 2, 3, 4], "failed": [0, 1, 0, 0], "age": [20.5, 30, 70, 41]})
 
 
@@ -219,6 +224,7 @@ def test_a_participant_table_as_people_save_it(save):
     ("table", "keys", "message"),
     [
         (pd.concat([PEOPLE, PEOPLE[:1].assign(age=9)]), {}, "row 6: '1' has another row"),
+        (PEOPLE[:0], {}, "has no rows"),
         (PEOPLE.assign(id=[*"abcd"]), {}, "No id in p.csv"),
         (PEOPLE.rename(columns={"id": "code"}), {}, "id: COLUMN"),
         (PEOPLE, {"include": {"faild": [0]}}, "'failed' meant"),

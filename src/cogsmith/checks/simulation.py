@@ -105,7 +105,8 @@ def _draw(coder: Coder, step: See, rule: Outcome, rng: np.random.Generator) -> F
     if rule.stored is not None:
         return coder.grid(rule.stored, step.codebook, step.may_be_absent)
     if rule.mean is not None:
-        return rng.normal(coder.grid(rule.mean), rule.sd)
+        drawn = rng.normal(coder.grid(rule.mean), rule.sd)
+        return np.clip(drawn, *step.range) if step.range else drawn
     chances = chances_of(coder, step, rule)
     shape = (*chances.shape[:-1], 1)
     # A certain rule uses no random numbers, so that it does not change the others' draws.

@@ -57,8 +57,10 @@ def draft_from_trials(source: Path, reading: Reading) -> Draft:
     elif pattern := identity.pattern_for_parts([Path(sheet.name).stem for sheet in sheets]):
         keys["participant"] = {"from_file": pattern}
     cells, filters = guesses.row_filters(cells, participant)
-    keys |= {**filters, "splits": {"seed": 0}}
     people = cells[participant] if participant else cells.index.to_frame()["source"]
+    if order := guesses.order_column(cells, people):
+        keys["order"] = order
+    keys |= {**filters, "splits": {"seed": 0}}
     steps = guesses.draft_steps(cells, guesses.step_columns(cells, people, [participant or ""]))
     if not steps:
         raise CogsmithError(
@@ -82,7 +84,7 @@ def draft_from_trials(source: Path, reading: Reading) -> Draft:
             "# remove the next #. Leave it if blocks are only breaks, or hidden reversals.\n"
             f"# block: {json.dumps([*sessions, block] if sessions else block)}\n"
         )
-    unused = [c for c in cells if c not in steps and c != participant]
+    unused = [c for c in cells if c not in steps and c not in (participant, order)]
     text += f"# Other columns: {json.dumps(unused)}\n"
     return Draft(name, paths, {f"{name}.yaml": text}, remarks=remarks)
 

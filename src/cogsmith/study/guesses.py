@@ -84,6 +84,18 @@ def row_filters(
     return cells, {key: value for key, value in (("filled", filled), ("keep", keep)) if value}
 
 
+def order_column(cells: pd.DataFrame, people: pd.Series) -> str | None:
+    """A count through all of each person's trials, if the rows do not follow it."""
+    for name in named_like(columns.COUNTER_NAMES, cells):
+        counts = parse_numbers(cells[name])
+        is_count = (
+            np.isfinite(counts).all() and not pd.concat([people, counts], axis=1).duplicated().any()
+        )
+        if is_count:
+            return name if (counts.groupby(people).diff() < 0).any() else None
+    return None
+
+
 def step_columns(cells: pd.DataFrame, people: pd.Series, taken: Sequence[str]) -> list[str]:
     """Those that may be steps, with outcomes after the choices."""
     ignored = "|".join(

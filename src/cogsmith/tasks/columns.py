@@ -27,8 +27,8 @@ TIME_NAMES = (
     r"elapsed|started|stopped|date)([_.].*)?"
 )
 OUTCOME_NAMES = (
-    r"(?!.*(total|cum|running|forgone|foregone|unchosen|counterfactual|prev|prob))(.*[_.])?"
-    r"(reward|rew|outcome|points?|pay(off|out)|feedback|win|won|gain|loss|earning|coin|money)s?"
+    r"(?!.*(total|cum|running|forgone|foregone|unchosen|counterfactual|other|alt|prev|prob))"
+    r"(.*[_.])?(reward|rew|outcome|points?|pay(off|out)|feedback|win|won|gain|loss|earning|coin|money)s?"
     r"(_?\d+|[_.].*)?"
 )
 

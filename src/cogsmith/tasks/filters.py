@@ -1,6 +1,7 @@
 """Leaves out rows, and says who is lost with them."""
 
 import re
+import unicodedata
 
 import pandas as pd
 
@@ -37,7 +38,14 @@ def among(cells: pd.Series, codes: Codes, key: str, notes: list[str]) -> pd.Seri
     present = set(labels)
     others = cells[~found & ~is_empty].unique().tolist()
     for code in codes:
-        if code is None or tables.label(code) in present:
+        if code is None:
+            continue
+        if tables.label(code) in present:
+            if near := [x for x in others[:1000] if _is_respelling(tables.label(code), x)]:
+                notes.append(
+                    f"`{key}` has {code!r} for {cells.name!r}, which does not match "
+                    f"{tables.listed(map(repr, near))}. If they mean the same, list them too."
+                )
             continue
         message = (
             f"`{key}` has {code!r} for {cells.name!r}, which matches nothing. The values are "
@@ -47,6 +55,13 @@ def among(cells: pd.Series, codes: Codes, key: str, notes: list[str]) -> pd.Seri
             raise CogsmithError(message)
         notes.append(message)
     return found
+
+
+def _is_respelling(code: str, cell: str) -> bool:
+    other = unicodedata.normalize("NFKC", tables.label(cell))
+    has_same_digits = re.findall(r"[1-9]\d*", other) == re.findall(r"[1-9]\d*", code)
+    is_alike = tables.closest(code, [other], cutoff=0.75) or code == other.strip(".?!*")
+    return bool(has_same_digits and is_alike and not tables.is_number(cell))
 
 
 def _is_slip(code: str, others: list[str]) -> bool:

@@ -14,7 +14,7 @@ from cogsmith.tasks.steps import See, grid_columns, grid_shape
 from cogsmith.tasks.task_file import TaskFile
 
 _VERY_FAR = 20  # from the other values, in spans of theirs
-_RARE, _MINORITY = 0.05, 0.25
+_RARE, _FREQUENT, _MINORITY = 0.05, 0.1, 0.25  # shares of the trials
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class Learning:
 
     def question(self) -> str:
         return (
-            f"It is not clear which of {tables.listed(self.rivals)} people learn from. Give that "
-            "`see` the key `role: outcome`, and no other."
+            f"It is not clear if people learn from {' or '.join(self.rivals)}. Give the one `see` "
+            "that they learn from the key `role: outcome`."
         )
 
 
@@ -104,7 +104,14 @@ def check_numbers(coder: Coder, notes: list[str]) -> None:
         if step.range:
             continue
         distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
-        if codes := sentinels(distinct):
+        codes = sentinels(distinct)
+        # A frequent 99 before any choice is as likely to be a price or a percentage.
+        is_input = coder.spec.trial.index(step) < coder.spec.trial.index(coder.spec.choices[0])
+        if codes and is_input and min(codes) > 0 and np.isin(values, codes).mean() > _FREQUENT:
+            notes.append(
+                f"{step.name} is often {codes[0]}. If that means no value, list it under `missed`."
+            )
+        elif codes:
             for name, column in zip(grid_columns(step.source), values.T, strict=True):
                 tables.refuse(
                     as_in_file(coder.spec, coder.cells, name),

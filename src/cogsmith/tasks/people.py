@@ -79,6 +79,8 @@ def _read_table(
         table = table.model_copy(update={"encoding": spec.encoding})
     sheet = read_sheet(path, [*(table.id or spec.id_columns), *spec.people_columns()], table)
     cells = sheet.cells
+    if cells.empty:
+        raise CogsmithError(f"{sheet.name} has no rows.")
     keys = _id_columns(table, spec, cells)
     is_missed = cells.apply(Codebook(missed=table.missed).is_missed)
     cells = cells.mask(is_missed & ~cells.columns.isin(keys), "")

@@ -108,6 +108,8 @@ class Task:
         if self.spec.similar_ids != "different":
             frozen = {name: frozen[old[0]] for name, old in respelt if old} | frozen
         left_out = set(self.rows.all_ids) - set(ids)
+        if self.spec.similar_ids == "same":
+            left_out = {name for name in left_out if not any(matching_ids([name], ids))}
         return assign_splits(ids, self.spec.splits, left_out, self._strata(ids), frozen)
 
     def _strata(self, ids: Sequence[str]) -> dict[str, str]:

@@ -32,6 +32,8 @@ _ATTRIBUTES = (allowed.NUMPY | allowed.MATH | allowed.METHODS) | frozenset(
 _REFUSED = (ast.ClassDef, ast.Global, ast.AsyncFunctionDef, ast.Yield, ast.YieldFrom, ast.Match)
 _VECTOR_NAMES = ("parameters", "model_parameters", "params")
 _JIT = re.compile(r"((numba|nb)\.)?n?jit\b")
+_TEMPERATURE = re.compile(r"beta|temp|^inv", re.IGNORECASE)
+_WIDE = 10  # a range to try where a parameter has no upper bound
 _GIVEN = "# Bounds given: "  # a last line that cogsmith adds, so that a fit's source has them
 _NUMBER = r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[-+]?(?:np\.)?inf\w*|[-+]?∞)"
 _PAIR = re.compile(
@@ -118,10 +120,11 @@ def trial_ranges(source: str) -> Bounds:
     """For the parameters that lack bounds: a range in which nearly any of them makes sense."""
     ranges = {}
     for name, pairs in _stated(source).items():
-        low, high = min(pairs, default=(0, 1))
+        # With a low inverse temperature every choice is near chance, and a leak hardly shows.
+        low, high = min(pairs, default=(0, _WIDE if _TEMPERATURE.search(name) else 1))
         if len(pairs) != 1 or not _is_usable(low, high):
-            low = low if math.isfinite(low) else min(high, 1) - 2
-            ranges[name] = (low, high if _is_usable(low, high) else low + 2)
+            low = low if math.isfinite(low) else min(high, _WIDE / 2) - _WIDE
+            ranges[name] = (low, high if _is_usable(low, high) else low + _WIDE)
     return ranges
 
 
