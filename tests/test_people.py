@@ -96,6 +96,13 @@ def test_one_persons_files_need_no_key_if_the_count_of_trials_goes_on():
     assert coded(load(data="raw/*")) == coded(load(TRIALS))
 
 
+def test_a_merged_file_beside_its_parts_does_not_double_the_trials():
+    in_files(TRIALS, "raw/{}.csv", ["id"])
+    TRIALS.to_csv("raw/all.csv")
+    with pytest.raises(CogsmithError, match=r"Participant 1 is in 1\.csv, all\.csv"):
+        load(data="raw/*")
+
+
 def test_files_whose_names_are_out_of_order():
     table = TRIALS.assign(when=HALF.map({1: "pre", 2: "post"}))
     in_files(table, "raw/{}_{}.csv", ["id", "when"])

@@ -31,13 +31,15 @@ from cogsmith.models.paper_format.likelihood import Likelihood, bind
 from cogsmith.tasks.account import account_of, account_text, describe_data
 from cogsmith.tasks.columns import SIMULATED_FROM
 from cogsmith.tasks.ledger import Ledger, is_study
-from cogsmith.tasks.splits import TooFewPeople, UnknownId
+from cogsmith.tasks.splits import TooFewPeople
 from cogsmith.tasks.task import Task, load_task
 
 __all__ = ["audit", "compare", "fit", "recover", "simulate", "validate"]
 
 Data: TypeAlias = str | Path | pd.DataFrame | None
 GivenBounds: TypeAlias = Mapping[str, Sequence[float]] | None
+
+_PILOT = 3  # participants, at most
 
 
 @dataclass(frozen=True)
@@ -73,13 +75,7 @@ def validate(task: str | Path, *, data: Data = None, docs: str | Path | None = N
     if not is_choice_data(task):
         loaded = load_task(task, data, folder, always_validate=True)
         loaded.require_sound_rules()
-        try:
-            splits = loaded.describe_splits()
-        except (TooFewPeople, UnknownId) as error:
-            if isinstance(error, UnknownId) and data is None:
-                raise
-            splits = f"Models can be fitted, but a search needs more people. {error}"
-        notes = (*account_of(loaded), splits)
+        notes = (*account_of(loaded), _splits_if_any(loaded, data))
         return Validation(describe_data(loaded), loaded.n_expectations, page, notes)
     if data is not None:
         raise CogsmithError(f"{task} is its own data; leave out --data.")
@@ -89,6 +85,16 @@ def validate(task: str | Path, *, data: Data = None, docs: str | Path | None = N
 
     n_held = validate_dataset(sources.folder_name(str(task)), sources.read_files(str(task)), folder)
     return Validation(f"{task}: {len(sources.load_dataset(str(task))):,} rows", n_held, page)
+
+
+def _splits_if_any(task: Task, data: Data) -> str:
+    """A pilot, or data that stands in for the task's own, need not fill the splits."""
+    try:
+        return task.describe_splits()
+    except TooFewPeople as error:
+        if data is None and len(task.participants()) > _PILOT:
+            raise
+        return f"Models can be fitted, but a search needs more people. {error}"
 
 
 def fit(
@@ -136,7 +142,8 @@ def _bounded(models: Sequence[Model], bounds: GivenBounds) -> list[Model]:
         given[name] = (float(pair[0]), float(pair[1]))
     if not given:
         return list(models)
-    bounded, known = [], set[str]()
+    bounded = []
+    known = set[str]()
     for model in models:
         with suppress(ModelError):  # it is reported when the model is used
             kind = plain_code if plain_code.is_plain(model.source) else contract
@@ -227,7 +234,8 @@ def recover(
     seed: int = 0,
 ) -> Recovery:
     """Simulates from each model, with parameters drawn within its bounds, and fits them all."""
-    settings, loaded = FitSettings.parse({"starts": starts, "seed": seed}), open_task(task, data)
+    settings = FitSettings.parse({"starts": starts, "seed": seed})
+    loaded = open_task(task, data)
     if participants < 3 or not models:
         raise CogsmithError("Recovery needs a model, and at least 3 participants.")
     chosen = [find_model(loaded, name) for name in models]

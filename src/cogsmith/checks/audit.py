@@ -136,7 +136,8 @@ def _trials_to_try(
     person: Trials, layout: Layout, rng: np.random.Generator
 ) -> list[tuple[int, bool]]:
     """Trials, each with whether it is settled."""
-    settled, starts = settled_trials(person, layout), (0, *person.block_ends[:-1])
+    settled = settled_trials(person, layout)
+    starts = (0, *person.block_ends[:-1])
     edges = [*starts[:2], person.block_ends[0] - 1, len(person.rows) - 1]
     trials = {*edges, *settled[:3], *rng.permutation(settled)[:_TRIALS].tolist()}
     return [(trial, trial in settled) for trial in sorted(trials)]

@@ -13,7 +13,8 @@ from cogsmith.tasks.steps import leaves
 
 EXACT = 1e-6  # of a log-likelihood
 # Room for an epsilon or clipping, in a sum of probabilities and in one probability.
-_SUM_TOLERANCE, _SHIFT_TOLERANCE = 0.02, 0.005
+_SUM_TOLERANCE = 0.02
+_SHIFT_TOLERANCE = 0.005
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,8 @@ class LastTrial:
             return float(np.exp(-surprises).sum() / np.prod(np.array(surprises.shape)[~scored]))
 
     def total(self, surprises: Floats) -> Iterator[Finding]:
-        spec, choices = self.likelihood.task.spec, self.layout.choices
+        spec = self.likelihood.task.spec
+        choices = self.layout.choices
         column = ", ".join(spec.step(choice.name).source for choice in choices)
         last = self.rows[-1]
         is_forced = any(last[x.chosen] >= 0 and not last[x.scored] for x in choices)
@@ -109,11 +111,13 @@ class LastTrial:
         choice = self.layout.choices[field.after - 1].name
         if later := tuple(range(field.after, nlls.ndim)):  # those choices may depend on it
             first, second = (softmax(-x).sum(axis=later) for x in (nlls, changed))
-            size, tolerance = np.abs(first - second).max(), _SHIFT_TOLERANCE
+            size = np.abs(first - second).max()
+            tolerance = _SHIFT_TOLERANCE
             effect = f"the probability of {choice}"
         else:
             finite = np.isfinite(nlls) & np.isfinite(changed)
-            size, tolerance = np.abs(nlls[finite] - changed[finite]).max(), EXACT
+            size = np.abs(nlls[finite] - changed[finite]).max()
+            tolerance = EXACT
             effect = f"the log probability of {choice} or of earlier choices"
         if size > tolerance:
             message = (

@@ -125,7 +125,8 @@ def _with_absences(coder: Coder, step: See, rule: Outcome, table: Floats) -> Flo
             f"{step.name} is simulated from a step that some trials lack. Mark it `optional`, and "
             "it is absent there."
         )
-    seen, absent = coder.seen(step), -1 if step.levels else np.nan
+    seen = coder.seen(step)
+    absent = -1 if step.levels else np.nan
     if rule.stored is not None or seen.ndim > 1:
         return table
     is_absent = (seen < 0 if step.levels else np.isnan(seen)) & follows

@@ -62,7 +62,8 @@ def under_header(
         return pd.DataFrame()
     tables.check_size(source, len(rows), max(map(len, rows)))
     if isinstance(header, Sequence):
-        names, header_row = list(header), 0
+        names = list(header)
+        header_row = 0
     else:
         header_row = header or _header_row(rows[:_HEADER_WITHIN], columns)
         names = rows[header_row - 1] if header_row <= len(rows) else []

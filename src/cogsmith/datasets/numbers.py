@@ -46,7 +46,8 @@ def sentinels(values: ArrayLike) -> list[int]:
     distinct = np.unique(np.asarray(values, float))
     distinct = distinct[np.isfinite(distinct)]
     is_code = np.array([bool(_SENTINEL.fullmatch(tables.label(x))) for x in distinct], bool)
-    codes, others = distinct[is_code], distinct[~is_code]
+    codes = distinct[is_code]
+    others = distinct[~is_code]
     if len(others) < 2:
         return []
     reach = _FAR * np.ptp(others)

@@ -17,7 +17,8 @@ HIGHEST_BETA = 10  # for outcomes of 0 and 1
 
 
 def random_source(layout: Layout) -> str:
-    setup, loop = [], []
+    setup = []
+    loop = []
     for choice, suffix in zip(layout.choices, _suffixes(layout), strict=True):
         setup.append(f"values{suffix} = np.zeros({choice.n_options})")
         loop.append(f"choice{suffix} = task.choose(softmax(values{suffix}))")
@@ -35,14 +36,18 @@ def generic_source(task: Task, name: str) -> str:
         parameters += ["learning_rate=(0, 1)", f"beta=(0, {HIGHEST_BETA / task.learning.unit:.6g})"]
     if repeats:
         parameters.append("stickiness=(-5, 5)")
-    setup, choosing, learning = list[str](), list[str](), list[str]()
+    setup = list[str]()
+    choosing = list[str]()
+    learning = list[str]()
     for number, suffix in enumerate(_suffixes(task.layout)):
         step = task.spec.choices[number]
-        choice, n_options = f"choice{suffix}", len(step.options)
+        choice = f"choice{suffix}"
+        n_options = len(step.options)
         was_asked = [f"{choice} >= 0"] if step.asked_if else []
         terms = []
         if learns:
-            values, shape = f"values{suffix}", str(n_options)
+            values = f"values{suffix}"
+            shape = str(n_options)
             if state := state_of(task.spec, number)[0]:
                 # An absent state is -1, which picks a spare row.
                 shape = str((len(state.codes) + state.may_be_absent, n_options))

@@ -57,7 +57,8 @@ def task_source(params: Params, name: str) -> tuple[Path, Path | None]:
             f"`tasks` lists {name!r}, but there is no {path}, and the built-in tasks are "
             f"{', '.join(built_in_tasks())}."
         )
-    spec, watched = read_task_file(path), (sources.DATA_FOLDER, TASKS_FOLDER)
+    spec = read_task_file(path)
+    watched = (sources.DATA_FOLDER, TASKS_FOLDER)
     files = matching_files(TASKS_FOLDER, spec.data) if spec.data else []
     for file in [*files, *(TASKS_FOLDER / table.file for table in spec.participants)]:
         if not any(file.resolve().is_relative_to(folder.resolve()) for folder in watched):

@@ -12,7 +12,8 @@ def start_ledger(params: Params) -> None:
     """Whoever was searched on or tested stays in that split, and each verdict is one scoring."""
     recorded = {scoring["name"] for scoring in read_scorings(Path())}
     for task in params.tasks:
-        ledger, prepared = Ledger(Path(), task), paths.task_record(task, "task")
+        ledger = Ledger(Path(), task)
+        prepared = paths.task_record(task, "task")
         is_early = prepared.is_file() and "participants" not in read_record(prepared)
         if is_early and not ledger.path.exists() and (assigned := _splits_used(params, task)):
             ledger.freeze(assigned, None)

@@ -121,7 +121,8 @@ def step_columns(cells: pd.DataFrame, people: pd.Series, taken: Sequence[str]) -
 
 def draft_steps(cells: pd.DataFrame, names: Sequence[str]) -> dict[str, dict[str, Any]]:
     """By column. One of free text is left out."""
-    steps, taken = {}, set(RESERVED)
+    steps = {}
+    taken = set(RESERVED)
     choices = choice_columns(cells[list(names)])
     answered = pd.Series(True, cells.index)
     for column in choices:
@@ -153,7 +154,8 @@ def _answers(column: pd.Series) -> pd.Series:
 
 
 def _options(column: pd.Series) -> dict[str, Any]:
-    answers, labels = _answers(column), tables.labels(column)
+    answers = _answers(column)
+    labels = tables.labels(column)
     names = sorted(answers.unique(), key=tables.natural_order)
     spellings = {x: sorted(set(labels[answers.index][answers == x])) for x in names}
     missed = sorted(set(filter(_NO_RESPONSE.fullmatch, labels.unique())))

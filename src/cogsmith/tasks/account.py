@@ -49,7 +49,8 @@ def account_text(task: Task) -> str:
 
 
 def _people(task: Task) -> str:
-    spec, cells = task.spec, task.cells
+    spec = task.spec
+    cells = task.cells
     if isinstance(spec.participant, FromFile):
         source = f"from file names, by {spec.participant.from_file!r}"
     elif spec.participant:
@@ -101,7 +102,8 @@ def _learning(task: Task) -> list[str]:
 
 
 def _unusual(task: Task) -> list[str]:
-    people, lines = task.participants(), []
+    people = task.participants()
+    lines = []
     if left_out := set(task.cells[PARTICIPANT]) - {person.id for person in people}:
         lines.append(f"Left out, with no scored choice: participant {in_order(left_out)}.")
     usual = np.median([len(person.rows) for person in people])

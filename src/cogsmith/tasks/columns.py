@@ -9,7 +9,9 @@ from cogsmith.datasets import tables
 
 PARTICIPANT, FILE, BLOCK, ROW = "(participant)", "(file)", "(block)", "(row)"
 # In a simulation's output: its mark, and the id and the file where the data has no column for them.
-SIMULATED_FROM, SIMULATED_ID, SIMULATED_FILE = "simulated_from", "participant", "source_file"
+SIMULATED_FROM = "simulated_from"
+SIMULATED_ID = "participant"
+SIMULATED_FILE = "source_file"
 
 _NUMBER = r"(_?(id|n|nr|no|num|number|index|idx))?"
 PERSON_NAMES = rf"participant_private_id|(participant|subject|subj|sub|pp|ppt)({_NUMBER}|_code)"
@@ -58,7 +60,8 @@ def starts(cells: pd.DataFrame, names: list[str]) -> pd.Series:
 
 def pattern_regex(pattern: str) -> re.Pattern[str]:
     """{name} is a group, and * anything but a slash."""
-    regex, seen = "", set()
+    regex = ""
+    seen = set()
     for part in re.split(r"(\{[A-Za-z]\w*\}|\*+)", pattern):
         if re.fullmatch(r"\{[A-Za-z]\w*\}", part):
             regex += f"(?P={part[1:-1]})" if part in seen else f"(?P<{part[1:-1]}>[^/]+?)"

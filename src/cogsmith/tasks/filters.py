@@ -19,7 +19,8 @@ def filter_rows(cells: pd.DataFrame, spec: TaskFile, notes: list[str]) -> pd.Dat
     tests |= {f"`filled` on {name!r}": ~tables.is_empty(cells[name]) for name in spec.filled}
     kept = pd.Series(True, cells.index)
     for name, passes in tests.items():
-        before, kept = kept, kept & passes
+        before = kept
+        kept = kept & passes
         if not kept.any():
             raise CogsmithError(f"{name} leaves none of the {len(cells)} rows.")
         if n_dropped := int(before.sum() - kept.sum()):
@@ -33,7 +34,8 @@ def filter_rows(cells: pd.DataFrame, spec: TaskFile, notes: list[str]) -> pd.Dat
 def among(cells: pd.Series, codes: Codes, key: str, notes: list[str]) -> pd.Series:
     """Which cells are one of these codes. A code that matches none is refused if it looks like a
     slip, since the rows that were meant would be lost."""
-    labels, is_empty = tables.labels(cells), tables.is_empty(cells)
+    labels = tables.labels(cells)
+    is_empty = tables.is_empty(cells)
     found = labels.isin([tables.label(code) for code in codes]) | (is_empty & (None in codes))
     present = set(labels)
     others = cells[~found & ~is_empty].unique().tolist()

@@ -17,13 +17,16 @@ from cogsmith.tasks.task_file import TaskFile
 
 _PREFIXES = ("sub", "subj", "subject", "participant", "id")
 _PART_OF_NAME = re.compile(rf"(?<![a-z])({columns.SESSION_WORDS}|block|part)[-_ ]?\d+", re.I)
+_CHANGES_OF_A_COPY = 10  # from trial to trial; with fewer, two files may agree by chance
 _ROUNDED = r"\d(\.\d+)?E\+\d+"  # as a spreadsheet shortens a long number
 
 
 def id_key(name: object) -> tuple[str, ...]:
     """Equal for spellings of one id: 7, 007, 7.0 and sub-07; P1 and p_01."""
     text = re.sub(r"^(\d+)[.,]0+$", r"\1", unicodedata.normalize("NFKC", str(name)).casefold())
-    parts = [x.lstrip("0") or "0" if x.isdigit() else x for x in re.findall(r"\d+|[^\W\d_]+", text)]
+    parts = [
+        (x.lstrip("0") or "0") if x.isdigit() else x for x in re.findall(r"\d+|[^\W\d_]+", text)
+    ]
     return tuple(parts[1:] if len(parts) > 1 and parts[0] in _PREFIXES else parts) or (text,)
 
 
@@ -148,8 +151,10 @@ def settle_files(cells: pd.DataFrame, spec: TaskFile, notes: list[str]) -> pd.Da
     if spec.several_files is None:
         unclear = [
             f"Participant {person} is in {tables.listed(sizes[person].index)}."
-            for person in counts.index[counts > usual]
-            if not _files_follow_on(cells[cells[PARTICIPANT] == person], spec)
+            for person, rows in cells.groupby(PARTICIPANT, sort=False)
+            if counts.get(person, 0) > 1
+            if _has_copy(rows, spec)
+            or (counts[person] > usual and not _files_follow_on(rows, spec))
         ]
         if unclear:
             raise CogsmithError(
@@ -167,6 +172,18 @@ def settle_files(cells: pd.DataFrame, spec: TaskFile, notes: list[str]) -> pd.Da
             f"With fewer than the usual {usual} files: participant {tables.listed(fewer)}."
         )
     return cells
+
+
+def _has_copy(cells: pd.DataFrame, spec: TaskFile) -> bool:
+    """Whether two files hold the same trials, as when a merged file lies beside its parts."""
+    names = [name for name in spec.trial_columns() if name in cells]
+    labels = cells[names].apply(tables.labels)
+    contents = [
+        str(part.to_numpy().tolist())
+        for _, part in labels.groupby(cells[FILE])
+        if names and columns.starts(part, names).sum() > _CHANGES_OF_A_COPY
+    ]
+    return len(set(contents)) < len(contents)
 
 
 def _files_follow_on(cells: pd.DataFrame, spec: TaskFile) -> bool:

@@ -14,7 +14,10 @@ from cogsmith.tasks.steps import See, grid_columns, grid_shape
 from cogsmith.tasks.task_file import TaskFile
 
 _VERY_FAR = 20  # from the other values, in spans of theirs
-_RARE, _FREQUENT, _MINORITY = 0.05, 0.1, 0.25  # shares of the trials
+# Shares of the trials.
+_RARE = 0.05
+_FREQUENT = 0.1
+_MINORITY = 0.25
 
 
 @dataclass(frozen=True)

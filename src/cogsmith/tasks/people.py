@@ -30,7 +30,8 @@ def read_people(
         stem = Path(table.file).stem
         for name, values in _read_table(table, spec, folder, ids, notes).items():
             if name not in origins:
-                people[name], origins[name] = values, stem
+                people[name] = values
+                origins[name] = stem
             elif name in people and _agree(people[name], values):
                 people[name] = people[name].mask(tables.is_empty(people[name]), values)
             else:

@@ -94,7 +94,8 @@ def _answered(step: Choose, cells: pd.DataFrame) -> pd.Series:
 
 
 def _check_blanks(step: Choose, cells: pd.DataFrame, notes: list[str]) -> None:
-    column, codebook = cells[step.source], step.codebook
+    column = cells[step.source]
+    codebook = step.codebook
     blank = tables.is_empty(column) & ~codebook.is_missed(column)
     unlisted = blank & ~tables.labels(column).isin(codebook.labels())
     if not unlisted.any():
@@ -124,7 +125,8 @@ def _check_blanks(step: Choose, cells: pd.DataFrame, notes: list[str]) -> None:
 
 
 def _describe_unasked(spec: TaskFile, step: Choose, cells: pd.DataFrame, notes: list[str]) -> None:
-    asked, (column, _) = was_asked(spec, step, cells), spec.asked_by(step)
+    asked = was_asked(spec, step, cells)
+    column, _ = spec.asked_by(step)
     if not asked.any():
         values = tables.listed(map(repr, cells[column].unique()))
         raise CogsmithError(f"By `asked_if`, {step.name} is never asked. {column!r} has {values}.")

@@ -11,7 +11,9 @@ from cogsmith.tasks.layout import Floats
 from cogsmith.tasks.steps import Outcome, See
 
 _SLIPS = 0.02  # the share of trials that may break a rule, as when the software hiccups
-_SURE_Z, _NOTABLE_GAP = 4, 0.1  # for a share that differs from its probability
+# A share differs from its probability if it passes both of these.
+_SURE_Z = 4
+_NOTABLE_GAP = 0.1
 
 
 @dataclass(frozen=True)
@@ -70,12 +72,14 @@ def _mismatch(coder: Coder, step: See, rule: Outcome) -> Mismatch | None:
         table = coder.grid(rule.stored, step.codebook, step.may_be_absent)
     else:
         table = coder.grid(rule.mean) if rule.mean is not None else chances_of(coder, step, rule)
-    seen, given = coder.seen(step), given_codes(coder, rule).astype(int)
+    seen = coder.seen(step)
+    given = given_codes(coder, rule).astype(int)
     is_absent = seen < 0 if step.levels else np.isnan(seen)
     trials = np.flatnonzero(
         (given >= 0).all(axis=0) & ~is_absent.reshape(len(seen), -1).any(axis=1)
     )
-    seen, given = seen[trials], given[:, trials]
+    seen = seen[trials]
+    given = given[:, trials]
     if not len(seen) or not np.ptp(seen):  # a design to simulate on, with nothing filled in
         return None
     expected = table[(trials, *given)]
@@ -120,7 +124,8 @@ def _against_chances(is_value: Floats, chances: Floats, given: Floats) -> Mismat
     groups = np.unique(kinds, axis=0, return_inverse=True)[1].ravel()
     for group in range(groups.max() + 1):
         inside = groups == group
-        shares, stated = is_value[inside].mean(axis=0), chances[inside].mean(axis=0)
+        shares = is_value[inside].mean(axis=0)
+        stated = chances[inside].mean(axis=0)
         errors = np.sqrt(stated * (1 - stated) / inside.sum())
         gaps = np.abs(shares - stated)
         if len(off := np.flatnonzero(gaps > np.maximum(_SURE_Z * errors, _NOTABLE_GAP))):

@@ -126,7 +126,8 @@ def _check_session(spec: TaskFile, cells: pd.DataFrame, name: str, notes: list[s
             f"By {counter!r}, participant {cells[PARTICIPANT][within].iloc[0]}'s {_called(name)}s "
             f"are out of order. Name what sorts the trials, as in `order: [{counter}]`."
         )
-    restart, go_on = "`several_files: restart`", "`several_files: continue`"
+    restart = "`several_files: restart`"
+    go_on = "`several_files: continue`"
     if name != FILE:
         restart = f"`block: [{', '.join([name, *spec.block])}]`"
         go_on = (

@@ -9,15 +9,13 @@ from cogsmith.tasks.identity import matching_ids
 from cogsmith.tasks.task_file import Splits
 
 SPLITS = ("prompt", "validation", "test")
-_MOST_IN_PROMPT, _TEST_SHARE = 3, 0.25  # by default, when splitting at random
+# By default, when splitting at random.
+_MOST_IN_PROMPT = 3
+_TEST_SHARE = 0.25
 
 
 class TooFewPeople(CogsmithError):
-    """For the splits that are asked for. The data itself may be sound, as a pilot's is."""
-
-
-class UnknownId(CogsmithError):
-    """In a list of `splits`. From other data than the task's own, it may rightly be absent."""
+    """Not everyone whom `splits` asks for is there. The data may be sound, as a pilot's is."""
 
 
 def assign_splits(
@@ -62,7 +60,7 @@ def _listed(splits: Splits, ids: Sequence[str], left_out: Collection[str]) -> di
         for code, matches in zip(codes, matching_ids(codes, [*ids, *left_out]), strict=True):
             if len(matches) != 1:
                 found = f"matches {matches}; quote it" if matches else "is not in the data"
-                raise UnknownId(f"Participant {code!r} of the {split} split {found}.")
+                raise TooFewPeople(f"Participant {code!r} of the {split} split {found}.")
             if owners.setdefault(name := matches[0], split) != split:
                 raise CogsmithError(
                     f"Participant {name} is in both the {owners[name]} and the {split} split."

@@ -80,7 +80,8 @@ class Task:
         return assigned
 
     def describe_splits(self) -> str:
-        counts, settings = Counter(self.splits.values()), self.spec.splits
+        counts = Counter(self.splits.values())
+        settings = self.spec.splits
         how = "in order of id, or as listed"
         if settings and settings.is_random:
             how = f"at random with seed {settings.seed or 0}"
@@ -163,7 +164,8 @@ def load_task(
         raise CogsmithError("The data has no trial with every response.")
     coder = Coder(spec, cells[complete])
     check_numbers(coder, notes)
-    everyone, layout = _coded(coder, cells, complete), layout_of(spec)
+    everyone = _coded(coder, cells, complete)
+    layout = layout_of(spec)
     if not any(person.n_scored(layout) for person in everyone):
         raise CogsmithError("The data has no scored choice.")
     # Simulated twins that stand in for people must not be frozen, or count as a test of them.

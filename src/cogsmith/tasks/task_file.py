@@ -12,6 +12,7 @@ from cogsmith.datasets.formats import Reading
 from cogsmith.errors import CogsmithError
 from cogsmith.settings import LIST, MAPPING, Settings, as_list, by_shape, read_yaml
 from cogsmith.storage import check_format
+from cogsmith.tasks.step_checks import check_steps
 from cogsmith.tasks.steps import (
     Choose,
     Code,
@@ -20,7 +21,6 @@ from cogsmith.tasks.steps import (
     Outcome,
     See,
     Step,
-    check_steps,
     grid_columns,
     grid_shape,
 )

@@ -68,7 +68,8 @@ def read_rows(
     people = included(people, spec, all_ids if is_own_data else None, notes)
     cells = identity.settle_files(cells[cells[PARTICIPANT].isin(people.index)], spec, notes)
     cells[BLOCK] = _block_labels(cells, spec)
-    n_filtered, file_columns = len(everything) - len(cells), tuple(cells.columns)
+    n_filtered = len(everything) - len(cells)
+    file_columns = tuple(cells.columns)
     if spec.stages:
         cells = join_stages(cells, spec)
     separators = {sheet.name: sheet.separator for sheet in sheets.values()}

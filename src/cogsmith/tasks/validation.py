@@ -81,7 +81,8 @@ def _describe(failure: Failure, spec: TaskFile, rows: pd.DataFrame) -> list[str]
     repeated = len(failure.columns) > 1
     column = spec.order[-1] if repeated else failure.columns[0]
     cells = as_in_file(spec, rows, column).iloc[failure.rows]
-    step, reason = _step_of(spec, column), failure.rule
+    step = _step_of(spec, column)
+    reason = failure.rule
     if repeated:
         reason = (
             "appears twice in one block. If sessions use the same numbers, name their column too, "
