@@ -103,6 +103,14 @@ def test_a_merged_file_beside_its_parts_does_not_double_the_trials():
         load(data="raw/*")
 
 
+def test_a_restart_is_noticed_even_if_everyone_had_one():
+    aborted = TRIALS[TRIALS["trial"] < 4 * TRIALS["id"]]
+    in_files(pd.concat([aborted.assign(x="a"), TRIALS.assign(x="b")]), "raw/{}{}.csv", ["id", "x"])
+    with pytest.raises(CogsmithError, match=r"Participant 4 is in 4a\.csv, 4b\.csv"):
+        load(data="raw/*")
+    assert coded(load(data="raw/*", several_files="last")) == coded(load(TRIALS))
+
+
 def test_files_whose_names_are_out_of_order():
     table = TRIALS.assign(when=HALF.map({1: "pre", 2: "post"}))
     in_files(table, "raw/{}_{}.csv", ["id", "when"])

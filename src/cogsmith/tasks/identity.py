@@ -18,6 +18,7 @@ from cogsmith.tasks.task_file import TaskFile
 _PREFIXES = ("sub", "subj", "subject", "participant", "id")
 _PART_OF_NAME = re.compile(rf"(?<![a-z])({columns.SESSION_WORDS}|block|part)[-_ ]?\d+", re.I)
 _CHANGES_OF_A_COPY = 10  # from trial to trial; with fewer, two files may agree by chance
+_SHORT = 0.75
 _ROUNDED = r"\d(\.\d+)?E\+\d+"  # as a spreadsheet shortens a long number
 
 
@@ -144,17 +145,18 @@ def settle_files(cells: pd.DataFrame, spec: TaskFile, notes: list[str]) -> pd.Da
         )
         dropped = [f"{file} ({person})" for person, file in sizes.index.difference(kept)]
         notes.append(
-            f"Left out by `several_files: {spec.several_files}`: {tables.listed(dropped)}."
+            f"Left out by `several_files: {spec.several_files}`: {tables.listed(dropped, len(dropped))}."
         )
         return cells[pd.MultiIndex.from_frame(cells[[PARTICIPANT, FILE]]).isin(list(kept))]
     usual = 1 if spec.wide else counts.mode().min()
     if spec.several_files is None:
+        lengths = sizes.groupby(level=0, sort=False).agg(tuple)
+        is_odd = (counts > usual) | (lengths.map(_begins_short) & ~lengths.duplicated(keep=False))
         unclear = [
             f"Participant {person} is in {tables.listed(sizes[person].index)}."
             for person, rows in cells.groupby(PARTICIPANT, sort=False)
             if counts.get(person, 0) > 1
-            if _has_copy(rows, spec)
-            or (counts[person] > usual and not _files_follow_on(rows, spec))
+            if _has_copy(rows, spec) or (is_odd[person] and not _files_follow_on(rows, spec))
         ]
         if unclear:
             raise CogsmithError(
@@ -174,6 +176,11 @@ def settle_files(cells: pd.DataFrame, spec: TaskFile, notes: list[str]) -> pd.Da
     return cells
 
 
+def _begins_short(lengths: tuple[int, ...]) -> bool:
+    """As when an experiment crashed and was started again."""
+    return min(lengths) < _SHORT * lengths[-1]
+
+
 def _has_copy(cells: pd.DataFrame, spec: TaskFile) -> bool:
     """Whether two files hold the same trials, as when a merged file lies beside its parts."""
     names = [name for name in spec.trial_columns() if name in cells]
@@ -189,13 +196,8 @@ def _has_copy(cells: pd.DataFrame, spec: TaskFile) -> bool:
 def _files_follow_on(cells: pd.DataFrame, spec: TaskFile) -> bool:
     """Whether each has blocks of its own, or the count of trials goes on from one to the next."""
     sessions = columns.named_like(columns.SESSION_NAMES, cells)
-    if (
-        spec.block
-        and not cells[[FILE, *spec.block, *sessions]]
-        .drop_duplicates()
-        .duplicated([*spec.block, *sessions])
-        .any()
-    ):
+    labels = [*spec.block, *sessions]
+    if spec.block and not cells.drop_duplicates([FILE, *labels]).duplicated(labels).any():
         return True
     for name in [*spec.order[:1], *columns.named_like(columns.COUNTER_NAMES, cells)]:
         spans = parse_numbers(cells[name]).groupby(cells[FILE], sort=False).agg(["min", "max"])
