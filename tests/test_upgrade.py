@@ -74,7 +74,10 @@ def test_a_users_own_stages_options_and_comments_are_kept(old_study, newline):
     assert "# Mine." in after
     assert "${code}/" not in after
     assert "recover" not in stages
-    assert (stages["report"]["frozen"], stages["report"]["deps"][-1]) == (True, "tasks")
+    assert (stages["report"]["frozen"], stages["report"]["deps"][-2:]) == (
+        True,
+        ["tasks", "scorings"],
+    )
     assert stages["search"]["params"][-1] == {"code.yaml": ["search"]}
     assert list(stages["search"]["outs"][0].values()) == [{"push": False, "persist": True}]
     assert read_yaml(Path("params.yaml"))["code"] == "src/cogsmith"

@@ -144,9 +144,8 @@ def settle_files(cells: pd.DataFrame, spec: TaskFile, notes: list[str]) -> pd.Da
             spec.several_files, by_person.idxmax()
         )
         dropped = [f"{file} ({person})" for person, file in sizes.index.difference(kept)]
-        notes.append(
-            f"Left out by `several_files: {spec.several_files}`: {tables.listed(dropped, len(dropped))}."
-        )
+        names = tables.listed(dropped, len(dropped))
+        notes.append(f"Left out by `several_files: {spec.several_files}`: {names}.")
         return cells[pd.MultiIndex.from_frame(cells[[PARTICIPANT, FILE]]).isin(list(kept))]
     usual = 1 if spec.wide else counts.mode().min()
     if spec.several_files is None:
