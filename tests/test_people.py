@@ -139,6 +139,12 @@ def test_sessions_of_one_block_each():
     assert load(table, block="block", recurring_blocks="resume").everyone[0].block_ends == (40,)
 
 
+def test_a_session_that_begins_with_the_last_ones_label_begins_a_block():
+    table = TRIALS.assign(session=HALF, block=np.tile(np.repeat([*"abba"], 10), 4))
+    for keys in ({}, {"order": "trial"}):
+        assert load(table, block="block", **keys).everyone[0].block_ends == (10, 20, 30, 40)
+
+
 def test_a_label_that_comes_back_is_the_users_to_explain():
     table = TRIALS.assign(room=(TRIALS["trial"] - 1) // 10 % 2)
     for rows in (table, table.sort_values("room"), table.sample(frac=1, random_state=0)):
@@ -281,6 +287,7 @@ def test_a_random_split_is_seeded_stratified_and_mostly_for_fitting():
         assert Counter(splits.values()) == {"prompt": 3, "validation": 42, "test": 15}
         patients = Counter(split for name, split in splits.items() if int(name) <= 20)
         assert patients == {"prompt": 1, "validation": 14, "test": 5}
+    assert "(40 control, 20 patient)" in load(table, splits={"stratify": "group"}).describe_splits()
     assert load(table).ids_in("validation") == [str(n) for n in range(6, 21)]
 
 

@@ -102,6 +102,11 @@ def test_a_column_can_say_when_a_choice_was_asked():
     task = load(table, trial=[first, {**CHOOSE, "asked_if": "offered"}])
     assert task.everyone[0].n_scored(task.layout) == 90
     twins = cogsmith.simulate("task.yaml", "random")
+    # A trial in which nothing was asked can still be watched.
+    [person, *_] = load(
+        table, trial=[{**CHOOSE, "asked_if": "offered"}, {"see": "reward"}]
+    ).everyone
+    assert person.rows[:, -1].tolist() == table["reward"][:60].tolist()
     assert (twins["choice"].notna() == (table["offered"] == 1)).all()
 
 

@@ -36,14 +36,11 @@ def _asking_labels(choice: Choose) -> list[str]:
 
 
 def complete_trials(spec: TaskFile, cells: pd.DataFrame) -> pd.Series:
-    """Which rows have every response that was asked for, and at least one."""
+    """Which rows have every response that was asked for."""
     complete = pd.Series(True, index=cells.index)
-    any_asked = pd.Series(False, index=cells.index)
     for step in spec.choices:
-        asked = was_asked(spec, step, cells)
-        complete &= _answered(step, cells) | ~asked
-        any_asked |= asked
-    return complete & any_asked
+        complete &= _answered(step, cells) | ~was_asked(spec, step, cells)
+    return complete
 
 
 def with_unasked_choices(spec: TaskFile, cells: pd.DataFrame) -> TaskFile:

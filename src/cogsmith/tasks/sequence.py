@@ -19,8 +19,10 @@ def arrange(spec: TaskFile, rows: pd.DataFrame, notes: list[str]) -> pd.DataFram
     cells = _sorted(rows, [_ranks(rows[PARTICIPANT])])
     timeline = _timeline(spec, cells)
     sessions = _session_columns(spec, timeline)
-    if _restarts_on_return(spec, timeline, sessions, notes):
-        stretches = starts(timeline, _IN_BLOCK).cumsum()
+    session = _session_that_reuses_labels(spec, timeline, sessions, notes)
+    if session or _restarts_on_return(spec, timeline, notes):
+        stretches = starts(timeline, [*_IN_BLOCK, session] if session else _IN_BLOCK).cumsum()
+        timeline = timeline.assign(**{BLOCK: stretches})
         cells = _sorted(timeline, [stretches, *_order_keys(spec, timeline)])
     else:
         keys = [_ranks(cells[PARTICIPANT]), _ranks(cells[BLOCK]), *_order_keys(spec, cells)]
@@ -79,9 +81,22 @@ def _session_columns(spec: TaskFile, timeline: pd.DataFrame) -> list[str]:
     ]
 
 
-def _restarts_on_return(
+def _session_that_reuses_labels(
     spec: TaskFile, timeline: pd.DataFrame, sessions: list[str], notes: list[str]
-) -> bool:
+) -> str | None:
+    """The column within whose values no label comes back, if labels otherwise do."""
+    n_stretches = starts(timeline, _IN_BLOCK).sum()
+    if spec.recurring_blocks or n_stretches == len(timeline[_IN_BLOCK].drop_duplicates()):
+        return None
+    for name in sessions:
+        names = [*_IN_BLOCK, name]
+        if starts(timeline, names).sum() == len(timeline[names].drop_duplicates()):
+            notes.append(f"Each {_called(name)} uses the same block labels, for new blocks.")
+            return name
+    return None
+
+
+def _restarts_on_return(spec: TaskFile, timeline: pd.DataFrame, notes: list[str]) -> bool:
     """Whether a label that comes back after another is a new block, or the old one going on."""
     n_stretches = starts(timeline, _IN_BLOCK).sum()
     is_sorted = _is_sorted(spec, timeline)
@@ -91,10 +106,6 @@ def _restarts_on_return(
         return spec.recurring_blocks == "restart"
     comes_back = f"A value of {tables.listed(map(repr, spec.block))} comes back after another"
     is_long = n_stretches <= len(timeline) / _BLOCK_TRIALS
-    for name in sessions:
-        if is_long and n_stretches <= len(timeline[[*_IN_BLOCK, name]].drop_duplicates()):
-            notes.append(f"{comes_back}, in another {_called(name)}, and is a new block there.")
-            return True
     if not spec.order:
         notes.append(
             f"{comes_back}, and starts a new block each time. If the rows are out of order, name "

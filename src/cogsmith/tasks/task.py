@@ -85,7 +85,11 @@ class Task:
         how = "in order of id, or as listed"
         if settings and settings.is_random:
             how = f"at random with seed {settings.seed or 0}"
-            how += f", stratified by {' and '.join(settings.stratify)}" if settings.stratify else ""
+            if groups := Counter(self._strata(list(self.splits)).values()):
+                sizes = tables.listed(
+                    f"{n} {name or 'unknown'}" for name, n in sorted(groups.items())
+                )
+                how += f", stratified by {' and '.join(settings.stratify)} ({sizes})"
         line = f"Splits: {', '.join(f'{counts[split]} {split}' for split in SPLITS)}; {how}."
         if self.ledger:
             line += f" They are frozen in {splits_file(self.ledger.name)}."
