@@ -1,5 +1,6 @@
 """Files that released versions wrote, from simulated data and a scripted LLM. Never edit them."""
 
+from collections import Counter
 from pathlib import Path
 
 import pandas as pd
@@ -7,8 +8,10 @@ import pytest
 
 import cogsmith
 from cogsmith.arithmetic.weights import load_checkpoint
+from cogsmith.inference.scorings import repeated_scorings
 from cogsmith.pipeline.params import read_params
 from cogsmith.report.page import render_page
+from cogsmith.tasks.ledger import Ledger
 from cogsmith.tasks.task_file import read_task_file
 
 VERSION_1 = Path(__file__).parent / "stored" / "1"
@@ -42,3 +45,11 @@ def test_a_task_and_a_study_of_version_1_open():
 def test_a_section_of_version_1_still_goes_on_the_page():
     page = render_page([VERSION_1 / "section"], True, [], {})
     assert ("A finding." in page, "12.3 (4.5)" in page) == (True, True)
+
+
+def test_splits_and_scorings_of_version_1_still_count():
+    ledger = Ledger(VERSION_1, "bandit")
+    frozen = ledger.frozen({"seed": 0, "stratify": []})
+    assert Counter(frozen.values()) == {"prompt": 1, "validation": 5, "test": 2}
+    [warning] = repeated_scorings(VERSION_1)
+    assert "bandit was scored 2 times, with 2 different sets of models" in warning
