@@ -129,3 +129,14 @@ def test_a_key_and_its_option_are_drafted_as_one_choice():
     TRIALS.to_csv("both.csv", index=False)
     path = cogsmith.init_study("study", source="both.csv") / "tasks" / "both.yaml"
     assert path.read_text().count("{choose:") == 1
+
+
+def test_no_ones_file_is_left_behind_in_silence(run):
+    Path("raw/late").mkdir(parents=True)
+    for (_, trials), name in zip(PEOPLE, ["1.csv", "2.CSV", "3.tsv", "late/4.csv"], strict=True):
+        trials.to_csv(f"raw/{name}", index=False)
+    said = run("init", "study", "--from", "raw")[2]
+    assert "of another format: 3.tsv." in said
+    assert "folders: late." in said
+    edit("study/tasks/raw.yaml", "\ndraft: true", "")
+    assert coded(load_task("study/tasks/raw.yaml")) == coded(load(TRIALS))[:2]

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import shutil
 import zipfile
 from pathlib import Path
@@ -11,6 +12,7 @@ import pandas as pd
 import pyreadstat
 import pytest
 import rdata
+import yaml
 from conftest import ROOT, coded, learners, load, told
 from hypothesis import given
 from hypothesis import strategies as st
@@ -51,6 +53,7 @@ SAVED = {
     "jspsych.json": (text(json.dumps([{**x, "stimulus": "<p>\n"} for x in RECORDS])), {}),
     "wrapped.json": (text(json.dumps({"version": 7, "trials": RECORDS})), {}),
     "columns.json": (text(json.dumps(TRIALS.to_dict("list"))), {}),
+    "pandas.json": (text(TRIALS.to_json()), {}),
     "two.json": (text(json.dumps({"log": [{"a": 1}], "trials": RECORDS})), {"table": "trials"}),
     "vectors.mat": (lambda x: savemat(x, {**VECTORS, "colour": [1, 0, 0]}, oned_as="column"), {}),
     "struct.mat": (lambda path: savemat(path, {"seed": 4, "out": {"data": VECTORS}}), {}),
@@ -100,6 +103,7 @@ def test_each_format_gives_the_clean_result(name):
         ("a.mat", text("id,choice"), "cannot be read as a .mat file"),
         ("a.mat", lambda x: savemat(x, {**VECTORS, "reward": [1, 0]}), "reward has 2"),
         ("a.mat", SAVED["matrix.mat"][0], "no column|columns called"),
+        ("a.xlsx", two_sheets, "no column .* and not 'Trials'. `table` names"),
         ("a.rds", text("id,choice"), "cannot be read as a .rds file"),
         ("a.sav", text("id,choice"), "cannot be read as a .sav file"),
         ("a.zip", lambda x: zipped(x, **{"b.zip": "PK"}), "another archive"),
@@ -209,3 +213,36 @@ def test_public_studies_load_from_their_raw_files(human_data, name, n_people, n_
     assert sum(person.n_scored(task.layout) for person in task.everyone) == n_choices
     assert max(len(person.block_ends) for person in task.everyone) == n_blocks
     assert task.mismatches == []
+
+
+def sheet_for_each(path):
+    with pd.ExcelWriter(path) as writer:
+        for person, trials in TRIALS.groupby("id"):
+            trials.to_excel(writer, sheet_name=str(person), index=False)
+
+
+def test_a_workbook_with_a_sheet_for_each_person():
+    sheet_for_each("d.xlsx")
+    assert "and not '2', '3', '4'. `table` names" in told(load(data="d.xlsx"))
+    clean = coded(load(TRIALS))
+    assert coded(load(data="d.xlsx", table="*")) == clean
+    assert coded(load(data="d.xlsx", table="*", participant={"from_file": "{id}"})) == clean
+    assert coded(load(data="d.xlsx", table="3")) == clean[2:3]
+    with pytest.raises(CogsmithError, match="has 1, 2, 3, 4"):
+        load(data="d.xlsx", table="Trials")
+
+
+def test_a_zips_tables_of_another_format_are_named_unless_they_are_copies():
+    parts = {f"{n}.csv": trials.to_csv() for n, trials in TRIALS.groupby("id")}
+    parts["4.tsv"] = parts.pop("4.csv").replace(",", "\t")
+    zipped("d.zip", **parts, **{"1.json": "[]"})
+    assert "being of another format: 4.tsv. " in told(load(data="d.zip"))
+    assert coded(load(data="d.zip", table="*.?sv")) == coded(load(TRIALS))
+
+
+def test_row_names_without_a_header_get_the_settings_that_read_them():
+    TRIALS.to_csv("d.txt", sep=" ", index_label=False)
+    with pytest.raises(CogsmithError, match=r"write\.table") as refusal:
+        load(data="d.txt")
+    advice = yaml.safe_load("\n".join(re.findall("`(.*?)`", str(refusal.value))))
+    assert coded(load(data="d.txt", **advice)) == coded(load(TRIALS))

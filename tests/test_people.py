@@ -56,6 +56,46 @@ def test_ids_that_only_look_alike_are_kept_apart():
         load(table.replace(dict.fromkeys(names[2:], "1.23457E+19")))
 
 
+def test_accents_and_bare_numbers_do_not_hide_a_person():
+    with pytest.raises(CogsmithError, match="'Zoë' and 'Zoe'"):
+        load(TRIALS.assign(id=np.repeat(["Al", "Zoë", "Zoe", "Bo"], 40)))
+    task = load(TRIALS.assign(id=np.repeat(["P1", "P2", "2", "C1"], 40)))
+    assert "numbered alike: P2 and 2." in told(task)
+
+
+@pytest.mark.parametrize(
+    "name", ["{}_task_2024-03-0{}_10h22.01", "p{}_2024_Mar_0{}_1030", "{}-2024030{}"]
+)
+def test_files_that_differ_only_in_a_date_are_one_person(name):
+    in_files(TRIALS.assign(day=HALF), f"raw/{name}.csv", ["id", "day"], ["choice", "reward"])
+    with pytest.raises(CogsmithError, match="several runs or sessions") as refusal:
+        load(data="raw/*", participant=None)
+    pattern = str(refusal.value).split('"')[1]
+    task = load(data="raw/*", participant={"from_file": pattern})
+    assert [rows for _, *rows in coded(task)] == [rows for _, *rows in coded(load(TRIALS))]
+
+
+def test_dated_files_without_an_id_are_a_person_each():
+    in_files(TRIALS, "raw/exp1_2024-03-0{}.csv", ["id"], ["choice", "reward"])
+    assert len(load(data="raw/*", participant=None).everyone) == 4
+
+
+def test_files_that_differ_in_a_last_letter_are_pointed_out():
+    table = TRIALS.assign(part=HALF.map({1: "a", 2: "b"}))
+    in_files(table, "raw/p{}{}.csv", ["id", "part"], ["choice", "reward"])
+    assert "file names begin alike" in told(load(data="raw/*", participant=None))
+
+
+def test_rows_that_are_there_twice():
+    timed = TRIALS.assign(rt=np.arange(len(TRIALS)) + 300)
+    with pytest.raises(CogsmithError, match="Every row of participant 2 is there more than once"):
+        load(pd.concat([timed, timed[timed["id"] == 2]]))
+    assert "for participant 2. Each" in told(load(pd.concat([TRIALS, TRIALS[TRIALS["id"] == 2]])))
+    assert "for participant 3. Each" in told(load(pd.concat([timed, timed[90:91]]).sort_index()))
+    assert "Rows repeat" not in told(load(TRIALS.assign(trial=AFRESH)))
+    assert "Rows repeat" not in told(load(TRIALS.drop(columns="trial")))
+
+
 def test_a_table_of_people_is_not_taken_for_one_person():
     with pytest.raises(CogsmithError, match="`participant: subject`"):
         load(TRIALS.rename(columns={"id": "subject"}), participant=None)

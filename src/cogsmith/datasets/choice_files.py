@@ -73,7 +73,7 @@ def read_choice_problems(
     table["correlation"] = _number_in(cells["correlation"], notation, -1, 1).fillna(0)
     table["feedback"] = _number_in(cells["feedback"], notation, 0, 1).fillna(0) > 0
     table = _with_rates(table, cells, given, notation) if with_rates else choice_table(table)
-    for note in notation.notes:
+    for note in (*sheet.notes, *notation.notes):
         say(f"{source}: {note}")
     return table
 

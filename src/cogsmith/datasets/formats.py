@@ -6,7 +6,7 @@ import tempfile
 import warnings
 import zipfile
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
@@ -41,7 +41,7 @@ class Reading(Settings):
     # The header's row or, for a file without one, the columns' names.
     header: _Header | None = None
     skip_rows: Annotated[tuple[PositiveInt, ...], BeforeValidator(as_list)] = ()
-    table: str | None = None  # the sheet, variable or zipped files, where there are several
+    table: str | None = None  # the variable, sheets or zipped files, where there are several
     decimal: Literal[".", ","] | None = None
 
     @field_validator("header", mode="before")
@@ -57,6 +57,7 @@ class Sheet:
     name: str  # as messages give it
     cells: pd.DataFrame
     separator: str = ""  # of a text file
+    notes: tuple[str, ...] = ()  # on what else its file holds
 
 
 def read_sheet(path: Path, columns: Collection[str], reading: Reading) -> Sheet:
@@ -71,7 +72,7 @@ def read_sheet(path: Path, columns: Collection[str], reading: Reading) -> Sheet:
 
 
 def read_sheets(path: Path, columns: Collection[str], reading: Reading, name: str) -> list[Sheet]:
-    """One, unless it is an archive. `columns` help to find the header, and give its spelling."""
+    """One, or several of an archive or a workbook. `columns` help to find and spell the header."""
     if not path.is_file():
         raise CogsmithError(f"{path} does not exist.")
     _check_unpacked(name, path.stat().st_size)
@@ -81,6 +82,8 @@ def read_sheets(path: Path, columns: Collection[str], reading: Reading, name: st
     try:
         if ending in _PACKED:
             return _unpack(path, columns, reading, name)
+        if ending == ".xlsx":
+            return _workbook(path, columns, reading, name)
         return [_read(path, columns, reading, name)]
     except (CogsmithError, MemoryError):
         raise
@@ -115,8 +118,6 @@ def _read(path: Path, columns: Collection[str], reading: Reading, name: str) -> 
         # As text, ids keep their digits.
         document = json.loads(path.read_text(reading.encoding), parse_int=str, parse_float=str)
         table = nested.from_json(document, columns, reading.table, name)
-    elif ending == ".xlsx":
-        table = _excel_rows(path, reading.table, name)
     else:
         text = path.read_text(reading.encoding)
         tables.check_size(name, text.count("\n") - 1, 0)
@@ -135,11 +136,26 @@ def _parquet(path: Path, name: str) -> pd.DataFrame:
     return pd.read_parquet(path)
 
 
-def _excel_rows(path: Path, sheet: str | None, name: str) -> grids.Rows:
+def _workbook(path: Path, columns: Collection[str], reading: Reading, name: str) -> list[Sheet]:
     with zipfile.ZipFile(path) as archive:
         _check_unpacked(name, sum(part.file_size for part in archive.infolist()))
-    table = pd.read_excel(path, sheet or 0, header=None, dtype=str, keep_default_na=False)
-    return list(table.fillna("").to_numpy().tolist())
+    sheets = []
+    with pd.ExcelFile(path) as book:
+        titles = list(map(str, book.sheet_names))
+        pattern = reading.table or titles[0]
+        chosen = [pattern] if pattern in titles else [x for x in titles if fnmatch(x, pattern)]
+        if not chosen:
+            raise CogsmithError(f"`table` is {pattern!r}, but {name} has {tables.listed(titles)}.")
+        for title in chosen:
+            table = pd.read_excel(book, title, header=None, dtype=str, keep_default_na=False)
+            rows = table.fillna("").to_numpy().tolist()
+            source = name if title == pattern else f"{name}/{title}"
+            cells = grids.under_header(rows, columns, reading.header, reading.skip_rows, source, "")
+            sheets.append(Sheet(source, cells))
+    if reading.table or len(titles) == 1:
+        return sheets
+    note = f"Only a workbook's first sheet is read, and not {tables.listed(map(repr, titles[1:]))}."
+    return [replace(sheets[0], notes=(note,))]
 
 
 def _r_objects(path: Path) -> Any:
@@ -160,11 +176,12 @@ def _matlab_variables(path: Path, name: str) -> dict[str, Any]:
 
 
 def _unpack(path: Path, columns: Collection[str], reading: Reading, name: str) -> list[Sheet]:
+    notes: tuple[str, ...] = ()
     if path.suffix.lower() == ".gz":
         with gzip.open(path) as file:
             members = {name.removesuffix(path.suffix): file.read(MAX_BYTES + 1)}
     else:
-        members = _zipped(path, reading.table, name)
+        members, notes = _zipped(path, reading.table, name)
         reading = reading.model_copy(update={"table": None})
     sheets = []
     with tempfile.TemporaryDirectory() as folder:
@@ -175,10 +192,10 @@ def _unpack(path: Path, columns: Collection[str], reading: Reading, name: str) -
             _check_unpacked(name, len(content))
             copy.write_bytes(content)
             sheets += read_sheets(copy, columns, reading, member)
-    return sheets
+    return [replace(sheet, notes=(*notes, *sheet.notes)) for sheet in sheets]
 
 
-def _zipped(path: Path, pattern: str | None, name: str) -> dict[str, bytes]:
+def _zipped(path: Path, pattern: str | None, name: str) -> tuple[dict[str, bytes], tuple[str, ...]]:
     with zipfile.ZipFile(path) as archive:
         _check_unpacked(name, sum(part.file_size for part in archive.infolist()))
         files = [PurePosixPath(member) for member in archive.namelist() if member[-1] != "/"]
@@ -193,7 +210,8 @@ def _zipped(path: Path, pattern: str | None, name: str) -> dict[str, bytes]:
                 "the files under `table`."
             )
         members = sorted(map(str, chosen), key=tables.natural_order)
-        return {f"{name}/{member}": archive.read(member) for member in members}
+        notes = () if pattern else other_tables_note(files, chosen)
+        return {f"{name}/{member}": archive.read(member) for member in members}, notes
 
 
 def of_preferred_format(paths: Collection[Any]) -> list[Any]:
@@ -201,6 +219,13 @@ def of_preferred_format(paths: Collection[Any]) -> list[Any]:
     endings = {path.suffix.lower() for path in paths}
     best = next((ending for ending in ENDINGS if ending in endings), None)
     return [path for path in paths if path.suffix.lower() == best]
+
+
+def other_tables_note(paths: Collection[Any], chosen: Collection[Any]) -> tuple[str, ...]:
+    """On those that may be other people's, since no chosen one has their name."""
+    stems = {path.stem.lower() for path in chosen} | {"readme"}
+    others = [x.name for x in paths if x.suffix.lower() in ENDINGS and x.stem.lower() not in stems]
+    return (f"Not read, being of another format: {tables.listed(others)}.",) if others else ()
 
 
 def _check_unpacked(name: str, n_bytes: int) -> None:

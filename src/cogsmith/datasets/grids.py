@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -72,7 +73,13 @@ def under_header(
     must_be_full = separator == " " or not header_row
     for number, row in body.items():
         if any(cell.strip() for cell in row[len(names) :]):
-            raise CogsmithError(f"{source}, row {number} has more cells than the header.")
+            hint = ""
+            if header_row and {len(x) for x in body.values() if x} == {len(names) + 1}:
+                hint = (
+                    " So has every row. If each begins with its name, as from R's write.table, "
+                    f"say `header: {json.dumps(['row', *names])}` and `skip_rows: [{header_row}]`."
+                )
+            raise CogsmithError(f"{source}, row {number} has more cells than the header.{hint}")
         if must_be_full and 0 < len(row) < len(names):
             raise CogsmithError(f"{source}, row {number} has fewer cells than the header.")
     padding = [""] * len(names)

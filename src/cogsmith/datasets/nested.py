@@ -33,6 +33,8 @@ def from_json(
         return pd.json_normalize(value)
     if not isinstance(value, dict):
         raise CogsmithError(f"{source} holds neither a list of trials nor an object of columns.")
+    if all(isinstance(x, dict) and all(map(str.isdigit, x)) for x in value.values()):
+        return pd.DataFrame(value)  # as pandas writes it
     if lists := {name: x for name, x in value.items() if x and _is_records(x)}:
         trials = pd.json_normalize(_only(lists, value, source))
         return trials.assign(**{k: x for k, x in _scalars(value).items() if k not in trials})

@@ -11,7 +11,14 @@ from typing import Any
 import pandas as pd
 
 from cogsmith.datasets import tables
-from cogsmith.datasets.formats import ENDINGS, Reading, Sheet, of_preferred_format, read_sheets
+from cogsmith.datasets.formats import (
+    ENDINGS,
+    Reading,
+    Sheet,
+    of_preferred_format,
+    other_tables_note,
+    read_sheets,
+)
 from cogsmith.errors import CogsmithError
 from cogsmith.study import guesses
 from cogsmith.tasks import columns, identity
@@ -38,7 +45,7 @@ class Draft:
 
 def draft_from_trials(source: Path, reading: Reading) -> Draft:
     """From one table, or from a folder with one for each participant."""
-    paths = _tables_in(source)
+    paths, remarks = _tables_in(source)
     reading = _with_extra_headers_skipped(paths, reading)
     sheets = _read(paths, reading)
     cells = pd.concat([sheet.cells for sheet in sheets]).fillna("")
@@ -68,7 +75,7 @@ def draft_from_trials(source: Path, reading: Reading) -> Draft:
             f"{tables.listed(map(repr, cells), 30)}. If that is not its header, give the header's "
             "row with --header."
         )
-    remarks = []
+    remarks += dict.fromkeys(note for sheet in sheets for note in sheet.notes)
     if not any("choose" in step for step in steps.values()):
         remarks.append("No column is named like a choice, so the draft has none yet.")
     name = task_name(source.resolve().name.partition(".")[0])
@@ -89,13 +96,18 @@ def draft_from_trials(source: Path, reading: Reading) -> Draft:
     return Draft(name, paths, {f"{name}.yaml": text}, remarks=remarks)
 
 
-def _tables_in(source: Path) -> list[Path]:
+def _tables_in(source: Path) -> tuple[list[Path], list[str]]:
+    """With remarks on what is left behind."""
     if not source.is_dir():
-        return [source]
-    files = [path for path in source.iterdir() if path.is_file() and path.name[0] not in ".~"]
-    if not (paths := of_preferred_format(sorted(files))):
+        return [source], []
+    entries = sorted(path for path in source.iterdir() if path.name[0] not in ".~")
+    files = [path for path in entries if path.is_file()]
+    if not (paths := of_preferred_format(files)):
         raise CogsmithError(f"{source} holds no file that ends in {', '.join(ENDINGS)}.")
-    return paths
+    remarks = list(other_tables_note(files, paths))
+    if folders := [path.name for path in entries if path.is_dir()]:
+        remarks.append(f"Not read, being folders: {tables.listed(folders)}.")
+    return paths, remarks
 
 
 def _read(paths: Sequence[Path], reading: Reading) -> list[Sheet]:
@@ -157,7 +169,9 @@ def task_text(
     steps: Mapping[str, Mapping[str, Any]],
 ) -> str:
     """Values are written as JSON, which is also YAML, so that a header can never become a key."""
-    files = paths[0].name if len(paths) == 1 else f"*{paths[0].suffix}"
+    endings = {path.suffix for path in paths}  # .csv and .CSV are two
+    pattern = f"*{paths[0].suffix}" if len(endings) == 1 else "*"
+    files = paths[0].name if len(paths) == 1 else pattern
     values: dict[str, Any] = {
         "draft": True,
         "format": 1,

@@ -17,14 +17,17 @@ from cogsmith.tasks.task_file import TaskFile
 
 _PREFIXES = ("sub", "subj", "subject", "participant", "id")
 _PART_OF_NAME = re.compile(rf"(?<![a-z])({columns.SESSION_WORDS}|block|part)[-_ ]?\d+", re.I)
+_DATE_ONWARDS = re.compile(r"(?<=[_ -])20\d\d([-_]?)(0\d|1[0-2]|[A-Z][a-z]{2})\1[0-3]\d(?!\d)[^/]*")
+_MOST_DATES = 3  # for each person, on average; with more, the rest of a name is no id
 _CHANGES_OF_A_COPY = 10  # from trial to trial; with fewer, two files may agree by chance
 _SHORT = 0.75
 _ROUNDED = r"\d(\.\d+)?E\+\d+"  # as a spreadsheet shortens a long number
 
 
 def id_key(name: object) -> tuple[str, ...]:
-    """Equal for spellings of one id: 7, 007, 7.0 and sub-07; P1 and p_01."""
-    text = re.sub(r"^(\d+)[.,]0+$", r"\1", unicodedata.normalize("NFKC", str(name)).casefold())
+    """Equal for spellings of one id: 7, 007, 7.0 and sub-07; P1 and p_01; Zoë and zoe."""
+    unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", str(name)))
+    text = re.sub(r"^(\d+)[.,]0+$", r"\1", unicodedata.normalize("NFC", unaccented).casefold())
     parts = [
         (x.lstrip("0") or "0") if x.isdigit() else x for x in re.findall(r"\d+|[^\W\d_]+", text)
     ]
@@ -60,15 +63,22 @@ def parts_of_name(path: str, pattern: str) -> dict[str, str]:
 
 
 def pattern_for_parts(names: Collection[str]) -> str | None:
-    """A `from_file` pattern, if some of these names differ only in a run or a session."""
+    """A `from_file` pattern, if some of these names differ only in a run, a session or a date."""
+    undated = {_DATE_ONWARDS.sub("*", name) for name in names}
+    is_numbered = all(re.search(r"\d", name) for name in undated)
+    if is_numbered and max(2, len(names) / _MOST_DATES) <= len(undated) < len(names):
+        return _with_id_marked(min(undated))
     people = {_PART_OF_NAME.sub("", name) for name in names}
     if len(people) == len(names):
         return None
     name = min(names)
     if "sub-" in PurePosixPath(name).name:  # as BIDS has it
         return re.sub(r"sub-.*", "sub-{id}_*", PurePosixPath(name).name)
-    starred = _PART_OF_NAME.sub(lambda found: f"{found[1]}*", name)
-    # The id is the first word with a digit, or else the first word.
+    return _with_id_marked(_PART_OF_NAME.sub(lambda found: f"{found[1]}*", name))
+
+
+def _with_id_marked(starred: str) -> str | None:
+    """The id is the first word with a digit, or else the first word."""
     word = re.search(r"[^\W_]*\d[^\W_]*", starred) or re.match(r"[^\W_]+(?=[-_ /])", starred)
     return starred.replace(word[0], "{id}", 1) if word else None
 
@@ -100,7 +110,7 @@ def check_files_are_people(parts: Mapping[str, pd.DataFrame], notes: list[str]) 
                 f"The column {name!r} is not used. If it holds ids, name it as `participant`."
             )
             return
-    leading = {re.split(r"[_/ ]|(?<=\d)-", name)[0] for name in ids.values()}
+    leading = {re.split(r"[_/ ]|(?<=\d)(?:[-.(]|[A-Za-z]$)", name)[0] for name in ids.values()}
     are_parts = len({_PART_OF_NAME.sub("", name) for name in ids.values()}) < len(ids)
     if are_parts or 1 < len(leading) < len(ids):
         notes.append(
@@ -117,17 +127,30 @@ def settle_spellings(ids: pd.Series, spec: TaskFile, notes: list[str]) -> pd.Ser
     spellings = defaultdict(list)
     for name in ids[~tables.is_empty(ids)].unique():
         spellings[id_key(name)].append(name)
+    if spec.similar_ids != "different":
+        _note_bare_numbers(spellings, notes)
     similar = [names for names in spellings.values() if len(names) > 1]
     if not similar or spec.similar_ids == "different":
         return ids
     shown = tables.listed(" and ".join(map(repr, names)) for names in similar)
     if spec.similar_ids is None:
         raise CogsmithError(
-            f"These ids differ only in zeros, letter case or punctuation: {shown}. Say "
+            f"These ids differ only in zeros, letter case, accents or punctuation: {shown}. Say "
             "`similar_ids: same` if each is one person, or `similar_ids: different`."
         )
     notes.append(f"Taken as one person each: {shown}.")
     return ids.replace({name: min(names) for names in similar for name in names})
+
+
+def _note_bare_numbers(spellings: Mapping[tuple[str, ...], list[str]], notes: list[str]) -> None:
+    """P2 may be 2 with a prefix, or a patient beside a control."""
+    pairs = [
+        f"{names[0]} and {spellings[key[1:]][0]}"
+        for key, names in spellings.items()
+        if len(key) == 2 and key[0].isalpha() and key[1:] in spellings
+    ]
+    if pairs:
+        notes.append(f"Taken as two people each, though numbered alike: {tables.listed(pairs)}.")
 
 
 def settle_files(cells: pd.DataFrame, spec: TaskFile, notes: list[str]) -> pd.DataFrame:

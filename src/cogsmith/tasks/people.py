@@ -82,6 +82,7 @@ def _read_table(
     cells = sheet.cells
     if cells.empty:
         raise CogsmithError(f"{sheet.name} has no rows.")
+    notes += [f"{sheet.name}: {note}" for note in sheet.notes]
     keys = _id_columns(table, spec, cells)
     is_missed = cells.apply(Codebook(missed=table.missed).is_missed)
     cells = cells.mask(is_missed & ~cells.columns.isin(keys), "")

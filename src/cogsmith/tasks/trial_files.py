@@ -16,6 +16,7 @@ from cogsmith.tasks import columns, identity
 from cogsmith.tasks.columns import BLOCK, FILE, PARTICIPANT, SIMULATED_FROM
 from cogsmith.tasks.filters import filter_rows
 from cogsmith.tasks.people import included, read_people
+from cogsmith.tasks.repeats import check_repeats
 from cogsmith.tasks.reshaping import join_stages, lengthen
 from cogsmith.tasks.steps import grid_columns
 from cogsmith.tasks.task_file import FromFile, TaskFile
@@ -52,8 +53,14 @@ def read_rows(
     spec: TaskFile, data: list[Path] | pd.DataFrame, folder: Path, is_own_data: bool = True
 ) -> Rows:
     """`folder` is the task file's. `is_own_data` is false if other data stands in for its own."""
-    notes: list[str] = []
-    sheets = _whole_sheets(_open(spec, data), spec, notes)
+    opened = _open(spec, data)
+    notes = []
+    if unread := dict.fromkeys(note for sheet in opened.values() for note in sheet.notes):
+        notes.append(f"{' '.join(unread)} `table` names what to read, and may have a *.")
+    try:
+        sheets = _whole_sheets(opened, spec, notes)
+    except CogsmithError as error:  # the trials may be in what was not read
+        raise CogsmithError(" ".join([str(error), *notes])) from None
     if not spec.participant and not any(SIMULATED_FROM in x.cells for x in sheets.values()):
         identity.check_files_are_people({x.name: x.cells for x in sheets.values()}, notes)
     ids = identity.ids_from_names([sheet.name for sheet in sheets.values()])
@@ -67,6 +74,7 @@ def read_rows(
     people = read_people(cells, spec, folder, notes)
     people = included(people, spec, all_ids if is_own_data else None, notes)
     cells = identity.settle_files(cells[cells[PARTICIPANT].isin(people.index)], spec, notes)
+    check_repeats(cells, notes)
     cells[BLOCK] = _block_labels(cells, spec)
     n_filtered = len(everything) - len(cells)
     file_columns = tuple(cells.columns)
