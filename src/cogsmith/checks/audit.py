@@ -48,6 +48,7 @@ class Audit:
         return "\n".join([*map(str, self.findings or ["No findings."]), self.coverage()])
 
 
+@np.errstate(invalid="ignore")  # results that are not finite are findings
 def audit_likelihood(likelihood: Likelihood, people: Sequence[Trials], seed: int = 0) -> Audit:
     rng, layout = np.random.default_rng(seed), likelihood.task.layout
     spec = likelihood.task.spec
