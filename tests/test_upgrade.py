@@ -12,6 +12,7 @@ import cogsmith
 from benchmarks.released import VERSION_1, released_package
 from cogsmith import CogsmithError
 from cogsmith.code_hashes import PACKAGE, code_hash
+from cogsmith.datasets.choice_files import read_rates
 from cogsmith.llm.interface import LLMSettings, Request
 from cogsmith.llm.recording import RecordedLLM
 from cogsmith.pipeline.dvc_file import pipeline_text
@@ -152,6 +153,9 @@ def test_a_whole_study_of_version_1_upgrades_travels_and_pays_for_nothing_again(
     old, study, requests = {"PYTHONPATH": str(released)}, Path("my study"), []
     tool("cogsmith", "init", study, "--simulated", check=True, **old)
     make_tiny(study)
+    # In this order of rows, both versions draw the same folds, so the sweep's cells must stand.
+    gambles = study / "data" / "simulated_gambles.csv"
+    pd.read_csv(gambles).iloc[read_rates(gambles)["group"].argsort()].to_csv(gambles, index=False)
     grid = {"A": {"factors": {"count": [200], "hidden": [8]}}}
     change(study, sweep={"tables": grid, "fixed": {"budget": 256, "checks": 2}})
     with (study / "dvc.yaml").open("a") as pipeline:
