@@ -120,17 +120,17 @@ def check_files_are_people(parts: Mapping[str, pd.DataFrame], notes: list[str]) 
 
 
 def settle_spellings(ids: pd.Series, spec: TaskFile, notes: list[str]) -> pd.Series:
+    if spec.similar_ids == "different":
+        return ids
     named = ids.rename("/".join(spec.id_columns) or "file name")
-    if spec.similar_ids != "different":
-        reason = "is an id that a spreadsheet has rounded, so several people may share it"
-        tables.refuse(named, ids.str.fullmatch(_ROUNDED), reason)
+    reason = "is an id that a spreadsheet has rounded, so several people may share it"
+    tables.refuse(named, ids.str.fullmatch(_ROUNDED), reason)
     spellings = defaultdict(list)
     for name in ids[~tables.is_empty(ids)].unique():
         spellings[id_key(name)].append(name)
-    if spec.similar_ids != "different":
-        _note_bare_numbers(spellings, notes)
+    _note_bare_numbers(spellings, notes)
     similar = [names for names in spellings.values() if len(names) > 1]
-    if not similar or spec.similar_ids == "different":
+    if not similar:
         return ids
     shown = tables.listed(" and ".join(map(repr, names)) for names in similar)
     if spec.similar_ids is None:

@@ -19,6 +19,8 @@ def check_repeats(cells: pd.DataFrame, notes: list[str]) -> None:
     if not (counters or times):
         return
     twins = cells[cells.duplicated(keep=False)]
+    if twins.empty:
+        return
     sizes = cells[PARTICIPANT].value_counts()
     doubtful = set()
     for person, rows in twins.groupby(PARTICIPANT, sort=False):
