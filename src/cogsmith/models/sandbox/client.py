@@ -32,7 +32,7 @@ def run_in_sandbox(job: dict[str, Any], seconds: float, megabytes: int) -> dict[
         "size": len(body),
         "seconds": seconds,
         "megabytes": megabytes,
-        "compiles": job.get("kind") == "fit",
+        "compiles": job.get("kind") in ("fit", "population"),
     }
     try:
         if new:

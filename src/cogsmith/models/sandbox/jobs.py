@@ -9,7 +9,9 @@ from scipy.optimize import fmin_l_bfgs_b
 from cogsmith.models.contract import ModelError
 from cogsmith.models.sandbox import tape
 from cogsmith.models.sandbox.plain import PlainProgram, call_each
+from cogsmith.models.sandbox.population_job import population_job
 from cogsmith.models.sandbox.program import Objective, Program
+from cogsmith.models.sandbox.trace_job import trace_job
 from cogsmith.tasks.layout import NOT_ASKED, Floats, Layout, Lookup, Trials
 
 _EDGE = 1e-9  # bounds are open, so that a model may divide by a parameter that starts at zero
@@ -19,6 +21,10 @@ _FIRST_STEP = 0.1  # at most, as a share of a parameter's range
 def run_job(job: dict[str, Any]) -> dict[str, Any]:
     if job["kind"] == "call":
         return call_each(job)
+    if job["kind"] == "population":
+        return population_job(job)
+    if job["kind"] == "trace":
+        return trace_job(job)
     if job["kind"] == "fit_likelihood":
         likelihood = PlainProgram(job["source"])
         fits = [_fit(likelihood, person["arguments"], person) for person in job["people"]]

@@ -97,6 +97,15 @@ def value_and_gradient(
     return value
 
 
+@numba.njit(error_model="numpy")
+def values_at(model: int, cells: Floats, edges: Floats, points: Floats, values: Floats) -> None:
+    for index in range(len(points)):
+        point = _pointer(points[index])
+        values[index] = tape.negative_log_likelihood(model, _pointer(cells), edges, point)
+
+
 def compile_evaluator() -> None:
+    vector = types.float64[::1]
+    values_at.compile(types.void(types.intp, vector, vector, types.float64[:, ::1], vector))
     value_and_gradient.compile(types.float64(types.intp, *[types.float64[::1]] * 6))
     value_and_gradient.disable_compile()

@@ -24,9 +24,9 @@ def _interpreted_choose(cells: tape.Tape, probabilities: Any) -> int:
 
 
 class Program:
-    def __init__(self, source: str, layout: Layout) -> None:
+    def __init__(self, source: str, layout: Layout, instrument: rewrite.Instrument = None) -> None:
         self.source, self.layout = source, layout
-        self.code, self.helpers = rewrite.rewrite(source, layout)
+        self.code, self.helpers = rewrite.rewrite(source, layout, instrument)
         self.bounds = contract.bounds_of(source)
         self.low, high = np.array([*self.bounds.values()], dtype=float).reshape(-1, 2).T.copy()
         self.span = high - self.low
@@ -64,6 +64,21 @@ class Program:
             reason = tape.broken_rule(cells, self.layout)
             raise ModelError("contract", f"{reason} (with {values})" if depends else reason)
         return value
+
+    def likelihood(self, trials: Trials) -> Callable[[Floats], Floats]:
+        """The NLL at each row of an array of parameters, on their own scale."""
+        cells, edges = tape.write_tape(self.layout, trials)
+
+        def at(points: Floats) -> Floats:
+            values = np.full(len(points), np.nan)
+            if self.compiled:
+                points = np.ascontiguousarray(points)
+                native.values_at(self.compiled.address, cells, edges, points, values)
+            for index in np.flatnonzero(np.isnan(values)):
+                values[index] = self.run(self.interpreted, cells.tolist(), edges, points[index])
+            return values
+
+        return at
 
     def objective(self, trials: Trials, gradient: bool = True) -> Objective:
         """The NLL and its gradient, as a function of a point in the unit cube."""

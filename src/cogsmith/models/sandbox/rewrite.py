@@ -2,6 +2,7 @@
 
 import ast
 import math
+from collections.abc import Callable
 from typing import Any
 
 from cogsmith.models import contract
@@ -9,8 +10,11 @@ from cogsmith.tasks.layout import Layout
 
 FILE_NAME = "<model>"
 
+# Adds statements to the checked model function, as it was written.
+Instrument = Callable[[ast.FunctionDef], None] | None
 
-def rewrite(source: str, layout: Layout) -> tuple[Any, list[str]]:
+
+def rewrite(source: str, layout: Layout, instrument: Instrument = None) -> tuple[Any, list[str]]:
     """Returns code that defines the model as `_model`, and the names of its helpers.
 
     The code calls the harness by names with a leading underscore, which a model cannot write.
@@ -18,6 +22,8 @@ def rewrite(source: str, layout: Layout) -> tuple[Any, list[str]]:
     names = list(contract.check(source, layout))
     tree = contract.parse(source)
     function = contract.model_function(tree)
+    if instrument:
+        instrument(function)
     function.name, function.args = "_model", _expression("lambda task, _parameters: 0").args
     rewriter = _Rewriter(layout)
     rewriter.visit(tree)

@@ -1,0 +1,5 @@
+from typing import Any
+
+
+def population_job(job: dict[str, Any]) -> dict[str, Any]:
+    raise NotImplementedError
