@@ -25,8 +25,9 @@ tasks: [decision, learning_full]
 proposers: [smollm2]
 search: {protocol: auto, runs: 1, iterations: 1, candidates: 12, repairs: 1, prompt_trials: 2, seed: 0}
 fitting: {starts: 20, seed: 0, seconds: 15, seconds_per_participant: 2}
-comparison: {literature: main, held_out_trials: false, simulations: 2}
+comparison: {literature: main, held_out_trials: false, simulations: 2, gru: true}
 recovery: 12
+analysis: {}
 rates: {datasets: [], feedback: [regret], reference: trees, transfer: {}, search: {}, fitting: {starts: 5, seconds: 90}}
 controls: {llms: [], tasks: [], conditions: [], agents: [], readers: []}
 

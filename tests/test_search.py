@@ -11,7 +11,7 @@ from mock_endpoint import completion, handler_for
 
 import cogsmith
 from cogsmith import CogsmithError
-from cogsmith.inference.fitting import Fit, ParticipantFit
+from cogsmith.inference.fits import Fit, ParticipantFit
 from cogsmith.llm.interface import LLMSettings, Reply, Request
 from cogsmith.llm.recording import RecordedLLM
 from cogsmith.models.contract import bounds_of

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from cogsmith.errors import CogsmithError
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "CogsmithError",
     "audit",
@@ -28,7 +28,8 @@ __all__ = [
 
 if TYPE_CHECKING:
     from cogsmith.api.choices import predict, pretrain, probe
-    from cogsmith.api.models import audit, compare, fit, recover, simulate, validate
+    from cogsmith.api.fitting import fit
+    from cogsmith.api.models import audit, compare, recover, simulate, validate
     from cogsmith.api.search import discover, score_on_test
     from cogsmith.datasets.fetch import fetch_data
     from cogsmith.search.record import load_search
@@ -40,7 +41,8 @@ if TYPE_CHECKING:
 _HOMES = {
     **dict.fromkeys(("predict", "pretrain", "probe"), "api.choices"),
     **dict.fromkeys(("discover", "score_on_test"), "api.search"),
-    **dict.fromkeys(("audit", "compare", "fit", "recover", "simulate", "validate"), "api.models"),
+    **dict.fromkeys(("audit", "compare", "recover", "simulate", "validate"), "api.models"),
+    "fit": "api.fitting",
     "fetch_data": "datasets.fetch",
     "load_search": "search.record",
     "init_study": "study.init",

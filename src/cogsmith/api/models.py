@@ -1,16 +1,16 @@
-"""Validating, fitting, auditing and simulating, as the commands and the Python API offer them."""
+"""Validating, auditing, recovering and simulating, for the commands and the Python API."""
 
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias, overload
+from typing import TypeAlias, get_args, overload
 
 import pandas as pd
 
 from cogsmith.checks.audit import Audit, audit_likelihood
-from cogsmith.checks.recovery import Recovery, recover_models
+from cogsmith.checks.recovery import Drawing, Recovery, recover_models
 from cogsmith.checks.simulated_table import as_table
 from cogsmith.checks.simulation import draw_parameters, simulate_cells
 from cogsmith.console import progress, say
@@ -19,22 +19,21 @@ from cogsmith.datasets.choice_files import is_choice_data, read_rates
 from cogsmith.errors import CogsmithError
 from cogsmith.executor import capacity, parallel_map
 from cogsmith.inference.comparison import compare
-from cogsmith.inference.fitting import Fit, FitSettings, Metric, fit_likelihood
-from cogsmith.inference.kept_fits import fit_or_recall
-from cogsmith.inference.scorings import record_scoring
+from cogsmith.inference.fits import Fit, Metric
+from cogsmith.inference.fitting import FitSettings
 from cogsmith.mechanisms.catalog import find_model
 from cogsmith.mechanisms.generic import HIGHEST_BETA, LEARNERS, generic_source
 from cogsmith.models import contract
 from cogsmith.models.contract import Bounds, Model, ModelError
 from cogsmith.models.paper_format import plain_code
-from cogsmith.models.paper_format.likelihood import Likelihood, bind
+from cogsmith.models.paper_format.likelihood import bind
 from cogsmith.tasks.account import account_of, account_text, describe_data
 from cogsmith.tasks.columns import SIMULATED_FROM
 from cogsmith.tasks.ledger import Ledger, is_study
 from cogsmith.tasks.splits import TooFewPeople
 from cogsmith.tasks.task import Task, load_task
 
-__all__ = ["audit", "compare", "fit", "recover", "simulate", "validate"]
+__all__ = ["audit", "compare", "recover", "simulate", "validate"]
 
 Data: TypeAlias = str | Path | pd.DataFrame | None
 GivenBounds: TypeAlias = Mapping[str, Sequence[float]] | None
@@ -97,44 +96,7 @@ def _splits_if_any(task: Task, data: Data) -> str:
         return f"Models can be fitted, but a search needs more people. {error}"
 
 
-def fit(
-    task: str | Path,
-    *models: str | Path,
-    data: Data = None,
-    split: str | None = None,
-    starts: int = 20,
-    seed: int = 0,
-    workers: int | None = None,
-    columns: Mapping[str, str] | None = None,
-    bounds: GivenBounds = None,
-) -> list[Fit]:
-    """Fits each model to every participant, or to those of one split.
-
-    A function in the paper's format is audited first. `columns` binds its arguments. `bounds`
-    replaces those of the parameters that it names, in every model that has them.
-    """
-    settings = FitSettings.parse({"starts": starts, "seed": seed, "workers": workers})
-    loaded = open_task(task, data, shows_splits=split is not None)
-    chosen = _bounded([find_model(loaded, name) for name in models], bounds)
-    people = loaded.participants(split)
-    fits = []
-    for model in progress("fitting", chosen, unit="model", leave=False):
-        try:
-            if plain_code.is_plain(model.source):
-                likelihood = _audited(model, loaded, split, columns)
-                fits.append(fit_likelihood(likelihood, people, settings))
-            else:
-                fits.append(fit_or_recall(model, loaded.layout, people, settings))
-        except ModelError as error:
-            raise CogsmithError(f"The model {model.name} failed: {error}") from None
-    if (ledger := loaded.ledger or ledger_here(task, data)) and (
-        split == "test" or (split is None and "test" in ledger.frozen().values())
-    ):
-        record_scoring(ledger, f"fit to {'the test split' if split else 'everyone'}", chosen)
-    return fits
-
-
-def _bounded(models: Sequence[Model], bounds: GivenBounds) -> list[Model]:
+def with_bounds(models: Sequence[Model], bounds: GivenBounds) -> list[Model]:
     given: Bounds = {}
     for name, pair in (bounds or {}).items():
         if len(pair) != 2 or not (pair[0] < pair[1] and math.isfinite(pair[1] - pair[0])):
@@ -155,18 +117,6 @@ def _bounded(models: Sequence[Model], bounds: GivenBounds) -> list[Model]:
             f"There are bounds for {unknown[0]}, but the parameters are {', '.join(sorted(known))}."
         )
     return bounded
-
-
-def _audited(
-    model: Model, task: Task, split: str | None, columns: Mapping[str, str] | None
-) -> Likelihood:
-    likelihood = bind(model, task, columns)
-    result = audit_likelihood(likelihood, task.participants(split))
-    # An idle parameter only costs the model BIC, and the fit reports it.
-    if serious := [str(finding) for finding in result.findings if finding.kind != "no effect"]:
-        raise CogsmithError("\n  ".join([f"{model.name} failed its audit:", *serious]))
-    say(f"{model.name}: {result.coverage()}")
-    return likelihood
 
 
 @overload
@@ -205,7 +155,7 @@ def audit(
     seed = FitSettings.parse({"seed": seed}).seed
     loaded = open_task(task, data)
     names = [function] if isinstance(function, str | Path) else function
-    models = _bounded([find_model(loaded, name) for name in names], bounds)
+    models = with_bounds([find_model(loaded, name) for name in names], bounds)
 
     def audit_one(model: Model) -> Audit:
         try:
@@ -232,14 +182,24 @@ def recover(
     metric: Metric = "bic",
     starts: int = 20,
     seed: int = 0,
+    draw: Drawing = "population",
 ) -> Recovery:
-    """Simulates from each model, with parameters drawn within its bounds, and fits them all."""
+    """Simulates from each model, and fits them all. Parameters are drawn from the population that
+    fits the data or, with `draw="uniform"`, within their bounds."""
+    if draw not in get_args(Drawing) or metric not in get_args(Metric):
+        raise CogsmithError(
+            f"`draw` is one of {get_args(Drawing)}; `metric`, of {get_args(Metric)}."
+        )
     settings = FitSettings.parse({"starts": starts, "seed": seed})
     loaded = open_task(task, data)
     if participants < 3 or not models:
         raise CogsmithError("Recovery needs a model, and at least 3 participants.")
     chosen = [find_model(loaded, name) for name in models]
-    return recover_models(loaded, chosen, loaded.participants(), participants, metric, settings)
+    people = loaded.participants()
+    if draw == "population" and (ledger := loaded.ledger or ledger_here(task, data)):
+        frozen = ledger.frozen()  # fitting a study's test participants would be a look at them
+        people = [person for person in people if frozen.get(person.id) != "test"]
+    return recover_models(loaded, chosen, people, participants, metric, settings, draw)
 
 
 def simulate(

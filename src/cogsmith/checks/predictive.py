@@ -7,7 +7,7 @@ import pandas as pd
 
 from cogsmith.checks.simulation import simulate_cells
 from cogsmith.errors import CogsmithError
-from cogsmith.inference.fitting import Fit
+from cogsmith.inference.fits import Fit
 from cogsmith.tasks.columns import BLOCK, PARTICIPANT
 from cogsmith.tasks.responses import was_asked
 from cogsmith.tasks.steps import leaves

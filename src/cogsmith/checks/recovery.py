@@ -1,34 +1,67 @@
 """Whether simulated participants give back their parameters and their model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from cogsmith.checks.simulation import draw_parameters, simulate_people
+from cogsmith.bayes.prior import Prior, share_of_range
+from cogsmith.checks.simulation import require_simulation, simulate_sittings
 from cogsmith.console import progress
 from cogsmith.errors import CogsmithError
-from cogsmith.inference.fitting import FitSettings, Metric, committed_probabilities, fit_model
+from cogsmith.executor import parallel_map
+from cogsmith.inference.fits import POPULATION_METRICS, Fit, Metric
+from cogsmith.inference.fitting import FitSettings, committed_probabilities
+from cogsmith.inference.population import Request, fit_population, run_population, separate_fit
+from cogsmith.models import contract
 from cogsmith.models.contract import Model
 from cogsmith.storage import seed_from
-from cogsmith.tasks.layout import Layout, Trials
+from cogsmith.tasks.cohort import Cohort, cohort_of, key_of
+from cogsmith.tasks.layout import Floats, Layout, Trials
 from cogsmith.tasks.task import Task
+
+Drawing = Literal["population", "uniform"]
+Truth = dict[str, float]  # one person's parameters, named as in a fit
 
 
 @dataclass(frozen=True)
 class Recovery:
-    parameters: pd.DataFrame  # model, participant, parameter, true, fitted
+    # model, participant, parameter, true, fitted; and after population fits, low and high
+    parameters: pd.DataFrame
     confusion: pd.DataFrame  # of each row's simulated participants, the share that a column wins
+    winners: Mapping[str, str] = field(
+        default_factory=dict
+    )  # over all of each model's participants
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "parameters": self.parameters.to_dict("list"),
+            "confusion": self.confusion.to_dict("tight"),
+            "winners": dict(self.winners),
+        }
+
+    @classmethod
+    def from_json(cls, values: Mapping[str, Any]) -> "Recovery":
+        confusion = pd.DataFrame.from_dict(values["confusion"], "tight")
+        return cls(pd.DataFrame(values["parameters"]), confusion, values.get("winners", {}))
 
     def agreement(self) -> pd.DataFrame:
-        """For each parameter: the correlation of true and fitted, the bias and the error."""
+        """For each parameter: the correlation of true and fitted, the bias and the error; and how
+        often any interval holds the true value."""
         rows = []
-        for (model, name), own in self.parameters.groupby(["model", "parameter"], sort=False):
-            misses = own["fitted"] - own["true"]
-            r = own["true"].corr(own["fitted"]) if own["fitted"].nunique() > 1 else np.nan
-            rows.append((model, name, r, misses.mean(), (misses**2).mean() ** 0.5))
-        return pd.DataFrame(rows, columns=["model", "parameter", "r", "bias", "rmse"])
+        for (model, name), part in self.parameters.groupby(["model", "parameter"], sort=False):
+            misses = part["fitted"] - part["true"]
+            varies = part[["true", "fitted"]].nunique().min() > 1
+            r = part["true"].corr(part["fitted"]) if varies else np.nan
+            rows.append([model, name, r, misses.mean(), (misses**2).mean() ** 0.5])
+            if "low" in part:
+                rows[-1].append(part["true"].between(part["low"], part["high"]).mean())
+        columns = ["model", "parameter", "r", "bias", "rmse"]
+        columns += ["covered"] if "low" in self.parameters else []
+        return pd.DataFrame(rows, columns=columns)
 
 
 def recover_models(
@@ -38,33 +71,109 @@ def recover_models(
     count: int,
     metric: Metric,
     fitting: FitSettings,
+    draw: Drawing = "population",
 ) -> Recovery:
-    """Simulates `count` participants from each model on these people's trials, with parameters
-    drawn uniformly within the bounds, and fits every model to each."""
-    names = [model.name for model in models]
+    """Simulates `count` participants from each model on these people's trials, and fits every
+    model to each. Parameters come from the population that fits these people, or are uniform."""
+    require_simulation(task)
+    cohort = cohort_of(task, people)
+    requests = [Request(model, task.layout, fitting) for model in models]
+    priors = [_fitted_prior(x, cohort) if draw == "population" else None for x in requests]
+    return recover_from(task, cohort, requests, priors, count, metric)
+
+
+def _fitted_prior(request: Request, cohort: Cohort) -> Prior:
+    vector = run_population(request, cohort, estimates=False)["vector"]
+    return Prior(request.shape(cohort), np.array(vector))
+
+
+def recover_from(
+    task: Task,
+    cohort: Cohort,
+    requests: Sequence[Request],
+    priors: Sequence[Prior | None],
+    count: int,
+    metric: Metric,
+) -> Recovery:
+    names = [request.model.name for request in requests]
     if len(set(names)) < len(names):
         raise CogsmithError(f"The models need different names, and they are {', '.join(names)}.")
-    rows, shares = [], []
-    for model in progress("recovering", models, unit="model", leave=False):
-        simulated, truths = list[Trials](), list[Mapping[str, float]]()
-        while len(simulated) < count:
-            seed = seed_from(fitting.seed, model.name, len(simulated))
-            drawn = draw_parameters(model, [p.id for p in people[: count - len(simulated)]], seed)
-            for person in simulate_people(task, model, drawn, seed):
-                truths.append(drawn[person.id])
-                simulated.append(replace(person, id=f"simulated {len(truths)}"))
-        fits = {rival.name: fit_model(rival, task.layout, simulated, fitting) for rival in models}
-        for fitted, truth in zip(fits[model.name].participants, truths, strict=True):
-            rows += [(model.name, fitted.id, n, truth[n], x) for n, x in fitted.parameters.items()]
-        scores = np.column_stack([fit.values(metric) for fit in fits.values()])
+    rows = []
+    shares = []
+    winners = {}
+    pairs = list(zip(requests, priors, strict=True))
+    for request, prior in progress("recovering", pairs, unit="model", leave=False):
+        simulated, truths = _simulated(task, cohort, request, prior, count)
+        fits = list(parallel_map(partial(_refit, simulated, metric), requests))
+        name = request.model.name
+        for person, truth in zip(fits[names.index(name)].participants, truths, strict=True):
+            for key, value in person.parameters.items():
+                row = {"model": name, "participant": person.id, "parameter": key}
+                ends = zip(("low", "high"), (person.intervals or {}).get(key, ()), strict=False)
+                rows.append({**row, "true": truth[key], "fitted": value, **dict(ends)})
+        score = "evidence" if metric in POPULATION_METRICS else metric
+        scores = np.column_stack([fit.values(score) for fit in fits])
         best = scores <= scores.min(axis=1, keepdims=True) + 1e-3  # a tie is shared
         shares.append((best / best.sum(axis=1, keepdims=True)).mean(axis=0))
+        winners[name] = names[scores.mean(axis=0).argmin()]
+    columns = ["model", "participant", "parameter", "true", "fitted"]
     return Recovery(
-        pd.DataFrame(rows, columns=["model", "participant", "parameter", "true", "fitted"]),
+        pd.DataFrame(rows) if rows else pd.DataFrame(columns=columns),
         pd.DataFrame(
             shares, pd.Index(names, name="simulated from"), pd.Index(names, name="fits best")
         ),
+        winners,
     )
+
+
+def _refit(cohort: Cohort, metric: Metric, request: Request) -> Fit:
+    if metric in POPULATION_METRICS:
+        return fit_population(request, cohort)
+    return separate_fit(request, cohort)
+
+
+def _simulated(
+    task: Task, cohort: Cohort, request: Request, prior: Prior | None, count: int
+) -> tuple[Cohort, list[Truth]]:
+    """Each has the trials and covariates of a real person, who are taken evenly and in turn."""
+    n_real = len(cohort.ids)
+    originals = np.arange(count) * n_real // count if count < n_real else np.arange(count) % n_real
+    rng = np.random.default_rng(seed_from(request.settings.seed, request.model.name))
+    truths = [_drawn(request, cohort, prior, cohort.design[index], rng) for index in originals]
+    ids = [f"simulated {number}" for number in range(1, count + 1)]
+    real = list(cohort.by_person().values())
+    names = contract.parameter_names(request.model.source)
+    sittings = []
+    # In rounds, so that two people on the same trials do not get the same outcomes.
+    for first in range(0, count, n_real):
+        some = range(first, min(count, first + n_real))
+        parts = [(index, sitting) for index in some for sitting in real[originals[index]]]
+        points = [sitting.point(truths[index], names) for index, sitting in parts]
+        seed = int(rng.integers(2**31))
+        twins = simulate_sittings(task, request.model, [x for _, x in parts], points, seed)
+        for (index, sitting), twin in zip(parts, twins, strict=True):
+            trials = replace(twin, id=key_of(ids[index], sitting.level))
+            sittings.append(replace(sitting, person=ids[index], trials=trials))
+    known = cohort.known.iloc[originals].set_axis(ids)
+    design = cohort.design[originals]
+    return replace(cohort, sittings=tuple(sittings), known=known, design=design), truths
+
+
+def _drawn(
+    request: Request, cohort: Cohort, prior: Prior | None, row: Floats, rng: np.random.Generator
+) -> Truth:
+    bounds = contract.bounds_of(request.model.source)
+    shared = request.shared_names
+    places = [(name, level) for name in bounds if name not in shared for level in cohort.levels]
+    places += [(name, None) for name in shared]
+    shares = rng.uniform(size=len(places))
+    if prior:
+        noise = np.linalg.cholesky(prior.covariance) @ rng.standard_normal(prior.shape.n_logits)
+        shares = share_of_range(np.concatenate([row @ prior.coefficients + noise, prior.shared]))
+    return {
+        key_of(name, level): float(bounds[name][0] + np.ptp(bounds[name]) * share)
+        for (name, level), share in zip(places, shares, strict=True)
+    }
 
 
 def look_ahead(

@@ -1,6 +1,6 @@
 """Simulates participants on a task's own trials, with the same model function that is fitted."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from cogsmith.models import contract
 from cogsmith.models.contract import Model
 from cogsmith.storage import seed_from
 from cogsmith.tasks.coding import Coder
-from cogsmith.tasks.columns import PARTICIPANT
+from cogsmith.tasks.cohort import Sitting, whole_sittings
 from cogsmith.tasks.layout import Floats, Lookup, Trials
 from cogsmith.tasks.responses import asking_options
 from cogsmith.tasks.rules import chances_of, given_codes, values_of
@@ -44,19 +44,29 @@ def simulate_cells(task: Task, model: Model, parameters: Parameters, seed: int) 
 
 
 def simulate_people(task: Task, model: Model, parameters: Parameters, seed: int) -> list[Trials]:
-    bounds = contract.check(model.source, task.layout)
     if unknown := set(parameters) - {person.id for person in task.everyone}:
         raise CogsmithError(f"Participant {min(unknown)} is not in the data of {task.name}.")
-    people = [person for person in task.everyone if person.id in parameters]
-    owners = task.coder.cells[PARTICIPANT].to_numpy()
+    sittings = whole_sittings(task, [x for x in task.everyone if x.id in parameters])
+    return simulate_sittings(task, model, sittings, [parameters[x.person] for x in sittings], seed)
+
+
+def simulate_sittings(
+    task: Task,
+    model: Model,
+    sittings: Sequence[Sitting],
+    points: Sequence[Mapping[str, float]],
+    seed: int,
+) -> list[Trials]:
+    bounds = contract.check(model.source, task.layout)
     lookups = _lookups(task, np.random.default_rng(seed))
+    people = [sitting.trials for sitting in sittings]
     extras = [
         {
-            "point": point_in(bounds, parameters[person.id]),
-            "seed": seed_from(seed, person.id),
-            "lookups": [replace(x, table=x.table[owners == person.id]).to_json() for x in lookups],
+            "point": point_in(bounds, point),
+            "seed": seed_from(seed, sitting.trials.id),
+            "lookups": [replace(x, table=x.table[sitting.places]).to_json() for x in lookups],
         }
-        for person in people
+        for sitting, point in zip(sittings, points, strict=True)
     ]
     results, _ = run_on_people("simulate", model, task.layout, people, extras, FitSettings())
     return [
@@ -65,14 +75,18 @@ def simulate_people(task: Task, model: Model, parameters: Parameters, seed: int)
     ]
 
 
-def _lookups(task: Task, rng: np.random.Generator) -> list[Lookup]:
-    """Draws what would follow from every possible choice, so the sandbox only looks it up."""
+def require_simulation(task: Task) -> None:
     if unexplained := task.spec.unexplained_outcomes():
         raise CogsmithError(
             f"To simulate {task.name}, its task file must say how {unexplained[0]} follows from "
             "the choices: add a `simulate` rule, or `simulate: replay` if it does not."
         )
     task.require_sound_rules()
+
+
+def _lookups(task: Task, rng: np.random.Generator) -> list[Lookup]:
+    """Draws what would follow from every possible choice, so the sandbox only looks it up."""
+    require_simulation(task)
     lookups: dict[str, Lookup] = {}
     for step in task.spec.trial:
         if isinstance(step, Choose):

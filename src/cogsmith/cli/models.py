@@ -1,10 +1,9 @@
 """Commands on tasks and cognitive models."""
 
-import json
 import sys
 import textwrap
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -15,12 +14,11 @@ from cogsmith.cli.shared import (
     Changes,
     Columns,
     Data,
-    Metric,
     Scheduler,
     TaskName,
-    assignments,
     bounds_map,
     column_map,
+    number_map,
     sections,
     show,
     use_cluster,
@@ -40,52 +38,6 @@ def validate(
     show("\n  ".join([f"{result.summary}.", *result.notes]))
     if result.docs:
         show(f"All {result.n_expectations} expectations hold. Data Docs: {result.docs}")
-
-
-def fit(
-    task: TaskName,
-    models: Annotated[list[str], Argument(help="Built-in names or .py files.")],
-    data: Data = None,
-    split: Annotated[
-        str | None, Option(help="prompt, validation or test; by default everyone.")
-    ] = None,
-    metric: Metric = "bic",
-    starts: int = 20,
-    seed: int = 0,
-    columns: Columns = None,
-    bounds: Bounds = None,
-    as_json: Annotated[bool, Option("--json", help="Print each participant's fit.")] = False,
-) -> None:
-    """Fit models to each participant, and compare them."""
-    from cogsmith.console import say
-    from cogsmith.inference.comparison import cautions
-
-    fits = cogsmith.fit(
-        task,
-        *models,
-        data=data,
-        split=split,
-        starts=starts,
-        seed=seed,
-        columns=column_map(columns),
-        bounds=bounds_map(bounds),
-    )
-    if as_json:
-        print(
-            json.dumps(
-                {"models": [{**one.to_json(), "cautions": cautions(one)} for one in fits]}, indent=1
-            )
-        )
-    else:
-        table = cogsmith.compare(fits, metric)
-        show(
-            table
-            if len(fits) > 1
-            else table.drop(columns=["t", "p", "exceedance", "protected_exceedance"])
-        )
-    for one in fits:
-        for caution in cautions(one):
-            say(f"{one.model.name}: {caution}.")
 
 
 def audit(
@@ -124,9 +76,7 @@ def simulate(
     """Print simulated participants as CSV, on the task's own trials."""
     from cogsmith.report.tables import as_csv
 
-    values = assignments(parameter)
-    if not all(isinstance(value, int | float) for value in values.values()):
-        raise CogsmithError("Each --parameter needs a number, as in beta=3.")
+    values = number_map(parameter, "--parameter")
     sys.stdout.write(
         as_csv(cogsmith.simulate(task, model, parameters=values, data=data, seed=seed))
     )
@@ -137,7 +87,11 @@ def recover(
     models: Annotated[list[str], Argument(help="Built-in names or .py files.")],
     data: Data = None,
     participants: Annotated[int, Option(help="Simulated from each model.")] = 40,
-    metric: Metric = "bic",
+    metric: Literal["bic", "aic", "evidence"] = "bic",
+    draw: Annotated[
+        Literal["population", "uniform"],
+        Option(help="Parameters come from the fitted population, or evenly from their bounds."),
+    ] = "population",
     starts: int = 20,
     seed: int = 0,
     out: Annotated[Path | None, Option(help="By default outputs/recovery/TASK.")] = None,
@@ -148,7 +102,14 @@ def recover(
     from cogsmith.storage import write_text
 
     result = cogsmith.recover(
-        task, *models, data=data, participants=participants, metric=metric, starts=starts, seed=seed
+        task,
+        *models,
+        data=data,
+        participants=participants,
+        metric=metric,
+        starts=starts,
+        seed=seed,
+        draw=draw,
     )
     out, confusion = (
         out or Path("outputs", "recovery", Path(task).stem),
@@ -156,9 +117,9 @@ def recover(
     )
     write_text(out / "parameters.csv", as_csv(result.parameters))
     write_text(out / "confusion.csv", as_csv(confusion))
-    title = f"Recovery on {participants} simulated participants a model"
+    title = f"Recovery on {participants} simulated participants a model ({draw} draws)"
     figures.save_figure(
-        figures.recovery(result.parameters, result.confusion), title, out / "recovery"
+        figures.recovery(result.parameters, result.confusion), title, out / "recovery", True
     )
     for part in (title, result.agreement(), "\nThe share that each column fits best", confusion):
         show(part)
@@ -184,6 +145,7 @@ def discover(
     """Have an LLM propose and refine models. Sections: llm, search, fitting."""
     from cogsmith.console import say
     from cogsmith.inference.comparison import cautions
+    from cogsmith.inference.fits import metric_name
 
     use_cluster(scheduler)
     given = sections(changes, "llm", "search", "fitting")
@@ -197,7 +159,7 @@ def discover(
     metric = search.settings.metric
     show(
         f"{search.winner.model.source}\nBy {search.label}; saved in {out}.\n"
-        f"Validation {metric.upper()}: {search.winner.mean(metric):.2f}, "
+        f"Validation {metric_name(metric)}: {search.winner.mean(metric):.2f}, "
         f"and the template's is {search.template.mean(metric):.2f}."
     )
     for caution in cautions(search.winner):

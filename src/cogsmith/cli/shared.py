@@ -20,7 +20,7 @@ Changes = Annotated[
     list[str] | None,
     Option("--set", "-S", metavar="SECTION.NAME=VALUE", help="Changes a setting of params.yaml."),
 ]
-Metric = Annotated[Literal["bic", "aic"], Option()]
+MetricName = Literal["bic", "aic", "evidence", "new_person"]
 Columns = Annotated[
     list[str] | None,
     Option("--map", metavar="ARGUMENT=COLUMN", help="For a function in the paper's format."),
@@ -71,6 +71,13 @@ def show(result: Any) -> None:
 
 def column_map(texts: list[str] | None) -> dict[str, str]:
     return {name: str(column) for name, column in assignments(texts).items()}
+
+
+def number_map(texts: list[str] | None, option: str) -> dict[str, float]:
+    try:
+        return {name: float(value) for name, value in assignments(texts).items()}
+    except (ValueError, TypeError):
+        raise CogsmithError(f"Each {option} needs a number, as in beta=3.") from None
 
 
 def bounds_map(texts: list[str] | None) -> dict[str, list[float]]:

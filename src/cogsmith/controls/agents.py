@@ -10,7 +10,8 @@ import pandas as pd
 from cogsmith.checks.simulation import Parameters, simulate_trials
 from cogsmith.errors import CogsmithError
 from cogsmith.inference.comparison import compare
-from cogsmith.inference.fitting import Fit, FitSettings, committed_probabilities, fit_model
+from cogsmith.inference.fits import Fit
+from cogsmith.inference.fitting import FitSettings, committed_probabilities, fit_model
 from cogsmith.mechanisms.catalog import find_model
 from cogsmith.models.contract import Model, ModelError
 from cogsmith.search.record import Search

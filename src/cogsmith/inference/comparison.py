@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import scipy  # its parts load on first use, and a single model needs neither of
 from scipy.special import digamma, expit, gammainc, gammaincinv, gammaln, logsumexp, softmax, xlogy
 
 from cogsmith.errors import CogsmithError
-from cogsmith.inference.fitting import Fit, Metric
+from cogsmith.inference.fits import Fit, Metric
 from cogsmith.models import contract
 from cogsmith.models.contract import Model
 from cogsmith.models.paper_format import plain_code
@@ -70,9 +71,14 @@ def compare(fits: Sequence[Fit], metric: Metric = "bic") -> pd.DataFrame:
     """One row a model. `t` and the two-sided `p` test it against the first; t > 0 is worse.
 
     Models that score alike for everyone count as one in the exceedance, and each has its value.
+    A network's row comes last, with its held-out scores alone.
     """
+    if metric not in get_args(Metric):
+        raise CogsmithError(f"There is no metric {metric!r}, but {', '.join(get_args(Metric))}.")
     if len({tuple((p.id, p.n_choices) for p in fit.participants) for fit in fits}) != 1:
         raise CogsmithError("Models can be compared only on the same participants and choices.")
+    references = [fit for fit in fits if fit.is_reference]
+    fits = [fit for fit in fits if not fit.is_reference]
     scores = np.column_stack([fit.values(metric) for fit in fits])
     several = len(scores) > 1
     first_alike = [int((np.abs(scores.T - x).max(axis=1) < _ALIKE).argmax()) for x in scores.T]
@@ -83,10 +89,11 @@ def compare(fits: Sequence[Fit], metric: Metric = "bic") -> pd.DataFrame:
         rows.append(
             {
                 "model": fit.model.name,
-                "parameters": len(fit.participants[0].parameters),
+                "parameters": max(len(person.parameters) for person in fit.participants),
                 metric: column.mean(),
                 "sem": column.std(ddof=1) / len(column) ** 0.5 if several else np.nan,
                 "nll": fit.mean("nll"),
+                **_other_scores(fit, metric),
                 "t": t,
                 "p": p,
             }
@@ -103,7 +110,23 @@ def compare(fits: Sequence[Fit], metric: Metric = "bic") -> pd.DataFrame:
         table[["exceedance", "protected_exceedance"]] = np.nan
     if any(flags := [table_caution(fit.model) for fit in fits]):
         table["caution"] = ["literal table" if flag else "" for flag in flags]
-    return table
+    for fit in references:
+        row = {"model": fit.model.name, **_other_scores(fit, metric)}
+        row |= {metric: fit.mean(metric)} if fit.has(metric) else {}
+        row |= {"caution": "too few data"} if fit.notes else {}
+        table = pd.concat([table, pd.DataFrame([row])], ignore_index=True)
+    return table.astype({"parameters": "Int64"}) if references else table
+
+
+def _other_scores(fit: Fit, metric: Metric) -> dict[str, float]:
+    """Those that a population fit has besides."""
+    scores = {}
+    if fit.has("evidence"):
+        scores = {name: fit.mean(name) for name in ("bic", "evidence") if name != metric}
+        errors = fit.values("evidence_error")
+        scores["mc_error"] = 2 * float(np.linalg.norm(errors)) / len(errors)
+    held_out = [name for name in ("new_person", "new_blocks") if fit.has(name)]
+    return scores | {f"p_{name}": fit.per_choice(name) for name in held_out}
 
 
 def table_caution(model: Model) -> str | None:
@@ -117,17 +140,21 @@ def table_caution(model: Model) -> str | None:
 
 def cautions(fit: Fit) -> list[str]:
     """What a reader should know before trusting this model's score or its parameters."""
+    if fit.is_reference:
+        return list(fit.notes)
     notes = [caution] if (caution := table_caution(fit.model)) else []
     notes += [f"{name} has no effect on the likelihood" for name in fit.no_effect]
-    notes += [
-        f"{name} sits at a bound for {share:.0%} of participants"
-        for name, share in fit.share_at_bound().items()
-        if share >= 0.25
-    ]
+    if fit.participants[0].intervals is None:  # a posterior mean is never at a bound
+        notes += [
+            f"{name} sits at a bound for {share:.0%} of participants"
+            for name, share in fit.share_at_bound().items()
+            if share >= 0.25
+        ]
     if constants := contract.numeric_constants(fit.model.source):
         notes.append(
             f"constants that BIC does not charge for: {', '.join(f'{c:g}' for c in constants)}"
         )
     if not fit.compiled and not plain_code.is_plain(fit.model.source):
-        notes.append("it ran interpreted, because Numba cannot type it")
-    return notes
+        where = f" ({fit.why_interpreted})" if fit.why_interpreted else ""
+        notes.append(f"it ran interpreted, because Numba cannot type it{where}")
+    return [*notes, *fit.notes]

@@ -1,28 +1,24 @@
 """Fits a model to each participant by maximum likelihood, in the sandbox."""
 
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from cogsmith.errors import CogsmithError
 from cogsmith.executor import capacity, compute, parallel_map
+from cogsmith.inference.fits import Fit, ParticipantFit
 from cogsmith.models import contract
 from cogsmith.models.contract import Bounds, Model
-from cogsmith.models.paper_format import plain_code
 from cogsmith.models.paper_format.likelihood import Likelihood
 from cogsmith.models.sandbox.client import MEGABYTES, run_in_sandbox
 from cogsmith.settings import Settings
 from cogsmith.storage import seed_from
 from cogsmith.tasks.layout import Floats, Layout, Trials
 
-Metric = Literal["bic", "aic"]
-
 HELD_OUT_SHARE = 0.25
-_AT_BOUND = 1e-4  # as a share of the range
 _MIN_PARTICIPANTS_PER_WORKER = 4  # each worker compiles the model again
 
 
@@ -37,64 +33,6 @@ class FitSettings(Settings):
     def unhurried(self) -> "FitSettings":
         """A search's time limit only keeps it moving; a chosen model gets all the time it needs."""
         return FitSettings(**self.model_dump(exclude={"seconds", "seconds_per_participant"}))
-
-
-@dataclass(frozen=True)
-class ParticipantFit:
-    id: str
-    n_choices: int
-    nll: float
-    parameters: dict[str, float]
-
-    @property
-    def bic(self) -> float:
-        return 2 * self.nll + len(self.parameters) * math.log(self.n_choices)
-
-    @property
-    def aic(self) -> float:
-        return 2 * self.nll + 2 * len(self.parameters)
-
-
-@dataclass(frozen=True)
-class Fit:
-    model: Model
-    participants: tuple[ParticipantFit, ...]
-    compiled: bool
-    no_effect: tuple[str, ...]  # parameters that move no participant's likelihood
-
-    def values(self, measure: str) -> Floats:
-        """Each participant's "nll", "bic" or "aic"."""
-        return np.array([getattr(person, measure) for person in self.participants])
-
-    def mean(self, measure: str) -> float:
-        return float(self.values(measure).mean())
-
-    def share_at_bound(self) -> dict[str, float]:
-        shares, source = {}, self.model.source
-        bounds = (plain_code if plain_code.is_plain(source) else contract).bounds_of(source)
-        for name, (low, high) in bounds.items():
-            values = np.array([person.parameters[name] for person in self.participants])
-            near = np.minimum(values - low, high - values) < _AT_BOUND * (high - low)
-            shares[name] = float(near.mean())
-        return shares
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            **asdict(self.model),
-            **{f"mean_{measure}": self.mean(measure) for measure in ("nll", "bic", "aic")},
-            "compiled": self.compiled,
-            "no_effect": list(self.no_effect),
-            "participants": [{**asdict(p), "bic": p.bic, "aic": p.aic} for p in self.participants],
-        }
-
-    @classmethod
-    def from_json(cls, values: dict[str, Any]) -> "Fit":
-        people = tuple(
-            ParticipantFit(p["id"], p["n_choices"], p["nll"], p["parameters"])
-            for p in values["participants"]
-        )
-        model = Model(values["name"], values["source"])
-        return cls(model, people, values["compiled"], tuple(values["no_effect"]))
 
 
 def starting_points(bounds: Bounds, participant: str, settings: FitSettings) -> Floats:
@@ -114,8 +52,9 @@ def fit_model(model: Model, layout: Layout, people: Sequence[Trials], settings: 
     """Raises ModelError if the model breaks the contract for anyone."""
     bounds = contract.check(model.source, layout)
     extras = [{"starts": starting_points(bounds, p.id, settings).tolist()} for p in people]
-    results, compiled = run_on_people("fit", model, layout, people, extras, settings)
-    return assemble_fit(model, bounds, layout, people, results, compiled)
+    results, about = run_on_people("fit", model, layout, people, extras, settings)
+    fit = assemble_fit(model, bounds, layout, people, results, about["compiled"])
+    return replace(fit, why_interpreted=about.get("why_interpreted"))
 
 
 def fit_likelihood(likelihood: Likelihood, people: Sequence[Trials], settings: FitSettings) -> Fit:
@@ -215,7 +154,7 @@ def run_on_people(
     people: Sequence[Trials],
     extras: Sequence[dict[str, Any]],
     settings: FitSettings,
-) -> tuple[list[dict[str, Any]], bool]:
+) -> tuple[list[dict[str, Any]], dict[str, Any]]:
     job = {"kind": kind, "source": model.source, "layout": layout.to_json()}
     parts = [{"trials": p.to_json(), **extra} for p, extra in zip(people, extras, strict=True)]
     return spread(job, parts, settings)
@@ -223,17 +162,17 @@ def run_on_people(
 
 def spread(
     job: dict[str, Any], people: Sequence[dict[str, Any]], settings: FitSettings
-) -> tuple[list[dict[str, Any]], bool]:
-    """Shares the participants out among workers. Returns their results, and whether it compiled."""
+) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+    """Shares the participants out among workers. Returns their results, and one whole answer."""
     workers = settings.workers or capacity()
     n_chunks = max(1, min(workers, len(people) // _MIN_PARTICIPANTS_PER_WORKER))
 
     def run(chunk: Sequence[int]) -> dict[str, Any]:
         seconds = settings.seconds + settings.seconds_per_participant * len(chunk)
-        own = {**job, "people": [people[index] for index in chunk]}
-        return compute(run_in_sandbox, own, seconds, settings.megabytes)
+        part = {**job, "people": [people[index] for index in chunk]}
+        return compute(run_in_sandbox, part, seconds, settings.megabytes)
 
     chunks = [chunk.tolist() for chunk in np.array_split(np.arange(len(people)), n_chunks)]
     answers = list(parallel_map(run, chunks, n_chunks))
     results = [person for answer in answers for person in answer["people"]]
-    return results, all(answer["compiled"] for answer in answers)
+    return results, answers[0]

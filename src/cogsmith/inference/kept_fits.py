@@ -1,12 +1,13 @@
 """Keeps finished fits, so that the same fit is not computed twice."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
 
 from cogsmith.code_hashes import package_hash
-from cogsmith.inference.fitting import Fit, FitSettings, fit_model
+from cogsmith.inference.fits import Fit
+from cogsmith.inference.fitting import FitSettings, fit_model
 from cogsmith.models.contract import Model
 from cogsmith.storage import WORK, fingerprint, read_record, study_root, work_folder, write_record
 from cogsmith.tasks.layout import Layout, Trials
@@ -18,10 +19,20 @@ def fit_or_recall(
     model: Model, layout: Layout, people: Sequence[Trials], settings: FitSettings
 ) -> Fit:
     """As `fit_model`. Any change to the model, trials, settings or software fits it afresh."""
+    trials = [person.to_json() for person in people]
+    return recalled(
+        model, layout, settings, trials, lambda: fit_model(model, layout, people, settings)
+    )
+
+
+def recalled(
+    model: Model, layout: Layout, settings: FitSettings, inputs: object, work: Callable[[], Fit]
+) -> Fit:
+    """`inputs` holds, as plain values, all else that the work depends on."""
     key = fingerprint(
         model.source,
         layout.to_json(),
-        [person.to_json() for person in people],
+        inputs,
         settings.model_dump(exclude={"workers"}),
         package_hash(),
         [version(name) for name in _LIBRARIES],
@@ -29,7 +40,7 @@ def fit_or_recall(
     path = study_root() / WORK / "fitted" / f"{key}.json"
     if path.is_file():
         return replace(Fit.from_json(read_record(path)), model=model)
-    fit = fit_model(model, layout, people, settings)
+    fit = work()
     with suppress(OSError):  # fitting also works in a folder that cannot be written to
         work_folder(study_root())
         write_record(path, fit.to_json())

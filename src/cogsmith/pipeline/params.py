@@ -15,10 +15,12 @@ DATA_POINTER = Path("data.dvc")
 OUTPUTS = Path("outputs")
 REPORT = OUTPUTS / "report"
 PAGE = OUTPUTS / "report.html"
+POPULATIONS = OUTPUTS / "populations"
 VALIDATED = OUTPUTS / "validated.txt"
 # A report depends on its engine's folder, which DVC needs even if nothing was run.
 PLACEHOLDERS = [
-    OUTPUTS / name / ".keep" for name in ("choice", "gecco", "rate_searches", "rates", "controls")
+    OUTPUTS / name / ".keep"
+    for name in ("choice", "gecco", "rate_searches", "rates", "controls", POPULATIONS.name)
 ]
 RESULT = "result.json"  # in a control's folder
 
@@ -120,6 +122,7 @@ class Params(Settings):
     rates: Rates = Rates()
     controls: Controls = Controls()
     recovery: int = Field(default=24, ge=3)  # participants simulated from each model
+    analysis: dict[Name, dict[str, Any]] = {}  # for a task: its covariates, sessions and so on
 
     @model_validator(mode="after")
     def _lists_agree(self) -> Self:
@@ -130,7 +133,7 @@ class Params(Settings):
         for key, names in (
             ("choice_datasets", datasets),
             ("variants", [*self.inspection.variants, *probed]),
-            ("tasks", controls.tasks),
+            ("tasks", [*controls.tasks, *self.analysis]),
             ("proposers", controls.llms),
         ):
             if missing := set(names) - set(getattr(self, key)):
@@ -199,6 +202,14 @@ def task_record(task: str, part: str) -> Path:
 
 def recovery_file(task: str, llm: str) -> Path:
     return OUTPUTS / "gecco" / "recovery" / f"{task}-{llm}.json"
+
+
+def population_folder(task: str, llm: str) -> Path:
+    return POPULATIONS / f"{task}-{llm}"
+
+
+def population_checks_file(task: str, llm: str) -> Path:
+    return POPULATIONS / f"{task}-{llm}-checks.json"
 
 
 def reference_file(dataset: str) -> Path:

@@ -34,6 +34,8 @@ _WINNER_AND_RIVALS = [
     *_TASK,
     paths.task_record("{task}", "rivals"),
 ]
+_PARTICIPANT_TABLES = ["data", "tasks"]  # a covariate is in no prepared table
+_ANALYSIS = ["analysis", "recovery", "fitting"]
 _CHOSEN_NETWORK = paths.checkpoint_file("${predictor.variant}")
 _MANIFEST = "datasets/sources.csv"
 
@@ -171,6 +173,22 @@ _GECCO = [
         writes=[paths.recovery_file("{task}", "{llm}")],
     ),
     Stage(
+        "population",
+        "analysing.population",
+        each=_TASK_AND_LLM,
+        reads=[paths.verdict_folder("{task}", "{llm}"), *_TASK, *_PARTICIPANT_TABLES],
+        settings=_ANALYSIS,
+        writes=[paths.population_folder("{task}", "{llm}")],
+    ),
+    Stage(
+        "population_checks",
+        "analysing.population_checks",
+        each=_TASK_AND_LLM,
+        reads=[paths.population_folder("{task}", "{llm}"), *_TASK, *_PARTICIPANT_TABLES],
+        settings=_ANALYSIS,
+        writes=[paths.population_checks_file("{task}", "{llm}")],
+    ),
+    Stage(
         "reference",
         "rate_search.reference",
         each={"dataset": "rates.datasets"},
@@ -277,6 +295,13 @@ _REPORTS = [
         settings=["profile", "tasks", "proposers"],
         writes=[REPORT / "gecco"],
         metrics=[paths.metrics_file("gecco")],
+    ),
+    Stage(
+        "population_report",
+        "analysing.population_report",
+        reads=[paths.POPULATIONS, *_PARTICIPANT_TABLES],
+        settings=["profile", "tasks", "proposers", *_ANALYSIS],
+        writes=[REPORT / "population"],
     ),
     Stage(
         "rates_report",

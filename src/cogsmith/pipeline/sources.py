@@ -66,8 +66,10 @@ def task_source(params: Params, name: str) -> tuple[Path, Path | None]:
     return path, None
 
 
-def study_task(params: Params, name: str, docs: Path | None = None) -> Task:
-    return load_task(*task_source(params, name), docs, ledger=Ledger(Path(), name))
+def study_task(
+    params: Params, name: str, docs: Path | None = None, lifted: str | None = None
+) -> Task:
+    return load_task(*task_source(params, name), docs, ledger=Ledger(Path(), name), lifted=lifted)
 
 
 def record_test(name: str, by: str, models: Sequence[Model]) -> None:

@@ -27,6 +27,7 @@ search: {protocol: auto, runs: 3, iterations: 2, candidates: 3, repairs: 1, reru
 fitting: {starts: 10, seed: 0, seconds: 15, seconds_per_participant: 2}
 comparison: {literature: main, held_out_trials: false, simulations: 2}
 recovery: 12
+analysis: {}
 rates: {datasets: [], feedback: [regret], reference: trees, transfer: {}, search: {}, fitting: {starts: 5, seconds: 90}}
 controls:
   llms: [smollm2]

@@ -35,8 +35,9 @@ tasks: [decision, learning_full, learning_partial, planning, memory]
 proposers: [llama, qwen, r1]
 search: {protocol: paper, runs: 5, iterations: 10, candidates: 3, repairs: 0, reruns: 5, prompt_trials: null, seed: 0}
 fitting: {starts: 20, seed: 0}
-comparison: {literature: all, held_out_trials: true, simulations: 10}
+comparison: {literature: all, held_out_trials: true, simulations: 10, gru: true}
 recovery: 100
+analysis: {}
 rates:
   datasets: [choices13k, ericson15]
   feedback: [regret, score]

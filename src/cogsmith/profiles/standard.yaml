@@ -30,8 +30,9 @@ tasks: [decision, learning_full, learning_partial, planning, memory]
 proposers: [smollm2]
 search: {protocol: auto, runs: 1, iterations: 6, candidates: 8, repairs: 1, prompt_trials: 2, seed: 0}
 fitting: {starts: 20, seed: 0, seconds: 15, seconds_per_participant: 2}
-comparison: {literature: all, held_out_trials: true, simulations: 5}
+comparison: {literature: all, held_out_trials: true, simulations: 5, gru: true}
 recovery: 24
+analysis: {}
 rates:
   datasets: [choices13k, ericson15]
   feedback: [regret, score]

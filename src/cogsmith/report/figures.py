@@ -1,6 +1,5 @@
 """Both engines' figures. Each function draws one from plain results."""
 
-import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,22 +11,26 @@ from matplotlib.figure import Figure
 from cogsmith.arithmetic.equations import sample_probabilities, sample_values
 from cogsmith.arithmetic.settings import EquationSettings
 from cogsmith.checks.predictive import OBSERVED
-from cogsmith.storage import atomic_path
+from cogsmith.inference.fits import metric_name
+from cogsmith.storage import atomic_path, write_text
 
 _AXIS_LABELS = {"probability": "probability", "value": "amount", "discount": "delay t in 0.99^t"}
 
 
-def save_figure(figure: Figure, title: str, path: Path) -> None:
-    """As PNG and PDF; `path` has no ending."""
-    # Matplotlib's own wrapping reads dollar signs as mathematics, whatever it is told.
-    lines = [textwrap.fill(line, int(12 * figure.get_figwidth())) for line in title.splitlines()]
-    figure.suptitle("\n".join(lines), fontsize=10, parse_math=False)
+def save_figure(figure: Figure, caption: str, path: Path, simulated: bool = False) -> None:
+    """As PNG and PDF, with the caption in a file beside them; `path` has no ending.
+
+    Only the mark of simulated data is drawn, as that must not be lost with the caption.
+    """
+    if simulated:
+        figure.suptitle("simulated data", x=0.99, ha="right", fontsize=8, color="grey")
+    write_text(path.with_name(f"{path.name}.caption.txt"), f"{caption}\n")
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
     # Without a date in it, the same figure is the same file to DVC.
     for ending, metadata in ((".png", {}), (".pdf", {"CreationDate": None})):
         with atomic_path(path.with_name(path.name + ending)) as scratch:
-            figure.savefig(scratch, dpi=130, metadata=metadata)
+            figure.savefig(scratch, dpi=160, metadata=metadata)
 
 
 def _panels(n_rows: int, n_columns: int, height: float = 3.4) -> tuple[Figure, Any]:
@@ -89,7 +92,7 @@ def search_progress(curves: pd.DataFrame, metric: str, levels: Mapping[str, floa
     )
     for index, (name, level) in enumerate(levels.items(), 1):
         axes.axhline(level, color=f"C{index}", linestyle="--", label=name)
-    axes.set(xlabel="iteration", ylabel=f"validation {metric.upper()}", xticks=curves.index)
+    axes.set(xlabel="iteration", ylabel=f"validation {metric_name(metric)}", xticks=curves.index)
     axes.legend(frameon=False)
     return figure
 
@@ -148,20 +151,18 @@ def _heat_map(axes: Any, title: str, table: pd.DataFrame, digits: int) -> None:
 def recovery(parameters: pd.DataFrame, confusion: pd.DataFrame) -> Figure:
     """True against fitted for each parameter, and then the confusion matrix."""
     groups = parameters.groupby(["model", "parameter"], sort=False)
-    n_columns = min(4, len(groups) + 1)
-    figure = Figure(
-        (max(7, 3.1 * n_columns), 2.9 * (len(groups) // n_columns + 1) + 0.5), layout="constrained"
-    )
-    panels = [
-        figure.add_subplot(len(groups) // n_columns + 1, n_columns, i + 1)
-        for i in range(len(groups) + 1)
-    ]
-    for axes, ((model, name), own) in zip(panels, groups, strict=False):
-        axes.plot(own["true"], own["fitted"], "C0.")
-        axes.axline((own["true"].mean(),) * 2, slope=1, color="grey", linewidth=0.8)
+    n_panels = len(groups) + (len(confusion) > 1 or not len(groups))
+    n_columns = min(4, n_panels)
+    n_rows = -(-n_panels // n_columns)
+    figure = Figure((max(5, 3.1 * n_columns), 2.9 * n_rows + 0.5), layout="constrained")
+    panels = [figure.add_subplot(n_rows, n_columns, place + 1) for place in range(n_panels)]
+    for axes, ((model, name), part) in zip(panels, groups, strict=False):
+        axes.plot(part["true"], part["fitted"], "C0.")
+        axes.axline((part["true"].mean(),) * 2, slope=1, color="grey", linewidth=0.8)
         axes.set(xlabel="true", ylabel="fitted")
         axes.set_title(f"{model}: {name}", fontsize=9, parse_math=False)
-    _heat_map(panels[-1], "share of simulated participants", confusion, 2)
-    panels[-1].tick_params(labelsize=8)
-    panels[-1].tick_params("x", rotation=30)
+    if n_panels > len(groups):
+        _heat_map(panels[-1], "share of simulated participants", confusion, 2)
+        panels[-1].tick_params(labelsize=8)
+        panels[-1].tick_params("x", rotation=30)
     return figure

@@ -9,7 +9,10 @@ import pandas as pd
 from cogsmith.checks.predictive import agreement
 from cogsmith.checks.recovery import Recovery
 from cogsmith.inference.comparison import table_caution
+from cogsmith.inference.fits import metric_name
+from cogsmith.inference.reference import GRU
 from cogsmith.report import figures, published
+from cogsmith.report.population_tables import column_notes
 from cogsmith.report.sections import Code, Item, Picture, Prose
 from cogsmith.report.tables import Table
 from cogsmith.search.record import Search
@@ -44,7 +47,7 @@ def findings(discoveries: Sequence[Discovery]) -> tuple[list[str], list[str]]:
         clear = rival["p"] < 0.05
         outcomes.append("level" if not clear else "better" if rival["t"] > 0 else "worse")
         lines.append(
-            f"On {found.task}, the winner by {search.label} has a test {metric.upper()} of "
+            f"On {found.task}, the winner by {search.label} has a test {metric_name(metric)} of "
             f"{winner[0][metric]:.1f}, against {rival[metric]:.1f} for {rival['model']}."
         )
     summary = (
@@ -84,7 +87,7 @@ def on_validation(discoveries: Sequence[Discovery]) -> Table:
     notes += [
         f"{d.name}: the LLM wrote no valid new model." for d in discoveries if not d.search.winner
     ]
-    title = f"GeCCo on the validation participants: mean {metric.upper()}, lower is better"
+    title = f"GeCCo on the validation participants: mean {metric_name(metric)}, lower is better"
     return Table(
         "validation",
         title,
@@ -116,10 +119,40 @@ def on_test(discoveries: Sequence[Discovery]) -> Table:
         * any("published" in row for row in rows),
         *(f"{found.name}: {note}" for found in discoveries for note in found.verdict["notes"]),
     ]
-    title = f"GeCCo on the test participants: mean {metric.upper()} (SEM)"
+    title = f"GeCCo on the test participants: mean {metric_name(metric)} (SEM)"
     return Table(
         "test", title, pd.DataFrame(rows), (*notes, *_table_cautions(discoveries)), headline=True
     )
+
+
+def on_new_people(discoveries: Sequence[Discovery]) -> list[Table]:
+    rows = []
+    for found in discoveries:
+        if not found.verdict.get("pair_on_new_people"):
+            continue
+        *winner, rival = found.verdict["pair_on_new_people"]
+        row = {
+            "task": found.task,
+            "LLM": found.llm,
+            "winner": winner[0]["p_new_person"] if winner else None,
+            "literature": rival["p_new_person"],
+            "model": rival["model"],
+        }
+        row |= {"t": rival["t"], "p": rival["p"]} if winner else {}
+        for other in found.verdict["table"]:
+            if other["model"] == GRU and pd.isna(other["nll"]):
+                mark = "" if pd.isna(other.get("caution")) else " *"
+                row[GRU] = f"{other['p_new_person']:.3f}{mark}"
+        rows.append(row)
+    notes = [
+        "Each model's population is fitted to everyone outside the test split, and frozen. t > 0 "
+        "favours the winner (paired, two-sided)."
+    ]
+    if any(str(row.get(GRU)).endswith("*") for row in rows):
+        notes.append("* The data are too few for the GRU to show how much is left to explain.")
+    title = "GeCCo on the test participants as new people: exp(mean log p), higher is better"
+    table = Table("new_people", title, pd.DataFrame(rows), tuple(notes), headline=True)
+    return [table] if rows else []
 
 
 def _mean(row: dict[str, Any], metric: str) -> str:
@@ -141,8 +174,8 @@ def details(found: Discovery) -> list[Item]:
             Table(f"{name}-mechanisms", f"{task}: new parameters, by name", search.mechanisms()),
         ]
     cautions = [f"{m}: {'; '.join(x)}." for m, x in found.verdict["cautions"].items() if x]
-    notes = ("t and p test each model against the first.", *cautions)
-    cells = pd.DataFrame(found.verdict["table"])
+    cells = pd.DataFrame(found.verdict["table"]).astype({"parameters": "Int64"})
+    notes = ("t and p test each model against the first.", *column_notes(cells), *cautions)
     items.append(Table(f"{name}-models", f"{task}: test participants", cells, notes))
     first = found.verdict["fits"][0]
     values = pd.DataFrame([person["parameters"] for person in first["participants"]])
@@ -172,11 +205,9 @@ def _recovery(found: Discovery) -> list[Item]:
     if "confusion" not in record:
         cells = pd.DataFrame([{"look-ahead": record["look_ahead"]}])
         return [Table(name, f"{found.task}: the winner's check", cells, (honest, record["note"]))]
-    recovery = Recovery(
-        pd.DataFrame(record["parameters"]), pd.DataFrame.from_dict(record["confusion"], "tight")
-    )
+    recovery = Recovery.from_json(record)
     own = recovery.parameters[recovery.parameters["model"] == WINNER]
-    drawn = "Parameters are drawn uniformly within their bounds."
+    drawn = "Parameters are drawn from the population that fits the validation participants."
     return [
         Picture(name, title, figures.recovery(own, recovery.confusion)),
         Table(name, title, recovery.agreement(), (drawn, honest)),

@@ -14,11 +14,11 @@ _TYPES = {"png": "image/png", "pdf": "application/pdf", "csv": "text/csv", "tex"
 def render_page(
     folders: Sequence[Path],
     simulated: bool,
-    not_run: Sequence[str],
+    not_run: Sequence[str] | None,
     provenance: Mapping[str, str],
     warnings: Sequence[str] = (),
 ) -> str:
-    """From the folders of saved sections."""
+    """From the folders of saved sections. `not_run` is None for a page of one analysis."""
 
     def embedded(folder: Path, name: str, ending: str) -> str:
         content = base64.b64encode((folder / f"{name}.{ending}").read_bytes()).decode()

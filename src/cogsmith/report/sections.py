@@ -17,6 +17,7 @@ class Picture:
     name: str  # of its files
     title: str
     figure: Figure
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,12 @@ class Section:
     items: Sequence[Item]
     details: Sequence[str] = ()  # further findings, shown in the section alone
 
-    def save(self, folder: Path, profile: str, simulated: bool) -> None:
+    def save(self, folder: Path, profile: str | None, simulated: bool) -> None:
         """Every table and figure says what produced it, and whether its data is simulated."""
-        mark, recipe = " [simulated data]" * simulated, f"Profile {profile}. {self.recipe}"
+        mark = " [simulated data]" if simulated else ""
+        recipe = f"Profile {profile}. {self.recipe}" if profile else self.recipe
+        labels = {"profile": profile} if profile else {}
+        labels["data"] = "simulated" if simulated else "human"
         listed, summary = list[dict[str, Any]](), []
         for item in self.items:
             if isinstance(item, str):
@@ -55,7 +59,7 @@ class Section:
             entry: dict[str, Any] = {"name": item.name, "title": item.title + mark}
             if isinstance(item, Table):
                 table = replace(item, title=entry["title"], notes=(recipe, *item.notes))
-                table.save(folder, profile=profile, data="simulated" if simulated else "human")
+                table.save(folder, **labels)
                 summary += [table.text()] * item.headline
                 words = [has_words(column) for _, column in item.cells.items()]
                 notes = [note for note in item.notes if note]
@@ -67,7 +71,9 @@ class Section:
                     "notes": notes,
                 }
             elif isinstance(item, Picture):
-                save_figure(item.figure, f"{entry['title']}\n{recipe}", folder / item.name)
+                entry["notes"] = [*item.notes, recipe]
+                caption = " ".join([f"{entry['title']}.", *entry["notes"]])
+                save_figure(item.figure, caption, folder / item.name, simulated)
             elif isinstance(item, Prose):
                 entry["lines"] = item.lines
             else:

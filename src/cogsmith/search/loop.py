@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from cogsmith.console import progress, say
 from cogsmith.errors import CogsmithError
 from cogsmith.executor import parallel_map
-from cogsmith.inference.fitting import Fit, Metric
+from cogsmith.inference.fits import Fit, Metric
 from cogsmith.llm.interface import LLM, LLMSettings, Reply, Request
 from cogsmith.models import contract
 from cogsmith.models.contract import Model, ModelError

@@ -10,7 +10,7 @@ from scipy import stats
 from cogsmith.choice.baselines import BASELINES, applicable, n_parameters
 from cogsmith.choice.scoring import Features, Learner, squared_r, targets_in
 from cogsmith.console import say
-from cogsmith.inference.fitting import Fit, Metric, ParticipantFit
+from cogsmith.inference.fits import Fit, Metric, ParticipantFit
 from cogsmith.models.contract import ModelError
 from cogsmith.search.rates import cross_entropy, predicted_rates
 from cogsmith.tasks.layout import Floats

@@ -15,7 +15,8 @@ from cogsmith.choice.scoring import (
     targets_in,
 )
 from cogsmith.datasets.choice_table import DAYS_IN
-from cogsmith.inference.fitting import Fit, Metric, committed_probabilities
+from cogsmith.inference.fits import Fit, Metric
+from cogsmith.inference.fitting import committed_probabilities
 from cogsmith.models.contract import Model
 from cogsmith.search.proposers.brief import Brief, in_figures
 from cogsmith.search.proposers.prompt import score_feedback

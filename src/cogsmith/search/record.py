@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cogsmith.errors import CogsmithError
-from cogsmith.inference.fitting import Fit
+from cogsmith.inference.fits import Fit
 from cogsmith.models import contract
 from cogsmith.search.settings import SearchSettings
 from cogsmith.storage import read_record, write_record, write_text

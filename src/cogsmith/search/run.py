@@ -4,8 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from cogsmith.code_hashes import code_hash
+from cogsmith.console import say
 from cogsmith.errors import CogsmithError
-from cogsmith.inference.fitting import Fit, FitSettings, fit_model
+from cogsmith.inference.fits import POPULATION_METRICS, Fit
+from cogsmith.inference.fitting import FitSettings
+from cogsmith.inference.held_out import fit_for
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.llm.recording import (
     SETTINGS_FILE,
@@ -20,6 +23,8 @@ from cogsmith.search.record import Search, load_search, save_search
 from cogsmith.search.settings import SearchSettings
 from cogsmith.search.subject import Subject
 from cogsmith.storage import fingerprint, read_record, resumable, write_record
+
+_NOT_VERDICTS = ("timeout", "crash")  # the machine may be to blame, so they are tried again
 
 
 def search_to_folder(
@@ -41,6 +46,9 @@ def search_to_folder(
         llm_settings = llm_settings.changed(
             max_tokens=asked["llm"]["max_tokens"], token_budget=asked["llm"]["token_budget"]
         )
+    if subject.layout.by_rate and settings.metric in POPULATION_METRICS:
+        say("Choice rates have no population of people, so this search goes by BIC.")
+        settings = settings.changed(metric="bic")
     brief, people = subject.brief, subject.validation
     asked = {
         "search": settings.model_dump(),
@@ -58,15 +66,18 @@ def search_to_folder(
         return load_search(folder)
 
     cache_version_1_replies(f"search-{subject.name}", llm_settings, key)
-    with resumable(f"search-{subject.name}-{fingerprint(key, code_hash(fit_model))}") as state:
+    with resumable(f"search-{subject.name}-{fingerprint(key, code_hash(fit_for))}") as state:
 
         def evaluate(model: Model) -> Fit:
             path = state / "fits" / f"{fingerprint(model.source)}.json"
             if not path.exists():
                 try:  # candidates are fitted side by side, so each gets one worker
-                    fit = fit_model(model, subject.layout, people, fitting.changed(workers=1))
+                    alone = fitting.changed(workers=1)
+                    fit = fit_for(settings.metric, model, subject.layout, people, alone)
                     write_record(path, fit.to_json())
                 except ModelError as error:
+                    if error.kind in _NOT_VERDICTS:
+                        raise
                     write_record(path, {"kind": error.kind, "reason": error.reason})
             if "reason" in (record := read_record(path)):
                 raise ModelError(**record)

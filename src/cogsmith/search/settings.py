@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from cogsmith.inference.fitting import Metric
+from cogsmith.inference.fits import Metric
 from cogsmith.settings import Settings
 
 Protocol = Literal["edit", "function", "paper"]

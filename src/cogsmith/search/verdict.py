@@ -9,10 +9,15 @@ from pydantic import PositiveInt
 from cogsmith.checks.predictive import predictive_check
 from cogsmith.console import progress, say
 from cogsmith.inference.comparison import compare
-from cogsmith.inference.fitting import Fit, FitSettings, Metric, fit_model, held_out_nll
+from cogsmith.inference.fits import POPULATION_METRICS, Fit, Metric
+from cogsmith.inference.fitting import FitSettings, held_out_nll
+from cogsmith.inference.held_out import Fold, fit_for, with_new_people
+from cogsmith.inference.population import Request, fit_population, separate_fit
+from cogsmith.inference.reference import reference_fit
 from cogsmith.mechanisms.catalog import find_model, literature_models
 from cogsmith.models.contract import Model, ModelError
 from cogsmith.settings import Settings
+from cogsmith.tasks.cohort import plain_cohort
 from cogsmith.tasks.task import Task
 
 WINNER = "winner"
@@ -22,6 +27,7 @@ class ComparisonSettings(Settings):
     literature: Literal["main", "all"] = "all"
     held_out_trials: bool = True  # refits every model on three quarters of each person's trials
     simulations: PositiveInt = 5  # of each participant, for the predictive check
+    gru: bool = False  # adds a small network, trained on those outside the test split
 
 
 @dataclass(frozen=True)
@@ -43,10 +49,14 @@ def judge(
     literature = literature_models(task)[: 1 if settings.literature == "main" else None]
     rivals = [*literature, find_model(task, "template"), find_model(task, "random")]
     models = [replace(winner, name=WINNER), *rivals] if winner else rivals
-    people, fits, held_out, notes = task.participants("test"), [], [], []
+    people = task.participants("test")
+    tested = {person.id for person in people}
+    others = [person for person in task.participants() if person.id not in tested]
+    fold = (plain_cohort(others), plain_cohort(people))
+    fits, held_out, notes = [], [], []
     for model in progress(f"testing {task.name}", models, unit="model"):
         try:
-            fit = fit_model(model, task.layout, people, fitting)
+            fit = _scored(Request(model, task.layout, fitting), fold, metric)
             if settings.held_out_trials:
                 held_out.append(held_out_nll(model, task.layout, people, fitting).mean())
             fits.append(fit)
@@ -56,9 +66,12 @@ def judge(
             notes.append(
                 f"The winner has no test score, since it failed on a test participant: {error}"
             )
-    table = compare(fits, metric)
+    references = (
+        [reference_fit(fold[1], task.layout, [fold], (), fitting.seed)] if settings.gru else []
+    )
+    table = compare([*fits, *references], metric)
     if held_out:
-        table.insert(5, "held_out_nll", held_out)
+        table.insert(5, "held_out_nll", pd.Series(held_out))
     check = None
     if not task.spec.unexplained_outcomes():
         shown = [fit for fit in fits if fit.model.name in (WINNER, rivals[0].name)]
@@ -68,5 +81,23 @@ def judge(
             notes.append(f"There is no predictive check, since a simulation failed: {error}")
     for note in notes:
         say(note)
-    on_validation = fit_model(rivals[0], task.layout, task.participants("validation"), fitting)
+    validation = task.participants("validation")
+    on_validation = fit_for(metric, rivals[0], task.layout, validation, fitting)
     return Verdict(tuple(fits), table, on_validation, check, tuple(notes))
+
+
+def _scored(request: Request, fold: Fold, metric: Metric) -> Fit:
+    """Under BIC or AIC, the parameters stay those of maximum likelihood, and a model that fails
+    only in a population fit keeps its other scores."""
+    try:
+        fit = with_new_people(fit_population(request, fold[1]), request, [fold])
+    except ModelError as error:
+        if metric in POPULATION_METRICS:
+            raise
+        return replace(
+            separate_fit(request, fold[1]), notes=(f"its population fit failed: {error}",)
+        )
+    if metric in POPULATION_METRICS:
+        return fit
+    people = [replace(x, parameters=x.best_point, intervals=None) for x in fit.participants]
+    return replace(fit, participants=tuple(people))

@@ -20,7 +20,7 @@ from cogsmith.pipeline.mlruns import find_store, follow_move
 from cogsmith.pipeline.params import OUTPUTS, PARAMS, STUDY_FORMAT, read_params
 from cogsmith.pipeline.registry import STAGES
 from cogsmith.pipeline.stamps import PIPELINE_KEY, read_stamps, stamps_are_current, write_stamps
-from cogsmith.settings import read_yaml
+from cogsmith.settings import editable_yaml, read_yaml, yaml_text
 from cogsmith.storage import WORK, fingerprint, work_folder, write_text
 from cogsmith.study import version_1
 from cogsmith.study.early_ledger import start_ledger
@@ -82,6 +82,8 @@ def _migrate() -> tuple[str, ...]:
     texts = {PIPELINE: pipeline, LOCK: version_1.migrated_lock()}
     if is_old:
         texts[PARAMS] = version_1.migrated_params(pipeline)
+    if "analysis" not in params.model_fields_set:  # DVC needs every key that a stage depends on
+        texts[PARAMS] = _with_analysis(texts.get(PARAMS) or PARAMS.read_text("utf-8"))
     rewritten = {path: x for path, x in texts.items() if x and x != path.read_text("utf-8")}
     changed = [str(path) for path in rewritten]
     if not stamps_are_current():
@@ -100,6 +102,12 @@ def _migrate() -> tuple[str, ...]:
         write_text(path, text)
     write_stamps()
     return tuple(changed)
+
+
+def _with_analysis(text: str) -> str:
+    document = editable_yaml(text, PARAMS)
+    document["analysis"] = {}
+    return yaml_text(document)
 
 
 def _upgraded_pipeline(recorded: dict[str, str], is_old: bool) -> str:

@@ -71,6 +71,21 @@ def included(
     return people[kept]
 
 
+def without_criterion(spec: TaskFile, name: str) -> TaskFile:
+    excluding = spec.exclude if isinstance(spec.exclude, dict) else {}
+    if name not in spec.include and name not in excluding:
+        used = tables.listed([*spec.include, *excluding]) or "none"
+        raise CogsmithError(
+            f"`sensitivity` needs a column of `include` or `exclude`, and they use {used}."
+        )
+    kept = {
+        key: {column: x for column, x in criteria.items() if column != name}
+        for key, criteria in (("include", spec.include), ("exclude", excluding))
+        if name in criteria
+    }
+    return spec.model_copy(update=kept)
+
+
 def _read_table(
     table: PeopleTable, spec: TaskFile, folder: Path, ids: pd.Index, notes: list[str]
 ) -> pd.DataFrame:

@@ -18,6 +18,7 @@ from cogsmith.tasks.identity import matching_ids
 from cogsmith.tasks.layout import Layout, Trials
 from cogsmith.tasks.ledger import Ledger, splits_file
 from cogsmith.tasks.outcomes import Learning, check_numbers, learning_in
+from cogsmith.tasks.people import without_criterion
 from cogsmith.tasks.rules import Mismatch, mismatches
 from cogsmith.tasks.sequence import arrange
 from cogsmith.tasks.splits import SPLITS, assign_splits
@@ -146,11 +147,15 @@ def load_task(
     docs: Path | None = None,
     always_validate: bool = False,
     ledger: Ledger | None = None,
+    lifted: str | None = None,
 ) -> Task:
     """Loads and validates a built-in task or a task file. `data` replaces the data that it names,
-    and Data Docs go into `docs`. A task file in a study has that study's ledger."""
+    and Data Docs go into `docs`. A task file in a study has that study's ledger.
+    `lifted` names a column whose `include` or `exclude` is not applied."""
     path = task_path(task)
     spec = read_task_file(path)
+    if lifted:
+        spec = without_criterion(spec, lifted)
     source, is_published = _source(spec, path, data)
     rows = read_rows(spec, source, path.parent, is_own_data=data is None)
     notes = list(rows.notes)

@@ -1,6 +1,9 @@
 """The only stage that fits the test participants."""
 
+from typing import Any
+
 from cogsmith.inference import comparison
+from cogsmith.inference.fits import Fit
 from cogsmith.inference.fitting import FitSettings
 from cogsmith.pipeline.params import Params, prepared, search_folder, verdict_folder
 from cogsmith.pipeline.sources import record_test, study_task
@@ -27,6 +30,7 @@ def compare(params: Params, task: str, llm: str) -> None:
     record = {
         "table": verdict.table.to_dict("records"),
         "pair": comparison.compare(pair, metric).to_dict("records"),
+        "pair_on_new_people": _on_new_people(pair),
         "cautions": {fit.model.name: comparison.cautions(fit) for fit in verdict.fits},
         "notes": verdict.notes,
         "sample": [f"{describe_data(loaded)}.", *account_of(loaded), loaded.describe_splits()],
@@ -40,3 +44,9 @@ def compare(params: Params, task: str, llm: str) -> None:
     with log.run(GECCO, f"test {task} with {found.label}", logged, {task: prepared(task)}):
         log_table(verdict.table.set_index("model"))
         log_files(folder)
+
+
+def _on_new_people(pair: list[Fit]) -> list[dict[str, Any]]:
+    if not all(fit.has("new_person") for fit in pair):
+        return []
+    return list(comparison.compare(pair, "new_person").to_dict("records"))

@@ -13,7 +13,8 @@ from cogsmith.code_hashes import code_hash
 from cogsmith.console import progress
 from cogsmith.controls import contamination, identification
 from cogsmith.controls.agents import LEARNERS, judge_generation, simulate_agents
-from cogsmith.inference.fitting import Fit, FitSettings, held_out_nll
+from cogsmith.inference.fits import Fit
+from cogsmith.inference.fitting import FitSettings, held_out_nll
 from cogsmith.llm.interface import LLM, LLMSettings
 from cogsmith.llm.recording import (
     SETTINGS_FILE,

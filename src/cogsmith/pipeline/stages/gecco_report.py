@@ -21,7 +21,7 @@ def gecco_report(params: Params) -> None:
     if found:
         test = gecco_tables.on_test(found)
         test = replace(test, notes=(*test.notes, *data_notes(params, params.tasks)))
-        items = [gecco_tables.on_validation(found), test]
+        items = [gecco_tables.on_validation(found), *gecco_tables.on_new_people(found), test]
         items += [item for one in found for item in gecco_tables.details(one)]
         llms = "; ".join(dict.fromkeys(f"{one.llm} is {one.search.label}" for one in found))
         recipe = f"{found[0].search.budget}; {llms}."
@@ -31,6 +31,7 @@ def gecco_report(params: Params) -> None:
         (one.name, row["model"], row[one.search.settings.metric])
         for one in found
         for row in one.verdict["table"]
+        if pd.notna(row[one.search.settings.metric])
     ]
     save_metrics("gecco", scores)
 

@@ -11,6 +11,7 @@ from cogsmith.pipeline.tracking import Tracker, log_files, log_metrics
 from cogsmith.storage import write_record
 
 ARITHMETIC, GECCO = "Arithmetic-GPT", "GeCCo"
+POPULATIONS = "Populations"
 RATES, CONTROLS = "GeCCo on choice rates", "GeCCo controls"
 
 

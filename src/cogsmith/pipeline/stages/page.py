@@ -17,6 +17,7 @@ from cogsmith.tasks.task import built_in_tasks
 _SECTIONS = {  # in their order, and what is missing without each
     "choice": "Arithmetic-GPT",
     "gecco": "GeCCo on trials",
+    "population": "Population fits",
     "rates": "Discovery on choice rates (list datasets under rates in params.yaml)",
     "sweep": "Tables A3 and A4 (cogsmith sweep)",
     "tuning": "",

@@ -6,7 +6,8 @@ from typing import Any
 from cogsmith.checks.recovery import look_ahead, recover_models
 from cogsmith.console import say
 from cogsmith.errors import CogsmithError
-from cogsmith.inference.fitting import Fit, FitSettings, Metric
+from cogsmith.inference.fits import Fit, Metric
+from cogsmith.inference.fitting import FitSettings
 from cogsmith.mechanisms.catalog import find_model, literature_models
 from cogsmith.models.contract import Model, ModelError
 from cogsmith.pipeline.params import Params, prepared, recovery_file, search_folder
@@ -63,6 +64,5 @@ def check_winner(
     return {
         "look_ahead": moved,
         "winner_recovered": recovery.confusion.loc[WINNER, WINNER],
-        "parameters": recovery.parameters.to_dict("list"),
-        "confusion": recovery.confusion.to_dict("tight"),
+        **recovery.to_json(),
     }

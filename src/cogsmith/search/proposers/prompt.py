@@ -4,7 +4,7 @@ a local model computes the rest once."""
 from collections.abc import Sequence
 
 from cogsmith.errors import CogsmithError
-from cogsmith.inference.fitting import Fit, Metric
+from cogsmith.inference.fits import Fit, Metric, metric_name
 from cogsmith.llm.interface import LLM
 from cogsmith.search.proposers.brief import Brief
 
@@ -62,8 +62,8 @@ def score_feedback(best: Fit, tried: Sequence[tuple[str, ...]], metric: Metric) 
         return ""
     shown = "the template." if best.model.name == "template" else f"\n{fenced(best.model.source)}"
     return (
-        f"The best model so far, with {metric.upper()} {best.mean(metric):.1f} (lower is better), "
-        f"is {shown}\nParameter sets already tried: {_parameter_sets(tried)}."
+        f"The best model so far, with {metric_name(metric)} {best.mean(metric):.1f} (lower is "
+        f"better), is {shown}\nParameter sets already tried: {_parameter_sets(tried)}."
     )
 
 

@@ -1,0 +1,1 @@
+"""A whole analysis of some models on a sample: estimates, effects, checks and tables."""

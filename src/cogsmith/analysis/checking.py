@@ -1,0 +1,56 @@
+"""The predictive checks and the recovery of an analysis."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cogsmith.analysis.estimating import Plan
+from cogsmith.bayes.prior import Prior
+from cogsmith.checks.curves import Curves, predictive_curves
+from cogsmith.checks.recovery import Recovery, recover_from
+from cogsmith.errors import CogsmithError
+from cogsmith.inference.fits import Fit
+
+
+@dataclass(frozen=True)
+class Checks:
+    curves: Curves
+    recovery: Recovery | None
+    why_no_recovery: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        record = {**vars(self.curves), "points": self.curves.points.to_dict("list")}
+        if not self.recovery:
+            return {"curves": record, "why_no_recovery": self.why_no_recovery}
+        return {"curves": record, "recovery": self.recovery.to_json()}
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> "Checks":
+        curves = Curves(**{**values["curves"], "points": pd.DataFrame(values["curves"]["points"])})
+        recovery = Recovery.from_json(values["recovery"]) if "recovery" in values else None
+        return cls(curves, recovery, values.get("why_no_recovery"))
+
+
+def check(plan: Plan, fits: Sequence[Fit]) -> Checks:
+    cohort = plan.cohort
+    curves = predictive_curves(plan.task, cohort, fits, plan.settings.conditions, plan.fitting.seed)
+    if curves.why_one_step:
+        return Checks(curves, None, next(iter(curves.why_one_step.values())))
+    # A model that is there twice would take half of its own participants from itself.
+    distinct: dict[str, Fit] = {}
+    for fit in fits:
+        distinct.setdefault(fit.model.source, fit)
+    requests = [plan.request(fit.model) for fit in distinct.values()]
+    priors = [
+        Prior(request.shape(cohort), np.array(fit.population.vector))
+        for request, fit in zip(requests, distinct.values(), strict=True)
+        if fit.population
+    ]
+    count = min(plan.settings.recovery, len(cohort.ids))
+    try:
+        return Checks(curves, recover_from(plan.task, cohort, requests, priors, count, "evidence"))
+    except CogsmithError as error:
+        return Checks(curves, None, f"A model failed on simulated people: {error}")

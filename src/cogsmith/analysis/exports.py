@@ -1,0 +1,89 @@
+"""Tables for other software: a row for each person, and for each trial."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from cogsmith.checks.traces import trace_model
+from cogsmith.datasets import tables
+from cogsmith.inference.fits import Fit
+from cogsmith.inference.population import points_of
+from cogsmith.tasks.cohort import Cohort
+from cogsmith.tasks.columns import BLOCK, PARTICIPANT, SIMULATED_FROM
+from cogsmith.tasks.task import Task
+
+
+def participant_table(fits: Sequence[Fit]) -> pd.DataFrame:
+    return pd.concat([fit.to_frame() for fit in fits], ignore_index=True)
+
+
+def exported_tables(task: Task, cohort: Cohort, fits: Sequence[Fit]) -> dict[str, pd.DataFrame]:
+    """By their files' names."""
+    models = [fit for fit in fits if not fit.is_reference]
+    people = participant_table(fits)
+    known = cohort.known.loc[people["participant"]].reset_index(drop=True)
+    found = {
+        "participants": _beside(people, known, "covariate_"),
+        "trials": pd.concat([trial_table(task, cohort, fit) for fit in models], ignore_index=True),
+    }
+    for name, part in [("population", "parameters"), ("effects",) * 2, ("reliability",) * 2]:
+        if len(rows := population_rows(models, part)):
+            found[name] = rows.dropna(axis=1, how="all")
+    if SIMULATED_FROM in task.cells:
+        return {name: table.assign(data="simulated") for name, table in found.items()}
+    return found
+
+
+def population_rows(fits: Sequence[Fit], part: str) -> pd.DataFrame:
+    """Every model's "parameters", "effects" or "reliability"."""
+    fitted = [fit for fit in fits if fit.population]
+    return pd.DataFrame(
+        [{"model": x.model.name, **row} for x in fitted for row in getattr(x.population, part)]
+    )
+
+
+def trial_table(task: Task, cohort: Cohort, fit: Fit) -> pd.DataFrame:
+    """Missed trials have rows too, so that it lines up with a recording. Theirs are empty."""
+    sittings = cohort.sittings
+    trace = trace_model(fit.model, task.layout, sittings, points_of(fit, cohort), True)
+    places = np.concatenate([sitting.places for sitting in sittings])
+    rows = np.concatenate([sitting.trials.rows for sitting in sittings])
+    predicted = {}
+    for step, chances in zip(task.spec.choices, trace.probabilities, strict=True):
+        slots = task.layout.choice(step.name)
+        chosen = rows[:, slots.chosen].astype(int)
+        chances = np.where(chosen[:, None] >= 0, chances, np.nan)
+        written = np.take_along_axis(chances, task.coder.orders[step.name][places].argsort(1), 1)
+        predicted[f"{step.name}_scored"] = rows[:, slots.scored]
+        predicted[f"p_{step.name}"] = chances[np.arange(len(rows)), chosen.clip(0)]
+        predicted |= {f"p_{step.name}_{x}": p for x, p in zip(step.codes, written.T, strict=True)}
+    modelled = _beside(pd.DataFrame(predicted), trace.variables, "model_")
+    modelled.index = pd.Index(np.flatnonzero(task.complete)[places])
+    return _beside(_identified(task, cohort, fit.model.name), modelled, "model_")
+
+
+def _identified(task: Task, cohort: Cohort, model: str) -> pd.DataFrame:
+    """Which trial each row is, and its cells as the data has them."""
+    cells = task.cells.reset_index(drop=True)
+    ids = task.coder.cells[PARTICIPANT].to_numpy()
+    owners = {ids[sitting.places[0]]: sitting.person for sitting in cohort.sittings}
+    table = pd.DataFrame(
+        {
+            "model": model,
+            "participant": cells[PARTICIPANT].map(owners),
+            "block_number": cells[BLOCK] - cells.groupby(PARTICIPANT)[BLOCK].transform("min") + 1,
+            "trial_number": cells.groupby(BLOCK).cumcount() + 1,
+            "missed": (~task.complete.to_numpy()).astype(int),
+        }
+    )
+    spec = task.spec
+    names = [cohort.by, *spec.block, *spec.order, *spec.carry, *spec.trial_columns()]
+    shown = cells[[name for name in dict.fromkeys(names) if name in cells]]
+    shown = shown.mask(shown.apply(tables.is_empty), "")
+    return _beside(table, shown, "data_").dropna(subset="participant")
+
+
+def _beside(table: pd.DataFrame, more: pd.DataFrame, prefix: str) -> pd.DataFrame:
+    """A name that is taken gets the prefix."""
+    return table.join(more.rename(columns={x: prefix + x for x in more if x in table}))

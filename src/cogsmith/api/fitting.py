@@ -1,0 +1,202 @@
+"""`fit`, as the command and the Python API offer it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cogsmith import __version__
+from cogsmith.analysis.estimating import Estimates, Plan, constrained, estimate, plan_analysis
+from cogsmith.analysis.exports import exported_tables
+from cogsmith.analysis.settings import AnalysisSettings
+from cogsmith.api.models import Data, GivenBounds, ledger_here, open_task, with_bounds
+from cogsmith.checks.audit import audit_likelihood
+from cogsmith.console import progress, say
+from cogsmith.errors import CogsmithError
+from cogsmith.inference.fits import Fit, Metric
+from cogsmith.inference.fitting import FitSettings, fit_likelihood
+from cogsmith.inference.kept_fits import fit_or_recall
+from cogsmith.inference.scorings import record_scoring, repeated_scorings
+from cogsmith.mechanisms.catalog import find_model
+from cogsmith.models.contract import Model, ModelError
+from cogsmith.models.paper_format import plain_code
+from cogsmith.models.paper_format.likelihood import Likelihood, bind
+from cogsmith.report.tables import as_csv
+from cogsmith.storage import fingerprint, write_text
+from cogsmith.tasks.cohort import cohort_of
+from cogsmith.tasks.task import Task, load_task
+
+Names = str | Sequence[str]
+
+
+@dataclass(frozen=True)
+class Asked:
+    """The arguments of `fit`, but for the task and the models."""
+
+    fitting: FitSettings
+    analysis: AnalysisSettings
+    population: bool
+    data: Data = None
+    split: str | None = None
+    columns: Mapping[str, str] | None = None
+    bounds: GivenBounds = None
+    report: str | Path | None = None
+    export: str | Path | None = None
+    metric: Metric = "evidence"  # of the report's comparison
+
+    @property
+    def needs_population(self) -> bool:
+        others = self.analysis.model_dump(exclude={"fixed"}, exclude_defaults=True)
+        return bool(self.population or self.report or others)
+
+
+def fit(
+    task: str | Path,
+    *models: str | Path,
+    data: Data = None,
+    split: str | None = None,
+    starts: int = 20,
+    seed: int = 0,
+    workers: int | None = None,
+    columns: Mapping[str, str] | None = None,
+    bounds: GivenBounds = None,
+    population: bool = False,
+    covariates: Names = (),
+    by: str | None = None,
+    shared: Names = (),
+    fixed: Mapping[str, float] | None = None,
+    hold_out: str | Sequence[str | int] = (),
+    gru: bool = False,
+    sensitivity: str | None = None,
+    conditions: Names = (),
+    report: str | Path | None = None,
+    export: str | Path | None = None,
+) -> list[Fit]:
+    """Fits each model to every participant, or to those of one split.
+
+    A function in the paper's format is audited first. `columns` binds its arguments. `bounds`
+    replaces those of the parameters that it names, in every model that has them.
+
+    `population` makes the fit hierarchical, as does each argument after it but `fixed` and
+    `export`. `report` is a page to write, and `export` a folder for tables.
+    """
+    analysis: dict[str, Any] = {
+        "covariates": covariates,
+        "by": by,
+        "shared": shared,
+        "fixed": fixed or {},
+        "hold_out": hold_out,
+        "gru": gru,
+        "sensitivity": sensitivity,
+        "conditions": conditions,
+    }
+    asked = Asked(
+        FitSettings.parse({"starts": starts, "seed": seed, "workers": workers}),
+        AnalysisSettings.parse(analysis),
+        population,
+        data,
+        split,
+        columns,
+        bounds,
+        report,
+        export,
+    )
+    return fit_as_asked(task, models, asked).fits
+
+
+def fit_as_asked(task: str | Path, names: Sequence[str | Path], asked: Asked) -> Estimates:
+    _check(asked)
+    loaded = open_task(task, asked.data, shows_splits=asked.split is not None)
+    models = with_bounds([find_model(loaded, name) for name in names], asked.bounds)
+    if asked.needs_population or asked.export or asked.analysis.fixed:
+        models = constrained(models, asked.analysis)
+    plan = _plan(task, loaded, asked) if asked.needs_population else None
+    found = estimate(plan, models) if plan else Estimates(_separately(loaded, models, asked), [])
+    ledger = loaded.ledger or ledger_here(task, asked.data)
+    if ledger and (
+        asked.split == "test" or (asked.split is None and "test" in ledger.frozen().values())
+    ):
+        record_scoring(ledger, f"fit to {'the test split' if asked.split else 'everyone'}", models)
+    if asked.export:
+        cohort = plan.cohort if plan else cohort_of(loaded, loaded.participants(asked.split))
+        tables = exported_tables(loaded, cohort, found.fits)
+        for name, table in tables.items():
+            write_text(Path(asked.export, f"{name}.csv"), as_csv(table))
+        say(f"In {asked.export}: {', '.join(f'{name}.csv' for name in tables)}.")
+    if plan and asked.report:
+        warnings = repeated_scorings(ledger.study) if ledger else []
+        _write_report(Path(asked.report), plan, found, asked, warnings)
+    return found
+
+
+def _check(asked: Asked) -> None:
+    """Before any work is done."""
+    analysis = asked.analysis
+    if asked.report and Path(asked.report).suffix.lower() not in (".html", ".htm"):
+        raise CogsmithError(f"The report is a page, so its name ends in .html: {asked.report}")
+    if asked.export and Path(asked.export).suffix.lower() == ".csv":
+        raise CogsmithError(f"The export is a folder of several tables, not {asked.export}.")
+    if analysis.conditions and not asked.report:
+        raise CogsmithError("Conditions are for the predictive checks, so they need a report.")
+    if analysis.sensitivity and not (analysis.covariates or analysis.by):
+        raise CogsmithError("`sensitivity` repeats the effects, so it needs a covariate or `by`.")
+    if analysis.sensitivity and asked.split:
+        raise CogsmithError("Those who are excluded have no split, so `sensitivity` takes none.")
+
+
+def _plan(task: str | Path, loaded: Task, asked: Asked) -> Plan:
+    analysis = asked.analysis
+    lifted = None
+    if analysis.sensitivity:
+        lifted = load_task(task, asked.data, lifted=analysis.sensitivity)
+    people = loaded.participants(asked.split)
+    if asked.report and len(people) > 1:
+        analysis = analysis.changed(hold_out=[*analysis.hold_out, "people"])
+    plan = plan_analysis(loaded, people, analysis, asked.fitting, lifted)
+    for note in plan.cohort.notes:
+        say(f"  {note}")
+    if plan.blocks:
+        say(f"  Held out: block {', '.join(map(str, plan.blocks))}, counting from 1.")
+    return plan
+
+
+def _separately(task: Task, models: Sequence[Model], asked: Asked) -> list[Fit]:
+    people = task.participants(asked.split)
+    fits = []
+    for model in progress("fitting", models, unit="model", leave=False):
+        try:
+            if plain_code.is_plain(model.source):
+                fits.append(fit_likelihood(_audited(model, task, asked), people, asked.fitting))
+            else:
+                fits.append(fit_or_recall(model, task.layout, people, asked.fitting))
+        except ModelError as error:
+            raise CogsmithError(f"The model {model.name} failed: {error}") from None
+    return fits
+
+
+def _audited(model: Model, task: Task, asked: Asked) -> Likelihood:
+    likelihood = bind(model, task, asked.columns)
+    result = audit_likelihood(likelihood, task.participants(asked.split))
+    # An idle parameter only costs the model BIC, and the fit reports it.
+    if serious := [str(finding) for finding in result.findings if finding.kind != "no effect"]:
+        raise CogsmithError("\n  ".join([f"{model.name} failed its audit:", *serious]))
+    say(f"{model.name}: {result.coverage()}")
+    return likelihood
+
+
+def _write_report(
+    path: Path, plan: Plan, found: Estimates, asked: Asked, warnings: list[str]
+) -> None:
+    from cogsmith.analysis.checking import check
+    from cogsmith.report.population_page import population_section, write_page
+
+    section = population_section(plan, found, check(plan, found.models), asked.metric)
+    provenance = {
+        "Software": f"cogsmith {__version__}",
+        "Participants": f"the {asked.split} split" if asked.split else "everyone included",
+        "Hash of the fitted trials": fingerprint(
+            [x.trials.to_json() for x in plan.cohort.sittings]
+        ),
+    }
+    write_page(path, section, plan, provenance, warnings)
+    say(f"The report: {path}")

@@ -1,0 +1,174 @@
+"""The population, as a prior: each parameter's logit is normal, with a mean that follows a design.
+
+A person has a value of each varying parameter at each level, such as a session. One parameter's
+values are correlated between levels, and different parameters are independent.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[Any]  # NumPy's annotations of linear algebra do not keep float64
+# One person's, at each row of logits, given the shared parameters' logits for all rows or for each.
+LogLikelihood = Callable[[Floats, Floats], Floats]
+
+# Weak priors on the population itself, on the logit scale. They keep a mean finite when everyone
+# is at a bound, and a spread above zero when the sample is small.
+MEAN_SCALE = 3.0  # normal, for means, effects and shared parameters
+SPREAD_SCALE = 2.5  # half-normal. A correlation's prior is uniform
+EVEN_SPREAD = 1.75  # with a mean of zero, it covers the bounds about evenly
+_EDGE = 1e-9  # bounds are open, as in fitting by maximum likelihood
+
+
+def share_of_range(logits: Floats) -> Floats:
+    return _EDGE + (1 - 2 * _EDGE) * (0.5 + 0.5 * np.tanh(0.5 * logits))
+
+
+@dataclass(frozen=True)
+class Shape:
+    n_varying: int
+    n_levels: int
+    n_columns: int  # of the design, whose first is all ones
+    n_shared: int
+
+    @property
+    def n_logits(self) -> int:
+        """Of one person: the first parameter at each level, then the second, and so on."""
+        return self.n_varying * self.n_levels
+
+    @property
+    def sizes(self) -> tuple[int, int, int, int]:
+        """Of the parts of a prior's vector: coefficients, log spreads, correlations, shared."""
+        n_correlations = self.n_varying if self.n_levels > 1 else 0
+        return self.n_columns * self.n_logits, self.n_logits, n_correlations, self.n_shared
+
+    @property
+    def lowest_correlation(self) -> float:
+        return -1 / max(1, self.n_levels - 1)
+
+    @cached_property
+    def same_parameter(self) -> Floats:
+        """For each pair of a person's logits, 1 if they are one parameter's."""
+        return np.kron(np.eye(self.n_varying), np.ones((self.n_levels, self.n_levels)))
+
+    @cached_property
+    def pairs(self) -> tuple[NDArray[np.intp], ...]:
+        """The logits whose products the density depends on."""
+        return np.nonzero(self.same_parameter)
+
+    def parts(self, vectors: Floats) -> list[Floats]:
+        """Of a vector, or of each row."""
+        coefficients, *others = np.split(vectors, np.cumsum(self.sizes)[:-1], axis=-1)
+        return [coefficients.reshape(*vectors.shape[:-1], self.n_columns, self.n_logits), *others]
+
+    def correlations(self, logits: Floats) -> Floats:
+        return self.lowest_correlation + (1 - self.lowest_correlation) * share_of_range(logits)
+
+    def statistics(self, logits: Floats) -> Floats:
+        """For each row, the numbers in which a prior's log density is linear."""
+        first, second = self.pairs
+        return np.hstack([logits, logits[:, first] * logits[:, second]])
+
+
+@dataclass(frozen=True)
+class Prior:
+    shape: Shape
+    vector: Floats  # every part is unbounded
+
+    @cached_property
+    def parts(self) -> list[Floats]:
+        return self.shape.parts(self.vector)
+
+    @property
+    def coefficients(self) -> Floats:
+        """(columns of the design, logits)"""
+        return self.parts[0]
+
+    @property
+    def spreads(self) -> Floats:
+        return np.exp(self.parts[1])
+
+    @property
+    def shared(self) -> Floats:
+        return self.parts[3]
+
+    @cached_property
+    def covariance(self) -> Floats:
+        shape = self.shape
+        correlation = np.eye(shape.n_logits)
+        if shape.n_levels > 1:
+            by_logit = np.repeat(shape.correlations(self.parts[2]), shape.n_levels)
+            correlation = correlation + (shape.same_parameter - correlation) * by_logit
+        return correlation * np.outer(self.spreads, self.spreads)
+
+    @cached_property
+    def precision(self) -> Floats:
+        return np.linalg.inv(self.covariance)
+
+    def log_density(self, design: Floats) -> tuple[Floats, Floats]:
+        """For each row of a design, the weights of `Shape.statistics` and the constant."""
+        means = design @ self.coefficients
+        linear = means @ self.precision
+        quadratic = np.tile(-0.5 * self.precision[self.shape.pairs], (len(design), 1))
+        volume = np.linalg.slogdet(2 * math.pi * self.covariance)[1]
+        return np.hstack([linear, quadratic]), -0.5 * ((linear * means).sum(axis=1) + volume)
+
+    def gradient(self, design: Floats, expected: Floats) -> Floats:
+        """Of the summed log density, from each person's expected statistics."""
+        shape = self.shape
+        means = design @ self.coefficients
+        logits = expected[:, : shape.n_logits]
+        scatter = means.T @ means - logits.T @ means - means.T @ logits
+        scatter[shape.pairs] += expected[:, shape.n_logits :].sum(axis=0)
+        by_covariance = self.precision @ scatter @ self.precision - len(design) * self.precision
+        by_covariance *= 0.5 * shape.same_parameter
+        by_correlation = np.zeros(0)
+        if shape.n_levels > 1:
+            scaled = by_covariance * np.outer(self.spreads, self.spreads)
+            np.fill_diagonal(scaled, 0)
+            share = share_of_range(self.parts[2])
+            by_correlation = scaled.sum(axis=1).reshape(-1, shape.n_levels).sum(axis=1)
+            by_correlation *= (1 - shape.lowest_correlation) * share * (1 - share)
+        return joined(
+            design.T @ (logits - means) @ self.precision,
+            2 * (by_covariance * self.covariance).sum(axis=1),
+            by_correlation,
+            np.zeros(shape.n_shared),
+        )
+
+    def plausibility(self) -> tuple[float, Floats]:
+        """The log of the weak priors on this vector, and its gradient."""
+        coefficients, log_spreads, correlations, shared = self.parts
+        stretch = (self.spreads / SPREAD_SCALE) ** 2
+        share = share_of_range(correlations)
+        value = (
+            -0.5 * (np.square(coefficients).sum() + np.square(shared).sum()) / MEAN_SCALE**2
+            + (log_spreads - 0.5 * stretch).sum()
+            + np.log(share * (1 - share)).sum()
+        )
+        return float(value), joined(
+            -coefficients / MEAN_SCALE**2, 1 - stretch, 1 - 2 * share, -shared / MEAN_SCALE**2
+        )
+
+
+def joined(coefficients: Floats, spreads: Floats, correlations: Floats, shared: Floats) -> Floats:
+    return np.concatenate([coefficients.ravel(), spreads, correlations, shared])
+
+
+def even_prior(shape: Shape, shared: Floats) -> Prior:
+    n_coefficients, n_spreads, n_correlations, _ = shape.sizes
+    log_spreads = np.full(n_spreads, math.log(EVEN_SPREAD))
+    return Prior(
+        shape, joined(np.zeros(n_coefficients), log_spreads, np.zeros(n_correlations), shared)
+    )
+
+
+def prior_draws(prior: Prior, covariance: Floats, count: int, seed: int) -> Floats:
+    """Vectors that the data would also allow, in pairs on either side of the fitted one."""
+    noise = np.random.default_rng(seed).standard_normal((count // 2, len(prior.vector)))
+    return prior.vector + np.vstack([noise, -noise]) @ np.linalg.cholesky(covariance).T

@@ -1,0 +1,115 @@
+"""Everyone's evidence under any nearby prior, from draws that were made once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cogsmith.bayes import laplace
+from cogsmith.bayes.prior import MEAN_SCALE, Floats, LogLikelihood, Prior, Shape, joined
+from cogsmith.bayes.sampling import Draws, normalised
+
+_CHUNK = 32  # people who are reweighted at once, so that their draws stay in the cache
+_STEP = 1e-4  # of the finite differences for the Hessian
+
+
+@dataclass(frozen=True)
+class Pool:
+    """A draw's log weight is its base plus a weighted sum of its terms. Those are the prior's
+    statistics, and then the log likelihood as a quadratic in the shared parameters."""
+
+    bases: Floats  # (people, draws)
+    terms: Floats  # (people, terms, draws)
+
+    def extended(self, other: "Pool", most: int) -> "Pool":
+        """With at most this many draws, the newest."""
+        first = max(0, self.bases.shape[1] + other.bases.shape[1] - most)
+        return Pool(
+            np.concatenate([self.bases[:, first:], other.bases], axis=1),
+            np.concatenate([self.terms[..., first:], other.terms], axis=2),
+        )
+
+
+def n_terms(shape: Shape) -> int:
+    return shape.n_logits + len(shape.pairs[0]) + shape.n_shared * (1 + shape.n_shared)
+
+
+def pool_of(people: Sequence[LogLikelihood], draws: Sequence[Draws], prior: Prior) -> Pool:
+    bases = np.array([drawn.log_likelihoods - drawn.log_proposals for drawn in draws])
+    terms = np.empty((len(people), n_terms(prior.shape), bases.shape[1]))
+    shared = prior.shared
+    for person, drawn, base, block in zip(people, draws, bases, terms, strict=True):
+        parts = [prior.shape.statistics(drawn.logits)]
+        if len(shared):
+            moved = [person(drawn.logits, shared + x) for x in laplace.stencil(len(shared))[1:]]
+            values = np.column_stack([drawn.log_likelihoods, *moved])
+            slopes, hessians = laplace.derivatives(values, len(shared))
+            # Expanded about zero, so that rounds with other shared values can be pooled.
+            base += (0.5 * hessians @ shared - slopes) @ shared
+            parts += [slopes - hessians @ shared, hessians.reshape(len(base), -1)]
+        block[:] = np.hstack(parts).T
+    return Pool(bases, terms)
+
+
+def reweighted(pool: Pool, design: Floats, prior: Prior) -> tuple[float, Floats, Floats]:
+    """The summed log evidence but for a constant, each draw's share of its person's posterior, and
+    each person's expected terms."""
+    weights, constants = prior.log_density(design)
+    powers = np.concatenate([prior.shared, 0.5 * np.outer(prior.shared, prior.shared).ravel()])
+    weights = np.hstack([weights, np.tile(powers, (len(design), 1))])
+    total = constants.sum()
+    shares = np.empty(pool.bases.shape)
+    expected = np.empty(weights.shape)
+    for first in range(0, len(design), _CHUNK):
+        some = slice(first, first + _CHUNK)
+        log_weights = pool.bases[some] + (weights[some, None] @ pool.terms[some])[:, 0]
+        log_sums, shares[some] = normalised(log_weights)
+        total += log_sums.sum()
+        expected[some] = (pool.terms[some] @ shares[some, :, None])[..., 0]
+    return float(total), shares, expected
+
+
+def log_posterior(pool: Pool, design: Floats, prior: Prior) -> tuple[float, Floats]:
+    """Of the prior's vector, with its gradient."""
+    n_shared = prior.shape.n_shared
+    n_statistics = n_terms(prior.shape) - n_shared * (1 + n_shared)
+    evidence, _, expected = reweighted(pool, design, prior)
+    plausibility, gradient = prior.plausibility()
+    gradient += prior.gradient(design, expected[:, :n_statistics])
+    slope, curvature = np.split(expected[:, n_statistics:].sum(axis=0), [n_shared])
+    by_shared = slope + curvature.reshape(n_shared, n_shared) @ prior.shared
+    gradient[len(gradient) - n_shared :] += by_shared
+    return evidence + plausibility, gradient
+
+
+def best_nearby(pool: Pool, design: Floats, prior: Prior) -> tuple[Prior, float, bool]:
+    """Only as far as the draws can be trusted. Also the gain, and whether it stopped short."""
+    from scipy.optimize import Bounds, minimize
+
+    shape = prior.shape
+    _, n_spreads, n_correlations, n_shared = shape.sizes
+    reach = joined(
+        np.tile(prior.spreads, shape.n_columns),
+        np.full(n_spreads, 0.5),
+        np.full(n_correlations, 0.7),
+        np.full(n_shared, 0.3),
+    )
+    before, _ = log_posterior(pool, design, prior)
+
+    def loss(move: Floats) -> tuple[float, Floats]:
+        value, gradient = log_posterior(pool, design, Prior(shape, prior.vector + reach * move))
+        return before - value, -reach * gradient
+
+    start = np.zeros(len(reach))
+    options = {"ftol": 1e-4, "maxfun": 200}
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=Bounds(-1, 1), options=options)
+    return Prior(shape, prior.vector + reach * best.x), -best.fun, np.abs(best.x).max() >= 1
+
+
+def covariance_of(pool: Pool, design: Floats, prior: Prior) -> Floats:
+    """Of the prior's vector, from the curvature at its best."""
+    vectors = [prior.vector, *(prior.vector + _STEP * np.eye(len(prior.vector)))]
+    gradients = np.array([log_posterior(pool, design, Prior(prior.shape, x))[1] for x in vectors])
+    precision = (gradients[0] - gradients[1:]) / _STEP
+    # Where the data say nothing, sampling noise could leave less than the weak priors' precision.
+    return np.linalg.inv(laplace.at_least((precision + precision.T) / 2, 1 / MEAN_SCALE**2))

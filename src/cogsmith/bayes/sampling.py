@@ -1,0 +1,100 @@
+"""Importance sampling of one person's posterior."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from cogsmith.bayes.laplace import Normal
+from cogsmith.bayes.prior import Floats, LogLikelihood, Prior
+
+GOOD_ERROR = 0.05  # of a log evidence; more is drawn until it is reached
+_FIRST_DRAWS, _MOST_DRAWS = 1000, 16_000
+# The proposal mixes the person's normal, a wider copy, and the prior, which bounds the weights.
+_SHARES = (0.6, 0.2, 0.2)
+_WIDTHS = (1.1, 1.8)
+
+
+@dataclass(frozen=True)
+class Draws:
+    logits: Floats
+    log_likelihoods: Floats
+    log_proposals: Floats
+
+    def log_weights(self, prior: Prior, row: Floats) -> Floats:
+        """For a person with this row of the design."""
+        [weights], [constant] = prior.log_density(row[None])
+        log_priors = prior.shape.statistics(self.logits) @ weights + constant
+        return self.log_likelihoods + log_priors - self.log_proposals
+
+
+@dataclass(frozen=True)
+class Integral:
+    log_evidence: float
+    error: float  # its Monte Carlo standard error
+    draws: Draws
+
+
+def draw(
+    person: LogLikelihood, row: Floats, prior: Prior, normal: Normal, count: int, seed: list[int]
+) -> Draws:
+    from scipy.special import ndtri
+
+    rng = np.random.default_rng(seed)
+    root = np.linalg.cholesky(normal.covariance)
+    centres = [normal.mean, normal.mean, row @ prior.coefficients]
+    roots = [*(width * root for width in _WIDTHS), np.linalg.cholesky(prior.covariance)]
+    counts = [round(share * count) for share in _SHARES]
+    parts = []
+    for centre, scale, n in zip(centres, roots, counts, strict=True):
+        # A Latin hypercube: its moments, which decide the population's, have little noise.
+        strata = rng.permuted(np.tile(np.arange(n), (len(root), 1)), axis=1).T
+        noise = ndtri((strata + rng.uniform(1e-12, 1 - 1e-12, strata.shape)) / n)
+        parts.append(centre + noise @ scale.T)
+    logits = np.vstack(parts)
+    densities = np.array(
+        [
+            math.log(n / len(logits)) + _log_normal(logits - centre, scale)
+            for centre, scale, n in zip(centres, roots, counts, strict=True)
+        ]
+    )
+    log_proposals, _ = normalised(densities.T)
+    return Draws(logits, person(logits, prior.shared), log_proposals)
+
+
+def _log_normal(gaps: Floats, root: Floats) -> Floats:
+    standard = gaps @ np.linalg.inv(root).T
+    volume = np.log(math.sqrt(2 * math.pi) * np.diag(root)).sum()
+    return np.asarray(-0.5 * np.einsum("ij,ij->i", standard, standard) - volume)
+
+
+def normalised(log_weights: Floats) -> tuple[Floats, Floats]:
+    """Along the last axis: the log of the weights' sum, and their shares of it."""
+    largest = log_weights.max(axis=-1, keepdims=True)
+    weights = np.exp(log_weights - largest)
+    total = weights.sum(axis=-1, keepdims=True)
+    return (largest + np.log(total))[..., 0], weights / total
+
+
+def matched(normal: Normal, logits: Floats, weights: Floats) -> Normal:
+    """With the weighted draws' moments, as far as there are enough of them to trust."""
+    n_effective = 1 / np.square(weights).sum()
+    trust = n_effective / (n_effective + len(normal.mean) + 2)
+    mean = normal.mean + trust * (weights @ logits - normal.mean)
+    gaps = logits - mean
+    return Normal(mean, trust * (gaps.T * weights) @ gaps + (1 - trust) * normal.covariance)
+
+
+def integrate(
+    person: LogLikelihood, row: Floats, prior: Prior, normal: Normal, seed: int
+) -> Integral:
+    """The person's likelihood, averaged over the prior."""
+    count = _FIRST_DRAWS
+    while True:
+        draws = draw(person, row, prior, normal, count, [seed, count])
+        log_sum, weights = normalised(draws.log_weights(prior, row))
+        error = math.sqrt(max(0, np.square(weights).sum() - 1 / len(weights)))
+        if error <= GOOD_ERROR or count >= _MOST_DRAWS:
+            return Integral(float(log_sum) - math.log(len(weights)), error, draws)
+        normal = matched(normal, draws.logits, weights)
+        count = min(_MOST_DRAWS, int(count * np.clip(1.2 * (error / GOOD_ERROR) ** 2, 1.5, 4)))

@@ -1,0 +1,131 @@
+"""Predictive checks for any task: people's curves, with the band that a fitted model allows."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cogsmith.checks.simulation import simulate_sittings
+from cogsmith.checks.summaries import Setting, axes_of, measures_of
+from cogsmith.checks.traces import trace_model
+from cogsmith.errors import CogsmithError
+from cogsmith.inference.fits import Fit
+from cogsmith.inference.population import points_of
+from cogsmith.storage import seed_from
+from cogsmith.tasks.cohort import Cohort
+from cogsmith.tasks.layout import Floats
+from cogsmith.tasks.task import Task
+
+BAND_LEVEL = 0.9
+_BAND = 1.645  # standard deviations
+_FEWEST_REPEATS, _MOST_REPEATS = 5, 40
+_SIMULATED_TRIALS = 150_000  # for each model. A band pools its noise over people, so few will do
+_FEWEST_CHOICES = 10  # at a point of a curve
+
+# Trials that give the history, and those that give the choices: the same, or real and predicted.
+_Dataset = tuple[Floats, Floats]
+_Key = tuple[str, str, str]  # choice, measure, axis
+
+
+@dataclass(frozen=True)
+class Curves:
+    # choice, measure, axis, x, choices, observed; and for each model, predicted, low and high
+    points: pd.DataFrame
+    n_repeats: int
+    why_one_step: Mapping[str, str]  # for each model that could not be simulated
+
+
+def predictive_curves(
+    task: Task, cohort: Cohort, fits: Sequence[Fit], conditions: Sequence[str], seed: int
+) -> Curves:
+    setting = Setting.of(task, cohort, conditions)
+    real = np.concatenate([sitting.trials.rows for sitting in cohort.sittings])
+    n_repeats = int(np.clip(_SIMULATED_TRIALS // len(real), _FEWEST_REPEATS, _MOST_REPEATS))
+    observed = dict(_counts(setting, (real, real)))
+    parts = []
+    why_one_step = {}
+    for fit in fits:
+        datasets: Iterable[_Dataset]
+        try:
+            datasets = _simulated(task, cohort, fit, n_repeats, seed)
+        except CogsmithError as error:
+            why_one_step[fit.model.name] = str(error)
+            datasets = _one_step_ahead(task, cohort, fit, real, seed)
+        repeats = [dict(_counts(setting, dataset)) for dataset in datasets]
+        for key, (labels, counts) in observed.items():
+            curve = _curve(counts, np.array([repeat[key][1] for repeat in repeats]))
+            named = dict(zip(("choice", "measure", "axis"), key, strict=True))
+            parts.append(pd.DataFrame({"model": fit.model.name, **named, "x": labels, **curve}))
+    points = pd.concat(parts, ignore_index=True)
+    return Curves(points[points["choices"] >= _FEWEST_CHOICES], n_repeats, why_one_step)
+
+
+def _simulated(task: Task, cohort: Cohort, fit: Fit, n_repeats: int, seed: int) -> list[_Dataset]:
+    points = points_of(fit, cohort)
+    datasets = []
+    for repeat in range(n_repeats):
+        twins = simulate_sittings(task, fit.model, cohort.sittings, points, seed_from(seed, repeat))
+        rows = np.concatenate([twin.rows for twin in twins])
+        datasets.append((rows, rows))
+    return datasets
+
+
+def _one_step_ahead(
+    task: Task, cohort: Cohort, fit: Fit, real: Floats, seed: int
+) -> Iterator[_Dataset]:
+    """Each choice is drawn given the person's real past."""
+    trace = trace_model(fit.model, task.layout, cohort.sittings, points_of(fit, cohort))
+    rng = np.random.default_rng(seed)
+    for _ in range(_MOST_REPEATS):
+        rows = real.copy()
+        for choice, chances in zip(task.layout.choices, trace.probabilities, strict=True):
+            passed = rng.random((len(rows), 1)) >= chances.cumsum(axis=1)[:, :-1]
+            rows[:, choice.chosen] = passed.sum(axis=1)
+        yield real, rows
+
+
+def _counts(setting: Setting, dataset: _Dataset) -> Iterator[tuple[_Key, tuple[list[str], Floats]]]:
+    """For each curve: its labels, and (hits and choices, people, points)."""
+    history, made = dataset
+    n_people = setting.people.max() + 1
+    for number, choice in enumerate(setting.task.layout.choices):
+        axes = axes_of(setting, number, history)
+        for measure, hits in measures_of(setting, number, history, made).items():
+            for axis, (labels, places) in axes.items():
+                used = (history[:, choice.scored] > 0) & ~np.isnan(hits) & (places >= 0)
+                cells = setting.people[used] * len(labels) + places[used]
+                sums = [np.bincount(cells, x, n_people * len(labels)) for x in (hits[used], None)]
+                yield (choice.name, measure, axis), (labels, np.reshape(sums, (2, n_people, -1)))
+
+
+def _curve(observed: Floats, repeats: Floats) -> dict[str, Floats]:
+    """People are independent, so the variance of their pooled share is a sum of their own."""
+    hits, choices = repeats[:, 0], repeats[:, 1]
+    with np.errstate(invalid="ignore", divide="ignore"):  # a point may have no choices
+        share = hits.sum(axis=(0, 1)) / choices.sum(axis=(0, 1))
+        variance = (hits - share * choices).var(axis=0, ddof=1).sum(axis=0)
+        # The model's own mean is uncertain too, as it comes from few repeats.
+        spread = np.sqrt(variance * (1 + 1 / len(repeats))) / choices.sum(axis=1).mean(axis=0)
+        return {
+            "choices": observed[1].sum(axis=0).astype(int),
+            "observed": observed[0].sum(axis=0) / observed[1].sum(axis=0),
+            "predicted": share,
+            "low": np.clip(share - _BAND * spread, 0, 1),
+            "high": np.clip(share + _BAND * spread, 0, 1),
+        }
+
+
+def misfit(points: pd.DataFrame) -> pd.DataFrame:
+    """For each model and axis: how many points lie within the band, and the largest gap."""
+    table = points.assign(
+        inside=points["observed"].between(points["low"] - 1e-9, points["high"] + 1e-9),
+        gap=(points["observed"] - points["predicted"]).abs(),
+    )
+    by_axis = table.groupby(["model", "axis"], sort=False)
+    columns = {
+        "points": by_axis.size(),
+        "share within the band": by_axis["inside"].mean(),
+        "largest gap": by_axis["gap"].max(),
+    }
+    return pd.DataFrame(columns).reset_index()

@@ -1,0 +1,29 @@
+"""Holds some of a model's parameters at given values."""
+
+import ast
+from collections.abc import Mapping
+
+from cogsmith.errors import CogsmithError
+from cogsmith.models import contract
+
+
+def with_fixed(source: str, values: Mapping[str, float]) -> str:
+    """They become the function's first lines. Other models' parameters are ignored."""
+    bounds = contract.bounds_of(source)
+    if not (fixed := {name: float(values[name]) for name in bounds if name in values}):
+        return source
+    for name, value in fixed.items():
+        low, high = bounds[name]
+        if not low <= value <= high:
+            raise CogsmithError(f"{name}={value:g} is outside its bounds ({low:g}, {high:g}).")
+    tree = contract.parse(source)
+    function = contract.model_function(tree)
+    task, *parameters = function.args.args
+    defaults = function.args.defaults[len(function.args.defaults) - len(parameters) :]
+    free = [index for index, name in enumerate(bounds) if name not in fixed]
+    function.args.args = [task, *(parameters[index] for index in free)]
+    function.args.defaults = [defaults[index] for index in free]
+    first = 0 if ast.get_docstring(function) is None else 1
+    lines = [f"{name} = {value!r}" for name, value in fixed.items()]
+    function.body[first:first] = ast.parse("\n".join(lines)).body
+    return ast.unparse(tree) + "\n"

@@ -1,0 +1,131 @@
+"""The figures of a population analysis."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from cogsmith.checks.summaries import TRIAL
+from cogsmith.inference.fits import Fit
+
+_MOST_COLUMNS = 4
+_WORDS: dict[str, Any] = {"parse_math": False}  # users' names are never mathematics
+
+
+def _panels(count: int, n_columns: int = _MOST_COLUMNS, height: float = 2.7) -> tuple[Figure, Any]:
+    n_columns = min(count, n_columns)
+    n_rows = -(-count // n_columns)
+    figure = Figure((max(5, 3.1 * n_columns), height * n_rows + 0.4), layout="constrained")
+    return figure, [figure.add_subplot(n_rows, n_columns, place + 1) for place in range(count)]
+
+
+def _legend(figure: Figure) -> None:
+    entries: dict[str, Any] = {}
+    for axes in figure.axes:
+        entries |= {label: x for x, label in zip(*axes.get_legend_handles_labels(), strict=True)}
+    n_columns = min(len(entries), max(2, int(figure.get_figwidth() // 2.4)))
+    legend = figure.legend(
+        entries.values(), list(entries), loc="outside lower center", ncols=n_columns, frameon=False
+    )
+    for text in legend.get_texts():
+        text.set(fontsize=9, **_WORDS)
+
+
+def _name_ticks(axes: Any, labels: list[str]) -> None:
+    slant = {"rotation": 35, "ha": "right"} if sum(map(len, labels)) > 26 else {}
+    axes.set_xticks(range(len(labels)), labels, fontsize=8, **slant, **_WORDS)
+    axes.set_xlim(-0.5, len(labels) - 0.5)
+
+
+def estimates(fit: Fit) -> Figure:
+    """For each parameter, everyone's estimate and interval, in order."""
+    found: dict[str, list[list[float]]] = {}
+    for person in fit.participants:
+        for key, ends in (person.intervals or {}).items():
+            found.setdefault(key, []).append([person.parameters[key], *ends])
+    figure, panels = _panels(len(found))
+    for axes, (key, rows) in zip(panels, found.items(), strict=True):
+        values, low, high = np.transpose(sorted(rows))
+        ranks = np.arange(1, len(values) + 1)
+        axes.vlines(ranks, low, high, color="C0", alpha=0.35, linewidth=min(1.5, 150 / len(ranks)))
+        axes.plot(ranks, values, ".", color="k", markersize=3)
+        axes.set_xlabel("participants, in order")
+        axes.set_ylabel(key, **_WORDS)
+        axes.locator_params(axis="x", integer=True, nbins=4)
+    return figure
+
+
+def trends(samples: Mapping[str, tuple[Fit, pd.DataFrame]]) -> Figure:
+    """Each parameter against each covariate. A sample is a fit and its people's covariates; a
+    later one's dots are those whom the earlier ones lack."""
+    lines = {
+        name: pd.DataFrame(fit.population.trends).groupby(["covariate", "parameter"], sort=False)
+        for name, (fit, _) in samples.items()
+        if fit.population
+    }
+    places = [place for place, _ in next(iter(lines.values()))]
+    figure, panels = _panels(len(places), min(_MOST_COLUMNS, len({name for _, name in places})), 3)
+    rng = np.random.default_rng(0)
+    for axes, (covariate, parameter) in zip(panels, places, strict=True):
+        drawn = set[str]()
+        every = [x for line in lines.values() for x in line.get_group((covariate, parameter))["x"]]
+        groups = [x for x in dict.fromkeys(every) if isinstance(x, str)]
+        for index, (name, (fit, known)) in enumerate(samples.items()):
+            line = lines[name].get_group((covariate, parameter))
+            people = [person for person in fit.participants if person.id not in drawn]
+            drawn |= {person.id for person in people}
+            x = known.loc[[person.id for person in people], covariate]
+            y = [_over_levels(person.parameters, parameter) for person in people]
+            colour = f"C{index}"
+            if groups:
+                x = x.map(groups.index) + rng.uniform(-0.15, 0.15, len(x))
+                at = line["x"].map(groups.index) + 0.25 + 0.1 * index
+                reach = [line["mean"] - line["mean_low"], line["mean_high"] - line["mean"]]
+                axes.errorbar(at, line["mean"], reach, fmt="o", color=colour, label=name)
+                _name_ticks(axes, groups)
+            else:
+                at = line["x"].astype(float)
+                axes.fill_between(at, line["mean_low"], line["mean_high"], color=colour, alpha=0.25)
+                axes.plot(at, line["mean"], color=colour, label=name)
+            axes.plot(x, y, ".", color=colour, alpha=0.35, markersize=4, zorder=0)
+        axes.set_xlabel(covariate, **_WORDS)
+        axes.set_ylabel(parameter, **_WORDS)
+    if len(samples) > 1:
+        _legend(figure)
+    return figure
+
+
+def _over_levels(values: Mapping[str, float], parameter: str) -> float:
+    return float(np.mean([x for key, x in values.items() if key.partition("[")[0] == parameter]))
+
+
+def curves(points: pd.DataFrame) -> Figure:
+    """For one choice: a panel for each measure and axis."""
+    models = list(dict.fromkeys(points["model"]))
+    parts = points.groupby(["measure", "axis"], sort=False)
+    n_axes = points["axis"].nunique()
+    figure, panels = _panels(len(parts), n_axes if n_axes <= _MOST_COLUMNS else 3, 2.9)
+    for axes, ((measure, axis), part) in zip(panels, parts, strict=True):
+        labels = list(dict.fromkeys(part["x"]))
+        for model, curve in part.groupby("model", sort=False):
+            index = models.index(model)
+            style = {"color": f"C{index}"}
+            if axis == TRIAL:
+                x = curve["x"].astype(float)
+                axes.fill_between(x, curve["low"], curve["high"], alpha=0.25, lw=0, **style)
+                axes.plot(x, curve["predicted"], label=model, linewidth=1.2, **style)
+            else:
+                x = curve["x"].map(labels.index) + 0.5 * (index + 1) / (len(models) + 1) - 0.1
+                axes.vlines(x, curve["low"], curve["high"], alpha=0.5, linewidth=4, **style)
+                axes.plot(x, curve["predicted"], "_", markersize=7, **style)
+        observed = part.drop_duplicates("x")
+        x = observed["x"].astype(float) if axis == TRIAL else np.arange(len(labels)) - 0.15
+        axes.plot(x, observed["observed"], "ko", markersize=3.5, label="people")
+        if axis != TRIAL:
+            _name_ticks(axes, labels)
+        axes.set_xlabel(axis, **_WORDS)
+        axes.set_ylabel(measure, **_WORDS)
+    _legend(figure)
+    return figure

@@ -1,0 +1,213 @@
+"""A population analysis as a section of a report, or as a page of its own."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from cogsmith.analysis.checking import Checks
+from cogsmith.analysis.estimating import Estimates, Plan
+from cogsmith.bayes.em import LEVEL
+from cogsmith.checks.curves import BAND_LEVEL, Curves, misfit
+from cogsmith.inference.effects import EFFECT_LEVEL
+from cogsmith.inference.fits import Fit, Metric, Row, metric_name
+from cogsmith.report import figures, population_figures
+from cogsmith.report.methods import methods
+from cogsmith.report.page import render_page
+from cogsmith.report.population_tables import (
+    comparison_table,
+    estimate_tables,
+    interval,
+    number,
+    sample_name,
+)
+from cogsmith.report.sections import Code, Item, Picture, Prose, Section
+from cogsmith.report.tables import Table
+from cogsmith.storage import write_text
+from cogsmith.tasks.account import account_of, describe_data
+from cogsmith.tasks.columns import SIMULATED_FROM
+
+_ALPHA = 1 - EFFECT_LEVEL
+
+
+def write_page(
+    path: Path, section: Section, plan: Plan, provenance: Mapping[str, str], warnings: list[str]
+) -> None:
+    simulated = SIMULATED_FROM in plan.task.cells
+    with tempfile.TemporaryDirectory() as scratch:
+        section.save(folder := Path(scratch, "analysis"), None, simulated)
+        write_text(path, render_page([folder], simulated, None, provenance, warnings))
+
+
+def population_section(plan: Plan, estimates: Estimates, checks: Checks, metric: Metric) -> Section:
+    task = plan.task
+    models = estimates.models
+    best = min(models, key=lambda fit: fit.mean(metric))
+    drawn = [fit for fit in models if fit in (models[0], best) and fit.participants[0].parameters]
+    sample = [f"{describe_data(task)}.", *account_of(task), *plan.cohort.notes]
+    sample.append(f"{len(plan.cohort.ids)} participants were fitted.")
+    tables = {
+        x.name: x for x in estimate_tables(models, estimates.wider, plan.settings.sensitivity)
+    }
+    items: list[Item] = [
+        "Sample and exclusions",
+        Prose("sample", "How the data was read", sample),
+        "Comparison",
+        comparison_table(estimates.fits, metric),
+    ]
+    if "population" in tables:
+        items += ["Estimates", tables.pop("population"), *map(_estimates, drawn)]
+    if tables:
+        items += ["Effects", *tables.values()]
+        items += [x for fit in drawn if (x := _trends(plan, fit, estimates))]
+    items += ["Predictive checks", *_curves(checks.curves), "Recovery", *_recovery(checks, drawn)]
+    items += ["Methods", Prose("methods", "What ran", [methods(plan, estimates, checks)])]
+    for index, fit in enumerate(models, 1):
+        items.append(Code(f"model-{index}", fit.model.name, fit.model.source))
+    recipe = f"Population fits to {len(plan.cohort.ids)} participants of {task.name}."
+    return Section(task.name, recipe, _findings(plan, estimates, checks, best, metric), items)
+
+
+def prefixed(items: Sequence[Item], name: str) -> list[Item]:
+    """So that several analyses can share a section."""
+    return [
+        f"{name}: {item.lower()}"
+        if isinstance(item, str)
+        else replace(item, name=f"{name}-{item.name}")
+        for item in items
+    ]
+
+
+def _findings(
+    plan: Plan, estimates: Estimates, checks: Checks, best: Fit, metric: Metric
+) -> list[str]:
+    name = best.model.name
+    lines = []
+    if others := [fit for fit in estimates.models if fit is not best]:
+        second = min(others, key=lambda fit: fit.mean(metric))
+        lines.append(
+            f"{name} has the best {metric_name(metric)}: {best.mean(metric):.2f} a person, against "
+            f"{second.mean(metric):.2f} for {second.model.name}."
+        )
+    if best.has("new_person"):
+        rivals = [fit for fit in estimates.fits if fit.is_reference and not fit.notes]
+        beside = "".join(f" The GRU gives {x.per_choice('new_person'):.3f}." for x in rivals)
+        lines.append(
+            f"{name} gives a new person's choice a probability of "
+            f"{best.per_choice('new_person'):.3f} (geometric mean).{beside}"
+        )
+    samples = {"": best}
+    if wider := _wider(estimates, best):
+        lifted = plan.settings.sensitivity
+        samples = {f", {sample_name(x, lifted, x is wider)}": x for x in (best, wider)}
+    for sample, fit in samples.items():
+        if fit.population and fit.population.effects:
+            lines.append(f"In {name}{sample}: {_clear_effects(fit.population.effects)}")
+    points = checks.curves.points
+    if len(fitted := misfit(points[points["model"] == name])):
+        inside = (fitted["share within the band"] @ fitted["points"]) / fitted["points"].sum()
+        lines.append(
+            f"In the predictive checks, {inside:.0%} of the points lie within the "
+            f"{BAND_LEVEL:.0%} bands of {name}, and the largest gap is "
+            f"{fitted['largest gap'].max():.2f}."
+        )
+    fits = [*estimates.models, *estimates.wider]
+    cautions = [f"Caution about {fit.model.name}: {note}." for fit in fits for note in fit.notes]
+    return [*lines, *dict.fromkeys(cautions)]
+
+
+def _clear_effects(rows: list[Row]) -> str:
+    clear = [_effect(row) for row in rows if row["p"] < _ALPHA]
+    if not clear:
+        return f"no effect differs clearly from zero ({len(rows)} tested, at p < {_ALPHA:.2f})."
+    return f"{len(clear)} of {len(rows)} effects differ from zero: {'; '.join(clear)}."
+
+
+def _effect(row: Row) -> str:
+    scale = "logit" if row["effect"] is None else "effect"
+    return (
+        f"{row['parameter']} by {row['term']}, {scale} {number(row[scale])} "
+        f"{interval(row, scale)}, {_p(row['p'])} (corrected, {_p(row['p_holm'])})"
+    )
+
+
+def _p(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+
+
+def _wider(estimates: Estimates, fit: Fit) -> Fit | None:
+    return next((x for x in estimates.wider if x.model.name == fit.model.name), None)
+
+
+def _file_name(kind: str, name: str) -> str:
+    return f"{kind}-{''.join(x if x.isalnum() else '_' for x in name)}"
+
+
+def _estimates(fit: Fit) -> Picture:
+    title = f"{fit.model.name}: each participant's estimate, with its {LEVEL:.0%} interval"
+    return Picture(
+        _file_name("estimates", fit.model.name), title, population_figures.estimates(fit)
+    )
+
+
+def _trends(plan: Plan, fit: Fit, estimates: Estimates) -> Picture | None:
+    if not (fit.population and fit.population.trends):
+        return None
+    lifted = plan.settings.sensitivity
+    samples = {sample_name(fit, lifted, False): (fit, plan.cohort.known)}
+    notes = [
+        "Dots are people's estimates, which lean towards the fitted mean. They show the data, and "
+        "must not be tested again."
+    ]
+    if (wider := _wider(estimates, fit)) and plan.wider:
+        samples[sample_name(wider, lifted, True)] = (wider, plan.wider.known)
+        notes.append("Orange dots are those who are otherwise excluded.")
+    title = (
+        f"{fit.model.name}: the population's mean by each covariate, with its {EFFECT_LEVEL:.0%} "
+        "interval"
+    )
+    drawn = population_figures.trends(samples)
+    return Picture(_file_name("trends", fit.model.name), title, drawn, tuple(notes))
+
+
+def _curves(curves: Curves) -> list[Item]:
+    notes = [
+        f"Points are people's share of choices. Bands hold {BAND_LEVEL:.0%} of what each model "
+        "would give, with each person's estimates. The last choice is the latest in the same block "
+        "and, if the task has states, in the same state."
+    ]
+    for reason in dict.fromkeys(curves.why_one_step.values()):
+        names = ", ".join(name for name, why in curves.why_one_step.items() if why == reason)
+        notes.append(
+            f"For {names}, these are one-step-ahead predictions from people's real histories, "
+            f"which is a weaker check than simulation. {reason}"
+        )
+    if curves.points.empty:
+        return [Prose("checks", "No checks", ["There are too few choices for a curve."])]
+    items: list[Item] = [
+        Picture(
+            _file_name("curves", choice),
+            f"{choice}: people and models",
+            population_figures.curves(points),
+            tuple(notes),
+        )
+        for choice, points in curves.points.groupby("choice", sort=False)
+    ]
+    return [*items, Table("misfit", "How far people lie from each model", misfit(curves.points))]
+
+
+def _recovery(checks: Checks, drawn: list[Fit]) -> list[Item]:
+    if not (recovery := checks.recovery):
+        return [Prose("recovery", "Not run", [checks.why_no_recovery or ""])]
+    if recovery.parameters.empty:
+        return [Prose("recovery", "Not run", ["No model has a parameter."])]
+    title = "Recovery, on participants simulated from the fitted populations"
+    notes = [f"covered is the share of {LEVEL:.0%} intervals that hold the true value."]
+    if len(recovery.winners) > 1:
+        outcomes = "; ".join(f"{won} on those from {x}" for x, won in recovery.winners.items())
+        notes.append(f"Over all simulated participants, the best evidence is that of {outcomes}.")
+    shown = recovery.parameters[recovery.parameters["model"].isin([x.model.name for x in drawn])]
+    items: list[Item] = [Table("recovery", title, recovery.agreement(), tuple(notes))]
+    if len(shown):
+        items.append(Picture("recovery", title, figures.recovery(shown, recovery.confusion)))
+    return items

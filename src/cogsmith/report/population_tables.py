@@ -1,0 +1,115 @@
+"""The tables of a population analysis, for the terminal and the page."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from cogsmith.analysis.exports import population_rows
+from cogsmith.bayes.em import LEVEL
+from cogsmith.inference.comparison import cautions, compare
+from cogsmith.inference.effects import EFFECT_LEVEL
+from cogsmith.inference.fits import Fit, Metric, metric_name
+from cogsmith.report.tables import Table
+
+_COLUMNS = {
+    "evidence": "evidence is -2 log evidence for each person, with the population's own "
+    "parameters charged once; mc_error is its Monte Carlo error. Lower is better.",
+    "bic": "bic and nll are of each person's own best fit, with nothing shared.",
+    "p_new_person": "p_new_person is exp(mean log p) of a choice by people who had no part in the "
+    "fit. Higher is better.",
+    "p_new_blocks": "p_new_blocks is exp(mean log p) of a choice in the held-out blocks, given the "
+    "person's other blocks.",
+}
+
+
+def comparison_cells(fits: Sequence[Fit], metric: Metric) -> pd.DataFrame:
+    cells = compare(fits, metric)
+    if sum(not fit.is_reference for fit in fits) > 1:
+        return cells
+    return cells.drop(columns=["t", "p", "exceedance", "protected_exceedance"])
+
+
+def column_notes(cells: pd.DataFrame) -> list[str]:
+    return [note for name, note in _COLUMNS.items() if name in cells and "evidence" in cells]
+
+
+def comparison_table(fits: Sequence[Fit], metric: Metric) -> Table:
+    cells = comparison_cells(fits, metric)
+    notes = column_notes(cells)
+    if "t" in cells:
+        notes.append(f"t and p test each model's {metric_name(metric)} against the first's.")
+    notes += [f"{fit.model.name}: {'; '.join(x)}." for fit in fits if (x := cautions(fit))]
+    return Table("comparison", "Comparison of the models", cells, tuple(notes))
+
+
+def estimate_tables(fits: Sequence[Fit], wider: Sequence[Fit], lifted: str | None) -> list[Table]:
+    """Those that have rows. `wider` are the same models without the criterion on `lifted`."""
+    found = [_population(fits), _effects(fits, wider, lifted), _reliability(fits)]
+    return [table for table in found if table]
+
+
+def number(value: float | None) -> str:
+    """Three digits, in whatever unit a parameter has."""
+    if value is None or pd.isna(value):
+        return ""
+    return f"{value:.0f}" if abs(value) >= 99.95 else f"{value:#.3g}" if value else "0"
+
+
+def interval(row: "pd.Series | dict[str, float]", name: str) -> str:
+    low, high = number(row[f"{name}_low"]), number(row[f"{name}_high"])
+    return f"[{low}, {high}]" if low != high or low not in ("", "0") else ""
+
+
+def _with_interval(rows: pd.DataFrame, name: str, level: float) -> dict[str, pd.Series]:
+    ends = rows.apply(interval, axis=1, name=name)
+    return {name: rows[name].map(number), f"{name} {level:.0%}": ends}
+
+
+def _population(fits: Sequence[Fit]) -> Table | None:
+    if not len(rows := population_rows(fits, "parameters")):
+        return None
+    cells = rows[["model", "parameter", "level"]].dropna(axis=1, how="all")
+    cells = cells.assign(
+        **_with_interval(rows, "mean", LEVEL), **_with_interval(rows, "spread", LEVEL)
+    )
+    note = "The spread is the SD between people. It is 0 for a shared parameter."
+    return Table("population", "The population, on each parameter's own scale", cells, (note,))
+
+
+def sample_name(fit: Fit, lifted: str | None, is_wider: bool) -> str:
+    how = "with no exclusion on" if is_wider else "after exclusion on"
+    return f"{how} {lifted} (n = {len(fit.participants)})"
+
+
+def _effects(fits: Sequence[Fit], wider: Sequence[Fit], lifted: str | None) -> Table | None:
+    if not len(rows := population_rows(fits, "effects")):
+        return None
+    names = ["model", "parameter", "term"]
+    if wider:
+        rows = rows.assign(sample=sample_name(fits[0], lifted, False))
+        more = population_rows(wider, "effects").assign(sample=sample_name(wider[0], lifted, True))
+        rows = pd.concat([rows, more]).sort_index(kind="stable").reset_index(drop=True)
+        names.append("sample")
+    cells = rows[names].assign(
+        **_with_interval(rows, "effect", EFFECT_LEVEL),
+        **_with_interval(rows, "logit", EFFECT_LEVEL),
+        p=rows["p"],
+        p_holm=rows["p_holm"],
+    )
+    notes = (
+        "The effect is the change in the parameter's mean, on its own scale, with any other "
+        "covariates held equal. p tests the logit, and p_holm corrects it for all of that model's "
+        "effects.",
+    )
+    return Table("effects", "Who differs", cells, notes)
+
+
+def _reliability(fits: Sequence[Fit]) -> Table | None:
+    if not len(rows := population_rows(fits, "reliability")):
+        return None
+    cells = rows[["model", "parameter"]].assign(**_with_interval(rows, "reliability", EFFECT_LEVEL))
+    note = (
+        "It is the correlation of people's true values, as logits, between sessions or conditions, "
+        "beyond what any covariates explain. Estimates from single sessions agree less."
+    )
+    return Table("reliability", "Test-retest reliability", cells, (note,))
