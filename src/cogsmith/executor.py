@@ -10,6 +10,8 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,7 +25,14 @@ Result = TypeVar("Result")
 
 SCHEDULER_VARIABLE = "COGSMITH_SCHEDULER"
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+CHECK_SECONDS = 0.1  # how often work that waits asks whether it is still wanted
 _connecting = threading.Lock()
+# An event for each `parallel_map` that this thread works for, set once it wants no more results.
+_callers: ContextVar[tuple[threading.Event, ...]] = ContextVar("callers", default=())
+
+
+class Abandoned(BaseException):
+    """Ends work that no one waits for. Like KeyboardInterrupt, it is no failure of that work."""
 
 
 def available_cores() -> int:
@@ -42,12 +51,17 @@ def compute(work: Callable[..., Result], *arguments: Any) -> Result:
     """Waits for one piece of work. If its worker dies, Dask gives it to another."""
     if not (client := _cluster()):
         return work(*arguments)
-    from distributed import KilledWorker
+    from distributed import KilledWorker, wait
 
     # In a box, since Dask would otherwise walk every list in the arguments looking for futures.
     boxed = pickle.dumps((work, arguments))
+    future = client.submit(_on_worker, package_hash(), boxed, pure=False)
     try:
-        result: Result = client.submit(_on_worker, package_hash(), boxed, pure=False).result()
+        while not future.done():
+            stop_if_abandoned()
+            with suppress(TimeoutError):
+                wait(future, timeout=10 * CHECK_SECONDS)
+        result: Result = future.result()
     except KilledWorker:
         raise CogsmithError("A job ended several Dask workers in turn.") from None
     return result
@@ -57,8 +71,24 @@ def parallel_map(
     work: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None
 ) -> Iterator[Result]:
     """Results in order. Threads are enough, as each only waits on another process."""
+    abandoned = threading.Event()
+    callers = (*_callers.get(), abandoned)
+
+    def for_callers(item: Item) -> Result:
+        _callers.set(callers)
+        return work(item)
+
     with ThreadPoolExecutor(workers or capacity()) as pool:
-        yield from pool.map(work, items)
+        try:
+            yield from pool.map(for_callers, items)
+        finally:  # after Ctrl-C or an error, the pool would otherwise wait for every running job
+            abandoned.set()
+
+
+def stop_if_abandoned() -> None:
+    """For work that waits: Ctrl-C is raised in the main thread alone, and reaches others so."""
+    if any(abandoned.is_set() for abandoned in _callers.get()):
+        raise Abandoned
 
 
 def in_own_process(work: Callable[..., Result], *arguments: Any) -> Result:

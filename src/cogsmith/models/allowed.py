@@ -5,8 +5,8 @@ import symtable
 from collections.abc import Collection, Iterator
 
 NUMPY = frozenset(
-    """abs absolute all any append arange arctan argmax argmin argsort array asarray bool_ ceil
-    clip column_stack concatenate copy cos count_nonzero cumprod cumsum diff divide dot e
+    """abs absolute all any append arange arctan argmax argmin argsort array asarray average bool_
+    ceil clip column_stack concatenate copy cos count_nonzero cumprod cumsum diff divide dot e
     empty empty_like exp exp2 expm1 eye flip float64 floor full full_like hstack inf int64
     isclose isfinite isnan linspace log log10 log1p log2 logaddexp logical_and logical_not
     logical_or max maximum mean median min minimum multiply nan nan_to_num nanmean nansum
@@ -42,7 +42,7 @@ _SYNTAX = (
     *(ast.Pass, ast.Import, ast.alias, ast.BoolOp, ast.BinOp, ast.UnaryOp, ast.IfExp, ast.Compare),
     *(ast.Call, ast.Constant, ast.Attribute, ast.Subscript, ast.Slice, ast.Name, ast.List),
     *(ast.Tuple, ast.Dict, ast.ListComp, ast.DictComp, ast.GeneratorExp, ast.comprehension),
-    *(ast.Load, ast.Store, ast.operator, ast.boolop, ast.unaryop, ast.cmpop),
+    *(ast.Load, ast.Store, ast.operator, ast.boolop, ast.unaryop, ast.cmpop, ast.Lambda),
 )
 _IMPORTS = ("import numpy as np", "import math")
 
@@ -139,5 +139,9 @@ def _attribute_problem(
         return None
     if owner == "np" and node.attr == "random":
         return "randomness is not allowed: return probabilities, and task.choose does the rest"
+    if ast.unparse(node) == "np.linalg" and isinstance(parent, ast.Attribute):
+        return None  # what follows it is judged below
+    if ast.unparse(node.value) == "np.linalg":
+        return None if node.attr == "norm" else f"`{ast.unparse(node)}` is not on the allow-list"
     names = {"np": NUMPY, "math": MATH}.get(owner or "", METHODS)
     return None if node.attr in names else f"`{ast.unparse(node)}` is not on the allow-list"

@@ -4,7 +4,6 @@ import errno
 import math
 import os
 import resource
-import signal
 import sys
 import sysconfig
 from collections.abc import Callable
@@ -24,11 +23,14 @@ _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 
 def limit_resources(seconds: float, megabytes: int) -> None:
     limits: dict[Any, int] = {resource.RLIMIT_FSIZE: 0, resource.RLIMIT_CORE: 0}
+    # The server ends a child sooner than this. It is in case the server is killed.
+    limits[resource.RLIMIT_CPU] = math.ceil(min(seconds + 5, 2**30))
     if sys.platform == "linux":  # other systems refuse or ignore this one
         limits[resource.RLIMIT_AS] = megabytes << 20
     for kind, limit in limits.items():
-        resource.setrlimit(kind, (limit, limit))
-    signal.alarm(min(math.ceil(seconds) + 2, 2**30))  # in case its supervisor is killed
+        ceiling = resource.getrlimit(kind)[1]  # a cluster's scheduler may have set a lower one
+        lowest = limit if ceiling == resource.RLIM_INFINITY else min(limit, ceiling)
+        resource.setrlimit(kind, (lowest, lowest))
 
 
 def restrict_files() -> None:

@@ -4,18 +4,16 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.optimize import fmin_l_bfgs_b
 
 from cogsmith.models.contract import ModelError
 from cogsmith.models.sandbox import tape
+from cogsmith.models.sandbox.multistart import best_minimum
+from cogsmith.models.sandbox.optimiser import EDGE
 from cogsmith.models.sandbox.plain import PlainProgram, call_each
 from cogsmith.models.sandbox.population_job import population_job
-from cogsmith.models.sandbox.program import Objective, Program
+from cogsmith.models.sandbox.program import AtRows, Program
 from cogsmith.models.sandbox.trace_job import trace_job
 from cogsmith.tasks.layout import NOT_ASKED, Floats, Layout, Lookup, Trials
-
-_EDGE = 1e-9  # bounds are open, so that a model may divide by a parameter that starts at zero
-_FIRST_STEP = 0.1  # at most, as a share of a parameter's range
 
 
 def run_job(job: dict[str, Any]) -> dict[str, Any]:
@@ -28,57 +26,48 @@ def run_job(job: dict[str, Any]) -> dict[str, Any]:
     if job["kind"] == "fit_likelihood":
         likelihood = PlainProgram(job["source"])
         fits = [_fit(likelihood, person["arguments"], person) for person in job["people"]]
-        return {"people": fits, "compiled": False}
+        return {"people": fits, "compiled": False, "why_interpreted": None}
     program = Program(job["source"], Layout.from_json(job["layout"]))
     people = [(Trials.from_json(person["trials"]), person) for person in job["people"]]
     # One interpreted pass finds most faults in milliseconds; compiling would take a second.
-    program.objective(people[0][0], gradient=False)(np.full(len(program.bounds), 0.5))
+    program.likelihood(people[0][0])(np.array([program.low + program.span / 2]))
     if job["kind"] == "fit":
         program.compile()
-    results = [_WORK[job["kind"]](program, trials, person) for trials, person in people]
-    return {"people": results, "compiled": program.compiled is not None}
+    return {
+        "people": [_WORK[job["kind"]](program, trials, person) for trials, person in people],
+        "compiled": program.compiled is not None,
+        "why_interpreted": program.why_interpreted,
+    }
 
 
 def _fit(program: Program | PlainProgram, data: Any, person: dict[str, Any]) -> dict[str, Any]:
-    starts, value = np.array(person["starts"], dtype=float), program.objective(data, gradient=False)
-    best, nll = starts[0], value(starts[0])[0]
-    if len(program.low):
-        objective = program.objective(data)
-        best, nll = min((_descend(objective, start) for start in starts), key=lambda fit: fit[1])
-    if not abs(value(best)[0] - nll) <= 1e-6 * max(1, nll):
+    # A model without parameters has one point, which is empty.
+    starts = np.array(person["starts"] if len(program.low) else [[]], dtype=float)
+    likelihood = program.likelihood(data)
+
+    def in_cube(points: Floats) -> Floats:
+        return likelihood(program.low + program.span * points)
+
+    best, nll = best_minimum(program.descent(data), starts)
+    if not abs(in_cube(best[np.newaxis])[0] - nll) <= 1e-6 * max(1, nll):
         raise ModelError("contract", "the same parameters gave two different likelihoods")
     return {
         "nll": nll,
         "point": (program.low + program.span * best).tolist(),
-        "matters": _matters(value, [best, *starts[:3]]),
+        "matters": _matters(in_cube, [best, *starts[:3]]),
     }
 
 
-def _descend(objective: Objective, start: Floats) -> tuple[Floats, float]:
-    """L-BFGS-B's first step is the whole gradient, which would throw most starts into a corner of
-    the cube and past narrow optima. Stretching the cube keeps that step short."""
-    steepest = np.nan_to_num(np.abs(objective(start)[1]).max(), posinf=0)
-    stretch = max(1.0, float(steepest) / _FIRST_STEP) ** 0.5
-
-    def stretched(point: Floats) -> tuple[float, Floats]:
-        nll, slope = objective(point / stretch)
-        return nll, slope / stretch
-
-    cube = [(_EDGE * stretch, (1 - _EDGE) * stretch)] * len(start)
-    point, nll, info = fmin_l_bfgs_b(stretched, start * stretch, bounds=cube, maxiter=500)
-    # After a failed line search, as at a jump, SciPy's value belongs to the step that it rejected.
-    return point / stretch, stretched(point)[0] if info["warnflag"] else nll
-
-
-def _matters(value: Objective, points: list[Floats]) -> list[bool]:
+def _matters(in_cube: AtRows, points: list[Floats]) -> list[bool]:
     """Whether moving each parameter by half its range changes the likelihood anywhere."""
-    return [
-        any(
-            abs(value(np.clip((point + shift) % 1, _EDGE, 1 - _EDGE))[0] - value(point)[0]) > 1e-6
-            for point in points
-        )
-        for shift in np.eye(len(points[0])) / 2
-    ]
+    shifts = np.eye(len(points[0])) / 2
+    matters = np.zeros(len(shifts), dtype=bool)
+    for point in points:
+        if matters.all():
+            break
+        moved = np.clip((point + shifts[~matters]) % 1, EDGE, 1 - EDGE)
+        matters[~matters] = abs(in_cube(moved) - in_cube(point[np.newaxis])) > 1e-6
+    return list(matters.tolist())
 
 
 def _predict(program: Program, trials: Trials, person: dict[str, Any]) -> dict[str, Any]:

@@ -1,111 +1,70 @@
-"""Compiles a model, and evaluates it with its gradient without returning to Python.
+"""Calls the compiled harness on a compiled model, with no Python between evaluations."""
 
-The evaluator takes the model as an address. So it is compiled once for all models, and a call
-avoids Numba's handling of function arguments, which costs as much as the likelihood itself.
-"""
-
+import ctypes
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
-import numba
-from numba import types
-from numba.extending import intrinsic, overload, register_jitable
+import numpy as np
 
-from cogsmith.models.sandbox import tape
+from cogsmith.models.sandbox import machine_code, pulse, supply
+from cogsmith.models.sandbox.machine_code import Loaded, MachineCode
 from cogsmith.tasks.layout import Floats
 
-STEP = 1e-8  # of the finite differences, as a share of a parameter's range
-
-_POINTER = types.CPointer(types.float64)
-_MODEL = types.void(_POINTER, _POINTER)
-
-for _function in (
-    tape.fail,
-    tape.next_trial,
-    tape.see,
-    tape.see_array,
-    tape.see_table,
-    tape.choose,
-):
-    register_jitable(error_model="numpy", forceinline=True)(_function)
-register_jitable(tape.negative_log_likelihood)
+_WATCHED = pulse.Watched()
 
 
 @dataclass(frozen=True)
 class Compiled:
     address: int
-    owner: Any  # keeps the machine code alive
+    owner: Loaded
 
 
-def compile_model(namespace: dict[str, Any], helpers: list[str]) -> Compiled | None:
-    """None if Numba cannot type it."""
-    checked = {"boundscheck": True, "error_model": "numpy"}
-    options = {**checked, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    for name in helpers:
-        namespace[name] = numba.njit(**options)(namespace[name])
-    try:
-        [result] = numba.njit(_MODEL, **options)(namespace["_model"]).overloads.values()
-    except Exception:  # Numba rejects valid Python with many kinds of error
-        return None
-    return Compiled(result.library.get_pointer_to_function(result.fndesc.llvm_func_name), result)
+def load_model(code: MachineCode) -> Compiled:
+    loaded = machine_code.load(code)
+    return Compiled(loaded.address("model"), loaded)
 
 
-@intrinsic
-def _pointer(typing_context: Any, array: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return context.make_array(signature.args[0])(context, builder, arguments[0]).data
+class Evaluator:
+    """A compiled model on one participant's tape. A value is NaN where the model failed."""
 
-    return _POINTER(array), generate
+    def __init__(self, model: Compiled, cells: Floats, edges: Floats, n_parameters: int) -> None:
+        self._alive = (model, cells, edges)
+        self._n_parameters = n_parameters
+        person = (model.address, cells.ctypes.data, edges.ctypes.data, len(edges), n_parameters)
+        self._values_at = partial(_function("values_at", 8), *person)
+        self._find_minima = partial(_function("find_minima", 11), *person)
 
+    def values_at(self, points: Floats) -> tuple[Floats, int]:
+        """Also says how many failed."""
+        points = np.array(points, dtype=float, order="C")
+        if points.shape[1:] != (self._n_parameters,):
+            raise ValueError(f"each row needs {self._n_parameters} parameters")
+        values = np.empty(len(points))
+        with _WATCHED:
+            return values, self._values_at(_address(points), len(points), _address(values))
 
-@intrinsic
-def _raises(typing_context: Any, address: Any, cells: Any, parameters: Any) -> Any:
-    """Calls the model at `address`, and says whether it raised."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        convention, shape = context.call_conv, (_MODEL.return_type, _MODEL.args)
-        model = builder.inttoptr(arguments[0], convention.get_function_type(*shape).as_pointer())
-        return convention.call_function(builder, model, *shape, arguments[1:])[0].is_error
-
-    return types.boolean(address, cells, parameters), generate
-
-
-@overload(tape.call, strict=False)
-def _call(model: Any, cells: Any, parameters: Any) -> Any:
-    def by_address(model: Any, cells: Any, parameters: Any) -> None:
-        if _raises(model, cells, parameters):
-            tape.fail(cells, tape.RAISED, 0.0)
-
-    return by_address
-
-
-@numba.njit(error_model="numpy")
-def value_and_gradient(
-    model: int, cells: Floats, edges: Floats, low: Floats, span: Floats, unit: Floats, slope: Floats
-) -> float:
-    """Forward differences in the unit cube."""
-    point = low + span * unit
-    value = tape.negative_log_likelihood(model, _pointer(cells), edges, _pointer(point))
-    for index in range(len(slope)):
-        if cells[tape.ERROR]:
-            break
-        step = STEP if unit[index] < 0.5 else -STEP
-        before = point[index]
-        point[index] += step * span[index]
-        moved = tape.negative_log_likelihood(model, _pointer(cells), edges, _pointer(point))
-        slope[index], point[index] = (moved - value) / step, before
-    return value
+    def descend(
+        self, points: Floats, values: Floats, n_done: int, low: Floats, span: Floats
+    ) -> None:
+        """As `optimiser.descend_all`, in the unit cube."""
+        rows = (_address(points), len(points), _address(values), n_done)
+        with _WATCHED:
+            self._find_minima(*rows, _address(low), _address(span))
 
 
-@numba.njit(error_model="numpy")
-def values_at(model: int, cells: Floats, edges: Floats, points: Floats, values: Floats) -> None:
-    for index in range(len(points)):
-        point = _pointer(points[index])
-        values[index] = tape.negative_log_likelihood(model, _pointer(cells), edges, point)
+def _address(array: Floats) -> int:
+    """`array.ctypes.data`, in a quarter of the time."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(array.data)) if array.size else 0
 
 
-def compile_evaluator() -> None:
-    vector = types.float64[::1]
-    values_at.compile(types.void(types.intp, vector, vector, types.float64[:, ::1], vector))
-    value_and_gradient.compile(types.float64(types.intp, *[types.float64[::1]] * 6))
-    value_and_gradient.disable_compile()
+@cache
+def _harness() -> Loaded:
+    return machine_code.load(supply.harness_code())
+
+
+@cache
+def _function(name: str, n_arguments: int) -> Any:
+    # It holds the interpreter's lock, which some of Numba's helpers count on.
+    prototype = ctypes.PYFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * n_arguments)
+    return prototype(_harness().address(name))

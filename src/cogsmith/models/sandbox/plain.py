@@ -9,11 +9,16 @@ import numpy as np
 
 from cogsmith.models.contract import ModelError
 from cogsmith.models.paper_format import plain_code
-from cogsmith.models.sandbox.program import Objective, describe_error, forward_differences
+from cogsmith.models.sandbox import pulse
+from cogsmith.models.sandbox.multistart import Descent
+from cogsmith.models.sandbox.program import AtRows, describe_error, interpreted_descent
 from cogsmith.models.sandbox.rewrite import FILE_NAME
 from cogsmith.tasks.layout import Floats
 
 _WORST = 1e12  # stands for a likelihood that is not finite, which would stop the optimiser
+# Such a function shows no progress from trial to trial, so the limit is on a whole call.
+_CALL_SECONDS = 10
+_TRIALS_A_SECOND = 200
 
 
 class Function:
@@ -26,7 +31,8 @@ class Function:
         namespace: dict[str, Any] = {"__builtins__": visible, "np": np, "math": math}
         self.source = source
         try:
-            exec(compile(tree, FILE_NAME, "exec"), namespace)
+            with pulse.Watched(_CALL_SECONDS):
+                exec(compile(tree, FILE_NAME, "exec"), namespace)
         except SyntaxError as error:
             raise ModelError("syntax", f"line {error.lineno}: {error.msg}") from None
         except MemoryError:
@@ -39,8 +45,10 @@ class Function:
 
     def __call__(self, arguments: dict[str, Any]) -> float:
         fresh = {name: np.array(x)[()] for name, x in arguments.items()}
+        n_trials = max((len(x) for x in fresh.values() if np.ndim(x)), default=0)
         try:
-            result = np.asarray(self.function(**fresh))
+            with pulse.Watched(_CALL_SECONDS + n_trials // _TRIALS_A_SECOND):
+                result = np.asarray(self.function(**fresh))
         except MemoryError:
             raise
         except Exception as error:
@@ -60,14 +68,17 @@ class PlainProgram:
         self.low, high = np.transpose([*plain_code.bounds_of(source).values()])
         self.span = high - self.low
 
-    def objective(self, arguments: dict[str, Any], gradient: bool = True) -> Objective:
+    def likelihood(self, arguments: dict[str, Any]) -> AtRows:
         arrays = {name: np.array(x) for name, x in arguments.items()}
 
         def nll(point: Floats) -> float:
             value = self.function({**arrays, self.vector: point})
             return value if math.isfinite(value) else _WORST
 
-        return lambda unit: forward_differences(nll, self.low, self.span, unit, gradient)
+        return lambda points: np.array([nll(point) for point in points])
+
+    def descent(self, arguments: dict[str, Any]) -> Descent:
+        return interpreted_descent(self.likelihood(arguments), self.low, self.span)
 
 
 def call_each(job: dict[str, Any]) -> dict[str, Any]:

@@ -1,20 +1,21 @@
 """Runs a model over a tape: compiled where Numba can type it, otherwise interpreted."""
 
+import ast
 import builtins
 import math
 import traceback
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from cogsmith.models import allowed, contract
 from cogsmith.models.contract import ModelError
-from cogsmith.models.sandbox import given, native, rewrite, tape
+from cogsmith.models.sandbox import given, native, optimiser, pulse, rewrite, supply, tape
+from cogsmith.models.sandbox.multistart import Descent
 from cogsmith.tasks.layout import Floats, Layout, Trials
 
-Objective = Callable[[Floats], tuple[float, Floats]]
+AtRows = Callable[[Floats], Floats]  # an NLL for each row of parameters
 
 
 def _interpreted_choose(cells: tape.Tape, probabilities: Any) -> int:
@@ -26,33 +27,31 @@ def _interpreted_choose(cells: tape.Tape, probabilities: Any) -> int:
 class Program:
     def __init__(self, source: str, layout: Layout, instrument: rewrite.Instrument = None) -> None:
         self.source, self.layout = source, layout
-        self.code, self.helpers = rewrite.rewrite(source, layout, instrument)
+        self.tree = rewrite.rewrite(source, layout, instrument)
+        self.code = rewrite.to_code(self.tree)
         self.bounds = contract.bounds_of(source)
         self.low, high = np.array([*self.bounds.values()], dtype=float).reshape(-1, 2).T.copy()
         self.span = high - self.low
         self.interpreted = self.define(_interpreted_choose)["_model"]
         self.compiled: native.Compiled | None = None
+        self.why_interpreted: str | None = None  # set if `compile` fails
 
     def define(self, choose: Callable[[tape.Tape, Any], int]) -> dict[str, Any]:
-        # NumPy imports lazily through its caller's builtins; a model cannot name `__import__`.
-        visible = {name: getattr(builtins, name) for name in (*allowed.BUILTINS, "__import__")}
-        namespace = {
-            "__builtins__": visible,
-            **{"np": np, "math": math, "softmax": given.softmax, "sigmoid": given.sigmoid},
-            **{"_next_trial": tape.next_trial, "_choose": choose, "_see": tape.see},
-            **{"_see_array": tape.see_array, "_see_table": tape.see_table},
-            **{"_int": int, "_float": np.float64},
-        }
-        exec(self.code, namespace)
-        return namespace
+        return _define(self.code, choose)
 
     def compile(self) -> None:
-        self.compiled = native.compile_model(self.define(tape.choose), self.helpers)
+        def for_numba(tree: ast.Module) -> dict[str, Any]:
+            return _define(rewrite.to_code(tree), tape.choose)
+
+        outcome = supply.model_code(self.tree, for_numba, self.source)
+        self.compiled = native.load_model(outcome.code) if outcome.code else None
+        self.why_interpreted = outcome.why_not
 
     def run(self, model: Any, cells: list[float], edges: Floats, point: Floats) -> float:
         """One interpreted pass, which is also how a compiled failure gets its line number."""
         try:
-            value = tape.negative_log_likelihood(model, cells, edges, point)
+            with pulse.Watched():
+                value = tape.negative_log_likelihood(model, cells, edges, point)
         except MemoryError:
             raise
         except Exception as error:
@@ -65,52 +64,70 @@ class Program:
             raise ModelError("contract", f"{reason} (with {values})" if depends else reason)
         return value
 
-    def likelihood(self, trials: Trials) -> Callable[[Floats], Floats]:
+    def likelihood(self, trials: Trials) -> AtRows:
         """The NLL at each row of an array of parameters, on their own scale."""
         cells, edges = tape.write_tape(self.layout, trials)
 
-        def at(points: Floats) -> Floats:
-            values = np.full(len(points), np.nan)
-            if self.compiled:
-                points = np.ascontiguousarray(points)
-                native.values_at(self.compiled.address, cells, edges, points, values)
-            for index in np.flatnonzero(np.isnan(values)):
-                values[index] = self.run(self.interpreted, cells.tolist(), edges, points[index])
+        def interpreted(points: Floats) -> Floats:
+            listed = cells.tolist()
+            return np.array([self.run(self.interpreted, listed, edges, point) for point in points])
+
+        if not self.compiled:
+            return interpreted
+        evaluator = native.Evaluator(self.compiled, cells, edges, len(self.low))
+
+        def compiled(points: Floats) -> Floats:
+            values, n_failed = evaluator.values_at(points)
+            if n_failed:
+                failed = np.isnan(values)
+                values[failed] = interpreted(points[failed])
             return values
 
-        return at
+        return compiled
 
-    def objective(self, trials: Trials, gradient: bool = True) -> Objective:
-        """The NLL and its gradient, as a function of a point in the unit cube."""
+    def descent(self, trials: Trials) -> Descent:
+        interpreted = interpreted_descent(self.likelihood(trials), self.low, self.span)
+        if not self.compiled:
+            return interpreted
         cells, edges = tape.write_tape(self.layout, trials)
-        n_slopes = len(self.low) if gradient else 0
-        address = self.compiled.address if self.compiled else 0
+        evaluator = native.Evaluator(self.compiled, cells, edges, len(self.low))
 
-        def interpreted(unit: Floats) -> tuple[float, Floats]:
-            nll = partial(self.run, self.interpreted, cells.tolist(), edges)
-            return forward_differences(nll, self.low, self.span, unit, gradient)
+        def compiled(points: Floats, values: Floats, n_done: int) -> None:
+            starts = points.copy()
+            evaluator.descend(points, values, n_done, self.low, self.span)
+            if np.isnan(values).any():  # this retraces its steps, and so raises with the line
+                points[:] = starts
+                interpreted(points, values, n_done)
 
-        def compiled(unit: Floats) -> tuple[float, Floats]:
-            slope = np.empty(n_slopes)
-            value = native.value_and_gradient(
-                address, cells, edges, self.low, self.span, unit, slope
-            )
-            return interpreted(unit) if cells[tape.ERROR] else (value, slope)
-
-        return compiled if self.compiled else interpreted
+        return compiled
 
 
-def forward_differences(
-    nll: Callable[[Floats], float], low: Floats, span: Floats, unit: Floats, gradient: bool
-) -> tuple[float, Floats]:
-    steps = np.where(unit < 0.5, native.STEP, -native.STEP)[: len(unit) * gradient]
-    points = low + span * np.vstack([unit, unit + np.eye(len(steps), len(unit)) * steps[:, None]])
-    values = np.array([nll(point) for point in points])
-    return values[0], (values[1:] - values[0]) / steps
+def _define(code: Any, choose: Callable[[tape.Tape, Any], int]) -> dict[str, Any]:
+    # NumPy imports lazily through its caller's builtins; a model cannot name `__import__`.
+    visible = {name: getattr(builtins, name) for name in (*allowed.BUILTINS, "__import__")}
+    namespace = {
+        "__builtins__": visible,
+        **{"np": np, "math": math, "softmax": given.softmax, "sigmoid": given.sigmoid},
+        **{"_next_trial": tape.next_trial, "_choose": choose, "_see": tape.see},
+        **{"_see_array": tape.see_array, "_see_table": tape.see_table},
+        **{"_int": int, "_float": np.float64, "_shaped": np.ndarray.reshape},
+    }
+    exec(code, namespace)
+    return namespace
+
+
+def interpreted_descent(nll: AtRows, low: Floats, span: Floats) -> Descent:
+    def in_cube(unit: Floats) -> float:
+        return float(nll((low + span * unit)[np.newaxis])[0])
+
+    def descend(points: Floats, values: Floats, n_done: int) -> None:
+        optimiser.descend_all(in_cube, points.reshape(-1), values, n_done, len(low))
+
+    return descend
 
 
 def describe_error(error: Exception, source: str) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     lines = [frame.lineno or 1 for frame in frames if frame.filename == rewrite.FILE_NAME]
-    place = f"line {lines[-1]}, `{source.splitlines()[lines[-1] - 1].strip()}`: " if lines else ""
+    place = rewrite.quote_line(source, lines[-1]) if lines else ""
     return f"{place}{type(error).__name__}: {str(error)[:300]}"

@@ -3,6 +3,7 @@
 import ast
 import math
 from collections.abc import Callable
+from types import CodeType
 from typing import Any
 
 from cogsmith.models import contract
@@ -14,10 +15,10 @@ FILE_NAME = "<model>"
 Instrument = Callable[[ast.FunctionDef], None] | None
 
 
-def rewrite(source: str, layout: Layout, instrument: Instrument = None) -> tuple[Any, list[str]]:
-    """Returns code that defines the model as `_model`, and the names of its helpers.
+def rewrite(source: str, layout: Layout, instrument: Instrument = None) -> ast.Module:
+    """Returns a module that defines the model as `_model`.
 
-    The code calls the harness by names with a leading underscore, which a model cannot write.
+    It calls the harness by names with a leading underscore, which a model cannot write.
     """
     names = list(contract.check(source, layout))
     tree = contract.parse(source)
@@ -30,11 +31,20 @@ def rewrite(source: str, layout: Layout, instrument: Instrument = None) -> tuple
     prologue = [f"{name} = _parameters[{index}]" for index, name in enumerate(names)]
     prologue += [f"_constant_{name} = {_literal(layout.constants[name])}" for name in rewriter.used]
     function.body = [*ast.parse("\n".join(prologue)).body, *function.body]
-    helpers = [n.name for n in tree.body if isinstance(n, ast.FunctionDef) and n is not function]
+    return tree
+
+
+def to_code(tree: ast.Module) -> CodeType:
     try:
-        return compile(ast.fix_missing_locations(tree), FILE_NAME, "exec"), helpers
+        return compile(ast.fix_missing_locations(tree), FILE_NAME, "exec")
     except SyntaxError as error:
         raise contract.ModelError("syntax", f"line {error.lineno}: {error.msg}") from None
+
+
+def quote_line(source: str, number: int) -> str:
+    """How a message about that line begins."""
+    lines = source.splitlines()
+    return f"line {number}, `{lines[number - 1].strip()}`: " if 0 < number <= len(lines) else ""
 
 
 def _expression(text: str) -> Any:
@@ -103,5 +113,5 @@ class _Rewriter(ast.NodeTransformer):
                 f"_see_table(task, {field.offset}, {field.after}, {n_rows}, {room}, {lengths_at})"
             )
         read = f"_see_array(task, {field.offset}, {field.after}, {math.prod(field.shape)})"
-        read += f".reshape({field.shape})" if len(field.shape) > 1 else ""
+        read = f"_shaped({read}, {field.shape})" if len(field.shape) > 1 else read
         return f"{read}.astype(np.int64)" if field.kind == "category" else read

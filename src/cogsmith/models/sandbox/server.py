@@ -1,4 +1,4 @@
-"""Forks a confined child for each job that arrives on standard input. Numba is warmed once.
+"""Forks a confined child for each job that arrives on standard input.
 
 A job is a line of JSON with its size and limits, and then the job. The child reads the job
 itself, so that no participant's trials stay in this process for a later child to inherit.
@@ -10,50 +10,48 @@ import os
 import select
 import signal
 import sys
-import time
 import warnings
 from collections.abc import Callable, Sequence
-from functools import cache
+from importlib import import_module
+from pathlib import Path
 from typing import Any, NoReturn
 
 from cogsmith.models.contract import ModelError
-from cogsmith.models.sandbox import confinement, native
+from cogsmith.models.sandbox import confinement, pulse, supply
 from cogsmith.models.sandbox.jobs import run_job
-from cogsmith.models.sandbox.program import Program
-from cogsmith.tasks.layout import Choice, Field, Layout
+from cogsmith.models.sandbox.watchdog import TICK_SECONDS, Watchdog
 
 MAX_ANSWER_BYTES = 200_000_000
-_WARM_UP = """
-def model(task, rate=(0, 1)):
-    values = np.zeros(2)
-    while task.next_trial():
-        values[task.choose(softmax(rate * values))] += sigmoid(task.seen)
-"""
+# What a kind of job imports, so that its children need not each do so.
+_IMPORTS = {"population": ("scipy.optimize", "scipy.special")}
 
 Work = Callable[[dict[str, Any]], dict[str, Any]]
 
 
-def serve(work: Work = run_job) -> None:
+def serve(work: Work = run_job) -> NoReturn:
     warnings.simplefilter("ignore")
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a job at once, with no traceback
+    gc.set_threshold(100_000)  # importing and compiling make many objects, and free few
     layers = confinement.working_layers()
-    gc.freeze()  # a child's collector would otherwise copy every page that it looks at
     _send(json.dumps([name for name in confinement.LAYERS if name not in layers]).encode())
     with open(0, "rb", buffering=0) as unbuffered:
-        while header := unbuffered.readline():
-            limits = json.loads(header)
-            if limits.pop("compiles"):
-                _warm_up()
-            _send(_supervise(work, layers, **limits))
+        while (line := unbuffered.readline()).endswith(b"\n"):
+            _send(_do(work, layers, **json.loads(line)))
+    os._exit(0)  # there is nothing to tidy, and Python would be slow about it
 
 
-@cache
-def _warm_up() -> None:
-    """It takes seconds, which jobs that only interpret a model are spared."""
-    native.compile_evaluator()
-    layout = Layout(5, (Field("seen", 0, 0, "number"),), (Choice("choice", 1, 2),), {})
-    Program(_WARM_UP, layout).compile()
-    gc.freeze()
+def _do(
+    work: Work, layers: Sequence[str], kind: str, cache: str, key: str | None, **limits: Any
+) -> bytes:
+    """`key` names the model and layout, if the job compiles them."""
+    for name in _IMPORTS.get(kind, ()):
+        import_module(name)
+    if key:
+        supply.prepare(Path(cache), key)
+    gc.freeze()  # a child's collector would otherwise copy every page that it looks at
+    made, _, answer = _supervise(work, layers, **limits).rpartition(b"\n")
+    if key:
+        supply.keep(Path(cache), key, made)
+    return answer
 
 
 def _send(line: bytes) -> None:
@@ -67,6 +65,8 @@ def _send(line: bytes) -> None:
 def _supervise(
     work: Work, layers: Sequence[str], size: int, seconds: float, megabytes: int
 ) -> bytes:
+    """The child's answer, after a line with any code that it compiled."""
+    pulse.shared[pulse.PATIENCE] = 0  # the last child may have been ended in the middle of a trial
     reader, writer = os.pipe()
     child = os.fork()
     if child == 0:
@@ -76,11 +76,14 @@ def _supervise(
     try:
         if not os.read(reader, 1):  # it has not read its job, so the input is out of step
             sys.exit(1)
-        answer, deadline = bytearray(), time.monotonic() + seconds
+        answer = bytearray()
+        watchdog = Watchdog(child, seconds)
         while len(answer) <= MAX_ANSWER_BYTES:
-            ready = select.select([reader, 0], [], [], max(0, deadline - time.monotonic()))[0]
+            ready = select.select([reader, 0], [], [], TICK_SECONDS)[0]
+            if overrun := watchdog.overrun():
+                return _failure("timeout", overrun)
             if not ready:
-                return _failure("timeout", f"it did not finish within {seconds:g} seconds")
+                continue
             if 0 in ready:  # the parent is gone
                 sys.exit()
             if not (chunk := os.read(reader, 1 << 20)):
@@ -107,7 +110,8 @@ def _be_child(
             for name in layers:
                 confinement.LAYERS[name]()
             os.write(writer, b".")
-            pipe.write(_answer(work, job, megabytes))
+            answer = _answer(work, job, megabytes)
+            pipe.write(supply.made() + b"\n" + answer)
     finally:
         os._exit(0)
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from cogsmith.models.sandbox import pulse
 from cogsmith.tasks.layout import CHOSEN, MASK, SCORED, Floats, Layout, Trials
 
 Tape = Any
@@ -58,6 +59,7 @@ def fail(tape: Tape, error: int, detail: float) -> None:
 def next_trial(tape: Tape) -> bool:
     if tape[STEP] == tape[N_CHOICES]:
         tape[ROW] += tape[WIDTH]
+        pulse.beat()
     elif tape[STEP] != BEFORE_BLOCK:
         if tape[STEP] != AFTER_BLOCK:
             fail(tape, TOO_FEW, tape[STEP])
@@ -106,7 +108,8 @@ def choose(tape: Tape, probabilities: Any) -> int:
     if len(probabilities) != n_options:
         fail(tape, WRONG_LENGTH, n_options)
         return 0
-    total = available = 0.0
+    choice = int(tape[at + CHOSEN])
+    total = available = taken = 0.0
     for option in range(len(probabilities)):
         probability = probabilities[option]
         if not 0 <= probability < math.inf:
@@ -114,10 +117,12 @@ def choose(tape: Tape, probabilities: Any) -> int:
             return 0
         total += probability
         available += probability * tape[at + MASK + option]
+        taken += probability * (
+            option == choice
+        )  # an index would be a branch that is hard to guess
     if abs(total - 1) > SUM_TOLERANCE or available == 0:
         fail(tape, WRONG_SUM if abs(total - 1) > SUM_TOLERANCE else NONE_AVAILABLE, total)
         return 0
-    choice = int(tape[at + CHOSEN])
     if tape[BY_RATE]:
         choice = 0  # a model never learns anything of a rate
         for option in range(len(probabilities)):
@@ -127,11 +132,11 @@ def choose(tape: Tape, probabilities: Any) -> int:
             )
     elif tape[at + SCORED]:
         # A running product needs one logarithm in hundreds of choices, not one in each.
-        tape[PRODUCT] *= max(probabilities[choice] / available, PROBABILITY_FLOOR)
+        tape[PRODUCT] *= max(taken / available, PROBABILITY_FLOOR)
         if tape[PRODUCT] < 1e-150:
             tape[LOG_SUM] += math.log(tape[PRODUCT])
             tape[PRODUCT] = 1.0
-    tape[STEP] = step + 1
+    tape[STEP] += 1
     return choice
 
 

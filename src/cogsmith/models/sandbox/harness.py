@@ -1,0 +1,93 @@
+"""The likelihood and the optimiser as machine code.
+
+They take a model as an address, so they are compiled once for all models. Vectors arrive from
+Python as addresses too.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+
+from cogsmith.models.sandbox import loops, machine_code, optimiser, pulse, tape
+from cogsmith.models.sandbox.machine_code import MachineCode
+from cogsmith.tasks.layout import Floats
+
+
+def compile_harness() -> MachineCode:
+    substitutes = {
+        optimiser.value_at: _value_of_model,
+        tape.call: _call_by_address,
+        pulse.beat: loops.Written(write_beat),
+    }
+    text = loops.translate([values_at, find_minima], substitutes)
+    return machine_code.build(machine_code.parse(text), {"values_at", "find_minima"}, unroll=False)
+
+
+def values_at(
+    model: int, cells: int, edges: int, n_edges: int, n: int, points: int, n_points: int, out: int
+) -> int:
+    """The NLL at each row of parameters. Returns how many are NaN."""
+    values = _row(out, 0, n_points)
+    n_failed = 0
+    for row in range(n_points):
+        values[row] = tape.negative_log_likelihood(
+            model, _row(cells, 0, 0), _row(edges, 0, n_edges), _row(points, row, n)
+        )
+        n_failed += math.isnan(values[row])
+    return n_failed
+
+
+def find_minima(
+    model: int,
+    cells: int,
+    edges: int,
+    n_edges: int,
+    n: int,
+    points: int,
+    n_points: int,
+    values: int,
+    n_done: int,
+    low: int,
+    span: int,
+) -> None:
+    person = (_row(cells, 0, 0), _row(edges, 0, n_edges))
+    function = (model, person, _row(low, 0, n), _row(span, 0, n), np.zeros(n))
+    optimiser.descend_all(
+        function, _row(points, 0, n * n_points), _row(values, 0, n_points), n_done, n
+    )
+
+
+def _value_of_model(function: Any, point: Floats) -> float:
+    model, (cells, edges), low, span, parameters = function
+    for i in range(len(point)):
+        parameters[i] = low[i] + span[i] * point[i]
+    return tape.negative_log_likelihood(model, cells, edges, parameters)
+
+
+def _call_by_address(model: int, cells: Floats, parameters: Floats) -> None:
+    if _raises(model, cells, parameters):
+        tape.fail(cells, tape.RAISED, 0.0)
+
+
+def write_beat(builder: Any) -> None:
+    """A call of the function that `pulse.BEAT_IR` defines."""
+    module = builder.module
+    shape = ir.FunctionType(ir.VoidType(), [])
+    builder.call(module.globals.get("beat") or ir.Function(module, shape, "beat"), [])
+
+
+def _write_row(builder: Any, address: Any, row: Any, width: Any) -> Any:
+    first = builder.inttoptr(address, loops.FLOAT.as_pointer())
+    return loops.pack(builder, builder.gep(first, [builder.mul(row, width)]), width)
+
+
+def _write_model_call(builder: Any, address: Any, *vectors: Any) -> Any:
+    pointers = [builder.extract_value(vector, 0) for vector in vectors]
+    shape = ir.FunctionType(ir.IntType(32), [pointer.type for pointer in pointers])
+    return builder.call(builder.inttoptr(address, shape.as_pointer()), pointers)
+
+
+_row: Any = loops.Written(_write_row)  # (address, row, width): that row of the table there
+_raises: Any = loops.Written(_write_model_call)  # (address, cells, parameters): runs the model
