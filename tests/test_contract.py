@@ -149,8 +149,9 @@ def children_of(pid):
 )
 def test_runaway_models_fail_by_name_and_leave_no_process(fit, lines, kind):
     with pytest.raises(ModelError) as caught:
-        fit(in_loop(*lines, GUESS), QUICK.changed(seconds=3, seconds_per_participant=0))
+        fit(in_loop(*lines, GUESS))
     assert caught.value.kind == kind
+    assert kind != "timeout" or "is a loop endless" in caught.value.reason  # not the job's limit
     assert not [child for worker in sandbox._idle for child in children_of(worker.pid)]
     assert fit(in_loop(GUESS)).mean("nll") == pytest.approx(80 * math.log(2))
 
