@@ -1,5 +1,9 @@
 """The hybrid model on all `planning` participants, beside the paper's method."""
 
+import os
+import tempfile
+from statistics import median
+
 import numpy as np
 from scipy.optimize import minimize
 
@@ -10,9 +14,11 @@ from cogsmith.executor import available_cores
 from cogsmith.inference.fitting import Fit, FitSettings, fit_model, starting_points
 from cogsmith.mechanisms.catalog import find_model
 from cogsmith.models.contract import Model, bounds_of
-from cogsmith.models.sandbox.client import stop_workers
+from cogsmith.models.sandbox.client import CACHE_VARIABLE, stop_workers
 from cogsmith.tasks.layout import Floats
 from cogsmith.tasks.task import Task, load_task
+
+_REPEATS = 3
 
 # The same model as an LLM would write it, with a new array in most lines.
 ARRAY_STYLE = """
@@ -64,32 +70,48 @@ def fit_plainly(task: Task, model: Model) -> Floats:
     return np.array(best)
 
 
-def fit_from_cold(task: Task, model: Model, workers: int) -> tuple[Fit, float]:
-    """Includes starting the sandbox and compiling the model."""
-    stop_workers()
-    return timed(
-        lambda: fit_model(model, task.layout, task.participants(), FitSettings(workers=workers))
-    )
+def fit_thrice(task: Task, model: Model, workers: int = 1) -> tuple[Fit, float, float, float]:
+    """Seconds, each in a new sandbox: with no code kept, with the harness, and with the model."""
+
+    def in_new_sandbox(source: str) -> tuple[Fit, float]:
+        stop_workers()
+        settings = FitSettings(workers=workers)
+        return timed(
+            lambda: fit_model(Model(model.name, source), task.layout, task.participants(), settings)
+        )
+
+    with tempfile.TemporaryDirectory() as empty:
+        os.environ[CACHE_VARIABLE] = empty
+        fit, from_nothing = in_new_sandbox(model.source)
+        unseen = model.source + "\n# Code is kept under its source, so this is a new model.\n"
+        return fit, from_nothing, in_new_sandbox(unseen)[1], in_new_sandbox(unseen)[1]
+
+
+def median_seconds(task: Task, model: Model, workers: int = 1) -> tuple[Fit, list[float]]:
+    fits, *seconds = zip(*(fit_thrice(task, model, workers) for _ in range(_REPEATS)), strict=True)
+    return fits[0], [median(column) for column in seconds]
 
 
 def main() -> None:
     fetch_data()
     task = load_task("planning")
-    hybrid, cores = find_model(task, "hybrid"), available_cores()
-    fit, seconds = fit_from_cold(task, hybrid, 1)
-    _, warm = timed(
-        lambda: fit_model(hybrid, task.layout, task.participants(), FitSettings(workers=1))
-    )
-    _, parallel = fit_from_cold(task, hybrid, cores)
-    _, with_arrays = fit_from_cold(task, Model("arrays", ARRAY_STYLE), 1)
-    report("hybrid, 24 participants x 20 starts, one core: seconds", seconds)
+    hybrid = find_model(task, "hybrid")
+    cores = available_cores()
+    task.participants()  # reading the data is timed for neither method
+    fit, (cold, new_model, kept) = median_seconds(task, hybrid)
+    array_fit, (array_cold, array_new, _) = median_seconds(task, Model("arrays", ARRAY_STYLE))
+    _, (parallel, _, _) = median_seconds(task, hybrid, cores)
+    report("hybrid, 24 participants x 20 starts, one core, from cold: seconds", cold)
     optima, baseline = timed(lambda: fit_plainly(task, hybrid))
     report("the paper's method, one core: seconds", baseline)
-    report("times faster, start-up and compilation included", baseline / seconds, at_least=30)
-    report("times faster in a running sandbox, compilation included", baseline / warm)
-    report("times faster when written with arrays, start-up included", baseline / with_arrays)
-    report(f"times faster on {cores} cores, start-up included", baseline / parallel)
-    report("mean best NLL above the paper's method", fit.mean("nll") - optima.mean(), at_most=0.01)
+    report("times faster from cold: a new sandbox, nothing kept", baseline / cold, at_least=100)
+    report("times faster with the harness kept, and a new model", baseline / new_model)
+    report("times faster with the model kept too", baseline / kept)
+    report("times faster when written with arrays, from cold", baseline / array_cold, at_least=50)
+    report("times faster when written with arrays, the harness kept", baseline / array_new)
+    report(f"times faster on {cores} cores, from cold", baseline / parallel)
+    excess = max(fit.mean("nll"), array_fit.mean("nll")) - optima.mean()
+    report("mean best NLL above the paper's method", excess, at_most=0.01)
     finish()
 
 

@@ -13,6 +13,7 @@ from statistics import median
 from benchmarks.measuring import finish, report
 from benchmarks.released import VERSION_1, released_package
 from cogsmith.code_hashes import PACKAGE
+from cogsmith.models.sandbox.client import CACHE_VARIABLE
 
 _TASK = """name: tiny
 data: tiny.csv
@@ -28,7 +29,8 @@ def cpu_seconds(source: Path, folder: Path, model: str = "delta_rule") -> tuple[
     """Of the command and its sandbox, with what it printed."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     command = [sys.executable, "-m", "cogsmith", "fit", "tiny.yaml", model]
-    environment = {**os.environ, "PYTHONPATH": str(source)}
+    # The first fit finds no compiled code, whatever this machine has kept.
+    environment = {**os.environ, "PYTHONPATH": str(source), CACHE_VARIABLE: str(folder / "cache")}
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=True)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
