@@ -5,7 +5,7 @@ stages:
     cmd: cogsmith stage validate
     deps: [data]
     params: [code.yaml: [validate]]
-    outs: [outputs/validated.txt, outputs/choice/.keep, outputs/gecco/.keep, outputs/rate_searches/.keep, outputs/rates/.keep, outputs/controls/.keep]
+    outs: [outputs/validated.txt, outputs/choice/.keep, outputs/gecco/.keep, outputs/rate_searches/.keep, outputs/rates/.keep, outputs/controls/.keep, outputs/populations/.keep]
   prepare:
     foreach: ${choice_datasets}
     do:
@@ -99,6 +99,18 @@ stages:
     deps: ['outputs/gecco/searches/${item.task}-${item.llm}/search.json', 'outputs/tasks/${item.task}-task.json', 'outputs/prepared/${item.task}.parquet', 'outputs/tasks/${item.task}-rivals.json']
     params: [recovery, fitting, code.yaml: [recover]]
     outs: ['outputs/gecco/recovery/${item.task}-${item.llm}.json']
+  population:
+    matrix: {task: '${tasks}', llm: '${proposers}'}
+    cmd: cogsmith stage population ${item.task} ${item.llm}
+    deps: ['outputs/gecco/verdicts/${item.task}-${item.llm}', 'outputs/tasks/${item.task}-task.json', 'outputs/prepared/${item.task}.parquet', data, tasks]
+    params: [analysis, recovery, fitting, code.yaml: [population]]
+    outs: ['outputs/populations/${item.task}-${item.llm}']
+  population_checks:
+    matrix: {task: '${tasks}', llm: '${proposers}'}
+    cmd: cogsmith stage population_checks ${item.task} ${item.llm}
+    deps: ['outputs/populations/${item.task}-${item.llm}', 'outputs/tasks/${item.task}-task.json', 'outputs/prepared/${item.task}.parquet', data, tasks]
+    params: [analysis, recovery, fitting, code.yaml: [population_checks]]
+    outs: ['outputs/populations/${item.task}-${item.llm}-checks.json']
   reference:
     foreach: ${rates.datasets}
     do:
@@ -169,6 +181,11 @@ stages:
     params: [profile, tasks, proposers, code.yaml: [gecco_report]]
     outs: [outputs/report/gecco]
     metrics: [outputs/gecco_metrics.json]
+  population_report:
+    cmd: cogsmith stage population_report
+    deps: [outputs/populations, data, tasks]
+    params: [profile, tasks, proposers, analysis, recovery, fitting, code.yaml: [population_report]]
+    outs: [outputs/report/population]
   rates_report:
     cmd: cogsmith stage rates_report
     deps: [outputs/rates]
