@@ -2,7 +2,8 @@
 
 import os
 import tempfile
-from statistics import median
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
@@ -15,10 +16,10 @@ from cogsmith.inference.fitting import Fit, FitSettings, fit_model, starting_poi
 from cogsmith.mechanisms.catalog import find_model
 from cogsmith.models.contract import Model, bounds_of
 from cogsmith.models.sandbox.client import CACHE_VARIABLE, stop_workers
-from cogsmith.tasks.layout import Floats
+from cogsmith.tasks.layout import Floats, Trials
 from cogsmith.tasks.task import Task, load_task
 
-_REPEATS = 3
+_ROUNDS = 6
 
 # The same model as an LLM would write it, with a new array in most lines.
 ARRAY_STYLE = """
@@ -53,14 +54,14 @@ def plain_nll(parameters: Floats, trials: list[list[int]]) -> float:
     return nll
 
 
-def fit_plainly(task: Task, model: Model) -> Floats:
+def fit_plainly(task: Task, model: Model, people: Sequence[Trials]) -> Floats:
     bounds = bounds_of(model.source)
     low, high = np.transpose([*bounds.values()])
     columns = [
         task.layout.field(name).offset for name in ("choice_1", "state", "choice_2", "reward")
     ]
     best = []
-    for person in progress("the paper's method", task.participants()):
+    for person in people:
         trials = person.rows[:, columns].astype(int).tolist()
         starts = low + (high - low) * starting_points(bounds, person.id, FitSettings())
         fits = [
@@ -87,22 +88,25 @@ def fit_thrice(task: Task, model: Model, workers: int = 1) -> tuple[Fit, float, 
         return fit, from_nothing, in_new_sandbox(unseen)[1], in_new_sandbox(unseen)[1]
 
 
-def median_seconds(task: Task, model: Model, workers: int = 1) -> tuple[Fit, list[float]]:
-    fits, *seconds = zip(*(fit_thrice(task, model, workers) for _ in range(_REPEATS)), strict=True)
-    return fits[0], [median(column) for column in seconds]
-
-
 def main() -> None:
     fetch_data()
     task = load_task("planning")
     hybrid = find_model(task, "hybrid")
     cores = available_cores()
-    task.participants()  # reading the data is timed for neither method
-    fit, (cold, new_model, kept) = median_seconds(task, hybrid)
-    array_fit, (array_cold, array_new, _) = median_seconds(task, Model("arrays", ARRAY_STYLE))
-    _, (parallel, _, _) = median_seconds(task, hybrid, cores)
+    people = task.participants()  # reading the data is timed for neither method
+    rounds = []
+    optima: list[float] = []
+    baseline = 0.0
+    # The methods take turns, since a shared machine's speed can halve from one minute to the next.
+    for first in progress("timing", range(_ROUNDS)):
+        fit, *plain = fit_thrice(task, hybrid)
+        array_fit, *arrays = fit_thrice(task, Model("arrays", ARRAY_STYLE))
+        rounds.append([*plain, *arrays[:2], fit_thrice(task, hybrid, cores)[1]])
+        found, seconds = timed(partial(fit_plainly, task, hybrid, people[first::_ROUNDS]))
+        optima.extend(found)
+        baseline += seconds
+    cold, new_model, kept, array_cold, array_new, parallel = np.mean(rounds, axis=0)
     report("hybrid, 24 participants x 20 starts, one core, from cold: seconds", cold)
-    optima, baseline = timed(lambda: fit_plainly(task, hybrid))
     report("the paper's method, one core: seconds", baseline)
     report("times faster from cold: a new sandbox, nothing kept", baseline / cold, at_least=100)
     report("times faster with the harness kept, and a new model", baseline / new_model)
@@ -110,7 +114,7 @@ def main() -> None:
     report("times faster when written with arrays, from cold", baseline / array_cold, at_least=50)
     report("times faster when written with arrays, the harness kept", baseline / array_new)
     report(f"times faster on {cores} cores, from cold", baseline / parallel)
-    excess = max(fit.mean("nll"), array_fit.mean("nll")) - optima.mean()
+    excess = max(fit.mean("nll"), array_fit.mean("nll")) - float(np.mean(optima))
     report("mean best NLL above the paper's method", excess, at_most=0.01)
     finish()
 

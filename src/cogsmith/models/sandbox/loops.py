@@ -48,6 +48,17 @@ def translate(entries: list[Any], substitutes: Substitutes) -> str:
     return str(module)
 
 
+def inline(builder: Any, function: Any, given: list[Any], substitutes: Substitutes) -> Any:
+    """Writes a call in another compiler's module, which gets its own copy of the function."""
+    before = set(builder.module.globals)
+    defined = _define(builder.module, function, given, {**_BUILT_IN, **substitutes})
+    for added in builder.module.functions:
+        if added.name not in before and not added.is_declaration:
+            added.linkage = "internal"
+            added.attributes.add("alwaysinline")
+    return builder.call(defined, given)
+
+
 def _define(module: Any, function: Any, given: list[Any], substitutes: Substitutes) -> Any:
     """An argument has its annotated type if that is a number's, or else that of the first given."""
     if function.__name__ not in module.globals:
@@ -276,6 +287,7 @@ _BUILT_IN = {
     abs: _intrinsic("llvm.fabs"),
     bool: Written(lambda builder, x: _convert(builder, x, BOOL)),
     float: Written(lambda builder, x: _convert(builder, x, FLOAT)),
+    int: Written(lambda builder, x: builder.fptosi(x, INT)),
     len: Written(lambda builder, vector: builder.extract_value(vector, 1)),
     max: Written(_larger),
     math.isnan: Written(lambda builder, x: _compare(builder, "!=", x, x)),

@@ -1,4 +1,4 @@
-"""Compiles a model, with the tape's functions and those that it is given."""
+"""Compiles a model, with the functions that it is given."""
 
 import ast
 import copy
@@ -11,25 +11,20 @@ import numba
 import numpy as np
 from numba import types
 from numba.core import ir
-from numba.extending import intrinsic, overload, register_jitable
+from numba.extending import overload, register_jitable
 
-from cogsmith.models.sandbox import compiler, everyday, given, machine_code, pulse, tape
-from cogsmith.models.sandbox.harness import write_beat
+from cogsmith.models.sandbox import compiler, everyday, given, machine_code, tape
 from cogsmith.models.sandbox.machine_code import MachineCode
+from cogsmith.models.sandbox.numba_tape import OPTIONS, POINTER
 from cogsmith.models.sandbox.refusals import Truncation, explain
 from cogsmith.models.sandbox.simplify import begin_with_floats, simplify
 
 Define = Callable[[ast.Module], dict[str, Any]]  # runs a module, and gives its namespace
 
-_POINTER = types.CPointer(types.float64)
-_MODEL = types.void(_POINTER, _POINTER)
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_MODEL = types.void(POINTER, POINTER)
 
-for _function in (
-    *(tape.fail, tape.next_trial, tape.see, tape.see_array, tape.see_table, tape.choose),
-    given.sigmoid,
-):
-    register_jitable(**_OPTIONS, forceinline=True)(_function)
+for _function in (tape.see_array, tape.see_table, given.sigmoid):
+    register_jitable(**OPTIONS)(_function)
 
 
 def compile_model(
@@ -94,20 +89,7 @@ def warm_up() -> None:
     compiler.translate(typical, _MODEL, boundscheck=True)
 
 
-@overload(pulse.beat, jit_options=_OPTIONS)
-def _beat() -> Any:
-    return lambda: _count_beat()
-
-
-@intrinsic
-def _count_beat(typing_context: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        write_beat(builder)
-
-    return types.void(), generate
-
-
-@overload(given.softmax, jit_options={**_OPTIONS, "forceinline": True})
+@overload(given.softmax, jit_options=OPTIONS)
 def _softmax(values: Any) -> Any:
     if (
         not isinstance(getattr(values, "dtype", None), types.Number)

@@ -64,16 +64,18 @@ def next_trial(tape: Tape) -> bool:
         if tape[STEP] != AFTER_BLOCK:
             fail(tape, TOO_FEW, tape[STEP])
         return False
-    tape[STEP] = 0 if tape[ROW] < tape[END] else AFTER_BLOCK
-    return bool(tape[STEP] == 0)
+    if tape[ROW] >= tape[END]:
+        tape[STEP] = AFTER_BLOCK
+        return False
+    tape[STEP] = 0
+    return True
 
 
 def see(tape: Tape, offset: int, after: int) -> float:
     if tape[STEP] < after:
         fail(tape, TOO_EARLY, offset)
         return 0.0
-    value: float = tape[int(tape[ROW]) + offset]
-    return value
+    return float(tape[int(tape[ROW]) + offset])
 
 
 def see_array(tape: Tape, offset: int, after: int, size: int) -> Floats:
@@ -109,19 +111,21 @@ def choose(tape: Tape, probabilities: Any) -> int:
         fail(tape, WRONG_LENGTH, n_options)
         return 0
     choice = int(tape[at + CHOSEN])
-    total = available = taken = 0.0
+    total = 0.0
+    available = 0.0
+    taken = 0.0
     for option in range(len(probabilities)):
         probability = probabilities[option]
-        if not 0 <= probability < math.inf:
+        if not probability >= 0:
             fail(tape, NOT_PROBABILITY, probability)
             return 0
         total += probability
         available += probability * tape[at + MASK + option]
-        taken += probability * (
-            option == choice
-        )  # an index would be a branch that is hard to guess
+        # An index would be a branch that is hard to guess.
+        taken += probability * (option == choice)
     if abs(total - 1) > SUM_TOLERANCE or available == 0:
-        fail(tape, WRONG_SUM if abs(total - 1) > SUM_TOLERANCE else NONE_AVAILABLE, total)
+        error = WRONG_SUM if abs(total - 1) > SUM_TOLERANCE else NONE_AVAILABLE
+        fail(tape, NOT_PROBABILITY if total == math.inf else error, total)
         return 0
     if tape[BY_RATE]:
         choice = 0  # a model never learns anything of a rate

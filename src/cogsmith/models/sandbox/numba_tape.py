@@ -1,0 +1,84 @@
+"""Lets a model that Numba compiles call the tape's functions, which `loops` translates.
+
+Numba would spend longer on them than on the model.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, overload, type_callable
+
+from cogsmith.models.sandbox import loops, pulse, tape
+from cogsmith.models.sandbox.harness import write_beat
+
+POINTER = types.CPointer(types.float64)
+OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": True}
+
+_VECTOR = types.Array(types.float64, 1, "C")
+
+
+def _call(builder: Any, function: Any, cells: Any, *others: Any) -> Any:
+    given = [loops.pack(builder, cells, loops.INT(0)), *others]
+    return loops.inline(builder, function, given, {pulse.beat: loops.Written(write_beat)})
+
+
+@type_callable(tape.next_trial)
+def _type_next_trial(context: Any) -> Any:
+    return lambda cells: types.boolean
+
+
+@lower_builtin(tape.next_trial, POINTER)
+def _next_trial(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return _call(builder, tape.next_trial, *arguments)
+
+
+@type_callable(tape.see)
+def _type_see(context: Any) -> Any:
+    return lambda cells, offset, after: types.float64
+
+
+@lower_builtin(tape.see, POINTER, types.int64, types.int64)
+def _see(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return _call(builder, tape.see, *arguments)
+
+
+def _is_direct(probabilities: Any) -> bool:
+    if isinstance(probabilities, types.BaseTuple):
+        return all(isinstance(x, types.Float | types.Integer) for x in probabilities)
+    return bool(probabilities == _VECTOR)
+
+
+@type_callable(tape.choose)
+def _type_choose(context: Any) -> Any:
+    return lambda cells, probabilities: types.int64 if _is_direct(probabilities) else None
+
+
+@lower_builtin(tape.choose, POINTER, types.BaseTuple)
+def _choose_from_tuple(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    kinds = signature.args[1]
+    values = cgutils.alloca_once(builder, loops.FLOAT, len(kinds))
+    for index, kind in enumerate(kinds):
+        value = builder.extract_value(arguments[1], index)
+        place = builder.gep(values, [loops.INT(index)])
+        builder.store(context.cast(builder, value, kind, types.float64), place)
+    vector = loops.pack(builder, values, loops.INT(len(kinds)))
+    return _call(builder, tape.choose, arguments[0], vector)
+
+
+@lower_builtin(tape.choose, POINTER, _VECTOR)
+def _choose_from_array(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(_VECTOR)(context, builder, arguments[1])
+    return _call(builder, tape.choose, arguments[0], loops.pack(builder, array.data, array.nitems))
+
+
+@overload(tape.choose, jit_options=OPTIONS)
+def _choose_from_copy(cells: Any, probabilities: Any) -> Any:
+    def copying(cells: Any, probabilities: Any) -> int:
+        values = np.empty(len(probabilities))
+        for option in range(len(values)):
+            values[option] = probabilities[option]
+        return tape.choose(cells, values)
+
+    return None if _is_direct(probabilities) else copying
