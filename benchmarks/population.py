@@ -1,6 +1,7 @@
 """A population fit, beside cogsmith 0.3.0's fit of each person, and with ten times the people."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,7 +21,6 @@ from cogsmith.tasks.layout import Trials
 from cogsmith.tasks.task import load_task
 
 _ROUNDS = 3
-_CASES = {"planning": "hybrid", "examples/zorowitz23.yaml": "examples/two_rates.py"}
 _PROGRAM = """
 import sys, time
 from cogsmith.inference.fitting import FitSettings, fit_model
@@ -68,7 +68,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         if not (old := released_package(BEFORE_POPULATIONS, Path(scratch))):
             sys.exit(f"This benchmark needs the commit {BEFORE_POPULATIONS}, from a full clone.")
-        for case in _CASES.items():
+        examples = shutil.copytree("examples", Path(scratch, "examples"))
+        fetch_data(Path(scratch, "data"), "zorowitz23")
+        tutorial = (str(examples / "zorowitz23.yaml"), str(examples / "two_rates.py"))
+        for case in [("planning", "hybrid"), tutorial]:
             then = now = 0.0
             for _ in range(_ROUNDS):
                 then += seconds_from_cold(old, _SEPARATELY, case) / _ROUNDS

@@ -70,9 +70,14 @@ def ui(port: int = 5000) -> None:
     serve_ui(port)
 
 
-def fetch(folder: Annotated[Path, Option(help="Where the files go.")] = Path("data")) -> None:
+def fetch(
+    folder: Annotated[Path, Option(help="Where the files go.")] = Path("data"),
+    example: Annotated[
+        str | None, Option(metavar="NAME", help="Only this study of examples/.")
+    ] = None,
+) -> None:
     """Download and verify the human data, from COGSMITH_DATA_MIRROR if that is set."""
-    show(f"Added {len(cogsmith.fetch_data(folder))} files to {folder}.")
+    show(f"Added {len(cogsmith.fetch_data(folder, example))} files to {folder}.")
 
 
 def audit(

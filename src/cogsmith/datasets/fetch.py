@@ -10,7 +10,7 @@ import pooch
 import requests
 
 from cogsmith.console import progress, say
-from cogsmith.datasets.sources import DATA_FOLDER, Source, manifest
+from cogsmith.datasets.sources import DATA_FOLDER, Source, example_sources, manifest
 from cogsmith.errors import CogsmithError
 
 MIRROR_VARIABLE = "COGSMITH_DATA_MIRROR"
@@ -21,9 +21,13 @@ class DataUnavailable(CogsmithError):
     """The source cannot be reached, or lacks a file. A corrupt file is a plain error instead."""
 
 
-def fetch_data(folder: str | Path = DATA_FOLDER) -> list[Path]:
-    """Adds the files that are missing and returns them. A file that is there is never touched."""
-    folder, sources = Path(folder), manifest()
+def fetch_data(folder: str | Path = DATA_FOLDER, example: str | None = None) -> list[Path]:
+    """Adds the files that are missing and returns them. A file that is there is never touched.
+
+    With `example`, they are the files of that study in examples/, and no others.
+    """
+    folder = Path(folder)
+    sources = example_sources(example) if example else manifest()
     missing = [source for source in sources if not (folder / source.path).exists()]
     for source in sources:
         if source not in missing and not source.is_in(folder):

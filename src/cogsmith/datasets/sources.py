@@ -43,6 +43,17 @@ def manifest() -> list[Source]:
         return [Source(row["path"], row["sha256"], row["url"]) for row in csv.DictReader(file)]
 
 
+def example_sources(name: str) -> list[Source]:
+    """The raw files that a task file in examples/ reads."""
+    listed = pd.read_csv(Path(__file__).with_name("examples.csv"))
+    studies = listed["path"].str.partition("/")[0]
+    if name not in set(studies):
+        raise CogsmithError(
+            f"There is no example {name!r}; there are {', '.join(studies.unique())}."
+        )
+    return [Source(x.path, x.sha256, x.url) for x in listed[studies == name].itertuples()]
+
+
 def folder_name(dataset: str) -> str:
     if dataset not in readers.TIDIERS:
         raise CogsmithError(
