@@ -6,7 +6,7 @@ import sys
 
 from cogsmith.executor import ONE_THREAD
 
-NAMES = ("starting", "fitting", "scaling", "population", "pretraining", "decoding")
+NAMES = ("starting", "fitting", "scaling", "population", "calibration", "pretraining", "decoding")
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"There is no benchmark {unknown.pop()!r}; there are {', '.join(NAMES)}.")

@@ -26,7 +26,8 @@ def report(
     target = ""
     if at_least is not None or at_most is not None:
         met = (at_least is None or value >= at_least) and (at_most is None or value <= at_most)
-        limit = f">= {at_least}" if at_most is None else f"<= {at_most}"
+        ends = {">=": at_least, "<=": at_most}
+        limit = " and ".join(f"{sign} {end:g}" for sign, end in ends.items() if end is not None)
         target = f"  target {limit}: {'met' if met else 'MISSED'}"
         _missed.extend([] if met else [name])
     print(f"{name:<68}{value:>10.2f}{target}", flush=True)

@@ -248,6 +248,11 @@ def test_one_participant():
 def test_drug_conditions():
     both, active = (dict(x[:2] for x in coded(load_task(f"{n}.yaml"))) for n in ("task", "kept"))
     assert (len(both), {name: both[f"{name}/active"] for name in active}) == (6, active)
+    [apart] = cogsmith.fit("task.yaml", "delta_rule")
+    [joint] = cogsmith.fit("task.yaml", "delta_rule", by="drug")
+    assert len(joint.participants) == 3
+    assert joint.mean("nll") == pytest.approx(2 * apart.mean("nll"), abs=0.01)
+    assert {row["term"] for row in joint.population.effects} == {"drug: active - placebo"}
 
 
 def test_eprime_type_rows():
