@@ -173,7 +173,9 @@ def test_recovery_draws_from_the_fitted_population():
 
 def test_the_page_says_what_ran_and_keeps_names_as_text(learners):
     learners.people.assign(group=["<b>$x$</b>", "control"] * 6).to_csv("people.csv", index=False)
-    Path("biased.py").write_text(MODEL.replace("(0, 10)", "(0, 10), bias=(-1, 1)").replace("]))", "]) + bias)"))
+    Path("biased.py").write_text(
+        MODEL.replace("(0, 10)", "(0, 10), bias=(-1, 1)").replace("]))", "]) + bias)")
+    )
     options = {"covariates": "group", "by": "session", "shared": "bias", "starts": 2}
     cogsmith.fit("task.yaml", "learner.py", "biased.py", report="page.html", **options)
     page = Path("page.html").read_text()
@@ -200,6 +202,8 @@ def test_the_tutorial_runs_as_written_and_agrees_with_the_authors(human_data, br
         assert both[f"{name}_x"].corr(both[f"{name}_y"]) >= 0.9
     page = browser.new_page()
     page.goto(Path("tutorial/report.html").absolute().as_uri())
-    rows = [x for x in page.locator("tr").all_inner_texts() if re.match(r"two_rates\s+beta\s+7d", x)]
+    rows = [
+        x for x in page.locator("tr").all_inner_texts() if re.match(r"two_rates\s+beta\s+7d", x)
+    ]
     assert [re.search(r"n = \d+", row)[0] for row in rows] == ["n = 301", "n = 386"]
     assert page.evaluate("[...document.images].filter(x => x.naturalWidth).length") >= 4

@@ -35,6 +35,13 @@ def test_fetches_from_the_pinned_urls_or_a_mirror(origin, monkeypatch, mirror):
     assert fetch_data() == []
 
 
+def test_an_example_is_fetched_alone_and_by_its_name(origin, monkeypatch):
+    with pytest.raises(CogsmithError, match="zorowitz23"):
+        fetch_data(example="zorowitz")
+    monkeypatch.setattr(fetch, "example_sources", lambda _: fetch.manifest()[:1])
+    assert fetch_data(example="one") == [Path("data/one/a.csv")]
+
+
 def test_a_corrupt_file_adds_nothing(origin):
     Path("origin/two/b c.csv").write_text("y\n3\n")
     with pytest.raises(CogsmithError, match=r"b c\.csv is corrupt") as caught:

@@ -34,13 +34,17 @@ def test_a_new_person_is_scored_under_a_population_that_never_saw_them():
     task, request = opened(learners)
     [fit] = cogsmith.fit("task.yaml", "learner.py", hold_out="people", starts=3)
     folds = held_out.folds_of(cohort_of(task, task.participants()), 0)
-    assert sorted(name for _, held in folds for name in held.ids) == sorted(folds[0][0].ids + folds[0][1].ids)
+    assert sorted(name for _, held in folds for name in held.ids) == sorted(
+        folds[0][0].ids + folds[0][1].ids
+    )
     expected = np.zeros(10)
     for fitted, held in folds:
         assert not set(fitted.ids) & set(held.ids)
         population = population_of(request, fitted)
         for index in np.array(held.ids, int) - 1:
-            expected[index] = log_evidence(learners.choices[index], learners.rewards[index], *population)
+            expected[index] = log_evidence(
+                learners.choices[index], learners.rewards[index], *population
+            )
     assert fit.values("log_new_person") == pytest.approx(expected, abs=0.1)
     assert fit.per_choice("new_person") == pytest.approx(np.exp(expected.sum() / 600), abs=3e-4)
     assert fit.values("log_new_person").sum() < fit.values("log_evidence").sum() - 1
@@ -52,7 +56,8 @@ def test_held_out_blocks_are_scored_given_the_others():
     task, request = opened(fitted)
     population = population_of(request, plain_cohort(task.participants()))
     expected = [
-        log_evidence(choices, rewards, *population) - log_evidence(choices[:2], rewards[:2], *population)
+        log_evidence(choices, rewards, *population)
+        - log_evidence(choices[:2], rewards[:2], *population)
         for choices, rewards in zip(learners.choices, learners.rewards, strict=True)
     ]
     [fit] = cogsmith.fit(*learners.save(Path()), hold_out="blocks", starts=3)

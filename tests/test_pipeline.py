@@ -151,9 +151,11 @@ def test_without_human_data_the_whole_pipeline_runs_on_simulated_data(serve):
         "search@learning_full-smollm2",
         "compare@learning_full-smollm2",
         "recover@learning_full-smollm2",
+        "population@learning_full-smollm2",
+        "population_checks@learning_full-smollm2",
         "rate_search@simulated_gambles-regret-smollm2",
         "rate_compare@simulated_gambles-smollm2",
-        *("gecco_report", "rates_report", "controls_report", "report"),
+        *("gecco_report", "population_report", "rates_report", "controls_report", "report"),
     }
     assert whole.stdout.endswith("on simulated data, and say nothing about people.\n")
     assert (home / "data.dvc").read_text() == untouched
@@ -210,6 +212,10 @@ def check_mlflow(home, study):
     assert search.data.metrics["valid_after_repair"] == 1
     kept = {artifact.path for artifact in mlflow.MlflowClient().list_artifacts(search.info.run_id)}
     assert kept >= {"replies", "candidates", "search.json", "winner.py"}
+    exported = pd.read_csv(study / "outputs/populations/learning_full-smollm2/population.csv")
+    logged = runs["population of learning_full, smollm2 (simulated)"].data.metrics
+    for row in exported.itertuples():
+        assert logged[f"{row.model}/{row.parameter}/mean"] == pytest.approx(row.mean, rel=1e-4)
     digests = {
         x.dataset.name: x.dataset.digest
         for x in mlflow.get_run(search.info.run_id).inputs.dataset_inputs

@@ -150,7 +150,9 @@ def test_em_finds_the_closed_form_of_a_normal_hierarchy():
     solution = em.solve(sample := normal_people(centres), Shape(1, 1, 1, 0))
     [[mean]], [spread] = solution.prior.coefficients, solution.prior.spreads
     assert solution.converged
-    assert (mean, spread) == pytest.approx((centres.mean(), (centres.var() - 0.25) ** 0.5), abs=0.02)
+    assert (mean, spread) == pytest.approx(
+        (centres.mean(), (centres.var() - 0.25) ** 0.5), abs=0.02
+    )
     assert solution.covariance[0, 0] == pytest.approx(centres.var() / 200, rel=0.05)
     found = [x.log_evidence for x in em.posteriors(sample, solution, 0)]
     assert found == pytest.approx(stats.norm.logpdf(centres, mean, np.hypot(spread, 0.5)), abs=0.05)
@@ -171,7 +173,9 @@ def test_the_gradient_of_the_evidence_matches_finite_differences():
     shape = Shape(2, 3, 2, 2)
     start = even_prior(shape, np.array([0.2, -0.1]))
     design = np.column_stack([np.ones(5), rng.normal(size=5)])
-    people = [lambda x, s, c=c: -((x - c) ** 2).sum(1) - (x[:, 0] - s @ [1, 2]) ** 2 for c in range(5)]
+    people = [
+        lambda x, s, c=c: -((x - c) ** 2).sum(1) - (x[:, 0] - s @ [1, 2]) ** 2 for c in range(5)
+    ]
     normal = laplace.Normal(np.zeros(6), np.eye(6))
     draws = [sampling.draw(x, design[i], start, normal, 200, [i]) for i, x in enumerate(people)]
     pool = pool_of(people, draws, start)

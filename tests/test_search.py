@@ -137,6 +137,26 @@ def test_test_participants_cannot_change_a_search(discover):
     assert prompts[0].count("reward ") == 80 + 2
 
 
+@pytest.mark.parametrize("metric", ["evidence", "new_person"])
+def test_a_search_can_go_by_a_score_of_the_population(bandit, discover, metric):
+    found, prompts = discover(STICKY, BIASED, iterations=2, metric=metric)
+    options = {"split": "validation", "starts": 2, "hold_out": "people"}
+    [alone] = cogsmith.fit(bandit, "found/winner.py", **options)
+    assert (found.winner.model.source, found.winner.mean(metric)) == (STICKY, alone.mean(metric))
+    assert f"score {alone.mean(metric):.1f} (lower is better)" in prompts[1]
+    assert cogsmith.load_search("found") == found
+    tested = cogsmith.score_on_test(bandit, "found")
+    assert tested.loc[tested[metric].idxmin(), "model"] == "winner"
+
+
+def test_an_endless_loop_is_a_failure_that_is_not_kept(discover):
+    endless = BIASED + "        while bias >= 0:\n            bias += 0\n"
+    found, _ = discover(endless, STICKY, candidates=2, repairs=0)
+    assert [candidate.failure for candidate in found.candidates] == ["timeout", None]
+    kept = [json.loads(path.read_text()) for path in Path(".cogsmith").glob("*/fits/*")]
+    assert ["participants" in record for record in kept] == [True, True]  # with the template
+
+
 def test_a_barren_iteration_is_rerun_and_a_cut_reply_gets_no_score(discover):
     found, _ = discover("No idea.", completion(BIASED, "length"), STICKY, reruns=2, repairs=0)
     assert [candidate.failure for candidate in found.candidates] == ["empty", "truncated", None]

@@ -228,6 +228,7 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(
     wait_for(lambda: executor.capacity() == 2)
     with executor._connect(address) as client, ThreadPoolExecutor() as pool:
         assert cogsmith.fit(bandit, "template", starts=2) == local_fit
+        assert cogsmith.fit(bandit, "template", hold_out="people") == local_population
         sweeping = pool.submit(cogsmith.sweep)
         wait_for(lambda: all(client.processing().values()))
         os.killpg(workers[0].pid, 9)
