@@ -193,7 +193,8 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(
         }
 
     local_fit = cogsmith.fit(bandit, "template", starts=2, workers=1)
-    shutil.rmtree(".cogsmith/fitted")  # so that the cluster has to compute it
+    local_population = cogsmith.fit(bandit, "template", hold_out="people")
+    shutil.rmtree(".cogsmith/fitted")  # so that the cluster has to compute them
     with monkeypatch.context() as patch:
         patch.setattr(cells, "compute", lambda _, work, job: work(job))
         patch.setattr(cells, "capacity", lambda: 1)
