@@ -129,7 +129,7 @@ def test_a_covariate_that_would_mislead_is_refused(learners, column, message):
         ("--fix rate=0.3 --shared rate", "both shared and fixed"),
         ("--hold-out trials", "--hold-out takes"),
         ("--report page.pdf", "ends in .html"),
-        ("--covariate score --sensitivity group", "group"),
+        ("--covariate score --sensitivity group", "a column of `include`"),
         ("--json --csv", "either"),
     ],
 )
@@ -183,7 +183,7 @@ def test_the_page_says_what_ran_and_keeps_names_as_text(learners):
         assert f">{heading}</h" in page
     for fact in ("960 choices of 12 participants", "shared one value of bias", "with 2 starts"):
         assert fact in page
-    assert ("<b>$x$" in page, "&lt;b&gt;$x$" in page, "GRU" in page) == (False, True, False)
+    assert ("<b>$x$" in page, "&lt;b&gt;$x$" in page, "small GRU" in page) == (False, True, False)
 
 
 @pytest.mark.slow

@@ -103,7 +103,16 @@ def test_reading_in_windows_scores_each_choice_once(bandit):
 
 def test_recovery_tells_a_learner_from_a_repeater(bandit, run):
     code, out, _ = run(
-        "recover", bandit, "learner.py", "repeat", "--participants", 32, "--starts", 3
+        "recover",
+        bandit,
+        "learner.py",
+        "repeat",
+        "--participants",
+        32,
+        "--starts",
+        3,
+        "--draw",
+        "uniform",
     )
     confusion = pd.read_csv("outputs/recovery/bandit/confusion.csv", index_col=0)
     assert (code, (np.diag(confusion) > 0.6).all()) == (0, True)

@@ -72,7 +72,7 @@ def test_the_test_stage_freezes_the_population_of_everyone_else():
     learners = simulate_learners(3, 24, 60)
     task, request = opened(learners)
     settings = ComparisonSettings(held_out_trials=False, simulations=1)
-    verdict = judge(task, request.model, "bic", request.settings, settings)
+    verdict = judge(task, request.model, "bic", settings, request.settings)
     tested = [person.id for person in task.participants("test")]
     others = [person for person in task.participants() if person.id not in tested]
     population = population_of(request, plain_cohort(others))

@@ -161,7 +161,7 @@ def test_em_finds_the_closed_form_of_a_normal_hierarchy():
 def test_unfinished_em_and_poor_sampling_are_said(monkeypatch):
     monkeypatch.setattr(em, "MOST_ROUNDS", 1)
     solution = em.solve(sample := normal_people([0.0, 1.0, 2.0]), Shape(1, 1, 1, 0))
-    spiky = replace(sample, people=[lambda x, _: 3000 * np.cos(999 * x[:, 0] ** 2)] * 3)
+    spiky = replace(sample, people=[lambda x, _: -3000 * abs(np.sin(999 * x[:, 0]))] * 3)
     errors = [error for _, error in em.evidence_under(spiky, solution.prior)]
     unfinished, poor = doubts(solution.converged, errors)
     assert ("has not converged" in unfinished, "sampling is poor" in poor) == (True, True)

@@ -9,7 +9,7 @@ from conftest import copy_of_package, edit, tool
 from cogsmith.pipeline.stamps import stage_stamps
 
 SEARCHES = {"search", "rate_search", "vary_search", "generate"}
-SECTIONS = {"choice_report", "gecco_report", "rates_report", "controls_report"}
+SECTIONS = {"population_report", "choice_report", "gecco_report", "rates_report", "controls_report"}
 
 
 @pytest.fixture
@@ -60,9 +60,10 @@ def test_a_change_reruns_just_the_stages_that_it_reaches(package, file, old, new
 @pytest.mark.parametrize(
     ("file", "old", "new"),
     [
-        ("jobs.py", "maxiter=500", "maxiter=5"),  # reached through another process
-        ("native.py", "tape.RAISED, 0.0", "tape.RAISED, 1.0"),  # through Numba's registry
-        ("given.py", "1.0 if gap == 0", "2.0 if gap == 0"),
+        ("multistart.py", "ROUNDS = 3", "ROUNDS = 4"),  # reached through another process
+        ("optimiser.py", "weight = 1 + scale", "weight = 2 + scale"),
+        ("harness.py", "tape.RAISED, 0.0", "tape.RAISED, 1.0"),
+        ("numba_model.py", "1.0 if gap == 0", "2.0 if gap == 0"),  # through Numba's registry
     ],
 )
 def test_code_that_only_the_sandbox_runs_counts_for_whatever_fits(package, file, old, new):

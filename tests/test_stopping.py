@@ -38,7 +38,7 @@ def run():
     client.stop_workers()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(client, "SERVER", ["-c", IMPATIENT])
-        yield lambda code, seconds=600: client.run_in_sandbox({"code": code}, seconds, 2048)
+        yield lambda code, seconds=30: client.run_in_sandbox({"code": code}, seconds, 2048)
         client.stop_workers()
 
 
@@ -66,7 +66,10 @@ def test_a_long_pass_is_no_endless_loop_while_its_trials_go_by(run):
     assert run(SLOW_TRIALS)["done"]
 
 
-def test_an_interrupt_in_the_main_thread_ends_the_jobs_of_the_others(run):
+def test_an_interrupt_in_the_main_thread_ends_the_jobs_of_the_others(run, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     def interrupt():
         child = working_child(psutil.Process())
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)

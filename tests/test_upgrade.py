@@ -52,7 +52,7 @@ def test_an_unedited_pipeline_is_replaced_and_the_settings_stay(old_study, run):
     assert "search@decision-smollm2" in cogsmith.upgrade().reruns
     assert Path("dvc.yaml").read_text() == pipeline_text()
     expected = before.replace("format: 1", "format: 2").replace("code: src/cogsmith\n", "")
-    assert Path("params.yaml").read_text() == expected
+    assert Path("params.yaml").read_text() == expected + "analysis: {}\n"
     assert Path(".cogsmith/before-upgrade/params.yaml").read_text() == before
     assert cogsmith.upgrade().changed == ()
 
