@@ -1,5 +1,6 @@
 """A table with its title and notes, as text, CSV and LaTeX."""
 
+import re
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ import pandas as pd
 
 from cogsmith.storage import write_text
 
+_WORD = re.compile(r"(?!\d+e[-+]?\d)\d*[^\W\d_]")  # `7d` is a name, and `1e-5` is not
 _LATEX = str.maketrans(
     {
         **{mark: f"\\{mark}" for mark in "&%$#_{}"},
@@ -55,7 +57,7 @@ def grid(cells: pd.DataFrame) -> list[list[str]]:
 
 
 def has_words(column: pd.Series) -> bool:
-    return any(isinstance(x, str) and x[:1].isalpha() and x != "n/a" for x in column)
+    return any(isinstance(x, str) and _WORD.match(x) and x != "n/a" for x in column)
 
 
 def _in_latex(text: str) -> str:
