@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from cogsmith.console import progress
 from cogsmith.executor import compute, in_own_process, parallel_map
 from cogsmith.inference.events import Events, events_of
 from cogsmith.inference.fits import Fit, ParticipantFit
@@ -31,7 +32,8 @@ def reference_fit(
     if blocks:
         jobs.append(([x.taken(np.flatnonzero(~x.is_held)) for x in events if _is_left(x)], events))
     # In a process of its own, on one thread, so that the result does not depend on the cores.
-    results = list(parallel_map(lambda job: compute(in_own_process, _score, job, seed), jobs))
+    done = parallel_map(lambda job: compute(in_own_process, _score, job, seed), jobs)
+    results = list(progress("training the GRU", done, len(jobs), unit="network", leave=False))
     people = {
         name: ParticipantFit(name, int(person.scored.sum()), math.nan, {})
         for name, person in zip(cohort.ids, events, strict=True)
