@@ -123,6 +123,14 @@ def test_no_one_is_dropped_and_a_tiny_sample_is_flagged():
     assert "with 6 participants, the population leans on its weak priors" in cautions(fit)
 
 
+def test_a_bound_that_cuts_the_population_short_is_named():
+    task, model = simulate_learners(6, 20).save(Path())  # beta averages 4.3
+    Path("narrow.py").write_text(MODEL.replace("beta=(0, 10)", "beta=(0, 3)"))
+    wide, narrow = cogsmith.fit(task, model, "narrow.py", population=True, starts=3)
+    assert cautions(wide) == []
+    assert [note for note in cautions(narrow) if note.startswith("beta is near its bound of 3 ")]
+
+
 def test_it_is_seeded_and_its_error_is_honest():
     learners = simulate_learners(8, 30)
     first, other = fitted(learners), fitted(learners, seed=1)

@@ -3,6 +3,7 @@
 import time
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from conftest import change, commit, tool
 
@@ -12,7 +13,7 @@ from cogsmith.choice.scoring import Score
 from cogsmith.pipeline.params import prepared, read_params
 from cogsmith.pipeline.running import run_stage
 from cogsmith.pipeline.stages.logs import save_scores, tracker
-from cogsmith.pipeline.tracking import git_tags, mlflow
+from cogsmith.pipeline.tracking import git_tags, log_table, mlflow
 from cogsmith.storage import write_text
 from cogsmith.study.folder import make_study
 
@@ -60,6 +61,14 @@ def test_each_rows_run_spans_the_work_on_that_row():
     first, second = (run.info for run in runs())
     assert first.start_time < moments[0] < first.end_time == second.start_time
     assert second.start_time < moments[1] < second.end_time
+
+
+def test_a_tables_empty_cells_are_left_out():
+    make_study(Path())
+    table = pd.DataFrame({"n": pd.array([2, None], "Int64"), "p": [None, 0.5]}, ["a", "b"])
+    with tracker(read_params()).run("E", "table", {}, {}):
+        log_table(table)
+    assert runs()[0].data.metrics == {"a/n": 2, "b/p": 0.5}
 
 
 @pytest.mark.parametrize("has_own_git", [True, False])

@@ -179,7 +179,9 @@ def test_a_whole_study_of_version_1_upgrades_travels_and_pays_for_nothing_again(
         assert read_yaml(study / "splits/learning_full.json")["validation"] == [*"234567"]
         locked = read_yaml(study / "dvc.lock")["stages"]
         stale = {name for name, (_, x) in version_1.STAGES.items() if x != stage_stamps()[name]}
-        assert set(upgraded.reruns) == {x for x in locked if x.partition("@")[0] in stale}
+        new = {f"population{x}@learning_full-smollm2" for x in ("", "_checks")}
+        new.add("population_report")
+        assert set(upgraded.reruns) == new | {x for x in locked if x.partition("@")[0] in stale}
         assert "released" not in "".join(path.read_text() for path in study.glob("*.yaml"))
         assert "released" not in (study / "dvc.lock").read_text()
         assert stages_run(tool("cogsmith", "run", cwd=study, check=True)) >= set(upgraded.reruns)

@@ -51,7 +51,7 @@ def compute(work: Callable[..., Result], *arguments: Any) -> Result:
     """Waits for one piece of work. If its worker dies, Dask gives it to another."""
     if not (client := _cluster()):
         return work(*arguments)
-    from distributed import KilledWorker, wait
+    from distributed import KilledWorker
 
     # In a box, since Dask would otherwise walk every list in the arguments looking for futures.
     boxed = pickle.dumps((work, arguments))
@@ -60,7 +60,7 @@ def compute(work: Callable[..., Result], *arguments: Any) -> Result:
         while not future.done():
             stop_if_abandoned()
             with suppress(TimeoutError):
-                wait(future, timeout=10 * CHECK_SECONDS)
+                future.exception(timeout=10 * CHECK_SECONDS)  # waits, and does not raise it
         result: Result = future.result()
     except KilledWorker:
         raise CogsmithError("A job ended several Dask workers in turn.") from None

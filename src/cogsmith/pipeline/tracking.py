@@ -133,7 +133,7 @@ def log_metrics(*steps: Step) -> None:
 
 def log_table(table: pd.DataFrame) -> None:
     """Each number as a metric called row/column."""
-    numbers = table.select_dtypes("number")
+    numbers = table.select_dtypes("number").astype(float)  # pandas' own NA becomes NaN
     log_metrics((0, {f"{r}/{c}": x for r, row in numbers.iterrows() for c, x in row.items()}))
 
 
