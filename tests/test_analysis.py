@@ -163,6 +163,17 @@ def test_the_true_model_stays_within_its_bands_and_a_wrong_one_does_not(kind):
     assert set(curves.points.query("axis == 'group'")["x"]) == {"control", "patient"}
 
 
+def test_checks_draw_from_each_posterior_so_that_the_true_model_shows_no_bias():
+    paths = simulate_learners(1, 400, 40).save(Path())
+    [fit] = cogsmith.fit(*paths, population=True, starts=1)
+    draws = np.array([person.draws["beta"] for person in fit.participants])
+    low, high = np.array([person.intervals["beta"] for person in fit.participants]).T[..., None]
+    assert ((low <= draws) & (draws <= high)).mean() == pytest.approx(0.9, abs=0.02)
+    points = predictive_curves(load_task("task.yaml"), cohort(), [fit], [], 0).points
+    repeats = points.query("measure == 'repeated the last choice' and axis == 'trial'")
+    assert abs((repeats["observed"] - repeats["predicted"]).mean()) < 0.007
+
+
 def test_recovery_draws_from_the_fitted_population():
     simulated = simulate_learners(2, 30, spreads=np.array([0.3, 0.3]))
     found = cogsmith.recover(*simulated.save(Path()), participants=30, starts=2).parameters

@@ -36,7 +36,9 @@ class Plan:
     wider: Cohort | None  # with those whom the criterion of `sensitivity` leaves out
 
     def request(self, model: Model) -> Request:
-        return Request(model, self.task.layout, self.fitting, self.settings.shared)
+        return Request(
+            model, self.task.layout, self.fitting, self.settings.shared, keeps_draws=True
+        )
 
     @property
     def folds(self) -> list[held_out.Fold]:

@@ -25,6 +25,7 @@ from cogsmith.bayes.reweighting import best_nearby, covariance_of, pool_of, rewe
 from cogsmith.bayes.sampling import draw, integrate, matched, normalised
 
 LEVEL = 0.9  # of intervals around estimates
+KEPT_DRAWS = 10  # from each posterior, for predictive checks
 MOST_POOLED = 3200  # draws for each person
 MOST_ROUNDS = 25
 _DRAWS_PER_ROUND = 400
@@ -58,6 +59,7 @@ class Posterior:
     mean: list[float]
     low: list[float]
     high: list[float]
+    draws: list[list[float]]
 
 
 def solve(sample: Sample, shape: Shape) -> Solution:
@@ -98,8 +100,10 @@ def posteriors(sample: Sample, solution: Solution, seed: int) -> list[Posterior]
         draws = integral.draws
         log_priors = densities[:, index] @ prior.shape.statistics(draws.logits).T
         _, weights = normalised(log_priors + draws.log_likelihoods - draws.log_proposals)
-        summary = _summary(share_of_range(draws.logits), weights.mean(axis=0))
-        results.append(Posterior(integral.log_evidence, integral.error, *summary))
+        shares, weights = share_of_range(draws.logits), weights.mean(axis=0)
+        kept = np.random.default_rng(its_seed).choice(shares, KEPT_DRAWS, p=weights).tolist()
+        summary = _summary(shares, weights)
+        results.append(Posterior(integral.log_evidence, integral.error, *summary, kept))
     return results
 
 

@@ -62,9 +62,10 @@ def predictive_curves(
 
 
 def _simulated(task: Task, cohort: Cohort, fit: Fit, n_repeats: int, seed: int) -> list[_Dataset]:
-    points = points_of(fit, cohort)
+    """At draws from each posterior. At its mean, even the true model is too consistent."""
     datasets = []
     for repeat in range(n_repeats):
+        points = points_of(fit, cohort, repeat)
         twins = simulate_sittings(task, fit.model, cohort.sittings, points, seed_from(seed, repeat))
         rows = np.concatenate([twin.rows for twin in twins])
         datasets.append((rows, rows))
@@ -75,9 +76,12 @@ def _one_step_ahead(
     task: Task, cohort: Cohort, fit: Fit, real: Floats, seed: int
 ) -> Iterator[_Dataset]:
     """Each choice is drawn given the person's real past."""
-    trace = trace_model(fit.model, task.layout, cohort.sittings, points_of(fit, cohort))
+    traces = [
+        trace_model(fit.model, task.layout, cohort.sittings, points_of(fit, cohort, draw))
+        for draw in range(_FEWEST_REPEATS)
+    ]
     rng = np.random.default_rng(seed)
-    for _ in range(_MOST_REPEATS):
+    for trace in traces * (_MOST_REPEATS // _FEWEST_REPEATS):
         rows = real.copy()
         for choice, chances in zip(task.layout.choices, trace.probabilities, strict=True):
             passed = rng.random((len(rows), 1)) >= chances.cumsum(axis=1)[:, :-1]

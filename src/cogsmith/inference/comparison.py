@@ -17,7 +17,6 @@ from cogsmith.models.paper_format import plain_code
 from cogsmith.tasks.layout import Floats
 
 _ALIKE = 0.005  # of a score; two fits of one model differ by less
-_MANY = 0.25  # of the participants
 _TABLE = 24  # listed values; transition matrices and the like have fewer
 
 
@@ -149,14 +148,7 @@ def cautions(fit: Fit) -> list[str]:
         notes += [
             f"{name} sits at a bound for {share:.0%} of participants"
             for name, share in fit.share_at_bound().items()
-            if share >= _MANY
-        ]
-    else:
-        notes += [
-            f"{name} is near its bound of {bound:g} for {share:.0%} of participants, so that bound "
-            "shapes its estimates and effects. Widen it"
-            for (name, bound), share in fit.crowded_bounds().items()
-            if share >= _MANY
+            if share >= 0.25
         ]
     if constants := contract.numeric_constants(fit.model.source):
         notes.append(

@@ -18,8 +18,6 @@ Row = dict[str, Any]
 
 POPULATION_METRICS = ("evidence", "new_person")
 _AT_BOUND = 1e-4  # as a share of the range
-_NEAR_BOUND = 0.05
-_NATURAL_BOUNDS = {-1, 0, 1}  # of rates, weights and signs
 _NEEDS = {
     "evidence": "a population fit",
     "new_person": "people to be held out",
@@ -47,6 +45,7 @@ class ParticipantFit:
     log_new_person: float | None = None
     log_new_blocks: float | None = None
     n_in_new_blocks: int | None = None
+    draws: dict[str, list[float]] | None = None  # a few joint ones, from the posterior
 
     @property
     def bic(self) -> float:
@@ -114,17 +113,6 @@ class Fit:
         """exp(mean log p), for "new_person" or "new_blocks"."""
         counts = self.values("n_choices" if measure == "new_person" else "n_in_new_blocks")
         return math.exp(-self.values(measure).sum() / 2 / counts.sum())
-
-    def crowded_bounds(self) -> dict[tuple[str, float], float]:
-        """The share of the estimates that are near each bound which could be moved."""
-        bounds = contract.bounds_of(self.model.source)
-        shares = {}
-        for key, values in pd.DataFrame([x.parameters for x in self.participants]).items():
-            low, high = bounds[key.partition("[")[0]]
-            for bound in sorted({low, high} - _NATURAL_BOUNDS):
-                near = (values.dropna() - bound).abs() < _NEAR_BOUND * (high - low)
-                shares[key, bound] = float(near.mean())
-        return shares
 
     def share_at_bound(self) -> dict[str, float]:
         """Of the maximum-likelihood estimates."""

@@ -1,12 +1,13 @@
 """Fits a model to a population, in the sandbox: estimates with intervals, and evidence."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from cogsmith.bayes.em import MOST_POOLED, MOST_ROUNDS
+from cogsmith.bayes.em import KEPT_DRAWS, MOST_POOLED, MOST_ROUNDS
 from cogsmith.bayes.prior import Prior, Shape
 from cogsmith.bayes.reweighting import n_terms
 from cogsmith.executor import compute
@@ -23,6 +24,9 @@ from cogsmith.tasks.layout import Layout
 
 POOR_ERROR = 0.15  # of one person's log evidence
 _FEW_PEOPLE = 10
+_NATURAL_BOUNDS = {-1, 0, 1}  # of rates, weights and signs
+_NEAR_BOUND = 0.05  # as a share of the range
+_CROWD = 0.25  # of the participants
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Request:
     layout: Layout
     settings: FitSettings
     shared: Collection[str] = ()  # those of other models are ignored
+    keeps_draws: bool = False  # a search's records would be mostly draws
 
     @property
     def shared_names(self) -> list[str]:
@@ -68,7 +73,10 @@ def fit_population(request: Request, cohort: Cohort) -> Fit:
         _with_posterior(person, sittings[person.id], posterior, estimated, population)
         for person, posterior in zip(separate.participants, answer["people"], strict=True)
     )
+    if not request.keeps_draws:
+        people = tuple(replace(person, draws=None) for person in people)
     notes = doubts(answer["converged"], [posterior["error"] for posterior in answer["people"]])
+    notes += _crowded_bounds(people, bounds)
     if len(people) < _FEW_PEOPLE and prior.shape.n_varying:
         notes.append(f"with {len(people)} participants, the population leans on its weak priors")
     return replace(separate, participants=people, population=population, notes=tuple(notes))
@@ -86,6 +94,22 @@ def doubts(converged: bool, errors: Sequence[float]) -> list[str]:
             f"sampling is poor for {n_poor} of {len(errors)} participants: their log evidence has "
             f"a Monte Carlo error of up to {max(errors):.2f}, and may be too low. They are kept"
         )
+    return notes
+
+
+def _crowded_bounds(
+    people: Sequence[ParticipantFit], bounds: Mapping[str, tuple[float, float]]
+) -> list[str]:
+    notes = []
+    for key, values in pd.DataFrame([person.parameters for person in people]).items():
+        low, high = bounds[key.partition("[")[0]]
+        for bound in sorted({low, high} - _NATURAL_BOUNDS):
+            share = ((values.dropna() - bound).abs() < _NEAR_BOUND * (high - low)).mean()
+            if share >= _CROWD:
+                notes.append(
+                    f"{key} is near its bound of {bound:g} for {share:.0%} of participants, so "
+                    "that bound shapes its estimates and effects. Widen it"
+                )
     return notes
 
 
@@ -145,12 +169,13 @@ def _with_posterior(
     estimated: Estimated,
     population: Population,
 ) -> ParticipantFit:
-    shares = np.array([posterior["mean"], posterior["low"], posterior["high"]])
+    shares = np.array([posterior["mean"], posterior["low"], posterior["high"], *posterior["draws"]])
     keys = [key_of(name, level) for name, level in estimated.logits]
     found = dict(zip(keys, estimated.on_own_scale(shares).T.tolist(), strict=True))
     for row in population.parameters:
         if row["parameter"] in population.shared:
-            found[row["parameter"]] = [row["mean"], row["mean_low"], row["mean_high"]]
+            summary = [row["mean"], row["mean_low"], row["mean_high"]]
+            found[row["parameter"]] = summary + [row["mean"]] * KEPT_DRAWS
     # A level that the person lacks has a posterior too, but it is no estimate of theirs.
     wanted = [
         name if name in population.shared else sitting.key(name)
@@ -160,15 +185,21 @@ def _with_posterior(
     return replace(
         person,
         parameters={key: found[key][0] for key in wanted},
-        intervals={key: found[key][1:] for key in wanted},
+        intervals={key: found[key][1:3] for key in wanted},
+        draws={key: found[key][3:] for key in wanted},
         maximum_likelihood=person.parameters,
         log_evidence=posterior["log_evidence"],
         evidence_error=posterior["error"],
     )
 
 
-def points_of(fit: Fit, cohort: Cohort) -> list[dict[str, float]]:
-    """The parameters of each sitting."""
-    people = {person.id: person.parameters for person in fit.participants}
+def points_of(fit: Fit, cohort: Cohort, draw: int | None = None) -> list[dict[str, float]]:
+    """The parameters of each sitting: its estimates, or one of its draws if any were kept."""
+    people = {
+        person.id: {key: values[draw % len(values)] for key, values in person.draws.items()}
+        if person.draws and draw is not None
+        else person.parameters
+        for person in fit.participants
+    }
     names = contract.parameter_names(fit.model.source)
     return [sitting.point(people[sitting.person], names) for sitting in cohort.sittings]

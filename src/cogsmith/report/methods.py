@@ -117,8 +117,8 @@ def _checks(checks: Checks) -> list[str]:
     if simulated := [x for x in curves.points["model"].unique() if x not in curves.why_one_step]:
         sentences.append(
             f"For predictive checks, {_joined(simulated)} played each participant's trials "
-            f"{curves.n_repeats} times with that person's estimates, which gave {BAND_LEVEL:.0%} "
-            "bands."
+            f"{curves.n_repeats} times with parameters drawn from that person's posterior, which "
+            f"gave {BAND_LEVEL:.0%} bands."
         )
     if curves.why_one_step:
         sentences.append(

@@ -120,7 +120,11 @@ def _clear_effects(rows: list[Row]) -> str:
     clear = [_effect(row) for row in rows if row["p"] < _ALPHA]
     if not clear:
         return f"no effect differs clearly from zero ({len(rows)} tested, at p < {_ALPHA:.2f})."
-    return f"{len(clear)} of {len(rows)} effects differ from zero: {'; '.join(clear)}."
+    n_corrected = sum(row["p_holm"] < _ALPHA for row in rows)
+    return (
+        f"p < {_ALPHA:.2f} for {len(clear)} of {len(rows)} effects, and for {n_corrected} after "
+        f"correction: {'; '.join(clear)}."
+    )
 
 
 def _effect(row: Row) -> str:
@@ -173,7 +177,7 @@ def _trends(plan: Plan, fit: Fit, estimates: Estimates) -> Picture | None:
 def _curves(curves: Curves) -> list[Item]:
     notes = [
         f"Points are people's share of choices. Bands hold {BAND_LEVEL:.0%} of what each model "
-        "would give, with each person's estimates. The last choice is the latest in the same block "
+        "would give, over each person's posterior. The last choice is the latest in the same block "
         "and, if the task has states, in the same state."
     ]
     for reason in dict.fromkeys(curves.why_one_step.values()):
