@@ -184,14 +184,14 @@ def test_a_whole_study_of_version_1_upgrades_travels_and_pays_for_nothing_again(
         assert set(upgraded.reruns) == new | {x for x in locked if x.partition("@")[0] in stale}
         assert "released" not in "".join(path.read_text() for path in study.glob("*.yaml"))
         assert "released" not in (study / "dvc.lock").read_text()
+        cells_are_kept = code_hash(cells._train_and_probe) in cells._AS_IN_VERSION_1
+        swept = tool("cogsmith", "sweep", cwd=study, check=True)
+        assert ("cells to run" not in swept.stderr) == cells_are_kept
         assert stages_run(tool("cogsmith", "run", cwd=study, check=True)) >= set(upgraded.reruns)
         # The stage that tests has changed, and so has run again.
         page = (study / "outputs/report.html").read_text()
         assert "learning_full was scored 2 times, with the same models" in page
         tool(*discover, "--out", "../second", cwd=study, check=True)
-        cells_are_kept = code_hash(cells._train_and_probe) in cells._AS_IN_VERSION_1
-        swept = tool("cogsmith", "sweep", cwd=study, check=True)
-        assert ("cells to run" not in swept.stderr) == cells_are_kept
 
         client = mlflow.MlflowClient(f"sqlite:///{(study / 'mlflow.db').absolute()}")
         mlflow.set_tracking_uri(client.tracking_uri)
