@@ -93,6 +93,13 @@ def test_covariates_are_the_same_however_their_table_was_saved(learners, save):
     assert np.corrcoef(clean.design[:, 1], learners.people["score"])[0, 1] == pytest.approx(1)
 
 
+def test_a_group_of_one_is_named_as_a_likely_slip(learners):
+    assert "misspelt" not in "".join(cohort("group").notes)
+    learners.people.loc[2, "group"] = "patient."
+    learners.save(Path())
+    assert "Only participant 3 is 'patient.': is it misspelt?" in cohort("group").notes[-1]
+
+
 def test_whoever_lacks_a_covariate_is_named_and_a_reference_can_be_chosen(learners):
     learners.people.loc[2, "score"] = np.nan
     learners.save(Path())

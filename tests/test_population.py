@@ -120,7 +120,7 @@ def test_no_one_is_dropped_and_a_tiny_sample_is_flagged():
     for person in fit.participants:
         for name, (low, high) in person.intervals.items():
             assert 0 < low < person.parameters[name] < high
-    assert "with 6 participants, the population leans on its weak priors" in cautions(fit)
+    assert "with a sample of 6, the population leans on its weak priors" in cautions(fit)
 
 
 def test_a_bound_that_cuts_the_population_short_is_named():

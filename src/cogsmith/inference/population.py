@@ -78,7 +78,7 @@ def fit_population(request: Request, cohort: Cohort) -> Fit:
     notes = doubts(answer["converged"], [posterior["error"] for posterior in answer["people"]])
     notes += _crowded_bounds(people, bounds)
     if len(people) < _FEW_PEOPLE and prior.shape.n_varying:
-        notes.append(f"with {len(people)} participants, the population leans on its weak priors")
+        notes.append(f"with a sample of {len(people)}, the population leans on its weak priors")
     return replace(separate, participants=people, population=population, notes=tuple(notes))
 
 

@@ -122,7 +122,10 @@ def cohort_of(
 def _describe(values: pd.Series) -> str:
     if not pd.api.types.is_float_dtype(values):
         sizes = tables.listed(f"{n} {x}" for x, n in values.value_counts(sort=False).items())
-        return f"The covariate {values.name!r} is taken as groups: {sizes}."
+        line = f"The covariate {values.name!r} is taken as groups: {sizes}."
+        for person, group in values.drop_duplicates(keep=False).items():
+            line += f" Only participant {person} is {group!r}: is it misspelt?"
+        return line
     line = (
         f"The covariate {values.name!r} is taken as a number, from {values.min():g} to "
         f"{values.max():g}."
