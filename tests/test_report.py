@@ -1,11 +1,12 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
 from cogsmith.choice.evaluation import Row
 from cogsmith.choice.scoring import Score
-from cogsmith.report import figures
+from cogsmith.report import figures, gecco_tables
 from cogsmith.report.choice_tables import FINAL, Result, findings
 from cogsmith.report.page import render_page
 from cogsmith.report.sections import Code, Picture, Section
@@ -52,6 +53,21 @@ def test_the_opening_covers_every_dataset_and_leaves_details_to_their_section(pa
     [line] = findings(results, tuned=["a"])
     assert "60.0% on a, where the recipe was tuned (untrained: 30.0%)" in line
     assert "10.0% on c (untrained: 80.0%)" in line
+
+
+def test_the_summary_tells_a_tie_on_bic_from_a_loss_on_new_people():
+    fit = SimpleNamespace(mean=lambda _: 50, model=SimpleNamespace(source="def model(task): pass"))
+    settings = SimpleNamespace(metric="bic")
+    search = SimpleNamespace(settings=settings, winner=fit, template=fit, label="a stand-in")
+    verdict = {
+        "pair": [{"bic": 53}, {"model": "rival", "bic": 52, "t": -0.3, "p": 0.7}],
+        "pair_on_new_people": [{}, {"t": -4.8, "p": 0.001}],
+    }
+    found = gecco_tables.Discovery("task", "llm", search, verdict, None, {}, False)
+    [summary], _ = gecco_tables.findings([found])
+    _, by_bic, on_new_people = summary.split(" By ")
+    assert by_bic.startswith("BIC") and "in 0, worse in 0" in by_bic
+    assert on_new_people.startswith("new-person") and "in 0, worse in 1" in on_new_people
 
 
 @pytest.mark.slow

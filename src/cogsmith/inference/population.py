@@ -25,7 +25,7 @@ from cogsmith.tasks.layout import Layout
 POOR_ERROR = 0.15  # of one person's log evidence
 _FEW_PEOPLE = 10
 _NATURAL_BOUNDS = {-1, 0, 1}  # of rates, weights and signs
-_NEAR_BOUND = 0.05  # as a share of the range
+_NEAR_BOUND = 0.1  # as a share of the range
 _CROWD = 0.25  # of the participants
 
 

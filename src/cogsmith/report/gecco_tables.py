@@ -36,7 +36,8 @@ class Discovery:
 
 def findings(discoveries: Sequence[Discovery]) -> tuple[list[str], list[str]]:
     """The summary that opens the page, and a line for each search."""
-    lines, n_better, outcomes = [], 0, []
+    lines, n_better = [], 0
+    rivals: dict[str, list[dict[str, Any]]] = {}  # for each score
     for found in discoveries:
         search, (*winner, rival) = found.search, found.verdict["pair"]
         metric = search.settings.metric
@@ -44,19 +45,29 @@ def findings(discoveries: Sequence[Discovery]) -> tuple[list[str], list[str]]:
             lines.append(f"On {found.task}, {search.label} has no model with a test score.")
             continue
         n_better += search.winner.mean(metric) < search.template.mean(metric)
-        clear = rival["p"] < 0.05
-        outcomes.append("level" if not clear else "better" if rival["t"] > 0 else "worse")
+        rivals.setdefault(f"By {metric_name(metric)}", []).append(rival)
+        pair = found.verdict.get("pair_on_new_people") or ()
+        if metric != "new_person" and len(pair) > 1:
+            rivals.setdefault(f"By {metric_name('new_person')}", []).append(pair[-1])
         lines.append(
             f"On {found.task}, the winner by {search.label} has a test {metric_name(metric)} of "
             f"{winner[0][metric]:.1f}, against {rival[metric]:.1f} for {rival['model']}."
         )
     summary = (
         f"The LLM beat its template on the validation participants in {n_better} of "
-        f"{len(discoveries)} searches. On the test participants, its winner was better than the "
-        f"main rival in {outcomes.count('better')}, worse in {outcomes.count('worse')}, and not "
-        f"clearly either (p >= 0.05) in {outcomes.count('level')}."
+        f"{len(discoveries)} searches."
     )
+    summary += "".join(f" {score} {_tally(rows)}" for score, rows in rivals.items())
     return ([summary, *_table_cautions(discoveries)] if discoveries else []), lines
+
+
+def _tally(rivals: Sequence[dict[str, Any]]) -> str:
+    better = [rival["t"] > 0 for rival in rivals if rival["p"] < 0.05]
+    return (
+        f"on the test participants, its winner was better than the main rival in {sum(better)}, "
+        f"worse in {better.count(False)}, and not clearly either (p >= 0.05) in "
+        f"{len(rivals) - len(better)}."
+    )
 
 
 def _table_cautions(discoveries: Sequence[Discovery]) -> list[str]:
