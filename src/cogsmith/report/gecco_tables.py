@@ -46,7 +46,7 @@ def findings(discoveries: Sequence[Discovery]) -> tuple[list[str], list[str]]:
             continue
         n_better += search.winner.mean(metric) < search.template.mean(metric)
         rivals.setdefault(f"By {metric_name(metric)}", []).append(rival)
-        pair = found.verdict.get("pair_on_new_people") or ()
+        pair = found.verdict.get("pair_on_new_people") or []
         if metric != "new_person" and len(pair) > 1:
             rivals.setdefault(f"By {metric_name('new_person')}", []).append(pair[-1])
         lines.append(
