@@ -1,7 +1,6 @@
 """Whether population fits tell the truth about simulated people. Nothing here is timed."""
 
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -24,13 +23,14 @@ SHIFT = 0.5
 
 def fits_of(samples: list[Learners], covariates: list[str], by: str | None = None) -> list[Fit]:
     jobs = []
-    for learners in samples:
+    for seed, learners in enumerate(samples):
+        settings = FitSettings(seed=seed, workers=1)
         with tempfile.TemporaryDirectory() as scratch:
             path, model = learners.save(Path(scratch))
             task = load_task(path)
-            request = Request(find_model(task, model), task.layout, FitSettings())
+            request = Request(find_model(task, model), task.layout, settings)
             cohort = cohort_of(task, task.participants(), covariates, by)
-        jobs.append((replace(request, settings=FitSettings(seed=len(jobs), workers=1)), cohort))
+        jobs.append((request, cohort))
     return list(parallel_map(lambda job: fit_population(*job), jobs))
 
 

@@ -146,10 +146,10 @@ def test_a_mistake_gets_one_plain_message(learners, run, options, message):
     assert message in errors.splitlines()[-1]
 
 
-def curves_of(*models):
+def curves_of(kind):
     simulated = simulate_learners(1, 40)
     simulated.save(Path())
-    if "one step" in models:
+    if kind == "one step":
         edit("task.yaml", re.search(r", simulate: .*}(?=})", Path("task.yaml").read_text())[0], "")
     fits = cogsmith.fit("task.yaml", "learner.py", "random", population=True, starts=3)
     return simulated, predictive_curves(load_task("task.yaml"), cohort("group"), fits, [], 0)

@@ -37,7 +37,7 @@ class Discovery:
 def findings(discoveries: Sequence[Discovery]) -> tuple[list[str], list[str]]:
     """The summary that opens the page, and a line for each search."""
     lines, n_better = [], 0
-    rivals: dict[str, list[dict[str, Any]]] = {}  # for each score
+    rivals: dict[str, list[dict[str, Any]]] = {}  # for each metric
     for found in discoveries:
         search, (*winner, rival) = found.search, found.verdict["pair"]
         metric = search.settings.metric
@@ -45,10 +45,10 @@ def findings(discoveries: Sequence[Discovery]) -> tuple[list[str], list[str]]:
             lines.append(f"On {found.task}, {search.label} has no model with a test score.")
             continue
         n_better += search.winner.mean(metric) < search.template.mean(metric)
-        rivals.setdefault(f"By {metric_name(metric)}", []).append(rival)
+        rivals.setdefault(metric, []).append(rival)
         pair = found.verdict.get("pair_on_new_people") or []
         if metric != "new_person" and len(pair) > 1:
-            rivals.setdefault(f"By {metric_name('new_person')}", []).append(pair[-1])
+            rivals.setdefault("new_person", []).append(pair[-1])
         lines.append(
             f"On {found.task}, the winner by {search.label} has a test {metric_name(metric)} of "
             f"{winner[0][metric]:.1f}, against {rival[metric]:.1f} for {rival['model']}."
@@ -57,16 +57,16 @@ def findings(discoveries: Sequence[Discovery]) -> tuple[list[str], list[str]]:
         f"The LLM beat its template on the validation participants in {n_better} of "
         f"{len(discoveries)} searches."
     )
-    summary += "".join(f" {score} {_tally(rows)}" for score, rows in rivals.items())
+    summary += "".join(f" {_tally(metric, rows)}" for metric, rows in rivals.items())
     return ([summary, *_table_cautions(discoveries)] if discoveries else []), lines
 
 
-def _tally(rivals: Sequence[dict[str, Any]]) -> str:
+def _tally(metric: str, rivals: Sequence[dict[str, Any]]) -> str:
     better = [rival["t"] > 0 for rival in rivals if rival["p"] < 0.05]
     return (
-        f"on the test participants, its winner was better than the main rival in {sum(better)}, "
-        f"worse in {better.count(False)}, and not clearly either (p >= 0.05) in "
-        f"{len(rivals) - len(better)}."
+        f"By {metric_name(metric)} on the test participants, its winner was better than the main "
+        f"rival in {sum(better)}, worse in {better.count(False)}, and not clearly either "
+        f"(p >= 0.05) in {len(rivals) - len(better)}."
     )
 
 
