@@ -7,7 +7,7 @@ from itertools import compress
 
 import numpy as np
 
-from cogsmith.bayes.prior import MEAN_SCALE, Floats, LogLikelihood, Prior, joined
+from cogsmith.bayes.prior import MEAN_SCALE, Floats, LogLikelihood, Prior, Shape, even_prior, joined
 
 _STEP = 1e-3  # of the finite differences, in logits
 _LONGEST_MOVE = 3.0
@@ -75,6 +75,23 @@ def laplace_em(
         starts = np.array([normal.mean for normal in normals])
         normals, _heights = _climb(people, design @ prior.coefficients, prior, starts, _LATER_STEPS)
     return prior, normals
+
+
+def laplace_evidence(
+    people: Sequence[LogLikelihood], starts: Floats, n_rounds: int
+) -> tuple[Floats, Floats]:
+    """A quick estimate from logits near each person's mode: their log evidence, and their modes."""
+    design = np.ones((len(people), 1))
+    size = starts.shape[1]
+    normals = [Normal(start, np.eye(size) / 2) for start in starts]
+    prior = even_prior(Shape(size, 1, 1, 0), np.zeros(0))
+    for n_steps in [_FIRST_STEPS, *[_LATER_STEPS] * n_rounds]:
+        prior = _best_prior(prior, design, normals)
+        starts = np.array([normal.mean for normal in normals])
+        normals, heights = _climb(people, design @ prior.coefficients, prior, starts, n_steps)
+    volumes = np.array([np.linalg.slogdet(normal.covariance)[1] for normal in normals])
+    log_evidence = heights + volumes / 2 - np.log(prior.spreads).sum()
+    return log_evidence, np.array([normal.mean for normal in normals])
 
 
 def _climb(

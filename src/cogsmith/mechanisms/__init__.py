@@ -1,1 +1,1 @@
-"""The models that come with a task."""
+"""The mechanism library, and the models that come with a task."""

@@ -42,8 +42,9 @@ def read_model(path: Path, name: str | None = None) -> Model:
         raise CogsmithError(f"The model file {path} cannot be read: {error}") from None
 
 
-def parse(source: str) -> ast.Module:
-    if len(source) > MAX_SOURCE_CHARACTERS:
+def parse(source: str, limited: bool = True) -> ast.Module:
+    """Only the library's switchboard, which holds every mechanism, is not `limited` in size."""
+    if limited and len(source) > MAX_SOURCE_CHARACTERS:
         raise ModelError("syntax", f"the code is over {MAX_SOURCE_CHARACTERS:,} characters long")
     try:
         tree = ast.parse(source)
@@ -72,12 +73,12 @@ def model_function(tree: ast.Module) -> ast.FunctionDef:
     return functions[0]
 
 
-def bounds_of(source: str) -> Bounds:
-    arguments = model_function(parse(source)).args
+def bounds_of(source: str, limited: bool = True) -> Bounds:
+    arguments = model_function(parse(source, limited)).args
     if arguments.vararg or arguments.kwarg or arguments.kwonlyargs or arguments.posonlyargs:
         raise ModelError("contract", "list each parameter plainly, as name=(low, high)")
     names = [argument.arg for argument in arguments.args[1:]]
-    if len(names) > MAX_PARAMETERS:
+    if limited and len(names) > MAX_PARAMETERS:
         raise ModelError("contract", f"a model has at most {MAX_PARAMETERS} parameters")
     if len({"task", *names}) <= len(names):
         raise ModelError("contract", "a parameter is named twice")
@@ -116,9 +117,9 @@ def with_bounds(source: str, bounds: Bounds) -> str:
     return ast.unparse(tree) + "\n"
 
 
-def check(source: str, layout: Layout) -> Bounds:
+def check(source: str, layout: Layout, limited: bool = True) -> Bounds:
     """Refuses code outside the allow-list, and returns the parameters' bounds."""
-    tree, bounds = parse(source), bounds_of(source)
+    tree, bounds = parse(source, limited), bounds_of(source, limited)
     function = model_function(tree)
     try:
         problem = allowed.first_problem(tree, function, task_attributes(layout))

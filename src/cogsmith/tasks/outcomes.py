@@ -48,7 +48,7 @@ def learning_in(coder: Coder) -> Learning:
         return Learning(rivals=tuple(step.name for step in candidates))
     [step] = chosen
     rivals = tuple(other.name for other in candidates if other != step)
-    return Learning(step.name, _unit(coder.seen(step)), rivals)
+    return Learning(step.name, typical_size(coder.seen(step)), rivals)
 
 
 def _likely_outcomes(steps: list[See]) -> list[See]:
@@ -69,7 +69,7 @@ def _likely_outcomes(steps: list[See]) -> list[See]:
     )
 
 
-def _unit(values: Floats) -> float:
+def typical_size(values: Floats) -> float:
     """It is 1 for outcomes of 0 and 1, or -1 and 1, and scales with them. A rare jackpot does not
     change it, and outcomes that differ little from one another make it small."""
     values = values[np.isfinite(values)]

@@ -49,20 +49,28 @@ def find_minima(
     n_points: int,
     values: int,
     n_done: int,
-    low: int,
-    span: int,
+    wiring: int,
+    n_free: int,
+    tolerance: float,
 ) -> None:
+    """`wiring` has three rows: each parameter's lowest value, its span, and which of a point's
+    `n_free` numbers moves it. A span of zero holds it, and one number can move several."""
     person = (_row(cells, 0, 0), _row(edges, 0, n_edges))
-    function = (model, person, _row(low, 0, n), _row(span, 0, n), np.zeros(n))
+    rows = (_row(wiring, 0, n), _row(wiring, 1, n), _row(wiring, 2, n))
     optimiser.descend_all(
-        function, _row(points, 0, n * n_points), _row(values, 0, n_points), n_done, n
+        (model, person, rows, np.zeros(n)),
+        _row(points, 0, n_free * n_points),
+        _row(values, 0, n_points),
+        n_done,
+        n_free,
+        tolerance,
     )
 
 
 def _value_of_model(function: Any, point: Floats) -> float:
-    model, (cells, edges), low, span, parameters = function
-    for i in range(len(point)):
-        parameters[i] = low[i] + span[i] * point[i]
+    model, (cells, edges), (low, span, moved_by), parameters = function
+    for i in range(len(parameters)):
+        parameters[i] = low[i] + span[i] * point[int(moved_by[i])]
     return tape.negative_log_likelihood(model, cells, edges, parameters)
 
 

@@ -12,6 +12,7 @@ from cogsmith.models.sandbox.optimiser import EDGE
 from cogsmith.models.sandbox.plain import PlainProgram, call_each
 from cogsmith.models.sandbox.population_job import population_job
 from cogsmith.models.sandbox.program import AtRows, Program
+from cogsmith.models.sandbox.screening_job import screening_job
 from cogsmith.models.sandbox.trace_job import trace_job
 from cogsmith.tasks.layout import NOT_ASKED, Floats, Layout, Lookup, Trials
 
@@ -21,6 +22,8 @@ def run_job(job: dict[str, Any]) -> dict[str, Any]:
         return call_each(job)
     if job["kind"] == "population":
         return population_job(job)
+    if job["kind"] == "screen":
+        return screening_job(job)
     if job["kind"] == "trace":
         return trace_job(job)
     if job["kind"] == "fit_likelihood":

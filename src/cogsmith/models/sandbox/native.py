@@ -32,8 +32,8 @@ class Evaluator:
         self._alive = (model, cells, edges)
         self._n_parameters = n_parameters
         person = (model.address, cells.ctypes.data, edges.ctypes.data, len(edges), n_parameters)
-        self._values_at = partial(_function("values_at", 8), *person)
-        self._find_minima = partial(_function("find_minima", 11), *person)
+        self._values_at = partial(_function("values_at", 8, 0), *person)
+        self._find_minima = partial(_function("find_minima", 11, 1), *person)
 
     def values_at(self, points: Floats) -> tuple[Floats, int]:
         """Also says how many failed."""
@@ -45,12 +45,12 @@ class Evaluator:
             return values, self._values_at(_address(points), len(points), _address(values))
 
     def descend(
-        self, points: Floats, values: Floats, n_done: int, low: Floats, span: Floats
+        self, points: Floats, values: Floats, n_done: int, wiring: Floats, tolerance: float = 0
     ) -> None:
-        """As `optimiser.descend_all`, in the unit cube."""
+        """As `harness.find_minima`, in the unit cube."""
         rows = (_address(points), len(points), _address(values), n_done)
         with _WATCHED:
-            self._find_minima(*rows, _address(low), _address(span))
+            self._find_minima(*rows, _address(wiring), points.shape[1], tolerance)
 
 
 def _address(array: Floats) -> int:
@@ -64,7 +64,8 @@ def _harness() -> Loaded:
 
 
 @cache
-def _function(name: str, n_arguments: int) -> Any:
+def _function(name: str, n_integers: int, n_floats: int) -> Any:
     # It holds the interpreter's lock, which some of Numba's helpers count on.
-    prototype = ctypes.PYFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * n_arguments)
+    arguments: list[Any] = [ctypes.c_int64] * n_integers + [ctypes.c_double] * n_floats
+    prototype = ctypes.PYFUNCTYPE(ctypes.c_int64, *arguments)
     return prototype(_harness().address(name))

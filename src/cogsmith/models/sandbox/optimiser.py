@@ -29,19 +29,20 @@ def value_at(function: Any, point: Floats) -> float:
     return float(function(point))
 
 
-def descend_all(function: Any, points: Floats, values: Floats, n_done: int, n: int) -> None:
-    """`points` has `n` numbers for each value. Those after the first `n_done` go to minima."""
+def descend_all(function: Any, points: Floats, values: Floats, n_done: int, n: int, tolerance: float) -> None:
+    """`points` has `n` numbers for each value. Those after the first `n_done` go to minima, as far
+    as a step gains more than `tolerance`."""
     point = np.zeros(n)
     for later in range(len(values) - n_done):
         row = n_done + later
         for i in range(n):
             point[i] = points[row * n + i]
-        values[row] = descend(function, point, points, values, row)
+        values[row] = descend(function, point, points, values, row, tolerance)
         for i in range(n):
             points[row * n + i] = point[i]
 
 
-def descend(function: Any, point: Floats, ends: Floats, values: Floats, n_ends: int) -> float:
+def descend(function: Any, point: Floats, ends: Floats, values: Floats, n_ends: int, tolerance: float) -> float:
     """Moves `point` downhill, and returns the value there, which is NaN if any value was.
 
     It stops at a minimum, or on joining an earlier descent: those ended at `ends`, with `values`.
@@ -75,7 +76,7 @@ def descend(function: Any, point: Floats, ends: Floats, values: Floats, n_ends: 
         gain -= value
         gain_since += gain
         age += 1
-        negligible = _NEGLIGIBLE * max(abs(value), 1.0)
+        negligible = max(_NEGLIGIBLE * max(abs(value), 1.0), tolerance)
         if gain <= negligible:
             # Stale curvature can stall the descent, so it ends when a fresh start gains little.
             if gain_since <= 1000 * negligible:

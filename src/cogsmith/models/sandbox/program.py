@@ -25,11 +25,11 @@ def _interpreted_choose(cells: tape.Tape, probabilities: Any) -> int:
 
 
 class Program:
-    def __init__(self, source: str, layout: Layout, instrument: rewrite.Instrument = None) -> None:
+    def __init__(self, source: str, layout: Layout, instrument: rewrite.Instrument = None, limited: bool = True) -> None:
         self.source, self.layout = source, layout
-        self.tree = rewrite.rewrite(source, layout, instrument)
+        self.tree = rewrite.rewrite(source, layout, instrument, limited)
         self.code = rewrite.to_code(self.tree)
-        self.bounds = contract.bounds_of(source)
+        self.bounds = contract.bounds_of(source, limited)
         self.low, high = np.array([*self.bounds.values()], dtype=float).reshape(-1, 2).T.copy()
         self.span = high - self.low
         self.interpreted = self.define(_interpreted_choose)["_model"]
@@ -91,10 +91,11 @@ class Program:
             return interpreted
         cells, edges = tape.write_tape(self.layout, trials)
         evaluator = native.Evaluator(self.compiled, cells, edges, len(self.low))
+        wiring = np.array([self.low, self.span, np.arange(len(self.low))])
 
         def compiled(points: Floats, values: Floats, n_done: int) -> None:
             starts = points.copy()
-            evaluator.descend(points, values, n_done, self.low, self.span)
+            evaluator.descend(points, values, n_done, wiring)
             if np.isnan(values).any():  # this retraces its steps, and so raises with the line
                 points[:] = starts
                 interpreted(points, values, n_done)
@@ -121,7 +122,7 @@ def interpreted_descent(nll: AtRows, low: Floats, span: Floats) -> Descent:
         return float(nll((low + span * unit)[np.newaxis])[0])
 
     def descend(points: Floats, values: Floats, n_done: int) -> None:
-        optimiser.descend_all(in_cube, points.reshape(-1), values, n_done, len(low))
+        optimiser.descend_all(in_cube, points.reshape(-1), values, n_done, len(low), 0.0)
 
     return descend
 

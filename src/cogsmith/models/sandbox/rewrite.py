@@ -15,13 +15,13 @@ FILE_NAME = "<model>"
 Instrument = Callable[[ast.FunctionDef], None] | None
 
 
-def rewrite(source: str, layout: Layout, instrument: Instrument = None) -> ast.Module:
+def rewrite(source: str, layout: Layout, instrument: Instrument = None, limited: bool = True) -> ast.Module:
     """Returns a module that defines the model as `_model`.
 
     It calls the harness by names with a leading underscore, which a model cannot write.
     """
-    names = list(contract.check(source, layout))
-    tree = contract.parse(source)
+    names = list(contract.check(source, layout, limited))
+    tree = contract.parse(source, limited)
     function = contract.model_function(tree)
     if instrument:
         instrument(function)

@@ -1,0 +1,315 @@
+# How values are learned. docs/mechanisms.md explains the keys, the places and the roles.
+# Within a place, lines are written in the order of these files.
+format: 1
+mechanisms:
+  delta_rule:
+    kind: learning
+    equation: Q(c) += learning_rate * (r - Q(c)); logit = beta * Q
+    source: Rescorla & Wagner 1972
+    parameters:
+      learning_rate: {bounds: [0, 1], start: 0.3}
+      beta: {bounds: [0, 20], off: 0, per: unit}
+    setup: |
+      start = origin
+      values = np.full((n_states, n_options), origin)
+    choose: logits += beta * values[state]
+    appraise: reward = outcome
+    rate: |
+      error = reward - values[state, choice]
+      rate = learning_rate
+    learn: values[state, choice] += rate * error
+
+  initial_value:
+    kind: learning
+    equation: Q starts at initial_value
+    source: Sutton & Barto 2018
+    needs: [delta_rule]
+    parameters:
+      initial_value: {bounds: [-2, 2], off: 0, times: unit}
+    setup: |
+      start = origin + initial_value
+      values[:] = start
+
+  outcome_curvature:
+    kind: outcome
+    equation: r becomes sign(r) * |r| ^ outcome_curvature
+    source: Ahn, Busemeyer, Wagenmakers & Stout 2008
+    needs: [delta_rule, graded_outcomes]
+    parameters:
+      outcome_curvature: {bounds: [0.01, 2], off: 1}
+    appraise: reward = unit * np.sign(reward) * abs(reward / unit) ** outcome_curvature
+
+  punishment_sensitivity:
+    kind: outcome
+    equation: a negative r is multiplied by punishment_weight
+    source: Ahn, Busemeyer, Wagenmakers & Stout 2008
+    needs: [delta_rule, negative_outcomes]
+    parameters:
+      punishment_weight: {bounds: [0, 5], off: 1}
+    appraise: reward = reward if reward >= 0 else punishment_weight * reward
+
+  relative_outcomes:
+    kind: outcome
+    equation: r is judged against V, and V += context_rate * (r - V)
+    source: Palminteri, Khamassi, Joffily & Coricelli 2015
+    needs: [delta_rule]
+    parameters:
+      context_rate: {bounds: [0, 1], off: 0, like: learning_rate}
+    setup: context = np.zeros(n_contexts)
+    appraise: |
+      reward = reward - context[context_index]
+      context[context_index] += context_rate * reward
+
+  eligibility_trace:
+    kind: control
+    equation: a first choice learns from Q2 + eligibility * (r - Q2)
+    source: Daw, Gershman, Seymour, Dayan & Dolan 2011
+    needs: [delta_rule, next.delta_rule]
+    parameters:
+      eligibility: {bounds: [0, 1], off: 1}
+    appraise: reward = reward + (1 - eligibility) * (next_values[next_state, next_choice] - reward)
+
+  valence_rates:
+    kind: learning rate
+    equation: a negative error is learned at negative_rate
+    source: Frank, Moustafa, Haughey, Curran & Hutchison 2007
+    needs: [delta_rule]
+    parameters:
+      negative_rate: {bounds: [0, 1], off: learning_rate, like: learning_rate}
+    rate: rate = rate if error >= 0 else negative_rate
+
+  confirmation_bias:
+    kind: learning rate
+    equation: >-
+      both options are learned, at learning_rate from errors that favour the choice and at
+      disconfirming_rate from the others
+    source: Palminteri, Lefebvre, Kilford & Blakemore 2017
+    needs: [delta_rule]
+    excludes: [valence_rates, counterfactual_learning, kalman_filter]
+    parameters:
+      disconfirming_rate: {bounds: [0, 1], start: 0.1, like: learning_rate}
+    rate: rate = rate if error >= 0 else disconfirming_rate
+    learn: |
+      for other in rivals:
+          regret = forgone - values[state, other]
+          values[state, other] += (disconfirming_rate if regret >= 0 else learning_rate) * regret
+
+  kalman_filter:
+    kind: learning rate
+    equation: >-
+      the rate is v / (v + 1), where an option's variance v starts at prior_variance, shrinks when
+      it is chosen, and grows so that the rate settles at learning_rate
+    source: Daw, O'Doherty, Dayan, Seymour & Dolan 2006
+    needs: [delta_rule]
+    excludes: [valence_rates, associability, slowing_rate]
+    parameters:
+      prior_variance: {bounds: [0, 10], start: 1}
+    setup: variance = np.full((n_states, n_options), prior_variance)
+    rate: rate = variance[state, choice] / (variance[state, choice] + 1)
+    learn: |
+      variance[state, choice] *= 1 - rate
+      variance += learning_rate**2 / (1 - learning_rate)
+
+  associability:
+    kind: learning rate
+    equation: the rate is scaled by A, and A += surprise_rate * (|error| - A), at most 1
+    source: Pearce & Hall 1980; Li, Schiller, Schoenbaum, Phelps & Daw 2011
+    needs: [delta_rule]
+    parameters:
+      surprise_rate: {bounds: [0, 1], off: 0, like: learning_rate}
+    setup: attention = np.ones((n_states, n_options))
+    rate: rate = rate * attention[state, choice]
+    learn: |
+      surprise = min(abs(error) / span, 1)
+      attention[state, choice] += surprise_rate * (surprise - attention[state, choice])
+
+  slowing_rate:
+    kind: learning rate
+    equation: the rate is divided by (1 + times chosen) ^ slowing
+    source: Sutton & Barto 2018
+    needs: [delta_rule, counting]
+    parameters:
+      slowing: {bounds: [0, 2], off: 0}
+    rate: rate = rate / (1 + counts[state, choice]) ** slowing
+
+  counterfactual_learning:
+    kind: unchosen options
+    equation: Q(u) += forgone_rate * (forgone - Q(u))
+    source: Camerer & Ho 1999
+    needs: [delta_rule]
+    parameters:
+      forgone_rate: {bounds: [0, 1], off: 0, like: learning_rate}
+    learn: |
+      for other in rivals:
+          values[state, other] += forgone_rate * (forgone - values[state, other])
+
+  counterfactual_valence:
+    kind: unchosen options
+    equation: Q(u) learns from the forgone outcome, at one rate for each sign of the error
+    source: Palminteri, Lefebvre, Kilford & Blakemore 2017
+    needs: [delta_rule]
+    excludes: [counterfactual_learning, confirmation_bias]
+    parameters:
+      regret_rate: {bounds: [0, 1], off: 0, like: learning_rate}
+      relief_rate: {bounds: [0, 1], off: 0, like: learning_rate}
+    learn: |
+      for other in rivals:
+          regret = forgone - values[state, other]
+          values[state, other] += (regret_rate if regret >= 0 else relief_rate) * regret
+
+  fictive_update:
+    kind: unchosen options
+    equation: Q(u) += fictive_rate * (the opposite of r - Q(u))
+    source: Gläscher, Hampton & O'Doherty 2009
+    needs: [delta_rule]
+    parameters:
+      fictive_rate: {bounds: [0, 1], off: 0, like: learning_rate}
+    learn: |
+      for other in rivals:
+          values[state, other] += fictive_rate * (opposite - outcome - values[state, other])
+
+  unchosen_decay:
+    kind: unchosen options
+    equation: every Q but the chosen one moves towards its start, by unchosen_decay
+    source: Ito & Doya 2009
+    needs: [delta_rule]
+    parameters:
+      unchosen_decay: {bounds: [0, 1], off: 0, like: learning_rate}
+    learn: |
+      learned = values[state, choice]
+      values += unchosen_decay * (start - values)
+      values[state, choice] = learned
+
+  forgetting:
+    kind: unchosen options
+    equation: every Q moves towards its start, by forgetting
+    source: Erev & Roth 1998
+    needs: [delta_rule]
+    parameters:
+      forgetting: {bounds: [0, 1], off: 0, like: learning_rate}
+    remember: values += forgetting * (start - values)
+
+  second_learner:
+    kind: second learner
+    equation: Q2(c) += second_rate * (r - Q2(c)); logit += second_beta * Q2
+    source: Iigaya, Ahmadian, Sugrue, Corrado, Loewenstein, Newsome & Fusi 2019
+    needs: [delta_rule]
+    parameters:
+      second_rate: {bounds: [0, 1], start: 0.7}
+      second_beta: {bounds: [-20, 20], off: 0, per: unit}
+    setup: second_values = np.full((n_states, n_options), origin)
+    choose: logits += second_beta * second_values[state]
+    learn: second_values[state, choice] += second_rate * (outcome - second_values[state, choice])
+
+  response_values:
+    kind: second learner
+    equation: A(c) += response_rate * (r - A(c)) whatever was shown; logit += response_beta * A
+    source: Shahar, Moran, Hauser, Kievit, McNamee, Moutoussis & Dolan 2019
+    needs: [contexts]
+    parameters:
+      response_rate: {bounds: [0, 1], start: 0.5, like: learning_rate}
+      response_beta: {bounds: [-10, 10], off: 0, per: unit}
+    setup: responses = np.full(n_options, origin)
+    choose: logits += response_beta * responses
+    learn: responses[choice] += response_rate * (outcome - responses[choice])
+
+  win_frequency:
+    kind: second learner
+    equation: F(c) += frequency_rate * (+1 for a win, else -1, minus F(c)); logit += frequency_weight * F
+    source: Haines, Vassileva & Ahn 2018
+    needs: [graded_outcomes]
+    parameters:
+      frequency_rate: {bounds: [0, 1], start: 0.3, like: learning_rate}
+      frequency_weight: {bounds: [-10, 10], off: 0}
+    setup: frequency = np.zeros((n_states, n_options))
+    choose: logits += frequency_weight * frequency[state]
+    learn: frequency[state, choice] += frequency_rate * (2 * won - 1 - frequency[state, choice])
+
+  hidden_state_inference:
+    kind: second learner
+    equation: >-
+      B(c), the belief that c is the best option, is multiplied by win_odds after a win and divided
+      by it otherwise, and is redrawn with chance reversal; logit += belief_weight * B
+    source: Hampton, Bossaerts & O'Doherty 2006
+    needs: [fixed_options]
+    parameters:
+      win_odds: {bounds: [1, 20], start: 3}
+      reversal: {bounds: [0, 1], start: 0.15}
+      belief_weight: {bounds: [0, 20], off: 0}
+    setup: belief = np.full((n_states, n_options), 1 / n_options)
+    choose: logits += belief_weight * belief[state]
+    learn: |
+      belief[state, choice] *= win_odds if won else 1 / win_odds
+      belief[state] = (1 - reversal) * belief[state] / belief[state].sum() + reversal / n_options
+
+  model_based:
+    kind: control
+    equation: logit += planning * sum over next states of P(state | option) * max Q2, with P from counts
+    source: Daw, Gershman, Seymour, Dayan & Dolan 2011
+    needs: [next.delta_rule, transitions]
+    parameters:
+      planning: {bounds: [0, 20], off: 0, per: unit}
+    setup: arrivals = np.ones((n_states, n_options, n_next_states))
+    choose: |
+      planned = arrivals[state] @ next_values.max(axis=1) / arrivals[state].sum(axis=1)
+      logits += planning * planned
+    remember: arrivals[state, choice, next_state] += 1
+
+  recent_transitions:
+    kind: control
+    equation: the counts of the chosen option's transitions fade by transition_decay
+    source: Gläscher, Daw, Dayan & O'Doherty 2010
+    needs: [model_based]
+    parameters:
+      transition_decay: {bounds: [0, 0.9], off: 0}
+    remember: arrivals[state, choice] *= 1 - transition_decay
+
+  working_memory:
+    kind: working memory
+    equation: >-
+      W(c) is 1 after a win and 0 otherwise, and fades by memory_decay; with chance memory_weight,
+      the choice follows softmax(50 W)
+    source: Collins & Frank 2012
+    needs: [contexts]
+    parameters:
+      memory_weight: {bounds: [0, 1], off: 0}
+      memory_decay: {bounds: [0, 1], start: 0.2}
+    setup: memory = np.zeros((n_states, n_options))
+    choose: reliance = memory_weight
+    mix: policy += reliance * (softmax(50 * memory[state]) - policy)
+    learn: |
+      memory *= 1 - memory_decay
+      memory[state, choice] = won
+
+  memory_capacity:
+    kind: working memory
+    equation: memory_weight is scaled by min(1, capacity / the states seen in this block)
+    source: Collins & Frank 2012
+    needs: [working_memory, states]
+    parameters:
+      capacity: {bounds: [1, 10], off: 10}
+    setup: seen = np.zeros(n_states)
+    choose: |
+      seen[state] = 1
+      reliance = reliance * min(1, capacity / seen.sum())
+
+  remembered_errors:
+    kind: working memory
+    equation: W(c) is -error_memory after a loss
+    source: Collins 2018
+    needs: [working_memory]
+    parameters:
+      error_memory: {bounds: [0, 1], off: 0}
+    learn: memory[state, choice] -= error_memory * (1 - won)
+
+  pavlovian_bias:
+    kind: bias
+    equation: V(s) += outlook_rate * (r - V(s)); logit(go) += pavlovian * V(s)
+    source: Guitart-Masip, Huys, Fuentemilla, Dayan, Duzel & Dolan 2012
+    needs: [states]
+    parameters:
+      outlook_rate: {bounds: [0, 1], start: 0.3, like: learning_rate}
+      pavlovian: {bounds: [-10, 10], off: 0, per: unit}
+    setup: outlook = np.zeros(n_states)
+    choose: logits[go] += pavlovian * outlook[state]
+    learn: outlook[state] += outlook_rate * (outcome - outlook[state])

@@ -1,0 +1,360 @@
+# How described options are valued. Amounts are counted in typical amounts, so no unit matters.
+format: 1
+mechanisms:
+  prospects:
+    value: |
+      amounts = given_amounts
+      chances = given_chances
+
+  waiting:
+    value: delays = given_delays
+
+  expected_value:
+    kind: valuing
+    equation: V = sum of p * x; logit = sensitivity * V
+    source: von Neumann & Morgenstern 1944; Luce 1959
+    needs: [prospects]
+    parameters:
+      sensitivity: {bounds: [0, 50], off: 0}
+    value: |
+      utilities = amounts
+      weights = chances
+    total: worth = (weights * utilities).sum(axis=1)
+    choose: logits += sensitivity * worth
+
+  curvature:
+    kind: utility
+    equation: u(x) = sign(x) * |x| ^ curvature
+    source: Tversky & Kahneman 1992
+    needs: [expected_value]
+    parameters:
+      curvature: {bounds: [0.01, 2], off: 1}
+    value: utilities = np.sign(amounts) * np.abs(amounts) ** curvature
+
+  loss_curvature:
+    kind: utility
+    equation: for a loss, u(x) = -|x| ^ loss_curvature
+    source: Tversky & Kahneman 1992
+    needs: [curvature, losses]
+    parameters:
+      loss_curvature: {bounds: [0.01, 2], off: curvature}
+    value: utilities = np.where(amounts < 0, -np.abs(amounts) ** loss_curvature, utilities)
+
+  loss_aversion:
+    kind: utility
+    equation: the utility of a loss is multiplied by loss_aversion
+    source: Kahneman & Tversky 1979
+    needs: [expected_value, losses]
+    parameters:
+      loss_aversion: {bounds: [0, 5], off: 1}
+    value: utilities = np.where(amounts < 0, loss_aversion * utilities, utilities)
+
+  probability_weighting:
+    kind: weighting
+    equation: w(p) = p ^ distortion / the option's sum of p ^ distortion
+    source: Karmarkar 1978
+    needs: [expected_value, risk]
+    parameters:
+      distortion: {bounds: [0.05, 2], off: 1}
+    value: |
+      raised = chances**distortion
+      weights = raised / raised.sum(axis=1, keepdims=True)
+
+  cumulative_weighting:
+    kind: weighting
+    equation: >-
+      an outcome weighs w(P(as extreme)) - w(P(more extreme)), where
+      w(p) = p ^ gamma / (p ^ gamma + (1 - p) ^ gamma) ^ (1 / gamma)
+    source: Tversky & Kahneman 1992
+    needs: [expected_value, risk]
+    excludes: [probability_weighting]
+    parameters:
+      gamma: {bounds: [0.28, 2], off: 1}
+    value: |
+      weights = np.zeros(chances.shape)
+      for option in range(n_options):
+          for k, amount in enumerate(amounts[option]):
+              if chances[option, k] > 0:
+                  beyond = chances[option] @ (amount * amounts[option] > amount * amount)
+                  ends = np.minimum(np.array([beyond, beyond + chances[option, k]]), 1)
+                  ends = ends**gamma / (ends**gamma + (1 - ends) ** gamma) ** (1 / gamma)
+                  weights[option, k] = ends[1] - ends[0]
+
+  pessimism:
+    kind: risk attitude
+    equation: V moves towards the worst outcome's utility, by pessimism
+    source: Erev, Ert, Plonsky, Cohen & Cohen 2017
+    needs: [expected_value, risk]
+    parameters:
+      pessimism: {bounds: [-1, 1], off: 0}
+    total: worth += pessimism * (np.where(chances > 0, utilities, np.inf).min(axis=1) - worth)
+
+  optimism:
+    kind: risk attitude
+    equation: V moves towards the best outcome's utility, by optimism
+    source: Lopes 1987
+    needs: [expected_value, risk]
+    parameters:
+      optimism: {bounds: [-1, 1], off: 0}
+    total: worth += optimism * (np.where(chances > 0, utilities, -np.inf).max(axis=1) - worth)
+
+  variability:
+    value: |
+      gaps = amounts - (chances * amounts).sum(axis=1, keepdims=True)
+      spreads = np.sqrt((chances * gaps * gaps).sum(axis=1))
+    needs: [prospects, risk]
+
+  risk_aversion:
+    kind: risk attitude
+    equation: V -= risk_aversion * the standard deviation of the outcomes
+    source: Markowitz 1952
+    needs: [expected_value, variability]
+    parameters:
+      risk_aversion: {bounds: [-2, 2], off: 0}
+    total: worth -= risk_aversion * spreads
+
+  ambiguous_worst_case:
+    kind: ambiguity
+    equation: with hidden probabilities, V moves towards the worst utility, by caution
+    source: Gilboa & Schmeidler 1989
+    needs: [expected_value]
+    parameters:
+      caution: {bounds: [-1, 1], off: 0}
+    total: worth += caution * hidden * (utilities.min(axis=1) - worth)
+
+  ambiguity_aversion:
+    kind: ambiguity
+    equation: logit -= ambiguity_aversion, if the option's probabilities are hidden
+    source: Ellsberg 1961
+    parameters:
+      ambiguity_aversion: {bounds: [-5, 5], off: 0}
+    choose: logits -= ambiguity_aversion * hidden
+
+  time_sensitivity:
+    kind: discounting
+    equation: a delay d is felt as d ^ time_sensitivity
+    source: Rachlin 2006
+    needs: [waiting]
+    parameters:
+      time_sensitivity: {bounds: [0.05, 2], off: 1}
+    value: delays = typical_delay * (delays / typical_delay) ** time_sensitivity
+
+  hyperbolic_discounting:
+    kind: discounting
+    equation: V /= 1 + discount_rate * d
+    source: Mazur 1987
+    needs: [expected_value, waiting]
+    parameters:
+      discount_rate: {bounds: [0, 10], off: 0, per: typical_delay}
+    total: worth /= 1 + discount_rate * delays
+
+  exponential_discounting:
+    kind: discounting
+    equation: V *= exp(-impatience * d)
+    source: Samuelson 1937
+    needs: [expected_value, waiting]
+    excludes: [hyperbolic_discounting]
+    parameters:
+      impatience: {bounds: [0, 3], off: 0, per: typical_delay}
+    total: worth *= np.exp(-impatience * delays)
+
+  present_bias:
+    kind: discounting
+    equation: V is multiplied by future_weight, unless it is paid now
+    source: Laibson 1997
+    needs: [expected_value, waiting]
+    parameters:
+      future_weight: {bounds: [0, 1], off: 1}
+    total: worth *= np.where(delays > 0, future_weight, 1.0)
+
+  range_scaling:
+    kind: scaled noise
+    equation: V is divided by the range of all utilities on offer, to the power range_scaling
+    source: Wilcox 2011
+    needs: [expected_value]
+    parameters:
+      range_scaling: {bounds: [0, 1.5], off: 0}
+    total: worth /= (utilities.max() - utilities.min() + 1e-9) ** range_scaling
+
+  magnitude_scaling:
+    kind: scaled noise
+    equation: V is divided by the options' mean |V|, to the power magnitude_scaling
+    source: Louie, Khaw & Glimcher 2013
+    needs: [expected_value]
+    excludes: [range_scaling]
+    parameters:
+      magnitude_scaling: {bounds: [0, 1.5], off: 0}
+    total: worth /= (np.abs(worth).mean() + 1e-9) ** magnitude_scaling
+
+  variability_scaling:
+    kind: scaled noise
+    equation: V /= 1 - variability_scaling + variability_scaling * sqrt(the options' summed variance)
+    source: Busemeyer & Townsend 1993
+    needs: [expected_value, variability]
+    parameters:
+      variability_scaling: {bounds: [0, 0.999], off: 0}
+    total: worth /= 1 + variability_scaling * (np.linalg.norm(spreads) - 1)
+
+  chance_of_regret:
+    kind: comparison
+    equation: logit += regret_weight * (P(it pays more than another option) - P(it pays less))
+    source: Erev, Ert, Plonsky, Cohen & Cohen 2017
+    needs: [prospects, risk]
+    parameters:
+      regret_weight: {bounds: [-5, 5], off: 0}
+    choose: |
+      for option in range(n_options):
+          for k, amount in enumerate(amounts[option]):
+              advantage = (chances * np.sign(amount - amounts)).sum()
+              logits[option] += regret_weight * chances[option, k] * advantage
+
+  best_worst_case:
+    kind: comparison
+    equation: logit += security, for the option whose worst outcome is the best
+    source: Brandstätter, Gigerenzer & Hertwig 2006
+    needs: [prospects, risk]
+    parameters:
+      security: {bounds: [-5, 5], off: 0}
+    choose: |
+      worst = np.where(chances > 0, amounts, np.inf).min(axis=1)
+      logits += security * (worst == worst.max())
+
+  best_best_case:
+    kind: comparison
+    equation: logit += potential, for the option whose best outcome is the best
+    source: Lopes 1987
+    needs: [prospects, risk]
+    parameters:
+      potential: {bounds: [-5, 5], off: 0}
+    choose: |
+      best = np.where(chances > 0, amounts, -np.inf).max(axis=1)
+      logits += potential * (best == best.max())
+
+  chance_of_gain:
+    kind: comparison
+    equation: logit += gain_chance_weight * P(x > 0)
+    source: Payne 2005
+    needs: [prospects, risk]
+    parameters:
+      gain_chance_weight: {bounds: [-10, 10], off: 0}
+    choose: logits += gain_chance_weight * (chances * (amounts > 0)).sum(axis=1)
+
+  chance_of_loss:
+    kind: comparison
+    equation: logit -= loss_chance_weight * P(x < 0)
+    source: Payne 2005
+    needs: [prospects, risk, losses]
+    parameters:
+      loss_chance_weight: {bounds: [-10, 10], off: 0}
+    choose: logits -= loss_chance_weight * (chances * (amounts < 0)).sum(axis=1)
+
+  certainty_effect:
+    kind: comparison
+    equation: logit += certainty, for a sure option
+    source: Kahneman & Tversky 1979
+    needs: [prospects, risk]
+    parameters:
+      certainty: {bounds: [-5, 5], off: 0}
+    choose: logits += certainty * (chances.max(axis=1) == 1)
+
+  complexity_aversion:
+    kind: comparison
+    equation: logit -= complexity_aversion * log(the option's number of outcomes)
+    source: Sonsino, Benzion & Mador 2002
+    needs: [prospects, risk]
+    parameters:
+      complexity_aversion: {bounds: [-5, 5], off: 0}
+    choose: logits -= complexity_aversion * np.log((1.0 * (chances > 0)).sum(axis=1))
+
+  relative_amounts:
+    kind: trade-off
+    equation: logit += relative_amount * x / the options' mean |x|
+    source: Ericson, White, Laibson & Cohen 2015
+    needs: [prospects]
+    parameters:
+      relative_amount: {bounds: [0, 20], off: 0}
+    choose: |
+      means = (chances * amounts).sum(axis=1)
+      logits += relative_amount * means / (np.abs(means).mean() + 1e-9)
+
+  absolute_delays:
+    kind: trade-off
+    equation: logit -= delay_weight * d
+    source: Scholten & Read 2010
+    needs: [waiting]
+    parameters:
+      delay_weight: {bounds: [0, 10], off: 0, per: typical_delay}
+    choose: logits -= delay_weight * delays
+
+  relative_delays:
+    kind: trade-off
+    equation: logit -= relative_delay * d / the options' mean d
+    source: Ericson, White, Laibson & Cohen 2015
+    needs: [waiting]
+    parameters:
+      relative_delay: {bounds: [0, 10], off: 0}
+    choose: logits -= relative_delay * delays / (delays.mean() + 1e-9)
+
+  sooner_bias:
+    kind: trade-off
+    equation: logit += sooner_bias, for the soonest option
+    source: Ericson, White, Laibson & Cohen 2015
+    needs: [waiting]
+    parameters:
+      sooner_bias: {bounds: [-5, 5], off: 0}
+    choose: logits += sooner_bias * (delays == delays.min())
+
+  attribute_sum:
+    kind: attributes
+    equation: logit += attribute_beta * the sum of the option's attributes
+    source: Dawes 1979
+    parameters:
+      attribute_beta: {bounds: [0, 30], off: 0}
+    setup: importance = np.ones(n_attributes)
+    choose: logits += attribute_beta * (attributes @ importance)
+
+  stated_weights:
+    kind: attribute weights
+    equation: an attribute weighs (its stated weight / the largest) ^ selectivity
+    source: Payne, Bettman & Johnson 1993; Bergert & Nosofsky 2007
+    needs: [attribute_sum]
+    parameters:
+      selectivity: {bounds: [0, 20], off: 0}
+    setup: importance *= (stated / stated.max()) ** selectivity
+
+  log_odds_weights:
+    kind: attribute weights
+    equation: an attribute of validity v weighs log(v / (1 - v))
+    source: Lee & Cummins 2004
+    needs: [attribute_sum, validities]
+    setup: importance *= np.log(stated / (1 - stated))
+
+  falling_weights:
+    kind: attribute weights
+    equation: the attribute of rank k, from 0, weighs rank_discount ^ k
+    source: Martignon & Hoffrage 2002
+    needs: [attribute_sum]
+    parameters:
+      rank_discount: {bounds: [0, 1], off: 1}
+    setup: importance *= rank_discount**ranks
+
+  take_the_best:
+    kind: attributes
+    equation: logit += best_cue_weight, for the option that wins on the first attribute that decides
+    source: Gigerenzer & Goldstein 1996
+    parameters:
+      best_cue_weight: {bounds: [0, 20], off: 0}
+    choose: |
+      leading = np.ones(n_options)
+      for cue in cue_order:
+          scores = np.where(leading > 0, attributes[:, cue], -np.inf)
+          leading = 1.0 * (scores == scores.max())
+      logits += best_cue_weight * leading
+
+  tallying:
+    kind: attributes
+    equation: logit += tally_weight * the number of attributes on which no option is better
+    source: Russo & Dosher 1983
+    parameters:
+      tally_weight: {bounds: [-10, 10], off: 0}
+    choose: logits += tally_weight * (1.0 * (attributes == attributes.max(axis=0))).sum(axis=1)

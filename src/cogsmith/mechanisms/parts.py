@@ -1,0 +1,188 @@
+"""A mechanism written out for one choice of one task is a part. A library holds all that apply."""
+
+import ast
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from cogsmith.errors import CogsmithError
+from cogsmith.mechanisms.definitions import PLACES, Classic, Definitions, Mechanism, Parameter
+from cogsmith.mechanisms.inputs import MOST_TARGETS, Target
+from cogsmith.mechanisms.roles import FACTS, ROLES, Stage
+from cogsmith.mechanisms.writing import write_out
+from cogsmith.models.allowed import bound_names
+
+NEXT = "next."
+
+
+@dataclass(frozen=True)
+class Dial:
+    """A part's parameter, in the task's own units."""
+
+    base: str  # its name without the number of the choice
+    low: float
+    high: float
+    start: float | str  # for a fit: where it is off, if anywhere. A name is another dial's value
+    like: str  # dials that agree in this and in their bounds can be tied
+    is_off_at_start: bool
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str  # such as perseveration, perseveration@1 or bias:left
+    mechanism: str
+    definition: Mechanism
+    stage: int
+    dials: dict[str, Dial]
+    code: dict[str, str]  # by place
+    needs: tuple[str, ...]  # other parts
+
+    @property
+    def is_bookkeeping(self) -> bool:
+        return not self.definition.equation
+
+    def clashes_with(self, other: "Part") -> bool:
+        return self.stage == other.stage and (
+            other.mechanism in self.definition.excludes
+            or self.mechanism in other.definition.excludes
+        )
+
+
+@dataclass(frozen=True)
+class Library:
+    stages: Sequence[Stage]
+    parts: dict[str, Part]  # in the order in which their lines are written
+    classics: Mapping[str, Classic]  # not all of which need apply
+    notes: tuple[str, ...]  # what was assumed, or left out
+
+    @cached_property
+    def dials(self) -> dict[str, Dial]:
+        return {name: dial for part in self.parts.values() for name, dial in part.dials.items()}
+
+    @cached_property
+    def mechanisms(self) -> list[Part]:
+        return [part for part in self.parts.values() if not part.is_bookkeeping]
+
+    def with_needs(self, names: Collection[str]) -> list[Part]:
+        wanted = set(names)
+        while missing := {x for name in wanted for x in self.parts[name].needs} - wanted:
+            wanted |= missing
+        return [part for name, part in self.parts.items() if name in wanted]
+
+
+def library_of(definitions: Definitions, stages: Sequence[Stage]) -> Library:
+    mechanisms = definitions.mechanisms
+    _check_references(mechanisms)
+    # What lasts between trials, or is fitted, is told apart by the number of its choice.
+    lasting = {x for one in mechanisms.values() for x in bound_names(ast.parse(one.setup))}
+    lasting |= {name for one in mechanisms.values() for name in one.parameters}
+    notes = [note for stage in stages for note in stage.notes]
+    parts = {}
+    for name, mechanism in mechanisms.items():
+        for index, stage in enumerate(stages):
+            targets = stage.targets[mechanism.for_each] if mechanism.for_each else [Target("", {})]
+            if len(targets) > MOST_TARGETS:
+                notes.append(f"{name} is tried for the first {MOST_TARGETS} of {len(targets)}.")
+            for target in targets[:MOST_TARGETS]:
+                if _applies(mechanism, stage, target):
+                    part = _part(name, mechanisms, stages, index, target, lasting)
+                    parts[part.name] = part
+    while lacking := [x for x in parts if not set(parts[x].needs) <= parts.keys()]:
+        parts = {name: part for name, part in parts.items() if name not in lacking}
+    return Library(stages, parts, definitions.models, tuple(dict.fromkeys(notes)))
+
+
+def _check_references(mechanisms: Mapping[str, Mechanism]) -> None:
+    owners: dict[str, str] = {}
+    for name, mechanism in mechanisms.items():
+        for other in [*mechanism.needs, *mechanism.excludes]:
+            if other.removeprefix(NEXT) not in mechanisms.keys() | FACTS:
+                raise CogsmithError(
+                    f"The mechanism {name} names {other!r}, which is neither a mechanism nor one "
+                    f"of {', '.join(sorted(FACTS))}."
+                )
+        for variable in [*mechanism.parameters, *_set_up_by(mechanism, mechanisms)]:
+            if variable in ROLES or owners.setdefault(variable, name) != name:
+                taken = f"a name in {owners[variable]}" if variable in owners else "a role"
+                raise CogsmithError(f"In the mechanism {name}, rename {variable}: it is {taken}.")
+
+
+def _set_up_by(mechanism: Mechanism, mechanisms: Mapping[str, Mechanism]) -> set[str]:
+    """It may set again what a mechanism that it needs has set up."""
+    needed = [mechanisms[name].setup for name in mechanism.needs if name in mechanisms]
+    return bound_names(ast.parse(mechanism.setup)) - bound_names(ast.parse("\n".join(needed)))
+
+
+def _applies(mechanism: Mechanism, stage: Stage, target: Target) -> bool:
+    trees = [ast.parse(getattr(mechanism, place)) for place in PLACES]
+    used = {x.id for tree in trees for x in ast.walk(tree) if isinstance(x, ast.Name)}
+    used |= {x.per or x.times or "" for x in mechanism.parameters.values()}
+    used -= {name for tree in trees for name in bound_names(tree)}
+    if mechanism.appraise or mechanism.rate or mechanism.learn:
+        used.add("outcome")
+    if mechanism.remember and "one_shot" in stage.facts:
+        return False
+    known = stage.roles.keys() | target.roles.keys() | {"n_states"}
+    return used & ROLES <= known and FACTS & set(mechanism.needs) <= stage.facts
+
+
+def _part(
+    name: str,
+    mechanisms: Mapping[str, Mechanism],
+    stages: Sequence[Stage],
+    index: int,
+    target: Target,
+    lasting: Collection[str],
+) -> Part:
+    mechanism = mechanisms[name]
+    stage = stages[index]
+
+    def numbered(text: str, mark: str, later: int = 0) -> str:
+        return f"{text}{mark}{index + 1 + later}" if len(stages) > 1 else text
+
+    own = {*mechanism.parameters, *_set_up_by(mechanism, mechanisms)} if target.name else set()
+    bases = {x: f"{x}_{target.name}" if x in own else x for x in lasting}
+    names = {x: numbered(base, "_") for x, base in bases.items()}
+    roles = stage.roles | target.roles
+    code = {
+        place: write_out(text, stage, roles | names | {"choice": stage.choice})
+        for place in PLACES
+        if (text := getattr(mechanism, place))
+    }
+    dials = {
+        names[x]: _dial(bases[x], parameter, roles, names)
+        for x, parameter in mechanism.parameters.items()
+    }
+    needs = [
+        f"{x.removeprefix(NEXT)}@{index + 2}" if x.startswith(NEXT) else numbered(x, "@")
+        for x in mechanism.needs
+        if x not in FACTS
+    ]
+    label = numbered(f"{name}:{target.name}" if target.name else name, "@")
+    return Part(label, name, mechanism, index, dials, code, tuple(needs))
+
+
+def _dial(
+    base: str, parameter: Parameter, roles: Mapping[str, str], names: Mapping[str, str]
+) -> Dial:
+    def size(role: str | None) -> float:
+        if role and not re.fullmatch(r"[\d.e+-]+", roles.get(role, "")):
+            raise CogsmithError(f"{base} cannot be scaled by {role!r}, which is no role's number.")
+        return float(roles[role]) if role else 1.0
+
+    scale = size(parameter.times) / size(parameter.per)
+    low, high = (float(f"{bound * scale:.4g}") for bound in parameter.bounds)
+    start = parameter.off if parameter.off is not None else parameter.start
+    if isinstance(start, str) and start not in names:
+        raise CogsmithError(f"{base} is off at {start!r}, which is no mechanism's parameter.")
+    if start is None:
+        start = sum(parameter.bounds) / 2
+    return Dial(
+        base,
+        low,
+        high,
+        names[start] if isinstance(start, str) else start * scale,
+        parameter.like or base,
+        parameter.off is not None,
+    )

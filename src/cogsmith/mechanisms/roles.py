@@ -1,0 +1,189 @@
+"""What each choice of a task offers to mechanisms: its state, its outcome, its inputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cogsmith.datasets.tables import label
+from cogsmith.errors import CogsmithError
+from cogsmith.mechanisms.inputs import Sample, Seen, Target, number, targets_of
+from cogsmith.mechanisms.options import attribute_roles, prospect_roles, rate_roles
+from cogsmith.tasks import columns
+from cogsmith.tasks.layout import Floats, Layout, Trials
+from cogsmith.tasks.outcomes import state_of, typical_size
+from cogsmith.tasks.steps import Choose, See, grid_shape
+from cogsmith.tasks.task import Task
+
+# Names that a mechanism's lines may use. One that uses a name which a choice lacks does not apply.
+ROLES = frozenset(
+    """n_options n_states n_contexts context_index guess go typical_trial outcome forgone won
+    origin opposite span unit next_state n_next_states next_choice next_values given_amounts
+    given_chances given_delays typical_delay hidden attributes n_attributes stated ranks cue_order
+    input input_spread target""".split()
+)
+FACTS = frozenset(
+    """states contexts fixed_options graded_outcomes negative_outcomes transitions risk losses
+    validities""".split()
+)
+_NO_GO = r"no_?go|withh[oe]ld|none|wait|no_?(response|press)"
+
+
+@dataclass
+class Stage:
+    """One choice of a trial."""
+
+    n_options: int
+    choice: str = "choice"  # the variable that holds it
+    roles: dict[str, str] = field(default_factory=dict)  # each as an expression
+    facts: set[str] = field(default_factory=set)
+    state: str | None = None  # picks the row of a table with a column for each option
+    items: str | None = None  # or else, picks each option's entry from a list of all stimuli
+    offered: str | None = None  # is 1 for each option on offer, if not all always are
+    may_be_unasked: bool = False
+    optional: set[str] = field(default_factory=set)  # the roles that may be NaN
+    targets: dict[str, list[Target]] = field(default_factory=dict)  # for `for_each`
+    notes: list[str] = field(default_factory=list)  # what was assumed
+
+
+def task_stages(task: Task, people: Sequence[Trials]) -> list[Stage]:
+    """Scales and thresholds come from these people's trials alone."""
+    spec = task.spec
+    sample = Sample(task.layout, np.vstack([person.rows for person in people]))
+    lengths = np.concatenate([np.diff([0, *person.block_ends]) for person in people])
+    stages = []
+    for index, step in enumerate(spec.choices):
+        stage = _plain_stage(len(step.options))
+        stage.choice = f"choice_{index + 1}" if len(spec.choices) > 1 else "choice"
+        stage.may_be_unasked = bool(step.asked_if)
+        if np.median(lengths) > 1:
+            stage.roles["typical_trial"] = str(round(np.median(lengths) / 2))
+        if step.available:
+            stage.offered = f"task.{step.name}_available"
+            stage.roles["guess"] = f"{stage.offered} / {stage.offered}.sum()"
+        before = [x for x in spec.trial[: spec.trial.index(step)] if isinstance(x, See)]
+        seen = [sample.seen(see) for see in before]
+        used = _add_context(stage, task, index, seen)
+        _add_go(stage, step)
+        _add_outcome(stage, task, step, sample)
+        chosen = sample.rows[:, task.layout.choices[index].chosen]
+        for described in (
+            prospect_roles(seen, step, chosen),
+            attribute_roles(seen, step, task.layout.constants),
+        ):
+            stage.roles |= described.roles
+            stage.facts |= described.facts
+            stage.notes += described.notes
+        stage.targets = targets_of([x for x in seen if x not in used], step)
+        stages.append(stage)
+    for index in range(len(stages) - 1):
+        _link(stages[index], stages[index + 1], task, index)
+    return stages
+
+
+def rate_stages(layout: Layout, trials: Trials) -> list[Stage]:
+    sample = Sample(layout, trials.rows)
+    stage = _plain_stage(2)
+    described = rate_roles(sample)
+    stage.roles |= described.roles
+    stage.facts = described.facts | {"one_shot"}
+    inputs = [sample.seen(See(see=name)) for name in ("correlation", "feedback")]
+    stage.targets = targets_of(inputs, Choose(choose="choice", options=("A", "B")))
+    return [stage]
+
+
+def _plain_stage(n_options: int) -> Stage:
+    return Stage(n_options, roles={"n_options": str(n_options), "guess": f"1 / {n_options}"})
+
+
+def _add_context(stage: Stage, task: Task, index: int, seen: Sequence[Seen]) -> list[Seen]:
+    """Returns the inputs that name stimuli, which are no numbers to be weighed."""
+    n_options = stage.n_options
+    state, candidates = state_of(task.spec, index)
+    lists = [x for x in seen if x.step.levels and x.shape == (n_options,)]
+    alike = [x for x in seen if x.step in candidates and state and x.step.codes == state.codes]
+    is_declared = bool(state and state.role)
+    shown = lists[-1:] or (alike if len(alike) == n_options else [])
+    if shown and not is_declared and not any(x.step.may_be_absent for x in shown):
+        names = ", ".join(x.code for x in shown)
+        stage.items = names if lists else f"np.array([{names}])"
+        stage.roles["n_states"] = str(len(shown[0].step.codes))
+        stage.facts.add("contexts")
+        stage.notes.append(f"Values belong to the stimuli in {names}, one for each option.")
+        return shown
+    stage.facts.add("fixed_options")
+    stage.roles |= {"n_contexts": "1", "context_index": "0"}
+    if state:
+        stage.state = f"task.{state.name}"
+        n_states = str(len(state.codes) + state.may_be_absent)  # -1 picks a spare row
+        stage.roles |= {"n_states": n_states, "n_contexts": n_states, "context_index": stage.state}
+        stage.facts |= {"states", "contexts"}
+        stage.notes.append(f"Each level of {state.name} has its own values.")
+    return []
+
+
+def _add_go(stage: Stage, step: Choose) -> None:
+    if len(step.options) != 2 or step.relabel:
+        return
+    names = [label(code) for code in step.codes]
+    waits = [i for i, name in enumerate(names) if columns.named_like(_NO_GO, [name])]
+    waits += [i for i in range(2) if step.codebook.blank == i or names[1 - i] == "go"]
+    if waits or names == ["0", "1"]:
+        stage.roles["go"] = str(1 - waits[0] if waits else 1)
+
+
+def _add_outcome(stage: Stage, task: Task, step: Choose, sample: Sample) -> None:
+    spec = task.spec
+    after = [x for x in spec.trial[spec.trial.index(step) :] if isinstance(x, See)]
+    declared = [x for x in after if x.role == "outcome" and not grid_shape(x.source)]
+    steps = declared or [x for x in after if x.name == task.learning.outcome]
+    if not steps:
+        if task.learning.rivals and not any(x.role == "outcome" for x in spec.sees):
+            raise CogsmithError(task.learning.question())
+        return
+    parts = [sample.seen(x) for x in steps]
+    terms = [x.signed() if len(parts) > 1 else (x.code, x.values) for x in parts]
+    if len(parts) > 1:
+        pairs = zip(parts, terms, strict=True)
+        terms = [(x.or_zero(code), np.nan_to_num(values)) for x, (code, values) in pairs]
+    elif steps[0].may_be_absent:
+        stage.optional.add("outcome")
+    outcome = " + ".join(code for code, _ in terms).replace("+ -", "- ")
+    values: Floats = np.sum([values for _, values in terms], axis=0)
+    values = values[np.isfinite(values)]
+    if not len(values) or not np.ptp(values):
+        return
+    stage.notes.append(f"The outcome of {step.name} is {outcome.replace('task.', '')}.")
+    low, high = values.min(), values.max()
+    is_graded = len(np.unique(values)) > 2
+    middle = float(number(values.mean())) if is_graded else (low + high) / 2
+    threshold = 0 if low < 0 < high else middle if is_graded else low
+    stage.roles |= {
+        "outcome": outcome,
+        "won": f"{outcome} > {threshold:.12g}",
+        "origin": "0.0" if low <= 0 <= high else repr(float(middle)),
+        "opposite": "0" if low < 0 < high else f"{2 * middle:.12g}",
+        "span": number(high - low),
+        "unit": number(typical_size(values)),
+    }
+    stage.facts |= {"graded_outcomes"} if is_graded else set()
+    stage.facts |= {"negative_outcomes"} if low < 0 < high else set()
+    for see in after:
+        if see.role == "forgone" and grid_shape(see.source) in ((), (stage.n_options,)):
+            stage.roles["forgone"] = f"task.{see.name}" + ("[other]" if grid_shape(see.source) else "")
+            stage.optional |= {"forgone"} if see.may_be_absent else set()
+
+
+def _link(stage: Stage, following: Stage, task: Task, index: int) -> None:
+    """What a choice needs to know of the next one, if that is always made in a state."""
+    state, _ = state_of(task.spec, index + 1)
+    if not (state and following.state) or following.may_be_unasked:
+        return
+    stage.roles |= {
+        "next_state": following.state,
+        "n_next_states": following.roles["n_states"],
+        "next_choice": following.choice,
+        "next_values": f"values_{index + 2}",
+    }
+    if task.layout.field(state.name).after == index + 1:
+        stage.facts.add("transitions")
