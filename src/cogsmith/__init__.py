@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from cogsmith.errors import CogsmithError
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "CogsmithError",
     "audit",
@@ -14,6 +14,7 @@ __all__ = [
     "fetch_data",
     "fit",
     "init_study",
+    "list_models",
     "load_search",
     "predict",
     "pretrain",
@@ -29,6 +30,7 @@ __all__ = [
 if TYPE_CHECKING:
     from cogsmith.api.choices import predict, pretrain, probe
     from cogsmith.api.fitting import fit
+    from cogsmith.api.library import list_models
     from cogsmith.api.models import audit, compare, recover, simulate, validate
     from cogsmith.api.search import discover, score_on_test
     from cogsmith.datasets.fetch import fetch_data
@@ -43,6 +45,7 @@ _HOMES = {
     **dict.fromkeys(("discover", "score_on_test"), "api.search"),
     **dict.fromkeys(("audit", "compare", "recover", "simulate", "validate"), "api.models"),
     "fit": "api.fitting",
+    "list_models": "api.library",
     "fetch_data": "datasets.fetch",
     "load_search": "search.record",
     "init_study": "study.init",

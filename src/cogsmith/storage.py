@@ -5,7 +5,7 @@ import json
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -36,17 +36,18 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
-def write_record(path: Path, record: dict[str, Any]) -> None:
-    write_text(path, json.dumps({"format": RECORD_FORMAT, **record}, indent=1) + "\n")
+def write_record(path: Path, record: dict[str, Any], version: int = RECORD_FORMAT) -> None:
+    write_text(path, json.dumps({"format": version, **record}, indent=1) + "\n")
 
 
-def read_record(path: Path) -> dict[str, Any]:
+def read_record(path: Path, newest: int = RECORD_FORMAT) -> dict[str, Any]:
     try:
         record: dict[str, Any] = json.loads(path.read_bytes())
         version = record.pop("format")
     except (ValueError, KeyError, TypeError, AttributeError):
         raise CogsmithError(f"{path} is not a cogsmith record.") from None
-    check_format(path, version, RECORD_FORMAT)
+    if version not in range(1, newest):
+        check_format(path, version, newest)
     return record
 
 
@@ -82,6 +83,21 @@ def work_folder(study: Path) -> Path:
 
 
 @contextmanager
+def holding(path: Path) -> Iterator[None]:
+    """Waits for any other process that holds this file, and says so."""
+    lock = FileLock(path)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        say(f"Waiting for another process that is working in {path.parent}.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
 def resumable(name: str, locked: bool = True) -> Iterator[Path]:
     """A folder for unfinished work, outside DVC's outputs.
 
@@ -89,19 +105,8 @@ def resumable(name: str, locked: bool = True) -> Iterator[Path]:
     """
     folder = work_folder(study_root()) / name
     folder.mkdir(parents=True, exist_ok=True)
-    if not locked:
+    with holding(folder / "lock") if locked else nullcontext():
         yield folder
-        return
-    lock = FileLock(folder / "lock")
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        say(f"Waiting for another process that is working in {folder}.")
-        lock.acquire()
-    try:
-        yield folder
-    finally:
-        lock.release()
 
 
 def seed_from(*parts: Any) -> int:

@@ -12,6 +12,7 @@ from cogsmith.analysis.settings import AnalysisSettings
 from cogsmith.api.models import Data, GivenBounds, ledger_here, open_task, with_bounds
 from cogsmith.checks.audit import audit_likelihood
 from cogsmith.console import progress, say
+from cogsmith.datasets.choice_files import is_choice_data
 from cogsmith.errors import CogsmithError
 from cogsmith.inference.fits import Fit, Metric
 from cogsmith.inference.fitting import FitSettings, fit_likelihood
@@ -106,6 +107,15 @@ def fit(
 
 def fit_as_asked(task: str | Path, names: Sequence[str | Path], asked: Asked) -> Estimates:
     _check(asked)
+    if is_choice_data(task):
+        from cogsmith.api.rate_fitting import fit_rates
+
+        if asked.needs_population or asked.export:
+            raise CogsmithError(
+                "Choice rates have no participants, so no population and no export."
+            )
+        given = (asked.data, asked.split, asked.bounds, asked.analysis, asked.fitting)
+        return Estimates(fit_rates(task, names, *given), [])
     loaded = open_task(task, asked.data, shows_splits=asked.split is not None)
     models = with_bounds([find_model(loaded, name) for name in names], asked.bounds)
     if asked.needs_population or asked.export or asked.analysis.fixed:

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
+from cogsmith.api.library import rates_in
 from cogsmith.api.models import Data, ledger_here, open_task
 from cogsmith.choice.baselines import BASELINES
 from cogsmith.choice.scoring import Features, Learner, noise_ceiling
-from cogsmith.datasets.choice_files import is_choice_data, read_rates
 from cogsmith.errors import CogsmithError
 from cogsmith.inference.fitting import FitSettings
 from cogsmith.inference.scorings import record_scoring
@@ -29,25 +29,29 @@ def discover(
     out: str | Path,
     *,
     data: Data = None,
-    llm: Mapping[str, Any] | None = None,
+    llm: Mapping[str, Any] | Literal["none"] | None = None,
     search: Mapping[str, Any] | None = None,
     fitting: Mapping[str, Any] | None = None,
     checkpoint: str | Path | None = None,
 ) -> Search:
     """Searches on the validation split and saves to `out`. Settings follow params.yaml.
 
+    With `llm="none"`, the mechanism library searches alone. With `search={"library": True}`, the
+    LLM goes on from the library's models.
+
     `task` may be a table of choice rates. Its reference is then the probe on `checkpoint`, or else
     the trees.
     """
     settings = SearchSettings.parse(search or {}, "search")
-    llm_settings = LLMSettings.parse(llm or {}, "llm")
+    llm_settings = LLMSettings.parse({"backend": "none"} if llm == "none" else llm or {}, "llm")
     fit_settings = FitSettings.parse(fitting or {}, "fitting")
+    has_llm = llm_settings.backend != "none"
     if llm_settings.backend == "replay":
         settings = load_search(llm_settings.model).settings
-    if (table := _rates_in(task, data)) is None:
+    if (table := rates_in(task, data)) is None:
         subject = task_subject(open_task(task, data, shows_splits=True))
     else:
-        n_shown = settings.regret_problems
+        n_shown = settings.regret_problems if has_llm else 0
         learner = _probe(checkpoint) if checkpoint else BASELINES["trees"]
         reference = rates.reference_predictions(table, *learner) if n_shown else None
         subject = rates.rates_subject("rates", table, reference, n_shown)
@@ -66,13 +70,15 @@ def score_on_test(
     if not (winner := found.winner):
         raise CogsmithError(f"The search in {search} found no valid model.")
     metric, seen = found.settings.metric, set(found.participants_seen)
-    if (table := _rates_in(task, data)) is None:
+    if (table := rates_in(task, data)) is None:
         loaded = open_task(task, data, shows_splits=True)
         if both := seen & set(loaded.ids_in("test")):
             raise CogsmithError(
                 f"Participant {min(both)} was part of the search, and cannot test it."
             )
-        verdict = judge(loaded, winner.model, metric, ComparisonSettings(), FitSettings())
+        verdict = judge(
+            loaded, winner.model, metric, ComparisonSettings(), FitSettings(), found.controls()
+        )
         if ledger := loaded.ledger or ledger_here(task, data):
             record_scoring(
                 ledger, f"search in {Path(search).name}", [x.model for x in verdict.fits]
@@ -82,21 +88,13 @@ def score_on_test(
     if not (splits := splits_of_search(table, found.participants_seen, n_choices)):
         raise CogsmithError(f"The search in {search} was made on other problems than these.")
     rivals = rivals_for(table) | ({"probe": _probe(checkpoint)} if checkpoint else {})
-    fits = {WINNER: winner, "template": found.template}
+    fits = {WINNER: winner, **found.controls(), "template": found.template}
     scores = score_rates(fits, rivals, splits.validation, splits.test, metric)
     if ceiling := noise_ceiling(splits.test):
         scores.loc[len(scores), ["model", "r2"]] = ["noise ceiling", ceiling]
     if ledger := ledger_here(task, data):
         record_scoring(ledger, f"search in {Path(search).name}", [winner.model])
     return scores
-
-
-def _rates_in(task: str | Path | pd.DataFrame, data: Data) -> pd.DataFrame | None:
-    if not is_choice_data(task):
-        return None
-    if data is not None:
-        raise CogsmithError("A table of choice rates is its own data; leave out --data.")
-    return read_rates(task)
 
 
 def _probe(checkpoint: str | Path) -> tuple[Learner, Features]:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from cogsmith import __version__
-from cogsmith.cli import choices, fitting, models, studies
+from cogsmith.cli import choices, fitting, models, searching, studies
 from cogsmith.errors import CogsmithError, MissingData
 
 _PLAIN: dict[str, Any] = {"rich_markup_mode": None, "no_args_is_help": True}
@@ -22,7 +22,8 @@ app.add_typer(data_app, name="data")
 
 _COMMANDS: list[Callable[..., None]] = [
     *(studies.init, studies.run, studies.sweep, studies.ui, studies.upgrade),
-    *(models.validate, fitting.fit, models.audit, models.simulate, models.recover, models.discover),
+    *(models.validate, fitting.fit, models.audit, models.simulate, models.recover),
+    *(searching.models, searching.discover),
     *(choices.pretrain, choices.probe, choices.predict),
 ]
 for command in _COMMANDS:

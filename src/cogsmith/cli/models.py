@@ -11,19 +11,14 @@ from typer import Argument, Option
 import cogsmith
 from cogsmith.cli.shared import (
     Bounds,
-    Changes,
     Columns,
     Data,
-    Scheduler,
     TaskName,
     bounds_map,
     column_map,
     number_map,
-    sections,
     show,
-    use_cluster,
 )
-from cogsmith.errors import CogsmithError
 
 
 def validate(
@@ -124,46 +119,3 @@ def recover(
     for part in (title, result.agreement(), "\nThe share that each column fits best", confusion):
         show(part)
     show(f"\nThe plots and tables are in {out}.")
-
-
-def discover(
-    task: Annotated[str, Argument(help="A task, or a dataset or file of choice rates.")],
-    llm: Annotated[
-        str | None, Option(help="A Hugging Face name, a folder, or an endpoint's model.")
-    ] = None,
-    base_url: Annotated[str | None, Option(help="An OpenAI-compatible endpoint.")] = None,
-    replay: Annotated[Path | None, Option(help="A finished search to replay, with no LLM.")] = None,
-    out: Annotated[Path | None, Option(help="By default searches/TASK.")] = None,
-    test: Annotated[bool, Option("--test", help="Then score the test split. Do it once.")] = False,
-    data: Data = None,
-    checkpoint: Annotated[
-        Path | None, Option(help="For rates: its probe is the reference.")
-    ] = None,
-    scheduler: Scheduler = None,
-    changes: Changes = None,
-) -> None:
-    """Have an LLM propose and refine models. Sections: llm, search, fitting."""
-    from cogsmith.console import say
-    from cogsmith.inference.comparison import cautions
-    from cogsmith.inference.fits import metric_name
-
-    use_cluster(scheduler)
-    given = sections(changes, "llm", "search", "fitting")
-    given["llm"] |= {"model": llm} if llm else {}
-    given["llm"] |= {"backend": "endpoint", "base_url": base_url} if base_url else {}
-    given["llm"] |= {"backend": "replay", "model": str(replay)} if replay else {}
-    out = out or Path("searches", Path(task).stem + "-replay" * bool(replay))
-    search = cogsmith.discover(task, out, data=data, checkpoint=checkpoint, **given)
-    if not search.winner:
-        raise CogsmithError(f"{search.label} wrote no valid new model. Its replies are in {out}.")
-    metric = search.settings.metric
-    show(
-        f"{search.winner.model.source}\nBy {search.label}; saved in {out}.\n"
-        f"Validation {metric_name(metric)}: {search.winner.mean(metric):.2f}, "
-        f"and the template's is {search.template.mean(metric):.2f}."
-    )
-    for caution in cautions(search.winner):
-        say(f"Caution: {caution}.")
-    if test:
-        show("\nOn the test split:")
-        show(cogsmith.score_on_test(task, out, data=data, checkpoint=checkpoint))

@@ -84,9 +84,11 @@ def judge_generation(agents: Agents, search: Search, fitting: FitSettings) -> di
     ]
     fits = [fit_model(model, task.layout, people, fitting) for model in models]
     record: dict[str, Any] = {"source": "", "failure": "The LLM wrote no valid new model."}
-    if search.winner:
+    if search.best_proposal:
         try:
-            fit = fit_model(replace(search.winner.model, name=WINNER), task.layout, people, fitting)
+            fit = fit_model(
+                replace(search.best_proposal.model, name=WINNER), task.layout, people, fitting
+            )
             record = {"source": fit.model.source, "agreement": _agreement(agents, fit)}
             fits.append(fit)
         except ModelError as error:

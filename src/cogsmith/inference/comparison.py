@@ -138,7 +138,7 @@ def table_caution(model: Model) -> str | None:
     )
 
 
-def cautions(fit: Fit) -> list[str]:
+def cautions(fit: Fit, constants_are_charged: bool = False) -> list[str]:
     """What a reader should know before trusting this model's score or its parameters."""
     if fit.is_reference:
         return list(fit.notes)
@@ -150,7 +150,7 @@ def cautions(fit: Fit) -> list[str]:
             for name, share in fit.share_at_bound().items()
             if share >= 0.25
         ]
-    if constants := contract.numeric_constants(fit.model.source):
+    if not constants_are_charged and (constants := contract.numeric_constants(fit.model.source)):
         notes.append(
             f"constants that BIC does not charge for: {', '.join(f'{c:g}' for c in constants)}"
         )

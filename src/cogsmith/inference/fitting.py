@@ -14,6 +14,7 @@ from cogsmith.models import contract
 from cogsmith.models.contract import Bounds, Model
 from cogsmith.models.paper_format.likelihood import Likelihood
 from cogsmith.models.sandbox.client import MEGABYTES, run_in_sandbox
+from cogsmith.models.sandbox.optimiser import EDGE
 from cogsmith.settings import Settings
 from cogsmith.storage import seed_from
 from cogsmith.tasks.layout import Floats, Layout, Trials
@@ -48,10 +49,20 @@ def starting_points(bounds: Bounds, participant: str, settings: FitSettings) -> 
     return np.clip((strata - within) / settings.starts, 0.001, 0.999)
 
 
-def fit_model(model: Model, layout: Layout, people: Sequence[Trials], settings: FitSettings) -> Fit:
-    """Raises ModelError if the model breaks the contract for anyone."""
+def fit_model(
+    model: Model,
+    layout: Layout,
+    people: Sequence[Trials],
+    settings: FitSettings,
+    near: Mapping[str, float] | None = None,
+) -> Fit:
+    """Raises ModelError if the model breaks the contract for anyone. `near` is one more start."""
     bounds = contract.check(model.source, layout)
-    extras = [{"starts": starting_points(bounds, p.id, settings).tolist()} for p in people]
+    first = []
+    if near:
+        shares = [(near.get(x, (a + b) / 2) - a) / (b - a) for x, (a, b) in bounds.items()]
+        first.append(np.clip(shares, EDGE, 1 - EDGE).tolist())
+    extras = [{"starts": first + starting_points(bounds, p.id, settings).tolist()} for p in people]
     results, about = run_on_people("fit", model, layout, people, extras, settings)
     fit = assemble_fit(model, bounds, layout, people, results, about["compiled"])
     return replace(fit, why_interpreted=about.get("why_interpreted"))

@@ -17,7 +17,7 @@ class LLMUnavailable(CogsmithError):
 
 
 class LLMSettings(Settings):
-    backend: Literal["local", "endpoint", "replay"] = "local"
+    backend: Literal["local", "endpoint", "replay", "none"] = "local"  # none: the library alone
     # A Hugging Face name or folder, the endpoint's name for a model, or a search folder to replay.
     model: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
     temperature: float = Field(default=0.8, ge=0, le=2)

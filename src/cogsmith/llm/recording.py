@@ -164,6 +164,8 @@ def open_llm(settings: LLMSettings) -> LLM:
     """Nothing is loaded or contacted until it is needed."""
     if settings.backend == "replay":
         return ReplayLLM(Path(settings.model))
+    if settings.backend == "none":
+        raise CogsmithError("This needs an LLM. The back end `none` is for a search alone.")
     if settings.backend == "endpoint":
         from cogsmith.llm.endpoint import EndpointLLM
 

@@ -1,29 +1,53 @@
 """Finds the model that a name stands for in a task."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from cogsmith.errors import CogsmithError
+from cogsmith.mechanisms.composing import compose
+from cogsmith.mechanisms.definitions import built_in, with_files
 from cogsmith.mechanisms.generic import GENERIC, generic_source
-from cogsmith.models.contract import Model, read_model
+from cogsmith.mechanisms.moves import composition_of, named
+from cogsmith.mechanisms.parts import Library, library_of
+from cogsmith.mechanisms.roles import rate_stages, task_stages
+from cogsmith.models import contract
+from cogsmith.models.contract import Model, ModelError, read_model
+from cogsmith.tasks.layout import Layout, Trials
+from cogsmith.tasks.ledger import is_study
 from cogsmith.tasks.task import Task
+
+_IN_STUDY = Path("tasks", "mechanisms")
 
 
 def find_model(task: Task, name: str | Path) -> Model:
-    """A file, or by name: the template, a file in the task's `models`, a generic one."""
+    """A file, or by name: the template, a file in the task's `models`, a generic model, a classic
+    one, or mechanisms joined by +."""
     if Path(name).suffix in (".py", ".txt"):
         return read_model(Path(name))
     if name == "template":
         return replace(_listed(task, task.spec.template or "random"), name="template")
-    files = {path.stem: path for path in sorted(task.folder.glob("models/*.py"))}
+    files = model_files(task)
     if name in files:
         return read_model(files[str(name)])
     if name in GENERIC:
         return Model(str(name), generic_source(task, str(name)))
-    raise CogsmithError(
-        f"{task.name} has no model {str(name)!r}. Give a .py file or one of: "
-        f"{', '.join(['template', *GENERIC, *files])}."
-    )
+    names = ", ".join(["template", *GENERIC, *files])
+    return library_model(task_library(task, _outside_test(task)), str(name), task.name, names)
+
+
+def library_model(library: Library, name: str, task_name: str, other_names: str) -> Model:
+    try:
+        return Model(name, compose(library, named(library, name)))
+    except CogsmithError as error:
+        raise CogsmithError(
+            f"{task_name} has no model {name!r}: {error}. Give a .py file, one of {other_names}, "
+            "or what `cogsmith models` lists."
+        ) from None
+
+
+def model_files(task: Task) -> dict[str, Path]:
+    return {path.stem: path for path in sorted(task.folder.glob("models/*.py"))}
 
 
 def literature_models(task: Task) -> list[Model]:
@@ -32,3 +56,51 @@ def literature_models(task: Task) -> list[Model]:
 
 def _listed(task: Task, name: str) -> Model:
     return find_model(task, task.folder / name if name.endswith(".py") else name)
+
+
+def _outside_test(task: Task) -> list[Trials]:
+    """A named model's scales are those that a search would give it. Asking for the splits would
+    freeze a study's, so they count only once they are frozen, or outside a study."""
+    is_open = bool(task.ledger and not task.ledger.frozen())
+    try:
+        return task.participants(None if is_open else "validation")
+    except CogsmithError:  # too few people to split
+        return task.participants()
+
+
+def users_mechanisms(task: Task | None = None) -> list[Path]:
+    """Those beside the task file, and those of the study."""
+    study = task.ledger.study if task and task.ledger else Path()
+    folders = [task.folder / _IN_STUDY.name] if task else []
+    folders += [study / _IN_STUDY] if is_study(study) else []
+    paths = [x.resolve() for folder in folders for x in sorted(folder.glob("[!.]*"))]
+    return list(dict.fromkeys(x for x in paths if x.suffix.lower() in (".yaml", ".yml")))
+
+
+def task_library(task: Task, people: Sequence[Trials] | None = None) -> Library:
+    definitions = with_files(built_in(), users_mechanisms(task))
+    stages = task_stages(task, people or _outside_test(task))
+    return _checked(library_of(definitions, stages), task.layout)
+
+
+def rates_library(layout: Layout, trials: Trials) -> Library:
+    definitions = with_files(built_in(), users_mechanisms())
+    return _checked(library_of(definitions, rate_stages(layout, trials)), layout)
+
+
+def _checked(library: Library, layout: Layout) -> Library:
+    """Names a user's mechanism that is no valid code, or that suits none of the task's choices."""
+    notes = list(library.notes)
+    for part in library.mechanisms:
+        if part.mechanism in built_in().mechanisms:
+            continue
+        try:
+            if not (alone := composition_of(library, [part.name])):
+                raise ModelError("contract", "it needs mechanisms that exclude each other")
+            contract.check(compose(library, alone), layout)
+        except ModelError as error:
+            reason = error.reason.partition(": ")[2] or error.reason
+            raise CogsmithError(f"The mechanism {part.mechanism} is not valid: {reason}") from None
+    if unused := [name for name in library.unsuited if name not in built_in().mechanisms]:
+        notes.append(f"This task lacks what these mechanisms need: {', '.join(unused)}.")
+    return replace(library, notes=tuple(notes))

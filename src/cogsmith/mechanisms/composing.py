@@ -31,6 +31,12 @@ class Composition:
         names = [name for part in self.parts for name in library.parts[part].dials]
         return [name for name in names if self.leader(name) == name]
 
+    def n_unfitted(self, library: Library) -> int:
+        """Its mechanisms that have no parameter of their own. They too make a model larger."""
+        fitted = set(self.dials(library))
+        has_own = {x.partition("@")[0] for x in self.parts if fitted & set(library.parts[x].dials)}
+        return len({x.partition("@")[0] for x in self.parts} - has_own)
+
     def __str__(self) -> str:
         ties = ["=".join(group) for group in self.ties]
         shared = f"; shared: {', '.join(self.shared)}" if self.shared else ""
@@ -41,7 +47,9 @@ def written_names(library: Library, composition: Composition) -> dict[str, str]:
     """Each dial's name in the code. It has its choice's number only where that tells it apart."""
     leaders = composition.dials(library)
     bases = [library.dials[name].base for name in leaders]
-    names = {x: base if bases.count(base) == 1 else x for x, base in zip(leaders, bases, strict=True)}
+    names = {
+        x: base if bases.count(base) == 1 else x for x, base in zip(leaders, bases, strict=True)
+    }
     dials = [name for part in composition.parts for name in library.parts[part].dials]
     return {name: names[composition.leader(name)] for name in dials}
 

@@ -97,7 +97,9 @@ def _option_terms(seen: Seen, n_options: int) -> list[Target]:
     return [
         term
         for k in range(seen.shape[1])
-        for term in _term(f"{name}_{k + 1}", seen.or_zero(f"{seen.code}[:, {k}]"), seen.values[..., k])
+        for term in _term(
+            f"{name}_{k + 1}", seen.or_zero(f"{seen.code}[:, {k}]"), seen.values[..., k]
+        )
     ]
 
 
@@ -108,7 +110,9 @@ def _trial_terms(seen: Seen, n_options: int) -> list[Target]:
         return [
             term
             for i, level in list(enumerate(levels))[1:]
-            for term in _term(f"{name}_{_word(level)}", f"{seen.code} == {i}", 1.0 * (seen.values == i))
+            for term in _term(
+                f"{name}_{_word(level)}", f"{seen.code} == {i}", 1.0 * (seen.values == i)
+            )
         ]
     if seen.shape[:1] == (n_options,):
         return []

@@ -78,8 +78,8 @@ def _steps(library: Library, current: Composition) -> Iterator[tuple[str, Compos
             yield f"tie {' and '.join(pair)}", adding(current, [], [pair])
     for group in current.ties:
         for name in group[1:]:
-            ties = [[x for x in tie if x != name] for tie in current.ties]
-            yield f"untie {name}", composition_of(library, current.parts, ties, current.shared)
+            looser = [[x for x in tie if x != name] for tie in current.ties]
+            yield f"untie {name}", composition_of(library, current.parts, looser, current.shared)
     for name in fitted:
         words = f"unshare {name}" if name in current.shared else f"share {name}"
         shared = set(current.shared) ^ {name}
@@ -112,7 +112,9 @@ def named(library: Library, text: str) -> Composition:
     dials = {x: dial for part in library.with_needs(parts) for x, dial in part.dials.items()}
     groups = []
     for tie in ties:
-        if lacking := [x for x in tie if x not in dials and x not in [d.base for d in dials.values()]]:
+        if lacking := [
+            x for x in tie if x not in dials and x not in [d.base for d in dials.values()]
+        ]:
             raise CogsmithError(f"it has no parameter {lacking[0]!r} to tie")
         # A name without its choice's number is tied within each choice.
         for number in range(1, len(library.stages) + 1):

@@ -70,7 +70,10 @@ def prospect_roles(seen: Sequence[Seen], step: Choose, chosen: Floats) -> Descri
         prospect.chances = prospect.chances or [even] * n_amounts
     if not amounts[0].shape and len(prospects) == 2 and _is_reversed(prospects, step, chosen):
         prospects.reverse()
-    notes = [f"Option {x} of {step.name} {_in_words(y)}." for x, y in zip(step.codes, prospects, strict=True)]
+    notes = [
+        f"Option {x} of {step.name} {_in_words(y)}."
+        for x, y in zip(step.codes, prospects, strict=True)
+    ]
     for prospect in prospects:
         prospect.chances += [zero] * (width - len(prospect.amounts))
         prospect.amounts += prospect.amounts[-1:] * (width - len(prospect.amounts))
@@ -164,7 +167,9 @@ def _add_chances(prospect: _Prospect, cells: list[_Cell], may_be_hidden: bool) -
         prospect.hidden = f"1.0 * np.isnan({cells[0].code})"
         even = 1 / max(2, len(cells))
         cells = [
-            _Cell(f"({even} if np.isnan({x.code}) else {x.code})", np.nan_to_num(x.values, nan=even))
+            _Cell(
+                f"({even} if np.isnan({x.code}) else {x.code})", np.nan_to_num(x.values, nan=even)
+            )
             for x in cells
         ]
     rest = 1 - np.sum([cell.values for cell in cells], axis=0)
@@ -173,8 +178,10 @@ def _add_chances(prospect: _Prospect, cells: list[_Cell], may_be_hidden: bool) -
     if len(prospect.amounts) == len(cells) + 1:
         code = " - ".join(["1", *(cell.code for cell in cells)])
         cells = [*cells, _Cell(f"max(0.0, {code})" if len(cells) > 1 else code, rest)]
-    if len(cells) != len(prospect.amounts) or rest.min() < -0.02 or any(
-        (cell.values < -0.02).any() for cell in cells
+    if (
+        len(cells) != len(prospect.amounts)
+        or rest.min() < -0.02
+        or any((cell.values < -0.02).any() for cell in cells)
     ):
         raise CogsmithError(
             f"The probabilities in {cells[0].text} do not fit the amounts: an option needs one for "
@@ -187,9 +194,9 @@ def _is_reversed(prospects: Sequence[_Prospect], step: Choose, chosen: Floats) -
     """By the options' names in the steps' names, or else by which way choices follow value."""
     words = [x.amounts[0].text.lower().split("_") for x in prospects]
     named = [[label(code) in each for code in step.codes] for each in words]
-    if named[0] != named[1] and not (all(named[0]) or all(named[1])):
-        if not any(label(code).isdecimal() for code in step.codes):
-            return named[0][1] or named[1][0]
+    has_words = not any(label(code).isdecimal() for code in step.codes)
+    if has_words and named[0] != named[1] and not (all(named[0]) or all(named[1])):
+        return named[0][1] or named[1][0]
     worth = []
     for prospect in prospects:
         pairs = zip(prospect.amounts, prospect.chances, strict=True)
@@ -203,7 +210,9 @@ def _is_reversed(prospects: Sequence[_Prospect], step: Choose, chosen: Floats) -
 def _in_words(prospect: _Prospect) -> str:
     pairs = zip(prospect.amounts, prospect.chances, strict=True)
     pays = [x.text if p.code == "1.0" else f"{x.text} with chance {p.text}" for x, p in pairs]
-    return f"pays {', or '.join(pays)}" + (f", after {prospect.delay.text}" if prospect.delay else "")
+    return f"pays {', or '.join(pays)}" + (
+        f", after {prospect.delay.text}" if prospect.delay else ""
+    )
 
 
 def _array(codes: Sequence[str]) -> str:
@@ -249,6 +258,8 @@ def attribute_roles(seen: Sequence[Seen], step: Choose, constants: Mapping[str, 
             break
     for role, listed in (("cue_order", order), ("ranks", order.argsort())):
         is_plain = (order == np.arange(count)).all()
-        described.roles[role] = f"np.arange({count})" if is_plain else _array(list(map(str, listed)))
+        described.roles[role] = (
+            f"np.arange({count})" if is_plain else _array(list(map(str, listed)))
+        )
     described.notes.append(f"{note}.")
     return described

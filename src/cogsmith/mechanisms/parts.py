@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeGuard
 
 from cogsmith.errors import CogsmithError
 from cogsmith.mechanisms.definitions import PLACES, Classic, Definitions, Mechanism, Parameter
@@ -55,6 +56,7 @@ class Library:
     parts: dict[str, Part]  # in the order in which their lines are written
     classics: Mapping[str, Classic]  # not all of which need apply
     notes: tuple[str, ...]  # what was assumed, or left out
+    unsuited: tuple[str, ...]  # mechanisms that have no part
 
     @cached_property
     def dials(self) -> dict[str, Dial]:
@@ -90,7 +92,9 @@ def library_of(definitions: Definitions, stages: Sequence[Stage]) -> Library:
                     parts[part.name] = part
     while lacking := [x for x in parts if not set(parts[x].needs) <= parts.keys()]:
         parts = {name: part for name, part in parts.items() if name not in lacking}
-    return Library(stages, parts, definitions.models, tuple(dict.fromkeys(notes)))
+    suited = {part.mechanism for part in parts.values()}
+    unsuited = tuple(name for name in mechanisms if name not in suited)
+    return Library(stages, parts, definitions.models, tuple(dict.fromkeys(notes)), unsuited)
 
 
 def _check_references(mechanisms: Mapping[str, Mechanism]) -> None:
@@ -119,12 +123,19 @@ def _applies(mechanism: Mechanism, stage: Stage, target: Target) -> bool:
     used = {x.id for tree in trees for x in ast.walk(tree) if isinstance(x, ast.Name)}
     used |= {x.per or x.times or "" for x in mechanism.parameters.values()}
     used -= {name for tree in trees for name in bound_names(tree)}
+    read = {x.attr for tree in trees for x in ast.walk(tree) if _is_of_task(x)}
+    if not read <= stage.readable:
+        return False
     if mechanism.appraise or mechanism.rate or mechanism.learn:
         used.add("outcome")
     if mechanism.remember and "one_shot" in stage.facts:
         return False
     known = stage.roles.keys() | target.roles.keys() | {"n_states"}
     return used & ROLES <= known and FACTS & set(mechanism.needs) <= stage.facts
+
+
+def _is_of_task(node: ast.AST) -> TypeGuard[ast.Attribute]:
+    return isinstance(node, ast.Attribute) and ast.unparse(node.value) == "task"
 
 
 def _part(

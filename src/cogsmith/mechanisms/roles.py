@@ -9,6 +9,7 @@ from cogsmith.datasets.tables import label
 from cogsmith.errors import CogsmithError
 from cogsmith.mechanisms.inputs import Sample, Seen, Target, number, targets_of
 from cogsmith.mechanisms.options import attribute_roles, prospect_roles, rate_roles
+from cogsmith.models.contract import task_attributes
 from cogsmith.tasks import columns
 from cogsmith.tasks.layout import Floats, Layout, Trials
 from cogsmith.tasks.outcomes import state_of, typical_size
@@ -41,6 +42,7 @@ class Stage:
     items: str | None = None  # or else, picks each option's entry from a list of all stimuli
     offered: str | None = None  # is 1 for each option on offer, if not all always are
     may_be_unasked: bool = False
+    readable: set[str] = field(default_factory=set)  # as task.<name>
     optional: set[str] = field(default_factory=set)  # the roles that may be NaN
     targets: dict[str, list[Target]] = field(default_factory=dict)  # for `for_each`
     notes: list[str] = field(default_factory=list)  # what was assumed
@@ -53,7 +55,7 @@ def task_stages(task: Task, people: Sequence[Trials]) -> list[Stage]:
     lengths = np.concatenate([np.diff([0, *person.block_ends]) for person in people])
     stages = []
     for index, step in enumerate(spec.choices):
-        stage = _plain_stage(len(step.options))
+        stage = _plain_stage(len(step.options), task.layout)
         stage.choice = f"choice_{index + 1}" if len(spec.choices) > 1 else "choice"
         stage.may_be_unasked = bool(step.asked_if)
         if np.median(lengths) > 1:
@@ -83,7 +85,7 @@ def task_stages(task: Task, people: Sequence[Trials]) -> list[Stage]:
 
 def rate_stages(layout: Layout, trials: Trials) -> list[Stage]:
     sample = Sample(layout, trials.rows)
-    stage = _plain_stage(2)
+    stage = _plain_stage(2, layout)
     described = rate_roles(sample)
     stage.roles |= described.roles
     stage.facts = described.facts | {"one_shot"}
@@ -92,8 +94,9 @@ def rate_stages(layout: Layout, trials: Trials) -> list[Stage]:
     return [stage]
 
 
-def _plain_stage(n_options: int) -> Stage:
-    return Stage(n_options, roles={"n_options": str(n_options), "guess": f"1 / {n_options}"})
+def _plain_stage(n_options: int, layout: Layout) -> Stage:
+    roles = {"n_options": str(n_options), "guess": f"1 / {n_options}"}
+    return Stage(n_options, roles=roles, readable=set(task_attributes(layout)))
 
 
 def _add_context(stage: Stage, task: Task, index: int, seen: Sequence[Seen]) -> list[Seen]:
@@ -170,7 +173,9 @@ def _add_outcome(stage: Stage, task: Task, step: Choose, sample: Sample) -> None
     stage.facts |= {"negative_outcomes"} if low < 0 < high else set()
     for see in after:
         if see.role == "forgone" and grid_shape(see.source) in ((), (stage.n_options,)):
-            stage.roles["forgone"] = f"task.{see.name}" + ("[other]" if grid_shape(see.source) else "")
+            stage.roles["forgone"] = f"task.{see.name}" + (
+                "[other]" if grid_shape(see.source) else ""
+            )
             stage.optional |= {"forgone"} if see.may_be_absent else set()
 
 

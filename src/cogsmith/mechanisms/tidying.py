@@ -16,10 +16,7 @@ _WIDTH = 88
 
 def tidied(code: str) -> str:
     tree = folded(ast.parse(code))
-    for node in ast.walk(tree):
-        block = getattr(node, "body", None)
-        while isinstance(block, list) and any(_inline(block, i) for i in range(len(block))):
-            pass
+    _inline_all(tree.body)
     tree = folded(ast.parse(ast.unparse(tree)))
     for node in ast.walk(tree):
         block = getattr(node, "body", None)
@@ -28,6 +25,13 @@ def tidied(code: str) -> str:
             if name.startswith("choice") and not _reads(tree, name):
                 block[index] = ast.Expr(line.value)  # type: ignore[index]
     return ast.unparse(tree)
+
+
+def _inline_all(block: list[ast.stmt]) -> None:
+    while any(_inline(block, index) for index in range(len(block))):
+        pass
+    for line in block:
+        _inline_all(getattr(line, "body", []))
 
 
 def _assigned(line: ast.stmt) -> str:

@@ -1,10 +1,11 @@
-"""Holds some of a model's parameters at given values."""
+"""Holds some of a model's parameters at given values, or takes them out."""
 
 import ast
 from collections.abc import Mapping
 
 from cogsmith.errors import CogsmithError
 from cogsmith.models import contract
+from cogsmith.models.folding import folded
 
 
 def with_fixed(source: str, values: Mapping[str, float]) -> str:
@@ -27,3 +28,20 @@ def with_fixed(source: str, values: Mapping[str, float]) -> str:
     lines = [f"{name} = {value!r}" for name, value in fixed.items()]
     function.body[first:first] = ast.parse("\n".join(lines)).body
     return ast.unparse(tree) + "\n"
+
+
+def without_parameter(source: str, name: str, stand_in: str) -> str:
+    """The model with a number, or another of its parameters, wherever this one was."""
+    tree = contract.parse(source)
+    function = contract.model_function(tree)
+    index = contract.parameter_names(source).index(name)
+    del function.args.args[1 + index], function.args.defaults[index]
+    uses = [x for x in ast.walk(function) if isinstance(x, ast.Name) and x.id == name]
+    is_rebound = any(isinstance(x.ctx, ast.Store) for x in uses)
+    if is_rebound or any(isinstance(x, ast.arg) and x.arg == name for x in ast.walk(function)):
+        first = 0 if ast.get_docstring(function) is None else 1
+        function.body[first:first] = ast.parse(f"{name} = {stand_in}").body
+    else:
+        for use in uses:
+            use.id = stand_in  # as text, which is parsed again below
+    return ast.unparse(folded(contract.parse(ast.unparse(tree)))) + "\n"

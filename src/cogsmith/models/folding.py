@@ -12,7 +12,9 @@ def folded(tree: Tree) -> Tree:
 
 
 def _is(node: ast.AST, value: float) -> bool:
-    return isinstance(node, ast.Constant) and type(node.value) in (int, float) and node.value == value
+    return (
+        isinstance(node, ast.Constant) and type(node.value) in (int, float) and node.value == value
+    )
 
 
 def _is_neutral(operator: ast.operator, node: ast.AST) -> bool:
@@ -37,9 +39,11 @@ class _Folding(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
-        if ast.unparse(node.func) == "np.full" and len(node.args) == 2 and not node.keywords:
-            if _is(node.args[1], 0) and isinstance(node.args[1].value, float):  # type: ignore[attr-defined]
-                return ast.Call(ast.parse("np.zeros", mode="eval").body, node.args[:1], [])
+        match node:
+            case ast.Call(
+                ast.Attribute(ast.Name("np") as np, "full"), [shape, ast.Constant(float(0))], []
+            ):
+                return ast.Call(ast.Attribute(np, "zeros", ast.Load()), [shape], [])
         return node
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:

@@ -1,213 +1,107 @@
-"""The GeCCo loop: ask, fit, feed back. It is handed its LLM, its evaluator and its feedback.
+"""The search: the library proposes, an LLM goes on from its models, and a winner is explained.
 
 Given the same replies and fits it takes the same steps, so resuming is simply running it again.
 """
 
 import time
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 from cogsmith.console import progress, say
-from cogsmith.errors import CogsmithError
-from cogsmith.executor import parallel_map
-from cogsmith.inference.fits import Fit, Metric
-from cogsmith.llm.interface import LLM, LLMSettings, Reply, Request
-from cogsmith.models import contract
-from cogsmith.models.contract import Model, ModelError
-from cogsmith.search.proposers.brief import Brief
-from cogsmith.search.proposers.prompt import fit_opening, score_feedback
-from cogsmith.search.proposers.protocols import Ask, Round, plan_asks
-from cogsmith.search.record import Candidate, Search
-from cogsmith.search.settings import Protocol, SearchSettings
-from cogsmith.storage import seed_from
-
-Evaluate = Callable[[Model], Fit]  # raises ModelError
-Feedback = Callable[[Fit, Sequence[tuple[str, ...]], Metric], str]
-
-# Kept free in the context for the feedback: the best model, and the list of what was tried.
-_MAX_MODEL_TOKENS, _TRIED_TOKENS = 2000, 600
-_MAX_SETS_LISTED = 30
-_ITERATIONS_PER_NAME = 2  # a small model would otherwise declare its favourite for ever
-
-
-class _BudgetSpent(Exception):
-    pass
+from cogsmith.search.evaluator import Evaluator
+from cogsmith.search.explaining import explain
+from cogsmith.search.library_phase import LibraryResult, replay_library, search_library
+from cogsmith.search.population import Population
+from cogsmith.search.proposers.llm import BudgetSpent, LLMProposer, Meter, opening_for
+from cogsmith.search.record import NO_LLM, Arm, Candidate, Search
+from cogsmith.search.selection import Selection
+from cogsmith.search.settings import SearchSettings
+from cogsmith.search.simplifying import remove_each_parameter, simplify_leader
+from cogsmith.search.subject import Subject
 
 
 def run_search(
-    brief: Brief,
-    llm: LLM,
-    evaluate: Evaluate,
+    subject: Subject,
+    evaluator: Evaluator,
+    meter: Meter | None,
     settings: SearchSettings,
-    llm_settings: LLMSettings,
-    workers: int | None = None,
-    feedback: Feedback = score_feedback,
+    recorded: Search | None = None,
 ) -> Search:
-    local = llm_settings.backend == "local"
-    protocol: Protocol = "edit" if local else "function"
-    protocol = protocol if settings.protocol == "auto" else settings.protocol
-    if protocol == "edit" and llm_settings.backend == "endpoint":
-        raise CogsmithError("The `edit` protocol needs a local LLM. Use `function` or `paper`.")
-    brief, system = brief.without(settings.without), settings.system_prompt
-    template = evaluate(brief.template)
-    reserved = (
-        llm_settings.max_tokens + min(llm_settings.max_tokens, _MAX_MODEL_TOKENS) + _TRIED_TOKENS
-    )
-    opening, cut = fit_opening(brief, system, settings.prompt_trials, llm, reserved)
-    notes = [cut] if cut else []
-    meter, runs = _Meter(llm, llm_settings), list[_Run]()
-    with progress("searching", total=settings.runs * settings.iterations, unit="iteration") as bar:
-        try:
-            for number in range(1, settings.runs + 1):
-                runs.append(run := _Run(number, template, settings, meter, evaluate, workers))
-                for iteration in range(1, settings.iterations + 1):
-                    parent, text = template, ""
-                    if "feedback" not in settings.without:
-                        parent = run.best()
-                        text = feedback(parent, run.parameter_sets(), settings.metric)
-                    source, worn_out = parent.model.source, run.worn_out_names()
-                    start = Round(system, opening, text, source, brief.layout, run.seen, worn_out)
-                    run.iterate(protocol, start, iteration)
-                    bar.set_postfix(best=run.best().mean(settings.metric), refresh=False)
-                    bar.update()
-        except _BudgetSpent:
-            notes.append(
-                f"The budget of {llm_settings.token_budget:,} tokens stopped the search in run "
-                f"{number}, iteration {iteration}."
-            )
+    """`settings` names its protocol. Without a meter there is no LLM."""
+    subject = replace(subject, brief=subject.brief.without(settings.without))
+    template = evaluator.fit(subject.brief.template)
+    opening, cut = opening_for(subject, settings, meter) if meter else ("", None)
+    selection = Selection(settings, subject.by_problem)
+    library = Population(template, settings)
+    found = LibraryResult()
+    if settings.library and recorded:
+        found = replay_library(recorded, library, evaluator)
+    elif settings.library:
+        found = search_library(subject.library(), library, evaluator, selection)
+    picks: dict[Arm, Candidate] = {}
+    if settings.library:
+        picks["library"] = selection.pick(library.ranked())
+
+    def proposer(arm: Arm, run: int, written: Sequence[Candidate] = ()) -> LLMProposer:
+        assert meter and settings.protocol != "auto"
+        given, screened = (library.candidates, found.screened) if arm == "both" else ([], ())
+        population = Population(template, settings, [*given, *written])
+        means = (settings.protocol, opening, meter, evaluator)
+        return LLMProposer(subject, *means, population, arm, run, screened)
+
+    arms: list[Arm] = ["both"] if meter and settings.library else []
+    arms += ["llm"] if meter and (settings.llm_alone or not settings.library) else []
+    runs = [proposer(arm, run) for run in range(1, settings.runs + 1) for arm in arms]
+    times, stopped = _iterate(runs, settings)
+    candidates = list(library.candidates)
+    for arm in arms:
+        written = [x for run in runs for x in run.population.candidates if x.arm == arm]
+        if settings.seeks_simplest and written:
+            pooled = proposer(arm, 0, written)
+            remove_each_parameter(pooled, selection)
+            picks[arm] = selection.pick(pooled.population.ranked())
+            written = [x for x in pooled.population.candidates if x.arm == arm]
+        candidates += written
+    everyone = Population(template, settings, candidates)
+    notes = [note for note in (*found.notes, cut, stopped) if note]
     for note in notes:
         say(note)
     return Search(
-        llm=llm_settings.model,
+        llm=meter.settings.model if meter else NO_LLM,
         replay=False,
-        settings=settings.changed(protocol=protocol),
+        settings=settings,
         template=template,
-        candidates=tuple(candidate for run in runs for candidate in run.candidates),
-        prompt_tokens=meter.prompt_tokens,
-        reply_tokens=meter.reply_tokens,
+        candidates=tuple(candidates),
+        prompt_tokens=meter.prompt_tokens if meter else 0,
+        reply_tokens=meter.reply_tokens if meter else 0,
         notes=tuple(notes),
-        times=(*(run.started for run in runs), time.time()),
+        screened=found.screened,
+        explanation=explain(everyone, picks, selection) if settings.seeks_simplest else None,
+        times=times,
     )
 
 
-@dataclass
-class _Meter:
-    """Counts tokens, and asks only for as many replies as the budget is sure to cover."""
-
-    llm: LLM
-    settings: LLMSettings
-    prompt_tokens: int = 0
-    reply_tokens: int = 0
-
-    def ask(self, requests: list[Request]) -> list[Reply]:
-        if self.settings.token_budget and requests:
-            left = self.settings.token_budget - self.prompt_tokens - self.reply_tokens
-            for index, request in enumerate(requests):
-                asked = request.system + request.prompt + request.prefill
-                left -= self.llm.count_tokens(asked) + self.settings.max_tokens
-                if left < 0:
-                    requests = requests[:index]
-                    break
-            if not requests:
-                raise _BudgetSpent
-        replies = [reply for _, reply in sorted(self.llm.complete(requests), key=lambda x: x[0])]
-        self.prompt_tokens += sum(reply.prompt_tokens for reply in replies)
-        self.reply_tokens += sum(reply.reply_tokens for reply in replies)
-        return replies
-
-
-@dataclass
-class _Run:
-    number: int
-    template: Fit
-    settings: SearchSettings
-    meter: _Meter
-    evaluate: Evaluate
-    workers: int | None
-    candidates: list[Candidate] = field(default_factory=list)
-    seen: dict[str, str] = field(default_factory=dict)  # structure hash to name
-    started: float = field(default_factory=time.time)
-
-    def __post_init__(self) -> None:
-        self.seen[contract.structure_hash(self.template.model.source)] = "template"
-
-    def best(self) -> Fit:
-        fits = [self.template, *(c.fit for c in self.candidates if c.fit)]
-        return min(fits, key=lambda fit: round(fit.mean(self.settings.metric), 3))
-
-    def parameter_sets(self) -> list[tuple[str, ...]]:
-        sets = [tuple(contract.bounds_of(c.source)) for c in self.candidates if c.fit]
-        return list(dict.fromkeys(sets))[-_MAX_SETS_LISTED:]
-
-    def worn_out_names(self) -> set[str]:
-        """Parameters that were fitted in several iterations, and are not in the best model."""
-        fitted = [c for c in self.candidates if c.fit]
-        uses = {(name, c.iteration) for c in fitted for name in contract.bounds_of(c.source)}
-        counts = Counter(name for name, _ in uses)
-        kept = contract.bounds_of(self.best().model.source)
-        return {name for name, n in counts.items() if n >= _ITERATIONS_PER_NAME} - set(kept)
-
-    def iterate(self, protocol: Protocol, start: Round, iteration: int) -> None:
-        first = len(self.candidates)
-        for attempt in range(1 + self.settings.reruns):
-            seed = seed_from(self.settings.seed, self.number, iteration, attempt)
-            asks = plan_asks(protocol, start, self.settings.candidates, seed, self.meter.ask)
-            originals: list[str | None] = [None] * len(asks)
-            for _ in range(1 + self.settings.repairs):
-                failed = [
-                    (ask, c)
-                    for ask, c in self._try(asks, originals, iteration)
-                    if c.failure and c.source
-                ]
-                if not failed:
-                    break
-                asks = [
-                    a.repair(c.source, str(c.error), seed_from(seed, c.name)) for a, c in failed
-                ]
-                originals = [candidate.name for _, candidate in failed]
-            if any(candidate.fit for candidate in self.candidates[first:]):
-                return
-
-    def _try(
-        self, asks: Sequence[Ask], originals: Sequence[str | None], iteration: int
-    ) -> list[tuple[Ask, Candidate]]:
-        askers, proposed = [], list[Candidate]()
-        replies = self.meter.ask([ask.request for ask in asks])
-        for ask, original, reply in zip(asks, originals, replies, strict=False):
-            sources = ask.read(reply.text)[: 1 if original else None]
-            for source in sources or [""]:
-                name = f"run{self.number}_model{len(self.candidates) + len(proposed) + 1}"
-                candidate = Candidate(name, self.number, iteration, source, repair_of=original)
-                # The last function of a reply that was cut off may parse and yet be incomplete.
-                if reply.truncated and source == (sources or [""])[-1]:
-                    error = "the reply was cut off at the token limit; write shorter code"
-                    candidate = replace(candidate, failure="truncated", error=error)
-                elif not source:
-                    candidate = replace(candidate, failure="empty", error="the reply has no model")
-                askers.append(ask)
-                proposed.append(self._marked_if_duplicate(candidate))
-        fitted = list(parallel_map(self._fitted, proposed, self.workers))
-        failed = {c.name: c for c in [*self.candidates, *fitted] if c.failure}
-        for candidate in fitted:
-            if twin := failed.get(candidate.duplicate_of or ""):
-                candidate = replace(candidate, failure=twin.failure, error=twin.error)
-            self.candidates.append(candidate)
-        return list(zip(askers, self.candidates[len(self.candidates) - len(fitted) :], strict=True))
-
-    def _marked_if_duplicate(self, candidate: Candidate) -> Candidate:
-        if candidate.failure:
-            return candidate
+def _iterate(
+    runs: Sequence[LLMProposer], settings: SearchSettings
+) -> tuple[tuple[float, ...], str | None]:
+    """Returns when each run began and the last ended, and a note if the budget stopped them."""
+    starts: dict[int, float] = {}
+    stopped = None
+    total = len(runs) * settings.iterations
+    with progress("searching", total=total, unit="iteration", disable=not runs) as bar:
         try:
-            first = self.seen.setdefault(contract.structure_hash(candidate.source), candidate.name)
-        except ModelError as error:
-            return replace(candidate, failure=error.kind, error=error.reason)
-        return candidate if first == candidate.name else replace(candidate, duplicate_of=first)
-
-    def _fitted(self, candidate: Candidate) -> Candidate:
-        if candidate.failure or candidate.duplicate_of:
-            return candidate
-        try:
-            return replace(candidate, fit=self.evaluate(Model(candidate.name, candidate.source)))
-        except ModelError as error:
-            return replace(candidate, failure=error.kind, error=error.reason)
+            for run in runs:
+                starts.setdefault(run.run, time.time())
+                for iteration in range(1, settings.iterations + 1):
+                    new = run.iterate(iteration)
+                    if settings.seeks_simplest:
+                        simplify_leader(run, new)
+                    best = run.population.score(run.population.ranked()[0])
+                    bar.set_postfix(best=best, refresh=False)
+                    bar.update()
+        except BudgetSpent:
+            stopped = (
+                f"The budget of {run.meter.settings.token_budget:,} tokens stopped the search in "
+                f"run {run.run}, iteration {iteration}."
+            )
+    return (*starts.values(), time.time()), stopped

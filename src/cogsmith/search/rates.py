@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from cogsmith.choice.problems import problems_in
+from cogsmith.choice.problems import Problem, problems_in
 from cogsmith.choice.scoring import (
     Features,
     Learner,
@@ -16,16 +17,18 @@ from cogsmith.choice.scoring import (
 )
 from cogsmith.datasets.choice_table import DAYS_IN
 from cogsmith.inference.fits import Fit, Metric
-from cogsmith.inference.fitting import committed_probabilities
+from cogsmith.inference.fitting import FitSettings, committed_probabilities
+from cogsmith.mechanisms.catalog import rates_library, users_mechanisms
 from cogsmith.models.contract import Model
 from cogsmith.search.proposers.brief import Brief, in_figures
 from cogsmith.search.proposers.prompt import score_feedback
 from cogsmith.search.subject import Subject
-from cogsmith.storage import fingerprint
+from cogsmith.storage import file_hash, fingerprint
 from cogsmith.tasks.layout import Floats
 from cogsmith.tasks.rates import as_trials, problem_ids, split_problems
 
 _REFERENCE_FOLDS = 5
+_FEATURES_SHOWN = 4
 _DESCRIPTION = (
     "People chose between two options for money, A (option 0) and B (option 1). A model gives the "
     "probability of choosing each, and one set of parameters must explain everyone's choices."
@@ -104,7 +107,17 @@ def rates_subject(
         "Problems, set",
     )
     seen = (*problem_ids(splits.prompt), *problem_ids(splits.validation))
-    subject = Subject(name, brief, layout, [trials], seen)
+    subject = Subject(
+        name,
+        brief,
+        layout,
+        [trials],
+        seen,
+        partial(rates_library, layout, trials),
+        fingerprint([file_hash(path) for path in users_mechanisms()]),
+        partial(_misfits, splits.validation, reference, n_shown),
+        by_problem=partial(_deviance_by_group, splits.validation),
+    )
     if reference is None or not n_shown:
         return subject
     rates, words = targets_in(splits.validation).rates, _narrate(splits.validation)
@@ -124,7 +137,58 @@ def rates_subject(
     )
 
 
-def _narrate(table: pd.DataFrame) -> list[str]:
+def _deviance_by_group(table: pd.DataFrame, fit: Fit) -> Floats:
+    targets = targets_in(table)
+    losses = 2 * targets.weights * cross_entropy(predicted_rates(fit, table), targets.rates)
+    return np.asarray(pd.Series(losses).groupby(targets.groups).sum())
+
+
+def _misfits(
+    table: pd.DataFrame, reference: Floats | None, n_shown: int, fit: Fit, _: FitSettings
+) -> list[str]:
+    """The features that its errors follow, and the problems that it misses most."""
+    if not n_shown:
+        return []
+    predicted = predicted_rates(fit, table)
+    rates = targets_in(table).rates
+    features = pd.DataFrame([_differences(problem) for problem in problems_in(table)])
+    features = features.loc[:, features.nunique() > 1]
+    agreement = features.rank().corrwith(pd.Series(rates - predicted).rank()).dropna()
+    lines = [
+        f"People choose B {'more' if r > 0 else 'less'} often than the model expects, the higher "
+        f"B's {name} is against A's (r = {r:.2f})."
+        for name, r in agreement.sort_values(key=abs, ascending=False)[:_FEATURES_SHOWN].items()
+    ]
+    regret = cross_entropy(predicted, rates) - cross_entropy(
+        rates if reference is None else reference, rates
+    )
+    words = _narrate(table, digits=4)
+    worst = np.argsort(-regret, kind="stable")[:n_shown]
+    return lines + [f"{words[i]}; the model says {predicted[i]:.0%}." for i in worst]
+
+
+def _differences(problem: Problem) -> pd.Series:
+    sides = []
+    for option in (problem.a, problem.b):
+        amounts = np.array(option.outcomes)
+        chances = np.array(option.probabilities)
+        mean = amounts @ chances
+        features = {
+            "mean": mean,
+            "standard deviation": np.sqrt((amounts - mean) ** 2 @ chances),
+            "best outcome": amounts.max(),
+            "worst outcome": amounts.min(),
+            "chance of its best outcome": chances[amounts.argmax()],
+            "chance of a loss": chances[amounts < 0].sum(),
+            "number of outcomes": len(amounts),
+            "ambiguity": option.ambiguous,
+            "delay": option.delay * DAYS_IN[problem.unit],
+        }
+        sides.append(pd.Series(features, dtype=float))
+    return sides[1] - sides[0]
+
+
+def _narrate(table: pd.DataFrame, digits: int = 2) -> list[str]:
     lines = []
     for problem, rate in zip(problems_in(table), table["rate"], strict=True):
         sides = []
@@ -133,7 +197,7 @@ def _narrate(table: pd.DataFrame) -> list[str]:
             if option.ambiguous:
                 text += " with hidden probabilities"
             elif len(option.outcomes) > 1:
-                text += f" with probabilities {in_figures(np.round(option.probabilities, 2))}"
+                text += f" with probabilities {in_figures(np.round(option.probabilities, digits))}"
             sides.append(
                 text + f" in {option.delay * DAYS_IN[problem.unit]:g} days" * problem.delayed
             )

@@ -3,17 +3,26 @@
 import re
 from collections import Counter
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from cogsmith.errors import CogsmithError
-from cogsmith.inference.fits import Fit
+from cogsmith.inference.fits import Fit, Metric
+from cogsmith.inference.screening import charge_for_one
 from cogsmith.models import contract
 from cogsmith.search.settings import SearchSettings
 from cogsmith.storage import read_record, write_record, write_text
+
+SEARCH_FORMAT = 2
+TEMPLATE = "template"
+NO_LLM = "none"
+# Who made a candidate: the library alone, an LLM alone, or an LLM with the library's models.
+Arm = Literal["library", "llm", "both"]
+Row = dict[str, Any]
 
 # The paper's Table 2, and two more. A parameter counts for the first pattern in its name.
 _MECHANISMS = {
@@ -34,11 +43,50 @@ class Candidate:
     run: int
     iteration: int
     source: str
-    fit: Fit | None = None  # a failure and a duplicate have none
+    fit: Fit | None = None  # a failure has none, nor has a duplicate that differs only in names
     failure: str | None = None  # its kind, such as "syntax" or "timeout"
     error: str | None = None
     duplicate_of: str | None = None
     repair_of: str | None = None
+    # A stored replay is known by a hash of the repr, so these are kept out of it.
+    proposer: Literal["library", "llm", "simplifier"] = field(default="llm", repr=False)
+    arm: Arm = field(default="llm", repr=False)
+    parents: tuple[str, ...] = field(default=(), repr=False)
+    # What the LLM was asked for, the simplifier's step, or the library's composition.
+    job: str = field(default="", repr=False)
+    n_constants: int = field(default=0, repr=False)  # that its score is charged for
+    n_unfitted: int = field(default=0, repr=False)  # library mechanisms without a parameter
+    pruned: tuple[str, ...] = field(default=(), repr=False)  # statements that changed nothing
+    # Each mechanism or parameter, with the name of the candidate that is `without` it.
+    parts: tuple[Row, ...] = field(default=(), repr=False)
+
+    @cached_property
+    def n_parameters(self) -> int:
+        """Of each person."""
+        return len(contract.bounds_of(self.source))
+
+    @property
+    def size(self) -> int:
+        return self.n_parameters + self.n_constants + self.n_unfitted
+
+    def score(self, metric: Metric) -> float:
+        assert self.fit
+        charge = charge_for_one(metric, self.fit.values("n_choices"))
+        return self.fit.mean(metric) + self.n_constants * charge
+
+
+def as_candidate(template: Fit) -> Candidate:
+    return Candidate(TEMPLATE, 0, 0, template.model.source, template)
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Of a search that seeks the simplest model. docs/gecco.md explains the columns."""
+
+    winner: str
+    arms: list[Row]
+    front: list[Row]
+    worth: list[Row]
 
 
 @dataclass(frozen=True)
@@ -52,55 +100,115 @@ class Search:
     reply_tokens: int
     notes: tuple[str, ...]
     participants_seen: tuple[str, ...] = ()  # in the prompt or in validation
+    screened: tuple[Row, ...] = field(default=(), repr=False)  # all that the library tried
+    explanation: Explanation | None = field(default=None, repr=False)
     # When each run began, and the last one ended. It is not stored, so that a rerun's files match.
     times: tuple[float, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def label(self) -> str:
-        return f"replay of {self.llm}" if self.replay else self.llm
+        """Who searched. `credit` says whose the winner is."""
+        names = ["the library"] if self.settings.library else []
+        names += [self.llm] if self.llm != NO_LLM else []
+        return f"replay of {' and '.join(names)}" if self.replay else " and ".join(names)
+
+    @property
+    def credit(self) -> str:
+        chosen = self.chosen
+        if not chosen or chosen.name == TEMPLATE:
+            return "the template, which nothing beat"
+        credit = {
+            "library": "the library",
+            "llm": f"{self.llm} alone" if self.settings.library else self.llm,
+            "both": f"{self.llm}, which started from the library's models",
+        }[chosen.arm]
+        return f"replay of {credit}" if self.replay else credit
 
     @property
     def budget(self) -> str:
-        own = self.settings
-        return f"Runs x iterations x candidates: {own.runs} x {own.iterations} x {own.candidates}"
+        settings = self.settings
+        sizes = f"{settings.runs} x {settings.iterations} x {settings.candidates}"
+        parts = [f"Runs x iterations x candidates: {sizes}"] if self.llm != NO_LLM else []
+        if settings.library:
+            parts.append(f"At most {settings.library_candidates:,} library models")
+        return ". ".join(parts)
+
+    @property
+    def proposals(self) -> list[Candidate]:
+        """What the LLM wrote."""
+        return [candidate for candidate in self.candidates if candidate.proposer == "llm"]
+
+    def candidate(self, name: str) -> Candidate:
+        return next(x for x in [as_candidate(self.template), *self.candidates] if x.name == name)
+
+    @property
+    def chosen(self) -> Candidate | None:
+        """The winner, with where it came from."""
+        if self.explanation:
+            return self.candidate(self.explanation.winner)
+        if not (fitted := [candidate for candidate in self.candidates if candidate.fit]):
+            return None
+        everyone = [as_candidate(self.template), *fitted]
+        return min(everyone, key=lambda candidate: candidate.score(self.settings.metric))
 
     @property
     def winner(self) -> Fit | None:
-        """The LLM's best model on the validation participants, over all runs."""
-        fits = [candidate.fit for candidate in self.candidates if candidate.fit]
-        return min(fits, key=lambda fit: fit.mean(self.settings.metric), default=None)
+        """The model that was chosen on validation. It is the template if nothing beat that, and
+        None if an LLM searched alone and wrote no valid model."""
+        return chosen.fit if (chosen := self.chosen) else None
+
+    def controls(self) -> dict[str, Fit]:
+        """What the library alone, the LLM alone and both would have chosen, where that is neither
+        the winner nor the template."""
+        found = {}
+        names = {TEMPLATE, self.explanation.winner if self.explanation else None, None}
+        for row in self.explanation.arms if self.explanation else ():
+            if row.get("model") not in names and (fit := self.candidate(row["model"]).fit):
+                found[row["arm"]] = fit
+                names.add(row["model"])
+        return found
+
+    @property
+    def best_proposal(self) -> Fit | None:
+        """The LLM's best model, even if the template is better."""
+        fitted = [candidate for candidate in self.proposals if candidate.fit]
+        return min(fitted, key=lambda x: x.score(self.settings.metric)).fit if fitted else None
 
     def best_of_runs(self) -> dict[int, Fit]:
-        """What each run ended with: its best model, or the template if it found none better."""
-        runs = {run: [self.template] for run in range(1, self.settings.runs + 1)}
-        for candidate in self.candidates:
-            runs[candidate.run] += [candidate.fit] if candidate.fit else []
+        """What each run of the LLM alone ended with: its best model, or else the template."""
+        runs = {run: as_candidate(self.template) for run in range(1, self.settings.runs + 1)}
         metric = self.settings.metric
-        return {run: min(fits, key=lambda fit: fit.mean(metric)) for run, fits in runs.items()}
+        for one in self.candidates:
+            if one.arm == "llm" and one.fit and one.score(metric) < runs[one.run].score(metric):
+                runs[one.run] = one
+        return {run: best.fit for run, best in runs.items() if best.fit}
 
     def validity(self, run: int | None = None) -> dict[str, float]:
         """Shares of the proposals. A duplicate of a model that fitted is valid, but not new."""
-        own = [c for c in self.candidates if run in (None, c.run)]
-        n_proposals = max(1, sum(c.repair_of is None for c in own))
+        written = [c for c in self.proposals if run in (None, c.run)]
+        n_proposals = max(1, sum(c.repair_of is None for c in written))
         return {
-            "valid_at_first": sum(not c.failure and not c.repair_of for c in own) / n_proposals,
-            "valid_after_repair": sum(not c.failure for c in own) / n_proposals,
-            "valid_and_new": sum(c.fit is not None for c in own) / n_proposals,
+            "valid_at_first": sum(not c.failure and not c.repair_of for c in written) / n_proposals,
+            "valid_after_repair": sum(not c.failure for c in written) / n_proposals,
+            "valid_and_new": sum(bool(c.fit) and not c.duplicate_of for c in written) / n_proposals,
         }
 
     def best_by_iteration(self) -> pd.DataFrame:
-        """The LLM's best score so far: a row an iteration, a column a run."""
+        """The best score so far of the LLM alone: a row an iteration, a column a run."""
         scores = [
-            (c.iteration, c.run, c.fit.mean(self.settings.metric) if c.fit else np.nan)
+            (c.iteration, c.run, c.score(self.settings.metric) if c.fit else np.nan)
             for c in self.candidates
+            if c.arm == "llm"
         ]
         table = pd.DataFrame(scores, columns=["iteration", "run", "score"])
         return table.groupby(["iteration", "run"])["score"].min().unstack().cummin().ffill()
 
     def mechanisms(self) -> pd.DataFrame:
-        """The new parameters of valid candidates, grouped by their names alone."""
-        given = contract.bounds_of(self.template.model.source)
-        sources = [candidate.source for candidate in self.candidates if candidate.fit]
+        """The parameters that the LLM's valid models brought in, grouped by their names alone."""
+        given = set(contract.bounds_of(self.template.model.source))
+        for candidate in self.candidates:
+            given.update(contract.bounds_of(candidate.source) if candidate.arm == "library" else ())
+        sources = [candidate.source for candidate in self.proposals if candidate.fit]
         counts = Counter(
             n for source in sources for n in contract.bounds_of(source) if n not in given
         )
@@ -118,7 +226,8 @@ class Search:
 def save_search(search: Search, folder: Path) -> None:
     record: dict[str, Any] = {
         **vars(search),
-        "settings": search.settings.model_dump(),
+        "settings": search.settings.in_effect(),
+        "explanation": search.explanation and asdict(search.explanation),
         "template": search.template.to_json(),
         "candidates": [{**asdict(c), "fit": c.fit and c.fit.to_json()} for c in search.candidates],
     }
@@ -127,20 +236,27 @@ def save_search(search: Search, folder: Path) -> None:
         write_text(folder / "candidates" / f"{candidate.name}.py", candidate.source)
     if search.winner:
         write_text(folder / "winner.py", search.winner.model.source)
-    write_record(folder / "search.json", record)
+    write_record(folder / "search.json", record, SEARCH_FORMAT)
 
 
 def load_search(folder: str | Path) -> Search:
     """Opens the folder of a finished search."""
     if not (path := Path(folder) / "search.json").is_file():
         raise CogsmithError(f"{folder} holds no finished search.")
-    record = read_record(path)
-    candidates = [{**c, "fit": c["fit"] and Fit.from_json(c["fit"])} for c in record["candidates"]]
+    record = read_record(path, SEARCH_FORMAT)
+    candidates: list[Row] = [
+        {name: tuple(x) if isinstance(x, list) else x for name, x in c.items()}
+        | {"fit": c["fit"] and Fit.from_json(c["fit"])}
+        for c in record["candidates"]
+    ]
+    explanation = record.get("explanation")
     record.update(
         settings=SearchSettings.parse(record["settings"], path),
         template=Fit.from_json(record["template"]),
         candidates=tuple(Candidate(**candidate) for candidate in candidates),
         notes=tuple(record["notes"]),
+        screened=tuple(record.get("screened", ())),
+        explanation=explanation and Explanation(**explanation),
         participants_seen=tuple(record["participants_seen"]),
     )
     return Search(**record)

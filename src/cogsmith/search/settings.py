@@ -1,20 +1,33 @@
 """Settings of a search."""
 
-from typing import Literal
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
 
 from cogsmith.inference.fits import Metric
-from cogsmith.settings import Settings
+from cogsmith.settings import Settings, as_list
 
-Protocol = Literal["edit", "function", "paper"]
+Protocol = Literal["jobs", "edit", "function", "paper"]
 Part = Literal["feedback", "data", "description", "template"]
+Moves = Annotated[
+    tuple[Literal["add", "drop", "swap", "tie", "share"], ...], BeforeValidator(as_list)
+]
 SYSTEM = "You are a cognitive scientist who writes computational models of behaviour in Python."
+_OF_THE_LIBRARY = {"library", "llm_alone", "moves", "beam", "library_candidates", "max_lines"}
 
 
 class SearchSettings(Settings):
-    # edit: a few guided lines at a time, for small local models. function: one whole function a
-    # reply. paper: all of an iteration's functions in one reply. auto: edit if the LLM is local.
+    library: bool = False  # searches the mechanism library first; an LLM starts from its models
+    llm_alone: bool = True  # with the library, the LLM also searches without it, as the control
+    moves: Moves = ("add", "drop", "swap", "tie", "share")
+    beam: int = Field(default=2, ge=1, le=50)  # the library's best models, whose moves are tried
+    library_candidates: int = Field(default=1500, ge=1, le=100_000)  # at most
+    max_lines: int = Field(default=35, ge=6, le=200)  # of a library model, and of any winner
+    # jobs: one whole function a reply, each for another purpose. edit: a few guided lines at a
+    # time, for small local models. function: one more mechanism a reply. paper: all of an
+    # iteration's functions in one reply. auto: edit if the LLM is local; else jobs with the
+    # library, and function without it.
     protocol: Protocol | Literal["auto"] = "auto"
     runs: PositiveInt = 1  # independent of each other; the best is chosen on validation
     iterations: PositiveInt = 4
@@ -28,3 +41,16 @@ class SearchSettings(Settings):
     regret_problems: int = Field(default=4, ge=0, le=50)
     without: tuple[Part, ...] = ()  # for ablations
     seed: NonNegativeInt = 0
+
+    @property
+    def seeks_simplest(self) -> bool:
+        """Then constants are charged for, an LLM's models are pruned and simplified, and the
+        winner is the simplest within noise of the best. Otherwise the best score wins."""
+        return self.library or self.protocol == "jobs"
+
+    def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
+        return ((name, x) for name, x in super().__repr_args__() if name in self.in_effect())
+
+    def in_effect(self) -> dict[str, Any]:
+        """Stored searches and replays are known by a hash of these."""
+        return self.model_dump(exclude=set() if self.seeks_simplest else _OF_THE_LIBRARY)

@@ -1,13 +1,21 @@
 """What a search is run on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
-from cogsmith.search.loop import Feedback
+from cogsmith.checks.misfits import misfits
+from cogsmith.inference.fits import Fit, Metric
+from cogsmith.inference.fitting import FitSettings
+from cogsmith.mechanisms.catalog import task_library, users_mechanisms
+from cogsmith.mechanisms.parts import Library
 from cogsmith.search.proposers.brief import Brief, brief_for
 from cogsmith.search.proposers.prompt import score_feedback
-from cogsmith.tasks.layout import Layout, Trials
+from cogsmith.storage import file_hash, fingerprint
+from cogsmith.tasks.layout import Floats, Layout, Trials
 from cogsmith.tasks.task import Task
+
+Feedback = Callable[[Fit, Sequence[tuple[str, ...]], Metric], str]
 
 
 @dataclass(frozen=True)
@@ -19,10 +27,26 @@ class Subject:
     layout: Layout
     validation: Sequence[Trials]
     seen: tuple[str, ...]  # the participants or problems in the prompt or in validation
+    library: Callable[[], Library]  # only a search that uses it needs the task's roles
+    library_key: str  # changes with those roles, and with the user's own mechanisms
+    misfits: Callable[[Fit, FitSettings], list[str]]
     feedback: Feedback = score_feedback
     feedback_key: str = ""  # changes whenever the feedback would
+    by_problem: Callable[[Fit], Floats] | None = None  # as in `Selection`
 
 
-def task_subject(task: Task) -> Subject:
-    seen = (*task.ids_in("prompt"), *task.ids_in("validation"))
-    return Subject(task.name, brief_for(task), task.layout, task.participants("validation"), seen)
+def task_subject(task: Task, people: Sequence[Trials] | None = None) -> Subject:
+    """On the validation participants, unless others are given."""
+    people = people or task.participants("validation")
+    seen = dict.fromkeys([*task.ids_in("prompt"), *(person.id for person in people)])
+    roles = {step.name: step.role for step in task.spec.sees}
+    return Subject(
+        task.name,
+        brief_for(task),
+        task.layout,
+        people,
+        tuple(seen),
+        partial(task_library, task, people),
+        fingerprint(roles, [file_hash(path) for path in users_mechanisms(task)]),
+        partial(misfits, task, people),
+    )

@@ -1,5 +1,6 @@
 """Scores a finished search's winner on the test participants, beside the literature's models."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -45,10 +46,14 @@ def judge(
     metric: Metric,
     settings: ComparisonSettings,
     fitting: FitSettings,
+    controls: Mapping[str, Fit] | None = None,
 ) -> Verdict:
+    """`controls` are the other models of the search to be scored, by the names to show."""
     literature = literature_models(task)[: 1 if settings.literature == "main" else None]
     rivals = [*literature, find_model(task, "template"), find_model(task, "random")]
-    models = [replace(winner, name=WINNER), *rivals] if winner else rivals
+    found = [replace(winner, name=WINNER)] if winner else []
+    found += [replace(fit.model, name=name) for name, fit in (controls or {}).items()]
+    models = [*found[:1], *rivals, *found[1:]]
     people = task.participants("test")
     tested = {person.id for person in people}
     others = [person for person in task.participants() if person.id not in tested]
@@ -61,10 +66,11 @@ def judge(
                 held_out.append(held_out_nll(model, task.layout, people, fitting).mean())
             fits.append(fit)
         except ModelError as error:
-            if model.name != WINNER:
+            if model not in found:
                 raise
+            what = "The winner" if model.name == WINNER else f"The model of the {model.name} search"
             notes.append(
-                f"The winner has no test score, since it failed on a test participant: {error}"
+                f"{what} has no test score, since it failed on a test participant: {error}"
             )
     references = (
         [reference_fit(fold[1], task.layout, [fold], (), fitting.seed)] if settings.gru else []

@@ -165,8 +165,9 @@ mechanisms:
     parameters:
       fictive_rate: {bounds: [0, 1], off: 0, like: learning_rate}
     learn: |
+      imagined = opposite - outcome
       for other in rivals:
-          values[state, other] += fictive_rate * (opposite - outcome - values[state, other])
+          values[state, other] += fictive_rate * (imagined - values[state, other])
 
   unchosen_decay:
     kind: unchosen options

@@ -29,7 +29,9 @@ def value_at(function: Any, point: Floats) -> float:
     return float(function(point))
 
 
-def descend_all(function: Any, points: Floats, values: Floats, n_done: int, n: int, tolerance: float) -> None:
+def descend_all(
+    function: Any, points: Floats, values: Floats, n_done: int, n: int, tolerance: float
+) -> None:
     """`points` has `n` numbers for each value. Those after the first `n_done` go to minima, as far
     as a step gains more than `tolerance`."""
     point = np.zeros(n)
@@ -42,7 +44,9 @@ def descend_all(function: Any, points: Floats, values: Floats, n_done: int, n: i
             points[row * n + i] = point[i]
 
 
-def descend(function: Any, point: Floats, ends: Floats, values: Floats, n_ends: int, tolerance: float) -> float:
+def descend(
+    function: Any, point: Floats, ends: Floats, values: Floats, n_ends: int, tolerance: float
+) -> float:
     """Moves `point` downhill, and returns the value there, which is NaN if any value was.
 
     It stops at a minimum, or on joining an earlier descent: those ended at `ends`, with `values`.

@@ -25,7 +25,13 @@ def _interpreted_choose(cells: tape.Tape, probabilities: Any) -> int:
 
 
 class Program:
-    def __init__(self, source: str, layout: Layout, instrument: rewrite.Instrument = None, limited: bool = True) -> None:
+    def __init__(
+        self,
+        source: str,
+        layout: Layout,
+        instrument: rewrite.Instrument = None,
+        limited: bool = True,
+    ) -> None:
         self.source, self.layout = source, layout
         self.tree = rewrite.rewrite(source, layout, instrument, limited)
         self.code = rewrite.to_code(self.tree)
@@ -91,7 +97,7 @@ class Program:
             return interpreted
         cells, edges = tape.write_tape(self.layout, trials)
         evaluator = native.Evaluator(self.compiled, cells, edges, len(self.low))
-        wiring = np.array([self.low, self.span, np.arange(len(self.low))])
+        wiring = np.array([self.low, self.span, np.arange(len(self.low))], dtype=float)
 
         def compiled(points: Floats, values: Floats, n_done: int) -> None:
             starts = points.copy()

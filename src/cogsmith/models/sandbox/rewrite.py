@@ -15,7 +15,9 @@ FILE_NAME = "<model>"
 Instrument = Callable[[ast.FunctionDef], None] | None
 
 
-def rewrite(source: str, layout: Layout, instrument: Instrument = None, limited: bool = True) -> ast.Module:
+def rewrite(
+    source: str, layout: Layout, instrument: Instrument = None, limited: bool = True
+) -> ast.Module:
     """Returns a module that defines the model as `_model`.
 
     It calls the harness by names with a leading underscore, which a model cannot write.

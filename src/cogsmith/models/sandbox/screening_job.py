@@ -110,7 +110,9 @@ def _by_evidence(variant: _Variant, starts: Floats) -> tuple[Floats, Floats]:
     shared = starts[0, 0, variant.n_varying :]
 
     def with_shared(shares: Floats) -> Floats:
-        return np.column_stack([shares, np.tile(shared, (len(shares), 1))]) if len(shared) else shares
+        return (
+            np.column_stack([shares, np.tile(shared, (len(shares), 1))]) if len(shared) else shares
+        )
 
     def log_likelihood(person: int) -> LogLikelihood:
         return lambda logits, _: -variant.nll(person, with_shared(share_of_range(logits)))

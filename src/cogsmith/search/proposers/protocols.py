@@ -1,7 +1,7 @@
 """The ways of asking an LLM for candidates, and for a failed one's repair."""
 
 import ast
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,6 +10,7 @@ from cogsmith.models import contract
 from cogsmith.models.allowed import bound_names
 from cogsmith.search.proposers.edits import Edit, plan_edits
 from cogsmith.search.proposers.guide import EditGuide, declared_parameter, guide_declaration
+from cogsmith.search.proposers.jobs import Job
 from cogsmith.search.proposers.prompt import fenced
 from cogsmith.search.proposers.replies import function_has_ended, models_in
 from cogsmith.search.settings import Protocol
@@ -42,6 +43,7 @@ class Round:
     layout: Layout
     tried: Collection[str]  # structure hashes
     worn_out: Collection[str] = ()  # names of parameters that have had their chance
+    parent_name: str = "template"
 
     def prompt(self, instruction: str) -> str:
         return "\n\n".join(filter(None, [self.opening, self.feedback, instruction]))
@@ -52,6 +54,19 @@ class Ask:
     request: Request
     read: Callable[[str], list[str]]  # from the reply to its candidates' sources
     repair: Callable[[str, str, int], "Ask"]  # from a failed source, its error and a seed
+    job: str = ""
+    parents: tuple[str, ...] = ()
+
+
+def job_asks(start: Round, jobs: Sequence[Job], seed: int) -> list[Ask]:
+    asks = []
+    for index, job in enumerate(jobs):
+        prompt = start.prompt(job.instruction)
+        request = Request(
+            start.system, prompt, seed_from(seed, index), _OPENING, _until_function_ends
+        )
+        asks.append(replace(_function_ask(start, request), job=job.name, parents=job.parents))
+    return asks
 
 
 def plan_asks(

@@ -1,0 +1,143 @@
+"""Where a fitted model's predictions, each made before its choice, differ from what people did."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from cogsmith.inference.fits import Fit
+from cogsmith.inference.fitting import FitSettings, point_in, run_on_people
+from cogsmith.models import contract
+from cogsmith.tasks.layout import Trials
+from cogsmith.tasks.outcomes import state_of
+from cogsmith.tasks.task import Task
+
+_FEWEST = 15  # choices in a condition
+_SHOWN = 8
+_MOST_LEVELS = 6
+
+# What is counted, whether each choice was one, the model's probability of that, and what splits it.
+Event = tuple[str, pd.Series, pd.Series, list[pd.Series]]
+
+
+def misfits(task: Task, people: Sequence[Trials], fit: Fit, settings: FitSettings) -> list[str]:
+    """In words, the clearest first, and at most one for each way of splitting the choices."""
+    bounds = contract.bounds_of(fit.model.source)
+    extras = [{"point": point_in(bounds, person.parameters)} for person in fit.participants]
+    results, _ = run_on_people("predict", fit.model, task.layout, people, extras, settings)
+    trials = _trials(task, people)
+    n_choices = len(task.layout.choices)
+    rows = np.vstack([person.rows for person in people])
+    found = []
+    for index, choice in enumerate(task.layout.choices):
+        committed = np.vstack([x["probabilities"][index::n_choices] for x in results])
+        committed *= rows[:, choice.mask]
+        committed /= committed.sum(axis=1, keepdims=True)
+        scored = rows[:, choice.scored] > 0
+        for what, happened, expected, splits in _events(task, index, trials, committed):
+            cells = pd.DataFrame({"did": happened, "model": expected, "person": trials["(person)"]})
+            for split in splits:
+                groups = cells[scored].dropna().groupby(split)
+                described = [_described(what, str(x), y) for x, y in groups if len(y) >= _FEWEST]
+                found += [max(described)] if described else []
+    return list(dict.fromkeys(text for _, text in sorted(found, reverse=True)))[:_SHOWN]
+
+
+def _trials(task: Task, people: Sequence[Trials]) -> pd.DataFrame:
+    rows = np.vstack([person.rows for person in people])
+    lengths = np.concatenate([np.diff([0, *person.block_ends]) for person in people])
+    columns = {x.name: rows[:, x.offset] for x in task.layout.fields if not x.shape}
+    for field in task.layout.fields:
+        if field.kind == "number" and field.shape[:1] == (2,):
+            pairs = rows[:, field.span].reshape(len(rows), 2, -1)
+            for k, gaps in enumerate((pairs[:, 1] - pairs[:, 0]).T[:_MOST_LEVELS]):
+                at = f", {k}" if len(field.shape) == 2 else ""
+                columns[f"{field.name}[1{at}] - task.{field.name}[0{at}]"] = gaps
+    return pd.DataFrame(columns).assign(
+        **{
+            "(person)": np.repeat(np.arange(len(people)), [len(person.rows) for person in people]),
+            "(block)": np.repeat(np.arange(len(lengths)), lengths),
+        }
+    )
+
+
+def _events(task: Task, index: int, trials: pd.DataFrame, committed: np.ndarray) -> Iterator[Event]:
+    name = task.layout.choices[index].name
+    chosen = trials[name].where(trials[name] >= 0)
+    state, _ = state_of(task.spec, index)
+    ways = [(f"repeat their last {name}", ["(block)"])]
+    if state:
+        ways.append(
+            (f"repeat their last {name} for the same {state.name}", ["(block)", state.name])
+        )
+    for what, keys in ways:
+        by = [trials[key] for key in keys]
+        last = chosen.groupby(by).shift()
+        repeated = (chosen == last).astype(float).where(last.notna())
+        expected = committed[np.arange(len(last)), last.fillna(0).astype(int)]
+        history = _history(task, index, trials, by)
+        before = repeated.groupby(by).shift().map({1: "after a repeat", 0: "after a switch"})
+        count = _levels(chosen.groupby(by).cumcount() + 1, "when the count of presentations")
+        splits = [
+            *history,
+            before,
+            count,
+            *(x + ", " + y for x in history[:1] for y in (before, count)),
+        ]
+        yield what, repeated, pd.Series(expected), splits
+    revealed = tuple(x.name for x in task.layout.fields if x.after <= index and x.name != "skipped")
+    inputs = [x for x in trials if x.partition("[")[0] in revealed]
+    splits = [_levels(trials[x], f"when task.{x}") for x in inputs]
+    splits.append(pd.Series("overall", trials.index))
+    for option in range(1, min(committed.shape[1], _MOST_LEVELS)):
+        happened = (chosen == option).astype(float)
+        yield f"choose {name} = {option}", happened, pd.Series(committed[:, option]), splits
+
+
+def _history(task: Task, index: int, trials: pd.DataFrame, by: list[pd.Series]) -> list[pd.Series]:
+    """The last outcome, and with it whether the state that followed was the usual one."""
+    if not (outcome := task.learning.outcome):
+        return []
+    after = _levels(trials[outcome].groupby(by).shift(), f"when the last {outcome}")
+    history = [
+        after,
+        _levels(trials[outcome].groupby(by).shift(2), f"when the {outcome} before the last"),
+    ]
+    name = task.layout.choices[index].name
+    for field in task.layout.fields:
+        is_seen = field.name not in [choice.name for choice in task.layout.choices]
+        if is_seen and field.after == index + 1 and not field.shape and field.name != outcome:
+            values = trials[field.name]
+            if field.kind == "number":
+                history.append(after + _levels(values.groupby(by).shift(), f" and {field.name}"))
+                continue
+            usual = values == values.groupby(trials[name]).transform(lambda x: x.mode().iloc[0])
+            words = {
+                1: f" and {field.name} was the usual one",
+                0: f" and {field.name} was a rare one",
+            }
+            history.append(after + usual.astype(float).groupby(by).shift().map(words))
+    return history
+
+
+def _levels(values: pd.Series, words: str) -> pd.Series:
+    """Each value, or thirds if there are many."""
+    if values.nunique() <= _MOST_LEVELS:
+        return values.map(lambda x: f"{words} is {x:g}", na_action="ignore").astype(object)
+    thirds = values.groupby(pd.qcut(values, 3, duplicates="drop"), observed=True)
+    ranges = zip(thirds.transform("min"), thirds.transform("max"), strict=True)
+    texts = pd.Series([f"{words} is {low:g} to {high:g}" for low, high in ranges], dtype=object)
+    return texts.where(values.notna())
+
+
+def _described(what: str, when: str, cells: pd.DataFrame) -> tuple[float, str]:
+    gaps = cells["did"] - cells["model"]
+    z = abs(gaps.sum()) / np.sqrt((cells["model"] * (1 - cells["model"])).sum() + 1)
+    text = (
+        f"People {what} {cells['did'].mean():.0%} of the time {when}; the model expects "
+        f"{cells['model'].mean():.0%} ({len(cells):,} choices, z = {z:.1f}"
+    )
+    by_person = 100 * gaps.groupby(cells["person"]).mean()
+    if len(by_person) > 1:
+        text += f"; people's own gaps run from {by_person.min():+.0f} to {by_person.max():+.0f}"
+    return z, f"{text})."

@@ -1,0 +1,81 @@
+"""Counts the numbers that a model's author chose. They fit the data as shared parameters would."""
+
+import ast
+from collections.abc import Collection, Iterator
+
+from cogsmith.models import contract
+from cogsmith.tasks.layout import Layout
+
+_TINY = 1e-6  # and below: a guard against dividing by zero
+_LONGEST_FREE_TABLE = 8  # zeros and ones, such as a small mask
+_SIZED = ("range", "np.zeros", "np.ones", "np.empty", "np.eye", "np.arange")
+
+
+def statements_of(source: str) -> set[str]:
+    return {ast.unparse(node) for node in _statements(source)}
+
+
+def n_chosen_numbers(source: str, layout: Layout, given: Collection[str] = ()) -> int:
+    """Each distinct constant, and each entry of a table. Free are 0, 1, sizes, indices, codes,
+    squares, division by the number of options, and the statements that were `given`."""
+    counts = {field.n_codes for field in layout.fields} | {x.n_options for x in layout.choices}
+    numbers = set[float]()
+    n_named = 0
+    for node in _statements(source):
+        if ast.unparse(node) in given:
+            continue
+        found = {x for x in _numbers(node, counts) if abs(x) > _TINY and abs(x) != 1}
+        # Two names for one value are still two choices.
+        is_named = isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name)
+        if found and is_named and not any(isinstance(x, ast.Name) for x in ast.walk(node.value)):  # type: ignore[attr-defined]
+            n_named += len(found)
+        else:
+            numbers |= found
+    n_listed = contract.n_listed_values(source)
+    return max(n_named + len(numbers), n_listed if n_listed > _LONGEST_FREE_TABLE else 0)
+
+
+def _statements(source: str) -> Iterator[ast.AST]:
+    """Simple statements, and the heads of the others."""
+    tree = contract.parse(source)
+    model = contract.model_function(tree)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.If | ast.While):
+            yield node.test
+        elif isinstance(node, ast.For):
+            yield node.iter
+        elif isinstance(node, ast.FunctionDef):
+            yield from node.args.defaults if node is not model else ()
+        elif isinstance(node, ast.stmt):
+            yield node
+
+
+def _numbers(node: ast.AST, counts: Collection[int]) -> Iterator[float]:
+    parts = list(ast.iter_child_nodes(node))
+    match node:
+        case ast.Constant(int() | float() as value):
+            yield float(value)
+        case ast.Subscript(value):
+            parts = [value]
+        case ast.keyword("axis" | "shape"):
+            parts = []
+        case ast.Call(ast.Attribute(owner, "reshape")):
+            parts = [owner]
+        case ast.Call(called, [_, *rest]) if ast.unparse(called) in (*_SIZED, "np.full"):
+            parts = list(rest) if ast.unparse(called) == "np.full" else []
+        case ast.Compare(left, [ast.Eq() | ast.NotEq()], [ast.Constant()]) if ast.unparse(
+            left
+        ).startswith("task."):
+            parts = []
+        case ast.BinOp(left, ast.Pow(), ast.Constant(2)):
+            parts = [left]
+        case ast.BinOp(left, ast.Div(), ast.Constant(count)) if count in counts:
+            parts = [left]
+        case ast.BinOp(op=ast.Mult()) | ast.AugAssign(op=ast.Mult()):
+            # As a factor, 1 / 2 is a number like any other.
+            for part in parts:
+                match part:
+                    case ast.BinOp(ast.Constant(1), ast.Div(), ast.Constant(int() as count)):
+                        yield from [1 / count] if count in counts and count else []
+    for part in parts:
+        yield from _numbers(part, counts)

@@ -1,0 +1,134 @@
+"""A winner, explained: who found it, the front of score against size, and its parts' worth."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from cogsmith.inference.fits import metric_name
+from cogsmith.report.tables import Table
+from cogsmith.search.record import TEMPLATE, Row, Search
+
+
+def outcome(search: Search) -> str:
+    """What was found, in a sentence or two."""
+    chosen = search.chosen
+    metric = search.settings.metric
+    if not chosen:
+        return f"{search.label} wrote no valid new model."
+    score = f"Validation {metric_name(metric)}: {chosen.score(metric):.2f}"
+    if chosen.name == TEMPLATE:
+        return f"Nothing by {search.label} clearly beat the template, so it is kept. {score}."
+    if chosen.n_constants and chosen.fit:
+        score += (
+            f" ({chosen.fit.mean(metric):.2f} before the charge for {chosen.n_constants} shared "
+            f"or constant {'number' if chosen.n_constants == 1 else 'numbers'})"
+        )
+    return f"By {search.credit}. {score}, and the template's is {search.template.mean(metric):.2f}."
+
+
+def explanation_tables(search: Search, name: str = "search", about: str = "") -> list[Table]:
+    if not (explanation := search.explanation):
+        return []
+    score = metric_name(search.settings.metric)
+    units = "problems" if search.template.participants[0].id == "all" else "people"
+    tables = [
+        _arms(explanation.arms, score),
+        _front(explanation.front, explanation.winner, score, units),
+    ]
+    if explanation.worth:
+        tables.append(_worth(explanation.worth, score, units))
+    if any(row.get("equation") for row in explanation.worth):
+        tables.append(_equations(explanation.worth))
+    titles = [f"{about}: {x.title}" if about else x.title.capitalize() for x in tables]
+    return [
+        replace(x, name=f"{name}-{x.name}", title=y) for x, y in zip(tables, titles, strict=True)
+    ]
+
+
+def arm_scores(arms: Sequence[Row]) -> dict[str, float | str]:
+    return {row["arm"]: row.get("score", "not run") for row in arms}
+
+
+def _arms(arms: Sequence[Row], score: str) -> Table:
+    rows = [
+        {
+            "search": row["arm"],
+            score: row.get("score"),
+            "size": row.get("size"),
+            "model": row.get("model", "not run"),
+            "by": row.get("by"),
+        }
+        for row in arms
+    ]
+    cells = pd.DataFrame(rows).astype({"size": "Int64"})
+    notes = []
+    if arms[-1].get("by") == "library":
+        notes.append("With both, the library's model stands: the LLM added nothing to it.")
+    return Table("arms", "what each search would choose", cells, tuple(notes))
+
+
+def _front(front: Sequence[Row], winner: str, score: str, units: str) -> Table:
+    rows = [
+        {
+            "model": row["model"] + (" *" if row["model"] == winner else ""),
+            "size": row["size"],
+            "shared": row["shared"],
+            score: row["score"],
+            "behind": row["gap"],
+            "SE": row["se"] if row["gap"] else None,
+            "picked": f"{row['picked']:.0%}",
+            "by": row["by"],
+            "is": row["is"],
+        }
+        for row in front
+    ]
+    notes = (
+        "* The winner: the smallest model within noise of the best. `shared` counts numbers with "
+        f"one value for everyone. `picked` is the share of 1,000 resamples of the {units} in which "
+        "a model wins among the finalists; the search itself is not repeated.",
+    )
+    return Table("front", "the best model of each size", pd.DataFrame(rows), notes)
+
+
+def _worth(worth: Sequence[Row], score: str, units: str) -> Table:
+    rows = [
+        {
+            "part": row["name"],
+            "from": row["proposer"],
+            "worth": row.get("gap"),
+            "SE": row.get("se"),
+            "helps": f"{row['worse']:.0%}" if "worse" in row else None,
+            "removed with it": ", ".join(row.get("takes_with_it", ())),
+        }
+        for row in worth
+    ]
+    cells = pd.DataFrame(rows)
+    notes = [
+        f"`worth` is how much the {score} rises when the part is removed and the rest is refitted. "
+        f"`helps` is the share of resamples of the {units} in which it rises. The same {units} "
+        "chose the model, so both flatter it."
+    ]
+    if cells["worth"].isna().any():
+        notes.append("A part without a worth could not be switched off.")
+    if not cells["removed with it"].any():
+        cells = cells.drop(columns="removed with it")
+    return Table("worth", "what each part of the winner is worth", cells, tuple(notes))
+
+
+def _equations(worth: Sequence[Row]) -> Table:
+    rows = {
+        (row["name"].rpartition(" of ")[2].partition("@")[0], tuple(row["ties"])): row
+        for row in worth
+        if row.get("equation")
+    }
+    cells = pd.DataFrame(
+        {
+            "mechanism": name,
+            "source": row["source"],
+            "equation": row["equation"] + (f" (here {', '.join(ties)})" if ties else ""),
+        }
+        for (name, ties), row in rows.items()
+    )
+    note = "c is the chosen option, u another, r the outcome, x an amount and d a delay."
+    return Table("equations", "the equations of its library parts", cells, (note,))

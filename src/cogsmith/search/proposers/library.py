@@ -1,0 +1,172 @@
+"""A beam search over compositions of the library's mechanisms."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from cogsmith.console import progress
+from cogsmith.errors import CogsmithError
+from cogsmith.inference.screening import Estimate, Screener, Variant
+from cogsmith.mechanisms.composing import Composition, compose, switchboard, written_names
+from cogsmith.mechanisms.moves import classics, neighbours
+from cogsmith.mechanisms.parts import Library
+from cogsmith.models.contract import ModelError
+from cogsmith.search.evaluator import Evaluator
+from cogsmith.search.settings import SearchSettings
+from cogsmith.tasks.layout import Floats
+
+_MOVES_AT_ONCE = 16  # for each model in the beam
+_SAME_SCORE = 0.02
+_RUNNERS_UP = 3
+
+
+@dataclass(frozen=True)
+class Tried:
+    composition: Composition
+    parent: "Tried | None"
+    move: str
+    estimate: Estimate | None  # None if it failed
+    size: int
+    handicap: float  # in the beam, for mechanisms that cost no parameter
+
+    @property
+    def score(self) -> float:
+        return self.estimate.score if self.estimate else math.inf
+
+
+Step = tuple[Composition, Tried | None, str]
+
+
+@dataclass
+class LibrarySearch:
+    library: Library
+    screener: Screener
+    settings: SearchSettings
+    tried: dict[Composition, Tried] = field(default_factory=dict)
+    gains: dict[str, float] = field(default_factory=dict)  # of each move, when it was last made
+    untried: dict[Composition, dict[Composition, str]] = field(default_factory=dict)
+
+    def run(self) -> bool:
+        """From guessing and the classic models, until no move is left for those that lead.
+        False if the limit on candidates stops it first."""
+        seeds = {"guessing": Composition(), **classics(self.library)}
+        steps: list[Step] = [(x, None, name) for name, x in seeds.items() if self._is_short(x)]
+        limit = self.settings.library_candidates
+        with progress("searching the library", unit="model") as bar:
+            while steps and len(self.tried) < limit:
+                self.screen(steps[: limit - len(self.tried)])
+                bar.set_postfix(best=self.ranked()[0].score, refresh=False)
+                bar.update(len(self.tried) - bar.n)
+                # Tied mechanisms are free, and would pile up for gains that are mere chance.
+                leaders = sorted(self.ranked(), key=lambda x: x.score + x.handicap)
+                leaders = leaders[: self.settings.beam]
+                # Guessing takes every move, so that each mechanism is also seen by itself.
+                parents = {x.composition: x for x in [*leaders, self.tried[Composition()]]}
+                steps = [step for parent in parents.values() for step in self._next_steps(parent)]
+        return not steps
+
+    def screen(self, steps: Sequence[Step]) -> None:
+        new = {step[0]: step for step in reversed(steps) if step[0] not in self.tried}
+        ordered = list(reversed(new.values()))
+        try:
+            estimates = self.screener.screen([self._variant(x, parent) for x, parent, _ in ordered])
+        except ModelError as error:
+            raise CogsmithError(f"The mechanisms for this task cannot be run: {error}") from None
+        for (composition, parent, move), estimate in zip(ordered, estimates, strict=True):
+            n_unfitted = composition.n_unfitted(self.library)
+            size = len(composition.dials(self.library)) + n_unfitted
+            one = Tried(
+                composition, parent, move, estimate, size, n_unfitted * self.screener.charge
+            )
+            self.tried[composition] = one
+            if parent and parent.composition.parts:
+                self.gains[move] = parent.score - one.score
+
+    def ranked(self) -> list[Tried]:
+        """Of several with one score, which are the same model in other words, only the shortest."""
+        kept: list[Tried] = []
+        for one in sorted((x for x in self.tried.values() if x.estimate), key=lambda x: x.score):
+            if not kept or one.score - kept[-1].score > _SAME_SCORE or one.size != kept[-1].size:
+                kept.append(one)
+            elif len(one.composition.parts) < len(kept[-1].composition.parts):
+                kept[-1] = one
+        return kept
+
+    def finalists(self) -> list[Tried]:
+        """Those that might lead: each that no smaller one beats, and the best with other ideas."""
+        ranked = self.ranked()
+        front = ranked[:1]
+        for one in ranked:
+            front += [one] if one.size < front[-1].size else []
+        known = set(ranked[0].composition.parts)
+        others = ranked[1:2]
+        for one in ranked:
+            if len(others) <= _RUNNERS_UP and not known.issuperset(one.composition.parts):
+                others.append(one)
+                known.update(one.composition.parts)
+        return list({x.composition: x for x in [*reversed(front), *others]}.values())
+
+    def source(self, one: Tried) -> str:
+        assert one.estimate
+        values = {name: float(column[0]) for name, column in one.estimate.values.items()}
+        return compose(self.library, one.composition, values)
+
+    def point(self, one: Tried) -> dict[str, float]:
+        """The first participant's, by the names in the code."""
+        assert one.estimate
+        names = written_names(self.library, one.composition)
+        return {names[name]: float(column[0]) for name, column in one.estimate.values.items()}
+
+    def _next_steps(self, parent: Tried) -> list[Step]:
+        """Moves that are new come first, and then those that gained most when last made."""
+        if parent.composition not in self.untried:
+            moves = set(self.settings.moves) - (
+                {"share"} if len(self.screener.people) < 2 else set()
+            )
+            self.untried[parent.composition] = neighbours(self.library, parent.composition, moves)
+        untried = self.untried[parent.composition]
+        steps: list[Step] = []
+        for composition in sorted(untried, key=lambda x: -self.gains.get(untried[x], math.inf)):
+            move = untried[composition]
+            if len(steps) >= _MOVES_AT_ONCE and move in self.gains:
+                break
+            del untried[composition]
+            if composition not in self.tried and self._is_short(composition):
+                steps.append((composition, parent, move))
+        return steps
+
+    def _is_short(self, composition: Composition) -> bool:
+        return len(compose(self.library, composition).splitlines()) <= self.settings.max_lines
+
+    def _variant(self, composition: Composition, parent: Tried | None) -> Variant:
+        library = self.library
+        inherited: dict[str, Floats | float] = {}
+        if parent and parent.estimate:
+            for name in written_names(library, parent.composition):
+                inherited[name] = parent.estimate.values[parent.composition.leader(name)]
+        follows = {name: composition.leader(name) for name in written_names(library, composition)}
+        fitted = composition.dials(library)
+        starts = {}
+        for name in fitted:
+            known = [inherited[x] for x in follows if follows[x] == name and x in inherited]
+            starts[name] = sum(known) / len(known) if known else self._guess(name, inherited)
+        return Variant(
+            {name: (library.dials[name].low, library.dials[name].high) for name in fitted},
+            starts,
+            {f"{part.name}?": 1 for part in library.with_needs(composition.parts)},
+            follows,
+            composition.shared,
+            [name for name in fitted if name not in inherited],
+        )
+
+    def _guess(self, name: str, inherited: Mapping[str, Floats | float]) -> Floats | float:
+        start = self.library.dials[name].start
+        if isinstance(start, str):
+            return inherited[start] if start in inherited else self._guess(start, inherited)
+        return start
+
+
+def library_search(
+    library: Library, evaluator: Evaluator, settings: SearchSettings
+) -> LibrarySearch:
+    return LibrarySearch(library, evaluator.screener(*switchboard(library)), settings)

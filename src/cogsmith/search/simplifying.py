@@ -1,0 +1,81 @@
+"""Follows up an LLM's leading model with smaller ones."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from cogsmith.inference.screening import charge_for_one
+from cogsmith.models import contract
+from cogsmith.search.proposers.llm import LLMProposer
+from cogsmith.search.proposers.simplifier import Simpler, simpler_models
+from cogsmith.search.record import Candidate, Row
+from cogsmith.search.selection import MOST_NOISE, Selection
+
+_MOST_STEPS = 6
+
+
+def simplify_leader(proposer: LLMProposer, new: Sequence[Candidate]) -> None:
+    """Drops or ties one parameter after another of a round's best model, while that helps."""
+    population = proposer.population
+    fitted = [x for x in new if x.fit and not x.duplicate_of]
+    parent = min(fitted, key=population.score, default=None)
+    for _ in range(_MOST_STEPS):
+        if not (parent and parent.fit) or parent.duplicate_of:
+            return
+        metric = population.settings.metric
+        charged = parent.n_constants * charge_for_one(metric, parent.fit.values("n_choices"))
+        simpler = simpler_models(parent, proposer.evaluator, "tie" in population.settings.moves)
+        # Screening by evidence is rough, and the new-person score is only screened by it.
+        if not simpler or simpler[0].score + charged > population.score(parent) + MOST_NOISE:
+            return
+        [child] = _evaluated(proposer, parent, simpler[:1])
+        is_no_worse = child.fit and population.score(child) <= population.score(parent) + MOST_NOISE
+        parent = child if is_no_worse else None
+
+
+def remove_each_parameter(proposer: LLMProposer, selection: Selection) -> None:
+    """Gives the picked model, if it is the LLM's, a part for each parameter, with its removal."""
+    population = proposer.population
+    while (picked := selection.pick(population.ranked())).arm == proposer.arm and (
+        picked.run and picked.n_parameters and not picked.parts
+    ):
+        drops = simpler_models(picked, proposer.evaluator, ties=False)
+        children = _evaluated(proposer, picked, drops)
+        removals = {x.parameter: child.name for x, child in zip(drops, children, strict=True)}
+        parts = tuple(
+            _part(name, proposer) | {"without": removals.get(name)}
+            for name in contract.bounds_of(picked.source)
+        )
+        population.candidates[population.candidates.index(picked)] = replace(picked, parts=parts)
+
+
+def _evaluated(
+    proposer: LLMProposer, parent: Candidate, steps: Sequence[Simpler]
+) -> list[Candidate]:
+    n_made = sum(x.proposer == "simplifier" for x in proposer.population.candidates)
+    stem = parent.name.partition("_")[0]
+    children = [
+        Candidate(
+            f"{stem}_simpler{n_made + number}",
+            parent.run,
+            parent.iteration,
+            step.source,
+            proposer="simplifier",
+            arm=parent.arm,
+            parents=(parent.name,),
+            job=step.job,
+        )
+        for number, step in enumerate(steps, 1)
+    ]
+    return proposer.evaluate(children)
+
+
+def _part(name: str, proposer: LLMProposer) -> Row:
+    """A parameter is the library's or the template's if the LLM was shown it under that name."""
+    population = proposer.population
+    for one in population.ranked():
+        for part in one.parts if one.arm == "library" else ():
+            if name in part["parameters"]:
+                credited = {"name": f"{name}, of {part['name']}", "proposer": "library"}
+                return part | credited | {"parameters": [name]}
+    is_given = name in contract.bounds_of(population.template.model.source)
+    return {"name": name, "parameters": [name], "proposer": "template" if is_given else "LLM"}
