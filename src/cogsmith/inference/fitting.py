@@ -56,13 +56,12 @@ def fit_model(
     settings: FitSettings,
     near: Mapping[str, float] | None = None,
 ) -> Fit:
-    """Raises ModelError if the model breaks the contract for anyone. `near` is one more start."""
+    """Raises ModelError if the model breaks the contract for anyone. With `near`, that is the one start."""
     bounds = contract.check(model.source, layout)
-    first = []
+    extras = [{"starts": starting_points(bounds, p.id, settings).tolist()} for p in people]
     if near:
-        shares = [(near.get(x, (a + b) / 2) - a) / (b - a) for x, (a, b) in bounds.items()]
-        first.append(np.clip(shares, EDGE, 1 - EDGE).tolist())
-    extras = [{"starts": first + starting_points(bounds, p.id, settings).tolist()} for p in people]
+        shares = [(near[name] - low) / (high - low) for name, (low, high) in bounds.items()]
+        extras = [{"starts": [np.clip(shares, EDGE, 1 - EDGE).tolist()]} for _ in people]
     results, about = run_on_people("fit", model, layout, people, extras, settings)
     fit = assemble_fit(model, bounds, layout, people, results, about["compiled"])
     return replace(fit, why_interpreted=about.get("why_interpreted"))

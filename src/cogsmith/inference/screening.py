@@ -49,6 +49,11 @@ class Estimate:
     score: float
     values: dict[str, Floats]  # for each person
 
+    @property
+    def first(self) -> dict[str, float]:
+        """The first person's, which for shared parameters and choice rates is everyone's."""
+        return {name: float(column[0]) for name, column in self.values.items()}
+
 
 def charge_for_one(metric: Metric, n_choices: Floats) -> float:
     """What a number that is fitted once, for everyone, adds to a mean score."""

@@ -2,13 +2,11 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import combinations
-from typing import Literal
 
 from cogsmith.errors import CogsmithError
 from cogsmith.mechanisms.composing import Composition
 from cogsmith.mechanisms.parts import Library, Part
 
-Move = Literal["add", "drop", "swap", "tie", "share"]
 Ties = Iterable[Collection[str]]
 
 
@@ -40,7 +38,7 @@ def without(library: Library, composition: Composition, name: str) -> Compositio
 
 
 def neighbours(
-    library: Library, composition: Composition, moves: Collection[Move]
+    library: Library, composition: Composition, moves: Collection[str]
 ) -> dict[Composition, str]:
     """Each with the move that leads to it, in words."""
     found: dict[Composition, str] = {}

@@ -1,6 +1,6 @@
 """A winner, explained: who found it, the front of score against size, and its parts' worth."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -79,16 +79,32 @@ def _front(front: Sequence[Row], winner: str, score: str, units: str) -> Table:
             "SE": row["se"] if row["gap"] else None,
             "picked": f"{row['picked']:.0%}",
             "by": row["by"],
-            "is": row["is"],
+            "is": described,
         }
-        for row in front
+        for row, described in zip(front, _as_changes(front), strict=True)
     ]
     notes = (
         "* The winner: the smallest model within noise of the best. `shared` counts numbers with "
         f"one value for everyone. `picked` is the share of 1,000 resamples of the {units} in which "
-        "a model wins among the finalists; the search itself is not repeated.",
+        "a model wins among the finalists; the search itself is not repeated. … is the "
+        "library model above.",
     )
     return Table("front", "the best model of each size", pd.DataFrame(rows), notes)
+
+
+def _as_changes(front: Sequence[Row]) -> Iterator[str]:
+    """A library model by how it differs from the one above, where that is shorter."""
+    above = list[str]()
+    for row in front:
+        if row["by"] != "library":
+            yield row["is"]
+            continue
+        mechanisms, _, shared = row["is"].partition("; shared: ")
+        words = mechanisms.split(" + ") + [f"shared {x}" for x in shared.split(", ") if x]
+        changes = [f"+ {x}" for x in words if x not in above]
+        changes += [f"- {x}" for x in above if x not in words]
+        yield min(row["is"], " ".join(["…", *changes]), key=len)
+        above = words
 
 
 def _worth(worth: Sequence[Row], score: str, units: str) -> Table:

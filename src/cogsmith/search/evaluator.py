@@ -17,7 +17,6 @@ from cogsmith.tasks.layout import Layout, Trials
 Point = Mapping[str, float]
 
 _NOT_VERDICTS = ("timeout", "crash")  # the machine may be to blame, so they are tried again
-_STARTS_BESIDE_A_GOOD_ONE = 3
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Evaluator:
 
     def fit(self, model: Model, near: Point | None = None) -> Fit:
         """Raises ModelError. People are fitted just as `cogsmith fit` does, so that it gives the
-        same score. Choice rates are one large fit, which also starts from `near`."""
+        same score. Choice rates are one large fit, which goes on from `near`, a screened fit."""
         path = self.folder / f"{fingerprint(model.source)}.json"
         if not path.exists():
             try:
@@ -68,6 +67,5 @@ class Evaluator:
     def _fit(self, model: Model, near: Point | None) -> Fit:
         alone = self.settings.changed(workers=1)  # candidates are fitted side by side
         if near and self.layout.by_rate:
-            few = alone.changed(starts=min(alone.starts, _STARTS_BESIDE_A_GOOD_ONE))
-            return fit_model(model, self.layout, self.people, few, near)
+            return fit_model(model, self.layout, self.people, alone, near)
         return fit_for(self.metric, model, self.layout, self.people, alone)

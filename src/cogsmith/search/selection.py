@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from cogsmith.executor import parallel_map
 from cogsmith.inference.fits import Fit
 from cogsmith.search.record import TEMPLATE, Candidate, Row
 from cogsmith.search.settings import SearchSettings
@@ -69,7 +70,9 @@ class Selection:
     def _contenders(self, ranked: Sequence[Candidate]) -> list[Candidate]:
         readable = self._readable(ranked)
         wanted = {TEMPLATE, *(x.name for x in [*self.front(ranked), *readable[:8]])}
-        return [x for x in readable if x.name in wanted]
+        contenders = [x for x in readable if x.name in wanted]
+        list(parallel_map(self.scores, contenders))  # for choice rates, each is a job
+        return contenders
 
     def _pick(self, contenders: Sequence[Candidate], scores: Floats) -> int:
         """Nothing that is worse than the template can win. Between models of one size, the

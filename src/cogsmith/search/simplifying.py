@@ -66,7 +66,7 @@ def _evaluated(
         )
         for number, step in enumerate(steps, 1)
     ]
-    return proposer.evaluate(children)
+    return proposer.evaluate(children, [step.point for step in steps])
 
 
 def _part(name: str, proposer: LLMProposer) -> Row:

@@ -21,8 +21,9 @@ def compile_harness() -> MachineCode:
         tape.call: _call_by_address,
         pulse.beat: loops.Written(write_beat),
     }
-    text = loops.translate([values_at, find_minima], substitutes)
-    return machine_code.build(machine_code.parse(text), {"values_at", "find_minima"}, unroll=False)
+    text = loops.translate([values_at, block_values, find_minima], substitutes)
+    entries = {"values_at", "block_values", "find_minima"}
+    return machine_code.build(machine_code.parse(text), entries, unroll=False)
 
 
 def values_at(
@@ -37,6 +38,20 @@ def values_at(
         )
         n_failed += math.isnan(values[row])
     return n_failed
+
+
+def block_values(
+    model: int, cells: int, edges: int, n_edges: int, n: int, point: int, out: int
+) -> None:
+    """The NLL of each block by itself."""
+    values = _row(out, 0, n_edges)
+    ends = np.zeros(2)
+    for block in range(n_edges - 1):
+        for side in range(2):
+            ends[side] = _row(edges, 0, n_edges)[block + side]
+        values[block] = tape.negative_log_likelihood(
+            model, _row(cells, 0, 0), ends, _row(point, 0, n)
+        )
 
 
 def find_minima(

@@ -33,6 +33,7 @@ class Evaluator:
         self._n_parameters = n_parameters
         person = (model.address, cells.ctypes.data, edges.ctypes.data, len(edges), n_parameters)
         self._values_at = partial(_function("values_at", 8, 0), *person)
+        self._block_values = partial(_function("block_values", 7, 0), *person)
         self._find_minima = partial(_function("find_minima", 11, 1), *person)
 
     def values_at(self, points: Floats) -> tuple[Floats, int]:
@@ -43,6 +44,13 @@ class Evaluator:
         values = np.empty(len(points))
         with _WATCHED:
             return values, self._values_at(_address(points), len(points), _address(values))
+
+    def block_values(self, point: Floats) -> Floats:
+        point = np.array(point, dtype=float)
+        values = np.empty(len(self._alive[2]) - 1)
+        with _WATCHED:
+            self._block_values(_address(point), _address(values))
+        return values
 
     def descend(
         self, points: Floats, values: Floats, n_done: int, wiring: Floats, tolerance: float = 0

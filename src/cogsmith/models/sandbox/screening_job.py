@@ -6,6 +6,7 @@ travel as shares of their range: a row for each person, with the shared ones las
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from cogsmith.bayes.prior import LogLikelihood, share_of_range
 from cogsmith.models.contract import ModelError
 from cogsmith.models.sandbox import native, optimiser, tape
 from cogsmith.models.sandbox.program import Program
+from cogsmith.models.sandbox.scoring_steps import fit_rates
 from cogsmith.tasks.layout import Floats, Layout, Trials
 
 _TOLERANCE = 0.002  # of an NLL
@@ -73,15 +75,25 @@ def screening_job(job: dict[str, Any]) -> dict[str, Any]:
     program.compile()
     if not program.compiled:
         raise ModelError("interpreted", program.why_interpreted or "it cannot be compiled")
-    tapes = [tape.write_tape(program.layout, Trials.from_json(x)) for x in job["people"]]
+    layout = program.layout
+    trials = [Trials.from_json(person) for person in job["people"]]
+    fit: Any = _by_evidence if job["by_evidence"] else _by_likelihood
+    if layout.by_rate:
+        # As if one person chose B each time, a problem's likelihood is its predicted rate.
+        slots = [layout.choices[0].chosen, layout.choices[0].scored]
+        fit = partial(_by_rates, *trials[0].rows[:, slots].T)
+        trials[0].rows[:, slots] = 1
+    tapes = [tape.write_tape(layout, person) for person in trials]
     people = [native.Evaluator(program.compiled, *x, len(program.low)) for x in tapes]
     results: list[dict[str, Any] | None] = []
     for asked in job["variants"]:
         low, span, moved_by = np.array(asked["wiring"], float).reshape(3, -1)
         variant = _Variant(people, low, span, moved_by.astype(int), asked["n_varying"])
-        fit = _by_evidence if job["by_evidence"] else _by_likelihood
+        starts = np.array(asked["starts"], float)
         try:
-            losses, shares = _screen(variant, np.array(asked["starts"], float), fit)
+            losses, shares = (
+                fit(variant, starts) if layout.by_rate else _screen(variant, starts, fit)
+            )
             results.append({"losses": losses.tolist(), "shares": shares.tolist()})
         except (_Failed, np.linalg.LinAlgError):
             results.append(None)
@@ -99,6 +111,20 @@ def _screen(variant: _Variant, starts: Floats, fit: Any) -> tuple[Floats, Floats
     shares = variant.with_best_shared(starts[:, 0]) if has_shared else starts[:, 0]
     padded = np.column_stack([shares, np.zeros(len(shares))])  # held parameters name column 0
     return np.array([variant.nll(i, row[None])[0] for i, row in enumerate(padded)]), shares
+
+
+def _by_rates(
+    rates: Floats, counts: Floats, variant: _Variant, starts: Floats
+) -> tuple[Floats, Floats]:
+    def predict(shares: Floats) -> Floats:
+        point = variant.low + variant.span * np.append(shares, 0)[variant.moved_by]
+        if np.isnan(losses := variant.people[0].block_values(point)).any():
+            raise _Failed
+        return np.exp(-losses)
+
+    fits = [fit_rates(predict, rates, counts, start) for start in starts[0]]
+    shares, nll = min(fits, key=lambda fit: fit[1])
+    return np.array([nll]), shares[None]
 
 
 def _by_likelihood(variant: _Variant, starts: Floats) -> tuple[Floats, Floats]:

@@ -63,6 +63,7 @@ class LibrarySearch:
                 # Guessing takes every move, so that each mechanism is also seen by itself.
                 parents = {x.composition: x for x in [*leaders, self.tried[Composition()]]}
                 steps = [step for parent in parents.values() for step in self._next_steps(parent)]
+                steps = steps or [step for one in self._front() for step in self._smaller(one)]
         return not steps
 
     def screen(self, steps: Sequence[Step]) -> None:
@@ -95,27 +96,39 @@ class LibrarySearch:
     def finalists(self) -> list[Tried]:
         """Those that might lead: each that no smaller one beats, and the best with other ideas."""
         ranked = self.ranked()
-        front = ranked[:1]
-        for one in ranked:
-            front += [one] if one.size < front[-1].size else []
         known = set(ranked[0].composition.parts)
         others = ranked[1:2]
         for one in ranked:
             if len(others) <= _RUNNERS_UP and not known.issuperset(one.composition.parts):
                 others.append(one)
                 known.update(one.composition.parts)
-        return list({x.composition: x for x in [*reversed(front), *others]}.values())
+        return list({x.composition: x for x in [*reversed(self._front()), *others]}.values())
 
     def source(self, one: Tried) -> str:
         assert one.estimate
-        values = {name: float(column[0]) for name, column in one.estimate.values.items()}
-        return compose(self.library, one.composition, values)
+        return compose(self.library, one.composition, one.estimate.first)
 
     def point(self, one: Tried) -> dict[str, float]:
         """The first participant's, by the names in the code."""
         assert one.estimate
         names = written_names(self.library, one.composition)
-        return {names[name]: float(column[0]) for name, column in one.estimate.values.items()}
+        return {names[name]: value for name, value in one.estimate.first.items()}
+
+    def _front(self) -> list[Tried]:
+        front: list[Tried] = []
+        for one in self.ranked():
+            front += [one] if not front or one.size < front[-1].size else []
+        return front
+
+    def _smaller(self, parent: Tried) -> list[Step]:
+        """The way up may have passed by the best model of a smaller size."""
+        moves = {"drop", "tie"}.intersection(self.settings.moves)
+        found = neighbours(self.library, parent.composition, moves)
+        return [
+            (x, parent, move)
+            for x, move in found.items()
+            if x not in self.tried and self._is_short(x)
+        ]
 
     def _next_steps(self, parent: Tried) -> list[Step]:
         """Moves that are new come first, and then those that gained most when last made."""

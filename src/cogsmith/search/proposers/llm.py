@@ -9,7 +9,7 @@ from cogsmith.llm.interface import LLM, LLMSettings, Reply, Request
 from cogsmith.mechanisms.composing import SHARED
 from cogsmith.models import contract
 from cogsmith.models.constants import n_chosen_numbers, statements_of
-from cogsmith.search.evaluator import Evaluator
+from cogsmith.search.evaluator import Evaluator, Point
 from cogsmith.search.population import Population
 from cogsmith.search.proposers import jobs
 from cogsmith.search.proposers.prompt import fit_opening
@@ -209,14 +209,12 @@ class LLMProposer:
                 proposed.append(candidate)
         return list(zip(askers, self.evaluate(proposed), strict=True))
 
-    def evaluate(self, proposed: Sequence[Candidate]) -> list[Candidate]:
+    def evaluate(
+        self, proposed: Sequence[Candidate], near: Sequence[Point] = ()
+    ) -> list[Candidate]:
         population = self.population
         tidied = parallel_map(self.tidied, proposed, self.evaluator.settings.workers)
         checked = [population.checked(candidate) for candidate in tidied]
-        near = []
-        if population.settings.seeks_simplest:
-            parents = [population.named(x.parents[0]).fit if x.parents else None for x in checked]
-            near = [fit.participants[0].parameters if fit else None for fit in parents]
         return population.add(self.evaluator.fitted(checked, near))
 
 

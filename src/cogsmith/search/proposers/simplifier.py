@@ -28,6 +28,7 @@ class Simpler:
     parameter: str  # the one that goes
     source: str
     score: float  # screened, with the parent's constants uncharged
+    point: dict[str, float]  # the first participant's
 
 
 def pruned(source: str, evaluator: Evaluator) -> tuple[str, tuple[str, ...]]:
@@ -143,7 +144,13 @@ def simpler_models(parent: Candidate, evaluator: Evaluator, ties: bool) -> list[
     except ModelError:  # it runs interpreted, which is too slow for this
         return []
     found = [
-        Simpler(job, name, without_parameter(parent.source, name, stand_in), estimate.score)
+        Simpler(
+            job,
+            name,
+            without_parameter(parent.source, name, stand_in),
+            estimate.score,
+            estimate.first,
+        )
         for (job, name, stand_in), estimate in zip(steps, estimates, strict=True)
         if estimate
     ]
