@@ -23,7 +23,7 @@ predictor: {variant: ecological, datasets: [choices13k]}
 
 tasks: [decision, learning_full]
 proposers: [smollm2]
-search: {protocol: auto, runs: 1, iterations: 1, candidates: 12, repairs: 1, prompt_trials: 2, seed: 0}
+search: {library: true, metric: evidence, protocol: auto, runs: 1, iterations: 1, candidates: 6, repairs: 1, prompt_trials: 2, seed: 0}
 fitting: {starts: 20, seed: 0, seconds: 15, seconds_per_participant: 2}
 comparison: {literature: main, held_out_trials: false, simulations: 2, gru: true}
 recovery: 12
@@ -33,6 +33,7 @@ controls: {llms: [], tasks: [], conditions: [], agents: [], readers: []}
 
 llms:
   smollm2: {backend: local, model: HuggingFaceTB/SmolLM2-1.7B-Instruct, temperature: 0.8, max_tokens: 70}
+  library: {backend: none}
 
 sweep:
   datasets: [choices13k, intertemporal]

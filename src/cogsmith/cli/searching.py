@@ -88,7 +88,7 @@ def discover(
     if not search.winner:
         raise CogsmithError(f"{search.label} wrote no valid new model. Its replies are in {out}.")
     show(f"{search.winner.model.source}\n{outcome(search)}\nSaved in {out}.")
-    for table in explanation_tables(search):
+    for table in explanation_tables(search.explanation, search.settings.metric):
         show(f"\n{table.text().rstrip()}")
     for caution in cautions(search.winner, constants_are_charged=bool(search.explanation)):
         say(f"Caution: {caution}.")

@@ -56,7 +56,7 @@ def fit_model(
     settings: FitSettings,
     near: Mapping[str, float] | None = None,
 ) -> Fit:
-    """Raises ModelError if the model breaks the contract for anyone. With `near`, that is the one start."""
+    """Raises ModelError if the model breaks the contract for anyone. `near` replaces the starts."""
     bounds = contract.check(model.source, layout)
     extras = [{"starts": starting_points(bounds, p.id, settings).tolist()} for p in people]
     if near:

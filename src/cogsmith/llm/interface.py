@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from cogsmith.errors import CogsmithError
 from cogsmith.settings import Settings
@@ -30,6 +30,17 @@ class LLMSettings(Settings):
     timeout: PositiveFloat = 600  # endpoint, seconds for one request
     retries: NonNegativeInt = 5  # endpoint
     concurrency: PositiveInt = 4  # endpoint
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_llm(cls, values: Any) -> Any:
+        """Either key can say that there is none, and then the others mean nothing."""
+        if isinstance(values, dict):
+            is_local = values.get("backend", "local") == "local"
+            is_named = is_local and str(values.get("model")).lower() == "none" and "model" in values
+            if is_named or values.get("backend") == "none":
+                return {"backend": "none", "model": "none"}
+        return values
 
 
 @dataclass(frozen=True)

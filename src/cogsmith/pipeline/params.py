@@ -1,5 +1,7 @@
 """A study's params.yaml, and where each stage's results go."""
 
+from collections import Counter
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -140,6 +142,18 @@ class Params(Settings):
                 raise ValueError(f"{min(missing)} is used elsewhere, so list it under `{key}`")
         if both := set(self.tasks) & set(self.choice_datasets):
             raise ValueError(f"{min(both)} names both a task and a choice dataset")
+        if controls.llms and (self.search.get("library") or controls.agent_search.get("library")):
+            raise ValueError(
+                "the controls vary the LLM's own search, so they need `search.library: false`"
+            )
+        folders = [search_folder(*x) for x in product(self.tasks, self.proposers)]
+        folders += [
+            rate_search_folder(*x) for x in product(rates.datasets, rates.feedback, self.proposers)
+        ]
+        # Some file systems do not tell letter case apart.
+        [(folder, count)] = Counter(str(x).lower() for x in [Path(), *folders]).most_common(1)
+        if count > 1:
+            raise ValueError(f"two searches would share {folder}; rename a task or a proposer")
         return self
 
     def section(self, name: str, kind: type[Section], **changes: Any) -> Section:

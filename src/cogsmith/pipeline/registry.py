@@ -38,6 +38,7 @@ _PARTICIPANT_TABLES = ["data", "tasks"]  # a covariate is in no prepared table
 _ANALYSIS = ["analysis", "recovery", "fitting"]
 _CHOSEN_NETWORK = paths.checkpoint_file("${predictor.variant}")
 _MANIFEST = "datasets/sources.csv"
+_LIBRARY = "mechanisms/library"
 
 _DATA = [
     Stage(
@@ -66,7 +67,7 @@ _DATA = [
             *(paths.task_record("{task}", x) for x in ("task", "rivals")),
         ],
         keeps=[splits_file("{task}")],
-        package_data=[_MANIFEST, "tasks/builtin"],
+        package_data=[_MANIFEST, "tasks/builtin", _LIBRARY],
     ),
 ]
 
@@ -154,6 +155,7 @@ _GECCO = [
         reads=_TASK,
         settings=["search", "fitting", "llms.{llm}"],
         writes=[paths.search_folder("{task}", "{llm}")],
+        package_data=[_LIBRARY],
         asks_llm=True,
     ),
     Stage(
@@ -200,9 +202,10 @@ _GECCO = [
         "rate_search",
         "rate_search.rate_search",
         each={"dataset": "rates.datasets", "feedback": "rates.feedback", "llm": "proposers"},
-        reads=[_DATASET, paths.reference_file("{dataset}")],
+        reads=[_DATASET, paths.reference_file("{dataset}"), "tasks"],  # for users' mechanisms
         settings=["search", "fitting", "rates.search", "rates.fitting", "llms.{llm}"],
         writes=[paths.rate_search_folder("{dataset}", "{feedback}", "{llm}")],
+        package_data=[_LIBRARY],
         asks_llm=True,
     ),
     Stage(

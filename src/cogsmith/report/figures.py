@@ -1,6 +1,6 @@
 """Both engines' figures. Each function draws one from plain results."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from cogsmith.arithmetic.equations import sample_probabilities, sample_values
 from cogsmith.arithmetic.settings import EquationSettings
 from cogsmith.checks.predictive import OBSERVED
 from cogsmith.inference.fits import metric_name
+from cogsmith.search.record import Explanation
 from cogsmith.storage import atomic_path, write_text
 
 _AXIS_LABELS = {"probability": "probability", "value": "amount", "discount": "delay t in 0.99^t"}
@@ -94,6 +95,33 @@ def search_progress(curves: pd.DataFrame, metric: str, levels: Mapping[str, floa
         axes.axhline(level, color=f"C{index}", linestyle="--", label=name)
     axes.set(xlabel="iteration", ylabel=f"validation {metric_name(metric)}", xticks=curves.index)
     axes.legend(frameon=False)
+    return figure
+
+
+def front(
+    explanation: Explanation,
+    screened: Sequence[Mapping[str, Any]],
+    metric: str,
+    levels: Mapping[str, float],
+) -> Figure:
+    figure, [[axes]] = _panels(1, 1)
+    rows = pd.DataFrame(explanation.front)
+    if tried := [(row["size"], row["score"]) for row in screened if row["score"] is not None]:
+        axes.plot(*zip(*tried, strict=True), ".", color="0.8", label="library models, screened")
+    for by, found in rows[rows["by"] != "template"].groupby("by", sort=False):
+        axes.plot(found["size"], found["score"], "o", label=f"finalists: {by}")
+    winner = rows[rows["model"] == explanation.winner]
+    axes.plot(winner["size"], winner["score"], "ko", fillstyle="none", ms=13, label="the winner")
+    for index, (name, level) in enumerate(levels.items(), 3):
+        axes.axhline(level, color=f"C{index}", linestyle="--", label=name)
+    # Guessing is so far off that it would flatten the rest.
+    lowest = min(rows["score"].min(), *levels.values())
+    reach = max(levels.values()) - lowest or 1
+    axes.set(xlabel="size", ylabel=f"validation {metric_name(metric)}")
+    axes.set_ylim(lowest - 0.1 * reach, lowest + 1.2 * reach)
+    axes.xaxis.get_major_locator().set_params(integer=True)
+    axes.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+    figure.set_figwidth(1.5 * figure.get_figwidth())
     return figure
 
 

@@ -1,5 +1,6 @@
 """GeCCo's findings, tables and figures."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,10 +14,17 @@ from cogsmith.inference.fits import metric_name
 from cogsmith.inference.reference import GRU
 from cogsmith.report import figures, published
 from cogsmith.report.population_tables import column_notes
+from cogsmith.report.search_tables import arm_scores, explanation_tables, outcome
 from cogsmith.report.sections import Code, Item, Picture, Prose
 from cogsmith.report.tables import Table
-from cogsmith.search.record import Search
+from cogsmith.search.record import TEMPLATE, Search
 from cogsmith.search.verdict import WINNER
+
+_FINDERS = {
+    "library": "the library",
+    "llm": "the LLM alone",
+    "both": "the LLM from the library's models",
+}
 
 
 @dataclass(frozen=True)
@@ -36,27 +44,31 @@ class Discovery:
 
 def findings(discoveries: Sequence[Discovery]) -> tuple[list[str], list[str]]:
     """The summary that opens the page, and a line for each search."""
-    lines, n_better = [], 0
+    lines = []
+    finders = Counter[str]()
     rivals: dict[str, list[dict[str, Any]]] = {}  # for each metric
     for found in discoveries:
         search, (*winner, rival) = found.search, found.verdict["pair"]
         metric = search.settings.metric
-        if not (search.winner and winner):
+        if not (search.chosen and winner):
             lines.append(f"On {found.task}, {search.label} has no model with a test score.")
             continue
-        n_better += search.winner.mean(metric) < search.template.mean(metric)
+        if search.chosen.name != TEMPLATE:
+            finders[_FINDERS[search.chosen.arm]] += 1
         rivals.setdefault(metric, []).append(rival)
         pair = found.verdict.get("pair_on_new_people") or []
         if metric != "new_person" and len(pair) > 1:
             rivals.setdefault("new_person", []).append(pair[-1])
         lines.append(
-            f"On {found.task}, the winner by {search.label} has a test {metric_name(metric)} of "
+            f"On {found.task}, the winner, by {search.credit}, has a test {metric_name(metric)} of "
             f"{winner[0][metric]:.1f}, against {rival[metric]:.1f} for {rival['model']}."
         )
     summary = (
-        f"The LLM beat its template on the validation participants in {n_better} of "
-        f"{len(discoveries)} searches."
+        f"The template was beaten on the validation participants in {finders.total()} of "
+        f"{len(discoveries)} searches"
     )
+    credits = ", ".join(f"{count} by {finder}" for finder, count in finders.items())
+    summary += f": {credits}." if credits else "."
     summary += "".join(f" {_tally(metric, rows)}" for metric, rows in rivals.items())
     return ([summary, *_table_cautions(discoveries)] if discoveries else []), lines
 
@@ -64,7 +76,7 @@ def findings(discoveries: Sequence[Discovery]) -> tuple[list[str], list[str]]:
 def _tally(metric: str, rivals: Sequence[dict[str, Any]]) -> str:
     better = [rival["t"] > 0 for rival in rivals if rival["p"] < 0.05]
     return (
-        f"By {metric_name(metric)} on the test participants, its winner was better than the main "
+        f"By {metric_name(metric)} on the test participants, the winner was better than the main "
         f"rival in {sum(better)}, worse in {better.count(False)}, and not clearly either "
         f"(p >= 0.05) in {len(rivals) - len(better)}."
     )
@@ -82,21 +94,30 @@ def on_validation(discoveries: Sequence[Discovery]) -> Table:
     rows = []
     for found in discoveries:
         search, rival = found.search, found.verdict["rival_on_validation"]
-        metric, shares = search.settings.metric, search.validity()
+        metric = search.settings.metric
+        shares = search.validity() if search.proposals else {}
+        if search.explanation:  # the other shares are in MLflow
+            shares = {name: x for name, x in shares.items() if name == "valid_and_new"}
         rows.append(
             {
                 "task": found.task,
                 "LLM": found.llm,
-                "winner": search.winner.mean(metric) if search.winner else None,
+                "winner": search.chosen.score(metric) if search.chosen else None,
+                **(arm_scores(search.explanation.arms) if search.explanation else {}),
                 "template": search.template.mean(metric),
                 "literature": rival[f"mean_{metric}"],
-                "proposals": sum(candidate.repair_of is None for candidate in search.candidates),
+                "proposals": sum(candidate.repair_of is None for candidate in search.proposals),
                 **{name.replace("_", " "): f"{share:.0%}" for name, share in shares.items()},
             }
         )
     notes = [f"{found.name}: {note}" for found in discoveries for note in found.search.notes]
     notes += [
         f"{d.name}: the LLM wrote no valid new model." for d in discoveries if not d.search.winner
+    ]
+    notes += [
+        f"{found.name}: the winner is by {found.search.credit}."
+        for found in discoveries
+        if (chosen := found.search.chosen) and (found.search.explanation or chosen.name == TEMPLATE)
     ]
     title = f"GeCCo on the validation participants: mean {metric_name(metric)}, lower is better"
     return Table(
@@ -178,12 +199,20 @@ def details(found: Discovery) -> list[Item]:
     if search.winner:
         metric, rival = search.settings.metric, found.verdict["rival_on_validation"]
         levels = {"template": search.template.mean(metric), rival["name"]: rival[f"mean_{metric}"]}
-        drawn = figures.search_progress(search.best_by_iteration(), metric, levels)
         items += [
             Code(name, f"{task}: the winner", search.winner.model.source),
-            Picture(f"{name}-search", f"{task}: the search", drawn),
-            Table(f"{name}-mechanisms", f"{task}: new parameters, by name", search.mechanisms()),
+            Prose(f"{name}-outcome", f"{task}: how it was chosen", [outcome(search)]),
+            *explanation_tables(search.explanation, metric, name, task),
         ]
+        if search.explanation:
+            drawn = figures.front(search.explanation, search.screened, metric, levels)
+            items.append(Picture(f"{name}-front", f"{task}: score against size", drawn))
+        if not (curves := search.best_by_iteration()).empty:
+            drawn = figures.search_progress(curves, metric, levels)
+            items.append(Picture(f"{name}-search", f"{task}: the search of the LLM alone", drawn))
+        if search.proposals:
+            title = f"{task}: the LLM's new parameters, by name"
+            items.append(Table(f"{name}-mechanisms", title, search.mechanisms()))
     cautions = [f"{m}: {'; '.join(x)}." for m, x in found.verdict["cautions"].items() if x]
     cells = pd.DataFrame(found.verdict["table"]).astype({"parameters": "Int64"})
     notes = ("t and p test each model against the first.", *column_notes(cells), *cautions)

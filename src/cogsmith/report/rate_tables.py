@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cogsmith.report.search_tables import explanation_tables
 from cogsmith.report.sections import Code, Item, Section
 from cogsmith.report.tables import Table
 from cogsmith.search.rate_verdict import RegretEffect
+from cogsmith.search.record import Explanation
 from cogsmith.search.verdict import WINNER
 
 
@@ -32,9 +34,10 @@ def rates_section(verdicts: Sequence[RateVerdict], reference: str) -> Section:
     for one in verdicts:
         items += [f"{one.dataset}, by {one.record['llm']}", *_winner(one), _on_test(one)]
         findings.append(_finding(one))
-        table, finding = _feedback(one)
-        items.append(table)
-        later += [finding] * bool(finding)
+        if one.record["runs"]:
+            table, finding = _feedback(one)
+            items.append(table)
+            later += [finding] if finding else []
         if one.transfer:
             note = f"Every model keeps the parameters that it has from {one.dataset}."
             cells = _scores(one.record["transfer"]).filter(regex="^(?!validation)")
@@ -58,9 +61,10 @@ def _finding(one: RateVerdict) -> str:
     r2 = {row["model"]: row["r2"] for row in one.record["table"]}
     if not np.isfinite(r2.get(WINNER, np.nan)):
         return f"On {one.dataset}, {one.record['llm']} has no theory with a test score."
+    credit = one.record.get("credit", one.record["llm"])
     others = ", ".join(f"{n} {x:.1%}" for n, x in r2.items() if n not in (WINNER, "template"))
     return (
-        f"On the test problems of {one.dataset}, the theory by {one.record['llm']} explains "
+        f"On the test problems of {one.dataset}, the theory by {credit} explains "
         f"{r2[WINNER]:.1%} of the variance in choice rates. Beside it: {others}."
     )
 
@@ -73,9 +77,14 @@ def _winner(one: RateVerdict) -> list[Item]:
     )
     notes = tuple(f"Caution: {caution}." for caution in one.record["cautions"])
     title = f"{one.dataset}: the winner, found with {one.record['feedback']} feedback"
+    explanation = None
+    if stored := one.record.get("explanation"):
+        explanation = Explanation(**stored)
+        title = f"{one.dataset}: the winner, by {one.record['credit']}"
     return [
         Code(one.name, title, fit["source"]),
         Table(f"{one.name}-parameters", f"{one.dataset}: the winner's parameters", cells, notes),
+        *explanation_tables(explanation, one.record["metric"], one.name, one.dataset),
     ]
 
 
@@ -118,5 +127,5 @@ def _feedback(one: RateVerdict) -> tuple[Table, str]:
         "Regret feedback is scientific regret minimisation (Agrawal, Peterson & Griffiths 2020), "
         "as automated in ASMR (github.com/marcelbinz/ASMR)."
     )
-    title = f"{one.dataset}: each run's best model, by kind of feedback"
+    title = f"{one.dataset}: the best model of each run of the LLM alone, by kind of feedback"
     return Table(f"{one.name}-feedback", title, cells.reset_index(), (finding, credit)), finding

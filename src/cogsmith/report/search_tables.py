@@ -7,7 +7,7 @@ import pandas as pd
 
 from cogsmith.inference.fits import metric_name
 from cogsmith.report.tables import Table
-from cogsmith.search.record import TEMPLATE, Row, Search
+from cogsmith.search.record import TEMPLATE, Explanation, Row, Search
 
 
 def outcome(search: Search) -> str:
@@ -27,11 +27,13 @@ def outcome(search: Search) -> str:
     return f"By {search.credit}. {score}, and the template's is {search.template.mean(metric):.2f}."
 
 
-def explanation_tables(search: Search, name: str = "search", about: str = "") -> list[Table]:
-    if not (explanation := search.explanation):
+def explanation_tables(
+    explanation: Explanation | None, metric: str, name: str = "search", about: str = ""
+) -> list[Table]:
+    if not explanation:
         return []
-    score = metric_name(search.settings.metric)
-    units = "problems" if search.template.participants[0].id == "all" else "people"
+    score = metric_name(metric)
+    units = explanation.units
     tables = [
         _arms(explanation.arms, score),
         _front(explanation.front, explanation.winner, score, units),

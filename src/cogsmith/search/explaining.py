@@ -39,7 +39,9 @@ def explain(
             gone = [x["name"] for x in winner.parts if x["name"] not in (*kept, part["name"])]
             row["takes_with_it"] = gone if winner.arm == "library" else []
         worth.append(row)
-    return Explanation(winner.name, arms, front, worth)
+    return Explanation(
+        winner.name, "problems" if selection.by_problem else "people", arms, front, worth
+    )
 
 
 def _summary(one: Candidate, everyone: Population) -> Row:

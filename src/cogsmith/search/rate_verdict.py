@@ -58,6 +58,8 @@ def score_rates(
             pooled = ParticipantFit("all", int(fitted_on.weights.sum()), nll, counted)
             in_validation[name] = getattr(pooled, metric)
 
+    if not predictions:
+        return pd.DataFrame()
     targets, rows = targets_in(unseen), []
     errors = pd.DataFrame({name: (x - targets.rates) ** 2 for name, x in predictions.items()})
     by_group = errors.groupby(targets.groups).mean()
@@ -88,6 +90,8 @@ class RegretEffect:
 
 def regret_effect(runs: pd.DataFrame, metric: Metric) -> RegretEffect | None:
     """Paired over seeds, from the scores of models that are named by their feedback and run."""
+    if runs.empty:
+        return None
     index = pd.MultiIndex.from_frame(runs["model"].str.split(expand=True))
     scores = runs[f"validation_{metric}"].set_axis(index).unstack(0)
     if scores.shape[1] < 2 or len(scores) < 2:

@@ -84,6 +84,7 @@ class Explanation:
     """Of a search that seeks the simplest model. docs/gecco.md explains the columns."""
 
     winner: str
+    units: Literal["people", "problems"]  # over which noise is measured
     arms: list[Row]
     front: list[Row]
     worth: list[Row]

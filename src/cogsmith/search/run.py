@@ -41,9 +41,7 @@ def search_to_folder(
     recorded = None
     label = llm_settings.model
     if llm_settings.backend == "none":
-        llm_settings = LLMSettings(backend="none", model=NO_LLM)
         settings = settings.changed(library=True)
-        label = NO_LLM
     elif llm_settings.backend == "replay":
         recorded = load_search(label)
         asked = read_record(Path(label) / SETTINGS_FILE)

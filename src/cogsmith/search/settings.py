@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
 
-from cogsmith.inference.fits import Metric
+from cogsmith.inference.fits import POPULATION_METRICS, Metric
 from cogsmith.settings import Settings, as_list
 
 Protocol = Literal["jobs", "edit", "function", "paper"]
@@ -20,7 +20,7 @@ _OF_THE_LIBRARY = {"library", "llm_alone", "moves", "beam", "library_candidates"
 class SearchSettings(Settings):
     library: bool = False  # searches the mechanism library first; an LLM starts from its models
     llm_alone: bool = True  # with the library, the LLM also searches without it, as the control
-    moves: Moves = ("add", "drop", "swap", "tie", "share")
+    moves: Moves | None = None  # by default those of `allowed_moves`
     beam: int = Field(default=2, ge=1, le=50)  # the library's best models, whose moves are tried
     library_candidates: int = Field(default=1500, ge=1, le=100_000)  # at most
     max_lines: int = Field(default=35, ge=6, le=200)  # of a library model, and of any winner
@@ -47,6 +47,16 @@ class SearchSettings(Settings):
         """Then constants are charged for, an LLM's models are pruned and simplified, and the
         winner is the simplest within noise of the best. Otherwise the best score wins."""
         return self.library or self.protocol == "jobs"
+
+    @property
+    def allowed_moves(self) -> set[str]:
+        """A population fit already shrinks what hardly varies. Sharing would also claim that no
+        one differs, which a few people cannot show, and which costs dearly on new ones."""
+        if self.moves is not None:
+            return set(self.moves)
+        return {"add", "drop", "swap", "tie"} | (
+            set() if self.metric in POPULATION_METRICS else {"share"}
+        )
 
     def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
         return ((name, x) for name, x in super().__repr_args__() if name in self.in_effect())

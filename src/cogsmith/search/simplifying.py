@@ -23,7 +23,9 @@ def simplify_leader(proposer: LLMProposer, new: Sequence[Candidate]) -> None:
             return
         metric = population.settings.metric
         charged = parent.n_constants * charge_for_one(metric, parent.fit.values("n_choices"))
-        simpler = simpler_models(parent, proposer.evaluator, "tie" in population.settings.moves)
+        simpler = simpler_models(
+            parent, proposer.evaluator, "tie" in population.settings.allowed_moves
+        )
         # Screening by evidence is rough, and the new-person score is only screened by it.
         if not simpler or simpler[0].score + charged > population.score(parent) + MOST_NOISE:
             return

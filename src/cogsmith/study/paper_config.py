@@ -132,6 +132,7 @@ def _settings(config: _Config, remarks: list[str]) -> dict[str, Any]:
     search = {ours: config.take(key, Any) for key, ours in _SEARCH.items() if key in config.left}
     search["metric"] = config.take("evaluation.metric", str, "bic").lower()
     fitting = {"starts": config.take("evaluation.n_starts", int, 20)}
+    search["library"] = False  # the config describes the paper's search
     params: dict[str, Any] = {"search": search, "fitting": fitting}
     if model := config.take("llm.base_model", str, ""):
         provider = config.take("llm.provider", str, "local").lower()

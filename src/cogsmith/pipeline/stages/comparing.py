@@ -23,15 +23,19 @@ def compare(params: Params, task: str, llm: str) -> None:
     found, folder = load_search(search_folder(task, llm)), verdict_folder(task, llm)
     metric, winner = found.settings.metric, found.winner.model if found.winner else None
     loaded = study_task(params, task)
-    verdict = judge(loaded, winner, metric, settings, fitting)
+    verdict = judge(loaded, winner, metric, settings, fitting, found.controls())
     record_test(task, f"compare, with {llm}", [fit.model for fit in verdict.fits])
     rival = verdict.rival_on_validation
     pair = [fit for fit in verdict.fits if fit.model.name in (WINNER, rival.model.name)]
+    charged = [WINNER, *found.controls()] if found.explanation else []
     record = {
         "table": verdict.table.to_dict("records"),
         "pair": comparison.compare(pair, metric).to_dict("records"),
         "pair_on_new_people": _on_new_people(pair),
-        "cautions": {fit.model.name: comparison.cautions(fit) for fit in verdict.fits},
+        "cautions": {
+            fit.model.name: comparison.cautions(fit, fit.model.name in charged)
+            for fit in verdict.fits
+        },
         "notes": verdict.notes,
         "sample": [f"{describe_data(loaded)}.", *account_of(loaded), loaded.describe_splits()],
         "rival_on_validation": rival.to_json(),

@@ -4,9 +4,10 @@ import pandas as pd
 
 from cogsmith.console import progress, say
 from cogsmith.datasets import sources
-from cogsmith.mechanisms.catalog import find_model, literature_models
+from cogsmith.mechanisms.catalog import find_model, literature_models, users_mechanisms
 from cogsmith.pipeline.params import OUTPUTS, PLACEHOLDERS, VALIDATED, Params, prepared, task_record
 from cogsmith.pipeline.sources import choice_dataset, study_task
+from cogsmith.settings import read_yaml
 from cogsmith.storage import atomic_path, write_record, write_text
 from cogsmith.tasks.account import account_text
 from cogsmith.tasks.splits import SPLITS
@@ -41,6 +42,8 @@ def prepare_task(params: Params, name: str) -> None:
     say(f"  {task.describe_splits()}")
     spec = task.spec.model_dump(mode="json", exclude={"literature", "check"})
     spec["splits"] = {split: task.ids_in(split) for split in SPLITS}
+    if paths := users_mechanisms(task):
+        spec["mechanisms"] = {path.name: read_yaml(path) for path in paths}
     write_record(
         task_record(name, "task"), {**spec, "template": find_model(task, "template").source}
     )

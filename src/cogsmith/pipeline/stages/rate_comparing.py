@@ -1,5 +1,6 @@
 """The only stage that predicts the test problems."""
 
+from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
@@ -27,18 +28,22 @@ def rate_compare(params: Params, dataset: str, llm: str) -> None:
     }
     first, table = next(iter(searches.values())), pd.read_parquet(paths.prepared(dataset))
     metric, splits = first.settings.metric, split_problems(table)
-    winners = {kind: search.winner for kind, search in searches.items() if search.winner}
+    winners = {kind: search.chosen for kind, search in searches.items() if search.chosen}
     fits, record = (
         {"template": first.template},
         dict[str, Any](llm=first.label, metric=metric, budget=first.budget),
     )
     if winners:
-        kind = min(winners, key=lambda own: winners[own].mean(metric))
-        fits = {WINNER: winners[kind], **fits}
+        kind = min(winners, key=lambda name: winners[name].score(metric))
+        best = searches[kind]
+        assert best.winner
+        fits = {WINNER: best.winner, **best.controls(), **fits}
         record |= {
             "feedback": kind,
             "winner": fits[WINNER].to_json(),
-            "cautions": cautions(fits[WINNER]),
+            "cautions": cautions(fits[WINNER], constants_are_charged=bool(best.explanation)),
+            "credit": best.credit,
+            "explanation": best.explanation and asdict(best.explanation),
         }
     rivals = {**rivals_for(table), "probe": study_probe(params)}
     scores = score_rates(fits, rivals, splits.validation, splits.test, metric)
@@ -46,6 +51,7 @@ def rate_compare(params: Params, dataset: str, llm: str) -> None:
     runs = {
         f"{kind} {run}": fit
         for kind, search in searches.items()
+        if not search.settings.library or any(x.arm == "llm" for x in search.candidates)
         for run, fit in search.best_of_runs().items()
     }
     record |= {

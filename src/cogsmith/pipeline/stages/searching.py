@@ -9,7 +9,7 @@ from cogsmith.pipeline.sources import study_task
 from cogsmith.pipeline.stages.logs import GECCO, tracker
 from cogsmith.pipeline.tracking import Tracker, log_files, log_metrics
 from cogsmith.report.tables import as_csv
-from cogsmith.search.record import Search
+from cogsmith.search.record import TEMPLATE, Search
 from cogsmith.search.run import search_to_folder
 from cogsmith.search.settings import SearchSettings
 from cogsmith.search.subject import Subject, task_subject
@@ -50,14 +50,16 @@ def search_and_log(
             "model": found.label,
             **llm.model_dump(include={"backend", "temperature", "max_tokens"}),
         },
-        "search": found.settings.model_dump(),
+        "winner_by": found.credit,
+        "search": found.settings.in_effect(),
         "fitting": fitting.model_dump(),
     }
     metric, curves = found.settings.metric, found.best_by_iteration()
     with log.run(experiment, f"search {name} with {found.label}", logged, inputs):
         summary = {
             f"template_{metric}": found.template.mean(metric),
-            f"winner_{metric}": found.winner and found.winner.mean(metric),
+            f"winner_{metric}": found.chosen and found.chosen.score(metric),
+            **_explained(found),
             "prompt_tokens": found.prompt_tokens,
             "reply_tokens": found.reply_tokens,
             **{f"mechanism/{row.mechanism}": row.uses for row in found.mechanisms().itertuples()},
@@ -66,7 +68,7 @@ def search_and_log(
             (iteration, {f"best_{metric}_mean": runs.mean(), f"best_{metric}_sem": runs.sem()})
             for iteration, runs in curves.iterrows()
         ]
-        log_metrics((0, summary | found.validity()), *by_iteration)
+        log_metrics((0, summary | (found.validity() if found.proposals else {})), *by_iteration)
         log_files(folder)
         for run, curve in curves.items():
             span = found.times[run - 1 : run + 1]
@@ -76,3 +78,18 @@ def search_and_log(
                 steps = [(iteration, {f"best_{metric}": best}) for iteration, best in curve.items()]
                 log_metrics((0, found.validity(run)), *steps)
     return found
+
+
+def _explained(found: Search) -> dict[str, float | None]:
+    if not (explanation := found.explanation):
+        return {}
+    metric = found.settings.metric
+    return {
+        "library_models": len(found.screened),
+        **{
+            f"{x['arm'].replace(' ', '_').lower()}_{metric}": x.get("score")
+            for x in explanation.arms
+        },
+        **{f"front/size_{x['size']}": x["score"] for x in explanation.front if x["by"] != TEMPLATE},
+        **{f"worth/{x['name']}": x.get("gap") for x in explanation.worth},
+    }

@@ -122,7 +122,7 @@ class LibrarySearch:
 
     def _smaller(self, parent: Tried) -> list[Step]:
         """The way up may have passed by the best model of a smaller size."""
-        moves = {"drop", "tie"}.intersection(self.settings.moves)
+        moves = {"drop", "tie"}.intersection(self.settings.allowed_moves)
         found = neighbours(self.library, parent.composition, moves)
         return [
             (x, parent, move)
@@ -133,7 +133,7 @@ class LibrarySearch:
     def _next_steps(self, parent: Tried) -> list[Step]:
         """Moves that are new come first, and then those that gained most when last made."""
         if parent.composition not in self.untried:
-            moves = set(self.settings.moves) - (
+            moves = self.settings.allowed_moves - (
                 {"share"} if len(self.screener.people) < 2 else set()
             )
             self.untried[parent.composition] = neighbours(self.library, parent.composition, moves)
