@@ -6,10 +6,20 @@ import sys
 
 from cogsmith.executor import ONE_THREAD
 
-NAMES = ("starting", "fitting", "scaling", "population", "calibration", "pretraining", "decoding")
+NAMES = (
+    "starting",
+    "fitting",
+    "scaling",
+    "population",
+    "calibration",
+    "library",
+    "pretraining",
+    "decoding",
+)
+LONG = ("planted", "new_people", "new_blocks")  # many searches each, so only when they are named
 
-if unknown := set(sys.argv[1:]) - set(NAMES):
-    sys.exit(f"There is no benchmark {unknown.pop()!r}; there are {', '.join(NAMES)}.")
+if unknown := set(sys.argv[1:]) - {*NAMES, *LONG}:
+    sys.exit(f"There is no benchmark {unknown.pop()!r}; there are {', '.join(NAMES + LONG)}.")
 codes = [
     subprocess.run(
         [sys.executable, "-m", f"benchmarks.{name}"], env=os.environ | ONE_THREAD

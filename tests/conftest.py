@@ -97,7 +97,7 @@ def make_tiny(study):
         training={"budget": 640, "checks": 2},
         folds={"count": 3},
         tasks=["learning_full"],
-        search={"candidates": 1},
+        search={"candidates": 1, "library_candidates": 6},
         fitting={"starts": 2},
         recovery=4,
     )

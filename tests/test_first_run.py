@@ -39,7 +39,7 @@ def test_make_run_reaches_the_report_and_then_reruns_only_what_changes(
         folds={"count": 2},
         predictor={"datasets": []},
         tasks=["learning_full"],
-        search={"candidates": 2},
+        search={"candidates": 2, "library_candidates": 40},
         fitting={"starts": 2},
         recovery=4,
         llms={"smollm2": {"model": small_llm, "max_tokens": 70}},
@@ -60,7 +60,7 @@ def test_make_run_reaches_the_report_and_then_reruns_only_what_changes(
     Path("data/.DS_Store").write_text("litter")
     edit("src/cogsmith/search/loop.py", "import time", "import time  # a comment")
     assert stages_run(tool("dvc", "repro", check=True)) == {"code"}
-    edit("src/cogsmith/search/loop.py", "_MAX_SETS_LISTED = 30", "_MAX_SETS_LISTED = 31")
+    edit("src/cogsmith/search/proposers/llm.py", "_MAX_SETS_LISTED = 30", "_MAX_SETS_LISTED = 31")
     again = tool("dvc", "repro", check=True)
     assert stages_run(again) == {"code", "search@learning_full-smollm2"}
     assert ("sampling" in result.stderr, "sampling" in again.stderr) == (True, False)

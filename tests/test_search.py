@@ -12,12 +12,15 @@ from mock_endpoint import completion, handler_for
 import cogsmith
 from cogsmith import CogsmithError
 from cogsmith.inference.fits import Fit, ParticipantFit
+from cogsmith.inference.fitting import FitSettings
 from cogsmith.llm.interface import LLMSettings, Reply, Request
 from cogsmith.llm.recording import RecordedLLM
 from cogsmith.models.contract import bounds_of
+from cogsmith.search.evaluator import Evaluator
 from cogsmith.search.loop import run_search
-from cogsmith.search.proposers.brief import brief_for
+from cogsmith.search.proposers.llm import Meter
 from cogsmith.search.settings import SearchSettings
+from cogsmith.search.subject import task_subject
 from cogsmith.tasks.task import load_task
 
 STICKY = """def model(task, rate=(0, 1), beta=(0, 10), stickiness=(-5, 5)):
@@ -83,13 +86,16 @@ class Stubborn:
             yield index, Reply(text, 0, 0)
 
 
-def test_a_parameter_that_fails_in_two_iterations_makes_way_for_another(bandit):
+def test_a_parameter_that_fails_in_two_iterations_makes_way_for_another(bandit, monkeypatch):
     def evaluate(model):
         values = dict.fromkeys(bounds_of(model.source), 0.5)
         return Fit(model, (ParticipantFit("1", 10, 5.0, values),), True, ())
 
+    monkeypatch.setattr(Evaluator, "fit", lambda _, model, near=None: evaluate(model))
     settings = SearchSettings(protocol="edit", iterations=3, candidates=1)
-    found = run_search(brief_for(load_task(bandit)), Stubborn(), evaluate, settings, LLMSettings())
+    subject = task_subject(load_task(bandit))
+    evaluator = Evaluator(subject.layout, subject.validation, "bic", FitSettings(), Path())
+    found = run_search(subject, evaluator, Meter(Stubborn(), LLMSettings()), settings)
     added = [[*bounds_of(candidate.source)][-1] for candidate in found.candidates]
     assert added == ["favourite", "favourite", "other"]
 

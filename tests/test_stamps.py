@@ -44,7 +44,13 @@ def test_a_path_comments_litter_and_a_moved_file_change_nothing(package):
     ("file", "old", "new", "stages"),
     [
         ("arithmetic/training.py", "0.04, 0.6", "0.05, 0.6", {"pretrain"}),
-        ("search/loop.py", "_MAX_SETS_LISTED = 30", "_MAX_SETS_LISTED = 3", SEARCHES),
+        ("search/proposers/llm.py", "_MAX_SETS_LISTED = 30", "_MAX_SETS_LISTED = 3", SEARCHES),
+        (
+            "mechanisms/library/1_learning.yaml",
+            "[0, 20]",
+            "[0, 30]",
+            {"prepare_task", "search", "rate_search"},
+        ),
         ("pipeline/stages/searching.py", '"mechanisms.csv"', '"other.csv"', SEARCHES),
         ("pipeline/stages/pretraining.py", '{"tokens": tokens}', "{}", {"equations"}),
         ("report/page.html", "<h1", "<h2", {"report"}),

@@ -7,7 +7,15 @@ from itertools import compress
 
 import numpy as np
 
-from cogsmith.bayes.prior import MEAN_SCALE, Floats, LogLikelihood, Prior, Shape, even_prior, joined
+from cogsmith.bayes.prior import (
+    MEAN_SCALE,
+    SPREAD_SCALE,
+    Floats,
+    LogLikelihood,
+    Prior,
+    Shape,
+    joined,
+)
 
 _STEP = 1e-3  # of the finite differences, in logits
 _LONGEST_MOVE = 3.0
@@ -84,10 +92,16 @@ def laplace_evidence(
     design = np.ones((len(people), 1))
     size = starts.shape[1]
     normals = [Normal(start, np.eye(size) / 2) for start in starts]
-    prior = even_prior(Shape(size, 1, 1, 0), np.zeros(0))
+    spare = len(people) - 1
     for n_steps in [_FIRST_STEPS, *[_LATER_STEPS] * n_rounds]:
-        prior = _best_prior(prior, design, normals)
         starts = np.array([normal.mean for normal in normals])
+        means = starts.sum(axis=0) / (len(people) + MEAN_SCALE**-2)
+        scatter = np.square(starts - means).sum(axis=0) + sum(
+            np.diag(x.covariance) for x in normals
+        )
+        # The best variances under the weak prior on them, which the full fit also has.
+        variances = 2 * scatter / (spare + np.sqrt(spare**2 + 4 * scatter / SPREAD_SCALE**2))
+        prior = Prior(Shape(size, 1, 1, 0), np.append(means, np.log(variances) / 2))
         normals, heights = _climb(people, design @ prior.coefficients, prior, starts, n_steps)
     volumes = np.array([np.linalg.slogdet(normal.covariance)[1] for normal in normals])
     log_evidence = heights + volumes / 2 - np.log(prior.spreads).sum()

@@ -24,8 +24,8 @@ ROLES = frozenset(
     input input_spread target""".split()
 )
 FACTS = frozenset(
-    """states contexts fixed_options graded_outcomes negative_outcomes transitions risk losses
-    validities""".split()
+    """states contexts fixed_options graded_outcomes outcome_sizes negative_outcomes transitions
+    risk losses validities""".split()
 )
 _NO_GO = r"no_?go|withh[oe]ld|none|wait|no_?(response|press)"
 
@@ -170,6 +170,7 @@ def _add_outcome(stage: Stage, task: Task, step: Choose, sample: Sample) -> None
         "unit": number(typical_size(values)),
     }
     stage.facts |= {"graded_outcomes"} if is_graded else set()
+    stage.facts |= {"outcome_sizes"} if np.ptp(np.abs(values[values != 0])) else set()
     stage.facts |= {"negative_outcomes"} if low < 0 < high else set()
     for see in after:
         if see.role == "forgone" and grid_shape(see.source) in ((), (stage.n_options,)):

@@ -34,7 +34,7 @@ mechanisms:
     kind: outcome
     equation: r becomes sign(r) * |r| ^ outcome_curvature
     source: Ahn, Busemeyer, Wagenmakers & Stout 2008
-    needs: [delta_rule, graded_outcomes]
+    needs: [delta_rule, outcome_sizes]
     parameters:
       outcome_curvature: {bounds: [0.01, 2], off: 1}
     appraise: reward = unit * np.sign(reward) * abs(reward / unit) ** outcome_curvature

@@ -58,7 +58,7 @@ def pruned(source: str, evaluator: Evaluator) -> tuple[str, tuple[str, ...]]:
         if not is_same(ast.unparse(tree)):
             block[index] = statement
             continue
-        removed.append(ast.unparse(statement).splitlines()[0])
+        removed.insert(0, ast.unparse(statement).splitlines()[0])
         if len(block) > 1:
             del block[index]
     shorter = ast.unparse(tree) + "\n" if removed else source
@@ -66,7 +66,7 @@ def pruned(source: str, evaluator: Evaluator) -> tuple[str, tuple[str, ...]]:
     for name in [name for name in bounds if name not in read]:
         shorter = without_parameter(shorter, name, "0")
         removed.append(f"the parameter {name}")
-    return shorter, tuple(reversed(removed))
+    return shorter, tuple(removed)
 
 
 def _removable(node: ast.AST) -> Iterator[tuple[list[ast.stmt], ast.stmt]]:
