@@ -18,7 +18,7 @@ from cogsmith.tasks.task import Task
 
 # Names that a mechanism's lines may use. One that uses a name which a choice lacks does not apply.
 ROLES = frozenset(
-    """n_options n_states n_contexts context_index guess go typical_trial outcome forgone won
+    """n_options n_states guess go typical_trial outcome forgone won
     origin opposite span unit next_state n_next_states next_choice next_values given_amounts
     given_chances given_delays typical_delay hidden attributes n_attributes stated ranks cue_order
     input input_spread target""".split()
@@ -115,11 +115,9 @@ def _add_context(stage: Stage, task: Task, index: int, seen: Sequence[Seen]) -> 
         stage.notes.append(f"Values belong to the stimuli in {names}, one for each option.")
         return shown
     stage.facts.add("fixed_options")
-    stage.roles |= {"n_contexts": "1", "context_index": "0"}
     if state:
         stage.state = f"task.{state.name}"
-        n_states = str(len(state.codes) + state.may_be_absent)  # -1 picks a spare row
-        stage.roles |= {"n_states": n_states, "n_contexts": n_states, "context_index": stage.state}
+        stage.roles["n_states"] = str(len(state.codes) + state.may_be_absent)  # -1 is a spare row
         stage.facts |= {"states", "contexts"}
         stage.notes.append(f"Each level of {state.name} has its own values.")
     return []

@@ -66,6 +66,8 @@ class _ForStage(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
+        if ast.unparse(node) == "np.zeros(n_states)" and "n_states" not in self.stage.roles:
+            return ast.Constant(0.0)
         if _is_name(node.func, "softmax") and self.stage.offered and node.args:
             logits = ast.unparse(node.args[0])
             node.args[0] = expression(f"np.where({self.stage.offered} > 0, {logits}, -np.inf)")

@@ -1,6 +1,7 @@
 """Takes the arithmetic that does nothing out of a model: adding 0, or multiplying by 1."""
 
 import ast
+import copy
 from typing import TypeVar
 
 Tree = TypeVar("Tree", bound=ast.AST)
@@ -23,9 +24,29 @@ def _is_neutral(operator: ast.operator, node: ast.AST) -> bool:
     )
 
 
+def _is_times_zero(node: ast.AST) -> bool:
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult | ast.Div):
+        factors = [node.left, node.right] if isinstance(node.op, ast.Mult) else [node.left]
+        return any(_is(x, 0) or _is_times_zero(x) for x in factors)
+    return False
+
+
 class _Folding(ast.NodeTransformer):
+    def visit_Assign(self, node: ast.Assign) -> ast.AST:
+        """`a = b * 1` is a copy, where `a = b` would be a second name for one array."""
+        value = self.visit(copy.deepcopy(node.value))
+        is_alias = isinstance(value, ast.Name | ast.Subscript) and isinstance(
+            node.targets[0], ast.Name
+        )
+        node.value = node.value if is_alias else value
+        return node
+
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         self.generic_visit(node)
+        if isinstance(node.op, ast.Add | ast.Sub) and _is_times_zero(node.right):
+            return node.left
+        if isinstance(node.op, ast.Add) and _is_times_zero(node.left):
+            return node.right
         if _is_neutral(node.op, node.right):
             return node.left
         if isinstance(node.op, ast.Add | ast.Mult) and _is_neutral(node.op, node.left):

@@ -14,6 +14,7 @@ from cogsmith.tasks.layout import Floats
 # A standard error can be huge when one of few people gains much. A difference of 2 in a person's
 # BIC is the most that Kass & Raftery (1995) call not worth more than a bare mention.
 MOST_NOISE = 2.0
+_ERRORS = 2  # not the usual one, since the best of hundreds of models is also the luckiest
 _RESAMPLES = 1000
 
 
@@ -79,7 +80,9 @@ class Selection:
         library's is preferred, so that an LLM is not credited with noise."""
         means = scores.mean(axis=1)
         gaps = scores - scores[means.argmin()]
-        noise = _standard_error(gaps) if gaps.shape[1] > 1 else np.full(len(gaps), MOST_NOISE)
+        noise = (
+            _ERRORS * _standard_error(gaps) if gaps.shape[1] > 1 else np.full(len(gaps), MOST_NOISE)
+        )
         noise = noise if self.by_problem else np.minimum(noise, MOST_NOISE)
         template = next(i for i, x in enumerate(contenders) if x.name == TEMPLATE)
         near = np.flatnonzero((gaps.mean(axis=1) <= noise) & (means <= means[template]))

@@ -52,13 +52,13 @@ mechanisms:
     kind: outcome
     equation: r is judged against V, and V += context_rate * (r - V)
     source: Palminteri, Khamassi, Joffily & Coricelli 2015
-    needs: [delta_rule]
+    needs: [delta_rule, fixed_options]
     parameters:
       context_rate: {bounds: [0, 1], off: 0, like: learning_rate}
-    setup: context = np.zeros(n_contexts)
+    setup: context = np.zeros(n_states)
     appraise: |
-      reward = reward - context[context_index]
-      context[context_index] += context_rate * reward
+      reward = reward - context[state]
+      context[state] += context_rate * reward
 
   eligibility_trace:
     kind: control
