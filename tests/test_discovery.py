@@ -12,17 +12,21 @@ import pandas as pd
 import pytest
 from conftest import edit
 from mock_endpoint import completion, handler_for
-from test_library import gambles
+from test_library import design, designs, gambles
 
 import cogsmith
 from benchmarks import planted
 from cogsmith import CogsmithError
+from cogsmith.checks.misfits import misfits
 from cogsmith.inference.fits import Fit, ParticipantFit
-from cogsmith.inference.fitting import FitSettings
+from cogsmith.inference.fitting import FitSettings, fit_model
+from cogsmith.mechanisms.catalog import find_model
 from cogsmith.models.constants import n_chosen_numbers, statements_of
 from cogsmith.models.contract import Model, bounds_of
 from cogsmith.pipeline.params import Params
 from cogsmith.search.evaluator import Evaluator
+from cogsmith.search.population import Population
+from cogsmith.search.proposers.jobs import describe_population
 from cogsmith.search.proposers.simplifier import pruned
 from cogsmith.search.record import Candidate
 from cogsmith.search.selection import Selection
@@ -66,7 +70,10 @@ def discover(bandit, serve):
 
 
 def test_the_library_alone_finds_what_was_planted_and_explains_it(bandit):
-    program = "import sys; from cogsmith.cli import app; app(standalone_mode=False); print('loaded', {'torch', 'transformers'} & set(sys.modules))"
+    program = (
+        "import sys; from cogsmith.cli import app; app(standalone_mode=False); "
+        "print('loaded', {'torch', 'transformers'} & set(sys.modules))"
+    )
     command = [sys.executable, "-c", program, "discover", bandit, "--llm", "none", "--test"]
     out = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     assert "loaded set()" in out
@@ -183,6 +190,15 @@ def test_a_misfit_is_counted_as_by_hand(bandit, discover):
     )
     repeated = (trials["choice"] == before["choice"])[before["reward"] == int(reward)]
     assert (int(share), int(count)) == (round(100 * repeated.mean()), len(repeated))
+
+
+@pytest.mark.parametrize("name", designs())
+def test_any_kind_of_task_can_be_described_to_an_llm(name):
+    task = design(name)
+    fit = fit_model(find_model(task, "random"), task.layout, task.everyone, FitSettings())
+    found = misfits(task, task.everyone, fit, FitSettings())
+    text = describe_population(Population(fit, SearchSettings(protocol="jobs")), found, ())
+    assert ("1. People " in text, "nan" in text) == (True, False)
 
 
 def test_the_librarys_model_is_never_credited_to_an_llm_that_pads_it(discover):

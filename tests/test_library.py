@@ -329,6 +329,13 @@ def test_what_was_assumed_is_said():
     assert "logits[0] += pavlovian" in find_model(design("go/no-go"), "pavlovian_go_nogo").source
 
 
+def test_a_code_that_gives_the_answer_away_is_pointed_out():
+    trials = learners(n_trials=200)
+    assert "Option 1 of choice pays clearly more" in " ".join(task_library(load(trials)).notes)
+    trials["choice"] = np.arange(len(trials)) % 2
+    assert "pays clearly more" not in " ".join(task_library(load(trials)).notes)
+
+
 def test_an_offer_goes_to_the_option_that_people_take_when_it_is_good():
     offers = np.tile(np.arange(1, 31), 2)
     steps = [{"see": "offer", "role": "amount"}, {"choose": "choice", "options": ["f", "j"]}]
@@ -386,6 +393,13 @@ def test_a_users_mechanism_is_listed_shown_and_fitted(run):
         ("counts[state]", "counts[state", "choose: line 1"),
         ("needs: counting", "needs: countng", "names 'countng', which is neither"),
         ("tiring", "beta", "rename beta: it is a name in delta_rule"),
+        ("tiring", "rate", "rename rate: it is a name in delta_rule"),
+        ("tiring", "choice", "rename choice: it is a name in every model"),
+        (
+            "choose: logits",
+            "choose: habit = 1; logits",
+            "rename habit: it is a name in choice_trace",
+        ),
         ("[0, 1]", "[1, 0]", "the bounds must rise"),
         ("  fatigue:", "  lapse:", "there already is a 'lapse'"),
         ("    choose:", "    chose:", "chose: there is no such setting"),

@@ -76,7 +76,8 @@ def discover(
     given = sections(changes, "llm", "search", "fitting")
     given["search"] |= {"library": True} if library else {}
     given["llm"] |= {"model": llm} if llm else {}
-    given["llm"] |= {"backend": "none"} if llm and llm.lower() == "none" else {}
+    if str(given["llm"].get("model", "")).lower() == "none":
+        given["llm"].setdefault("backend", "none")
     given["llm"] |= {"backend": "endpoint", "base_url": base_url} if base_url else {}
     given["llm"] |= {"backend": "replay", "model": str(replay)} if replay else {}
     ending = "-both" if given["search"].get("library") else ""

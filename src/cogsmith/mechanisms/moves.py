@@ -89,9 +89,10 @@ def _general_name(part: Part) -> str:
 
 
 def _can_tie(library: Library, name: str, other_name: str) -> bool:
-    """Not where the tie would only switch a mechanism off."""
+    """Only where the tie has a meaning, and would not just switch a mechanism off."""
     one, other = library.dials[name], library.dials[other_name]
-    is_alike = (one.like, one.low, one.high) == (other.like, other.low, other.high)
+    is_alike = one.base == other.base or one.like == other_name or other.like == name
+    is_alike &= (one.low, one.high) == (other.low, other.high)
     return is_alike and one.start != other_name and other.start != name
 
 

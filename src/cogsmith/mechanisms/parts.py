@@ -15,6 +15,7 @@ from cogsmith.mechanisms.writing import write_out
 from cogsmith.models.allowed import bound_names
 
 NEXT = "next."
+_GIVEN = "task np math softmax sigmoid state choice rivals other logits policy".split()
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Dial:
     low: float
     high: float
     start: float | str  # for a fit: where it is off, if anywhere. A name is another dial's value
-    like: str  # dials that agree in this and in their bounds can be tied
+    like: str | None  # a dial to which it may be tied, besides its twins for other choices
     is_off_at_start: bool
 
 
@@ -98,7 +99,8 @@ def library_of(definitions: Definitions, stages: Sequence[Stage]) -> Library:
 
 
 def _check_references(mechanisms: Mapping[str, Mechanism]) -> None:
-    owners: dict[str, str] = {}
+    """All mechanisms share one function, so one's names must not overwrite another's."""
+    owners = dict.fromkeys([*ROLES, *_GIVEN], "every model")
     for name, mechanism in mechanisms.items():
         for other in [*mechanism.needs, *mechanism.excludes]:
             if other.removeprefix(NEXT) not in mechanisms.keys() | FACTS:
@@ -106,10 +108,20 @@ def _check_references(mechanisms: Mapping[str, Mechanism]) -> None:
                     f"The mechanism {name} names {other!r}, which is neither a mechanism nor one "
                     f"of {', '.join(sorted(FACTS))}."
                 )
-        for variable in [*mechanism.parameters, *_set_up_by(mechanism, mechanisms)]:
-            if variable in ROLES or owners.setdefault(variable, name) != name:
-                taken = f"a name in {owners[variable]}" if variable in owners else "a role"
-                raise CogsmithError(f"In the mechanism {name}, rename {variable}: it is {taken}.")
+    passing: dict[str, str] = {}
+    for name, mechanism in mechanisms.items():
+        lasting = {*mechanism.parameters, *_set_up_by(mechanism, mechanisms)}
+        lines = "\n".join(getattr(mechanism, place) for place in PLACES)
+        written = bound_names(ast.parse(lines)) - lasting - {"logits", "policy", "other"}
+        taken = {x: (owners | passing)[x] for x in lasting & (owners | passing).keys()}
+        taken |= {x: owners[x] for x in written & owners.keys() if owners[x] not in mechanism.needs}
+        if taken:
+            variable = min(taken)
+            raise CogsmithError(
+                f"In the mechanism {name}, rename {variable}: it is a name in {taken[variable]}."
+            )
+        owners |= dict.fromkeys(lasting, name)
+        passing = dict.fromkeys(written - owners.keys(), name) | passing
 
 
 def _set_up_by(mechanism: Mechanism, mechanisms: Mapping[str, Mechanism]) -> set[str]:
@@ -187,6 +199,10 @@ def _dial(
     start = parameter.off if parameter.off is not None else parameter.start
     if isinstance(start, str) and start not in names:
         raise CogsmithError(f"{base} is off at {start!r}, which is no mechanism's parameter.")
+    if parameter.like and parameter.like not in names:
+        raise CogsmithError(
+            f"{base} is like {parameter.like!r}, which is no mechanism's parameter."
+        )
     if start is None:
         start = sum(parameter.bounds) / 2
     return Dial(
@@ -194,6 +210,6 @@ def _dial(
         low,
         high,
         names[start] if isinstance(start, str) else start * scale,
-        parameter.like or base,
+        names.get(parameter.like or ""),
         parameter.off is not None,
     )

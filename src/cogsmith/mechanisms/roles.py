@@ -151,10 +151,16 @@ def _add_outcome(stage: Stage, task: Task, step: Choose, sample: Sample) -> None
         stage.optional.add("outcome")
     outcome = " + ".join(code for code, _ in terms).replace("+ -", "- ")
     values: Floats = np.sum([values for _, values in terms], axis=0)
+    chosen = sample.values(step.name)[np.isfinite(values)]
     values = values[np.isfinite(values)]
     if not len(values) or not np.ptp(values):
         return
     stage.notes.append(f"The outcome of {step.name} is {outcome.replace('task.', '')}.")
+    if not step.relabel and (better := _better_option(chosen, values)) is not None:
+        stage.notes.append(
+            f"Option {step.codes[better]} of {step.name} pays clearly more on average, so a bias "
+            "may only stand for knowing that. If its code gives it away, set `relabel: true`."
+        )
     low, high = values.min(), values.max()
     is_graded = len(np.unique(values)) > 2
     middle = float(number(values.mean())) if is_graded else (low + high) / 2
@@ -176,6 +182,17 @@ def _add_outcome(stage: Stage, task: Task, step: Choose, sample: Sample) -> None
                 "[other]" if grid_shape(see.source) else ""
             )
             stage.optional |= {"forgone"} if see.may_be_absent else set()
+
+
+def _better_option(chosen: Floats, outcomes: Floats) -> int | None:
+    """One that leads by half a standard deviation, and by four standard errors."""
+    options = [int(x) for x in np.unique(chosen[chosen >= 0])]
+    if len(options) < 2:
+        return None
+    best = max(options, key=lambda option: outcomes[chosen == option].mean())
+    its, others = outcomes[chosen == best], outcomes[(chosen != best) & (chosen >= 0)]
+    lead = (its.mean() - others.mean()) / outcomes.std()
+    return best if lead > max(0.5, 4 * np.sqrt(1 / len(its) + 1 / len(others))) else None
 
 
 def _link(stage: Stage, following: Stage, task: Task, index: int) -> None:

@@ -15,7 +15,7 @@ def explain(
 ) -> Explanation:
     """`picks` has what each arm that ran would have chosen by itself."""
     ranked = everyone.ranked()
-    winner = selection.pick(ranked)
+    winner = selection.pick(ranked, losers(everyone, picks))
     stability = selection.stability(ranked)
     shown = {x.name for x in [*selection.front(ranked), winner]} | {TEMPLATE}
     shown |= {name for name, share in stability.items() if share >= 0.1}
@@ -42,6 +42,11 @@ def explain(
     return Explanation(
         winner.name, "problems" if selection.by_problem else "people", arms, front, worth
     )
+
+
+def losers(population: Population, picks: Mapping[Arm, Candidate]) -> set[str]:
+    """Only what an arm has picked has its parts' removals, so only that can win later."""
+    return {x.name for x in population.candidates} - {x.name for x in picks.values()}
 
 
 def _summary(one: Candidate, everyone: Population) -> Row:

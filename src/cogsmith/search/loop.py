@@ -9,14 +9,14 @@ from dataclasses import replace
 
 from cogsmith.console import progress, say
 from cogsmith.search.evaluator import Evaluator
-from cogsmith.search.explaining import explain
+from cogsmith.search.explaining import explain, losers
 from cogsmith.search.library_phase import LibraryResult, replay_library, search_library
 from cogsmith.search.population import Population
 from cogsmith.search.proposers.llm import BudgetSpent, LLMProposer, Meter, opening_for
 from cogsmith.search.record import NO_LLM, Arm, Candidate, Search
 from cogsmith.search.selection import Selection
 from cogsmith.search.settings import SearchSettings
-from cogsmith.search.simplifying import remove_each_parameter, simplify_leader
+from cogsmith.search.simplifying import explained_pick, simplify_leader
 from cogsmith.search.subject import Subject
 
 
@@ -58,12 +58,13 @@ def run_search(
         written = [x for run in runs for x in run.population.candidates if x.arm == arm]
         if settings.seeks_simplest and written:
             pooled = proposer(arm, 0, written)
-            remove_each_parameter(pooled, selection)
-            picks[arm] = selection.pick(pooled.population.ranked())
+            picks[arm] = explained_pick(pooled, selection, losers(library, picks))
             written = [x for x in pooled.population.candidates if x.arm == arm]
         candidates += written
     everyone = Population(template, settings, candidates)
     notes = [note for note in (*found.notes, cut, stopped) if note]
+    if meter and settings.library and not any(x.fit for x in candidates if x.proposer == "llm"):
+        notes.append(f"{meter.settings.model} wrote no valid new model.")
     for note in notes:
         say(note)
     return Search(

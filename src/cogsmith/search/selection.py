@@ -1,6 +1,6 @@
 """Chooses the simplest model within noise of the best, and says how sure that choice is."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,6 +16,7 @@ from cogsmith.tasks.layout import Floats
 MOST_NOISE = 2.0
 _ERRORS = 2  # not the usual one, since the best of hundreds of models is also the luckiest
 _RESAMPLES = 1000
+_NEAR_THE_TOP = 8  # models that a resample may favour, besides the front
 
 
 @dataclass
@@ -44,9 +45,11 @@ class Selection:
             front += [one] if not front or one.size < front[-1].size else []
         return front
 
-    def pick(self, ranked: Sequence[Candidate]) -> Candidate:
-        contenders = self._contenders(ranked)
-        return contenders[self._pick(contenders, np.array([self.scores(x) for x in contenders]))]
+    def pick(self, ranked: Sequence[Candidate], barred: Collection[str] = ()) -> Candidate:
+        """Those that are `barred` have lost an earlier pick. They still count as the best."""
+        contenders = self._contenders(ranked, barred)
+        scores = np.array([self.scores(x) for x in contenders])
+        return contenders[self._pick(contenders, scores, barred)]
 
     def gap(self, one: Candidate, other: Candidate) -> Row:
         """How much worse the first is, and in how many resamples it is worse at all."""
@@ -68,14 +71,19 @@ class Selection:
         most = self.settings.max_lines
         return [x for x in ranked if x.name == TEMPLATE or n_lines(x.source) <= most]
 
-    def _contenders(self, ranked: Sequence[Candidate]) -> list[Candidate]:
+    def _contenders(
+        self, ranked: Sequence[Candidate], barred: Collection[str] = ()
+    ) -> list[Candidate]:
         readable = self._readable(ranked)
-        wanted = {TEMPLATE, *(x.name for x in [*self.front(ranked), *readable[:8]])}
+        front = self.front([x for x in ranked if x.name not in barred])
+        wanted = {TEMPLATE, *(x.name for x in [*front, *readable[:_NEAR_THE_TOP]])}
         contenders = [x for x in readable if x.name in wanted]
         list(parallel_map(self.scores, contenders))  # for choice rates, each is a job
         return contenders
 
-    def _pick(self, contenders: Sequence[Candidate], scores: Floats) -> int:
+    def _pick(
+        self, contenders: Sequence[Candidate], scores: Floats, barred: Collection[str] = ()
+    ) -> int:
         """Nothing that is worse than the template can win. Between models of one size, the
         library's is preferred, so that an LLM is not credited with noise."""
         means = scores.mean(axis=1)
@@ -87,9 +95,15 @@ class Selection:
         template = next(i for i, x in enumerate(contenders) if x.name == TEMPLATE)
         near = np.flatnonzero((gaps.mean(axis=1) <= noise) & (means <= means[template]))
 
-        def simplicity(index: int) -> tuple[int, bool, bool, float]:
+        def simplicity(index: int) -> tuple[bool, int, bool, bool, float]:
             one = contenders[index]
-            return one.size, one.name != TEMPLATE, one.arm != "library", means[index]
+            return (
+                one.name in barred,
+                one.size,
+                one.name != TEMPLATE,
+                one.arm != "library",
+                means[index],
+            )
 
         return int(min(near.tolist(), key=simplicity))
 

@@ -1,6 +1,6 @@
 """Follows up an LLM's leading model with smaller ones."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from cogsmith.inference.screening import charge_for_one
@@ -34,10 +34,12 @@ def simplify_leader(proposer: LLMProposer, new: Sequence[Candidate]) -> None:
         parent = child if is_no_worse else None
 
 
-def remove_each_parameter(proposer: LLMProposer, selection: Selection) -> None:
-    """Gives the picked model, if it is the LLM's, a part for each parameter, with its removal."""
+def explained_pick(
+    proposer: LLMProposer, selection: Selection, barred: Collection[str]
+) -> Candidate:
+    """Returns the pick. If it is the LLM's, it has a part for each parameter, with its removal."""
     population = proposer.population
-    while (picked := selection.pick(population.ranked())).arm == proposer.arm and (
+    while (picked := selection.pick(population.ranked(), barred)).arm == proposer.arm and (
         picked.run and picked.n_parameters and not picked.parts
     ):
         drops = simpler_models(picked, proposer.evaluator, ties=False)
@@ -48,6 +50,7 @@ def remove_each_parameter(proposer: LLMProposer, selection: Selection) -> None:
             for name in contract.bounds_of(picked.source)
         )
         population.candidates[population.candidates.index(picked)] = replace(picked, parts=parts)
+    return picked
 
 
 def _evaluated(

@@ -54,7 +54,7 @@ mechanisms:
     source: Palminteri, Khamassi, Joffily & Coricelli 2015
     needs: [delta_rule, fixed_options]
     parameters:
-      context_rate: {bounds: [0, 1], off: 0, like: learning_rate}
+      context_rate: {bounds: [0, 1], off: 0}
     setup: context = np.zeros(n_states)
     appraise: |
       reward = reward - context[state]
@@ -116,7 +116,7 @@ mechanisms:
     source: Pearce & Hall 1980; Li, Schiller, Schoenbaum, Phelps & Daw 2011
     needs: [delta_rule]
     parameters:
-      surprise_rate: {bounds: [0, 1], off: 0, like: learning_rate}
+      surprise_rate: {bounds: [0, 1], off: 0}
     setup: attention = np.ones((n_states, n_options))
     rate: rate = rate * attention[state, choice]
     learn: |
@@ -208,7 +208,7 @@ mechanisms:
     source: Shahar, Moran, Hauser, Kievit, McNamee, Moutoussis & Dolan 2019
     needs: [contexts]
     parameters:
-      response_rate: {bounds: [0, 1], start: 0.5, like: learning_rate}
+      response_rate: {bounds: [0, 1], start: 0.5}
       response_beta: {bounds: [-10, 10], off: 0, per: unit}
     setup: responses = np.full(n_options, origin)
     choose: logits += response_beta * responses

@@ -79,7 +79,7 @@ mechanisms:
     source: Cho, Nystrom, Brown, Jones, Braver, Holmes & Cohen 2002
     needs: [last_choice]
     parameters:
-      switch_rate: {bounds: [0, 1], start: 0.3, like: learning_rate}
+      switch_rate: {bounds: [0, 1], start: 0.3}
       alternation: {bounds: [-10, 10], off: 0}
     setup: switching = 0.0
     choose: logits -= alternation * switching * last
@@ -102,7 +102,7 @@ mechanisms:
     source: Dezfouli & Balleine 2012
     needs: [last_choice]
     parameters:
-      chain_rate: {bounds: [0, 1], start: 0.2, like: learning_rate}
+      chain_rate: {bounds: [0, 1], start: 0.2}
       chain_weight: {bounds: [-10, 10], off: 0}
     setup: |
       chains = np.zeros((n_options, n_options, n_options))
@@ -143,7 +143,7 @@ mechanisms:
     source: Wittmann, Fouragnan, Folloni, Klein-Flügge, Chau, Khamassi & Rushworth 2020
     needs: [last_choice]
     parameters:
-      richness_rate: {bounds: [0, 1], start: 0.3, like: learning_rate}
+      richness_rate: {bounds: [0, 1], start: 0.3}
       rich_stay: {bounds: [-10, 10], off: 0}
     setup: richness = 0.0
     choose: logits += rich_stay * richness * last
