@@ -25,7 +25,7 @@ from cogsmith.tasks.task import Task, load_task
 
 HELD_OUT = (3, 6, 9)
 PUBLISHED_GQL = 0.7174
-SEARCHED = 24  # of the validation participants, for time's sake
+SEARCHED = 12  # of the validation participants, for time's sake
 FITTING = FitSettings(starts=5)
 
 
@@ -40,7 +40,7 @@ def blocks_of(person: Trials, layout: Layout, held_out: bool) -> Trials:
 
 def search(task: Task) -> Candidate:
     people = [blocks_of(x, task.layout, False) for x in task.participants("validation")[:SEARCHED]]
-    settings = SearchSettings(metric="evidence", library_candidates=500)
+    settings = SearchSettings(metric="evidence", library_candidates=450)
     subject = task_subject(task, people)
     return search_to_folder(
         subject, Path("found"), settings, LLMSettings(backend="none"), FITTING

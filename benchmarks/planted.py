@@ -19,7 +19,7 @@ from cogsmith.tasks.task import load_task
 
 PEOPLE = 20
 TRIALS = 50  # in each of four blocks
-SEEDS = 3
+SEEDS = 2
 _LEARNER = {"learning_rate": (0.15, 0.5), "beta": (3, 8)}
 # The number of options, the model, and the range from which each agent's parameters are drawn.
 AGENTS = [

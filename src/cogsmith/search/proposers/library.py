@@ -18,6 +18,7 @@ from cogsmith.tasks.layout import Floats
 _MOVES_AT_ONCE = 16  # for each model in the beam
 _SAME_SCORE = 0.02
 _RUNNERS_UP = 3
+_CONTENDING = 0.85  # a rival's share of the leader's gain over guessing
 
 
 @dataclass(frozen=True)
@@ -57,12 +58,7 @@ class LibrarySearch:
                 self.screen(steps[: limit - len(self.tried)])
                 bar.set_postfix(best=self.ranked()[0].score, refresh=False)
                 bar.update(len(self.tried) - bar.n)
-                # Tied mechanisms are free, and would pile up for gains that are mere chance.
-                leaders = sorted(self.ranked(), key=lambda x: x.score + x.handicap)
-                leaders = leaders[: self.settings.beam]
-                # Guessing takes every move, so that each mechanism is also seen by itself.
-                parents = {x.composition: x for x in [*leaders, self.tried[Composition()]]}
-                steps = [step for parent in parents.values() for step in self._next_steps(parent)]
+                steps = [step for parent in self._parents() for step in self._next_steps(parent)]
                 steps = steps or [step for one in self._front() for step in self._smaller(one)]
         return not steps
 
@@ -113,6 +109,22 @@ class LibrarySearch:
         assert one.estimate
         names = written_names(self.library, one.composition)
         return {names[name]: value for name, value in one.estimate.first.items()}
+
+    def _parents(self) -> list[Tried]:
+        """The beam. Guessing takes every move, so that each mechanism is also seen by itself."""
+        guessing = self.tried[Composition()]
+        # Tied mechanisms are free, and would pile up for gains that are mere chance.
+        ranked = sorted(self.ranked(), key=lambda x: x.score + x.handicap)
+        parents = [*ranked[: self.settings.beam], guessing]
+        # A theory of another kind may start behind and end ahead: the best model without the
+        # mechanism that does most for the leader by itself.
+        alone = [self.tried.get(Composition((name,))) for name in ranked[0].composition.parts]
+        if core := min(filter(None, alone), key=lambda x: x.score, default=None):
+            others = (x for x in ranked if core.composition.parts[0] not in x.composition.parts)
+            rival = next(others, guessing)
+            if guessing.score - rival.score > _CONTENDING * (guessing.score - ranked[0].score):
+                parents.append(rival)
+        return list({x.composition: x for x in parents}.values())
 
     def _front(self) -> list[Tried]:
         front: list[Tried] = []
