@@ -121,7 +121,7 @@ stages:
   rate_search:
     matrix: {dataset: '${rates.datasets}', feedback: '${rates.feedback}', llm: '${proposers}'}
     cmd: cogsmith stage rate_search ${item.dataset} ${item.feedback} ${item.llm}
-    deps: ['outputs/prepared/${item.dataset}.parquet', 'outputs/references/${item.dataset}.json']
+    deps: ['outputs/prepared/${item.dataset}.parquet', 'outputs/references/${item.dataset}.json', tasks]
     params: [search, fitting, rates.search, rates.fitting, 'llms.${item.llm}', code.yaml: [rate_search]]
     outs: ['outputs/rate_searches/${item.dataset}-${item.feedback}-${item.llm}': {persist: true}]
   rate_compare:

@@ -57,15 +57,17 @@ def test_the_opening_covers_every_dataset_and_leaves_details_to_their_section(pa
 
 def test_the_summary_tells_a_tie_on_bic_from_a_loss_on_new_people():
     fit = SimpleNamespace(mean=lambda _: 50, model=SimpleNamespace(source="def model(task): pass"))
+    chosen = SimpleNamespace(name="library_3", arm="library")
     settings = SimpleNamespace(metric="bic")
-    search = SimpleNamespace(settings=settings, winner=fit, template=fit, label="a stand-in")
+    search = SimpleNamespace(settings=settings, winner=fit, chosen=chosen, credit="the library")
     verdict = {
         "pair": [{"bic": 53}, {"model": "rival", "bic": 52, "t": -0.3, "p": 0.7}],
         "pair_on_new_people": [{}, {"t": -4.8, "p": 0.001}],
     }
     found = gecco_tables.Discovery("task", "llm", search, verdict, None, {}, False)
     [summary], _ = gecco_tables.findings([found])
-    _, by_bic, on_new_people = summary.split(" By ")
+    finders, by_bic, on_new_people = summary.split(" By ")
+    assert finders.endswith("in 1 of 1 searches: 1 by the library.")
     assert by_bic.startswith("BIC") and "in 0, worse in 0" in by_bic
     assert on_new_people.startswith("new-person") and "in 0, worse in 1" in on_new_people
 

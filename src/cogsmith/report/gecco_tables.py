@@ -141,13 +141,19 @@ def on_test(discoveries: Sequence[Discovery]) -> Table:
         row |= {"literature": _mean(rival, metric), "model": rival["model"]}
         if winner:
             row |= {"t": rival["t"], "p": rival["p"], "PXP": winner[0]["protected_exceedance"]}
-        if found.comparable and metric == "bic" and found.task in published.GECCO_BIC:
+        if winner and metric != "bic" and "bic" in rival:
+            row["BIC"] = f"{winner[0]['bic']:.2f} / {rival['bic']:.2f}"
+        if (
+            found.comparable
+            and (metric == "bic" or "BIC" in row)
+            and found.task in published.GECCO_BIC
+        ):
             row["published"] = "{:.2f} / {:.2f}".format(*published.GECCO_BIC[found.task])
         rows.append(row)
     notes = [
         "t > 0 favours the winner (paired, two-sided). PXP is its protected exceedance probability "
         "against the literature model.",
-        "Published: the paper's winner / its literature model, on its own unstated split."
+        "Published: the BIC of the paper's winner / its literature model, on its own unstated split."
         * any("published" in row for row in rows),
         *(f"{found.name}: {note}" for found in discoveries for note in found.verdict["notes"]),
     ]
