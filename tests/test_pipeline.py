@@ -204,7 +204,9 @@ def check_mlflow(home, study):
     )
     assert "mlflow.source.git.commit" not in runs["report of quick (simulated)"].data.tags
     assert "none, as this study has no commit" in (study / "outputs" / "report.html").read_text()
-    search = runs["search learning_full with mock (simulated)"]
+    search = runs["search learning_full with the library and mock (simulated)"]
+    assert search.data.params["winner_by"] == "the library"
+    assert {"library_alone_evidence", "llm_alone_evidence"} <= set(search.data.metrics)
     assert (
         runs["learning_full, run 1 (simulated)"].data.tags["mlflow.parentRunId"]
         == search.info.run_id

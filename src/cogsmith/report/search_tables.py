@@ -88,8 +88,8 @@ def _front(front: Sequence[Row], winner: str, score: str, units: str) -> Table:
     notes = (
         "* The winner: the smallest model within noise of the best. `shared` counts numbers with "
         f"one value for everyone. `picked` is the share of 1,000 resamples of the {units} in which "
-        "a model wins among the finalists; the search itself is not repeated. … is the "
-        "library model above.",
+        "a model wins among the finalists; the search itself is not repeated. Any model "
+        "with 10% or more has a row. … is the library model above.",
     )
     return Table("front", "the best model of each size", pd.DataFrame(rows), notes)
 

@@ -23,7 +23,7 @@ def gecco_report(params: Params) -> None:
         test = replace(test, notes=(*test.notes, *data_notes(params, params.tasks)))
         items = [gecco_tables.on_validation(found), *gecco_tables.on_new_people(found), test]
         items += [item for one in found for item in gecco_tables.details(one)]
-        llms = "; ".join(dict.fromkeys(f"{one.llm} is {one.search.label}" for one in found))
+        llms = "; ".join(dict.fromkeys(map(_who, found)))
         recipe = f"{found[0].search.budget}; {llms}."
     summary, details = gecco_tables.findings(found)
     save_section(params, "gecco", Section("GeCCo", recipe, summary, items, details))
@@ -34,6 +34,13 @@ def gecco_report(params: Params) -> None:
         if pd.notna(row[one.search.settings.metric])
     ]
     save_metrics("gecco", scores)
+
+
+def _who(found: Discovery) -> str:
+    search = found.search
+    if search.settings.library:
+        return f"{found.llm} searches with {search.label}"
+    return f"{found.llm} is {search.label}"
 
 
 def _discovery(params: Params, task: str, llm: str) -> Discovery:
