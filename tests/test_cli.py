@@ -31,6 +31,7 @@ RELEASED = {
     "fetch_data": ("folder", ""),
     "fit": ("task models", "data split starts seed workers columns bounds"),
     "init_study": ("folder profile", "simulated source encoding header skip_rows table"),
+    "list_models": ("task names", "data"),
     "load_search": ("folder", ""),
     "predict": ("problems predictor", "encoding"),
     "pretrain": ("out", "variant profile equations network training"),

@@ -321,6 +321,7 @@ def test_the_simplest_model_within_noise_is_picked(gaps, picked):
     assert (shares["large"] == 1) == (gaps[1] > 0)
 
 
+@pytest.mark.slow
 def test_a_theory_of_choice_rates_is_recovered_and_its_prompts_show_misfits(discover):
     problems = gambles(150).assign(count=200)
     amounts = problems["b_outcomes"].str.split(expand=True).astype(float)
@@ -340,6 +341,7 @@ def test_a_theory_of_choice_rates_is_recovered_and_its_prompts_show_misfits(disc
     assert cogsmith.score_on_test("rates.csv", "found")["model"][0] == "winner"
 
 
+@pytest.mark.slow
 def test_two_searches_never_share_a_folder(bandit, serve):
     asked, may_answer = threading.Event(), threading.Event()
 

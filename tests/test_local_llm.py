@@ -118,7 +118,7 @@ def test_a_real_model_writes_valid_edits(bandit, small_llm):
         fitting={"starts": 2},
     )
     assert search.settings.protocol == "edit"
-    assert len(search.winner.participants[0].parameters) == 3
+    assert len(search.best_proposal.participants[0].parameters) == 3
     replayed = cogsmith.discover(bandit, "again", llm={"backend": "replay", "model": "found"})
     assert replayed.candidates == search.candidates
 

@@ -9,8 +9,10 @@ import pytest
 import cogsmith
 from cogsmith.arithmetic.weights import load_checkpoint
 from cogsmith.inference.scorings import repeated_scorings
+from cogsmith.mechanisms.definitions import built_in, with_files
 from cogsmith.pipeline.params import read_params
 from cogsmith.report.page import render_page
+from cogsmith.report.search_tables import explanation_tables
 from cogsmith.tasks.ledger import Ledger
 from cogsmith.tasks.task_file import read_task_file
 
@@ -30,6 +32,15 @@ def test_a_search_of_version_1_opens_whole():
     assert (search.winner.mean("bic"), search.template.mean("bic")) == pytest.approx(
         (121.40, 128.14), abs=0.01
     )
+
+
+def test_a_search_of_version_2_opens_whole_and_its_mechanism_file_too():
+    stored = VERSION_1.with_name("2")
+    search = cogsmith.load_search(stored / "search")
+    assert search.winner.model.source == (stored / "search" / "winner.py").read_text()
+    assert (search.credit, len(search.screened)) == ("the library", 9)
+    assert len(explanation_tables(search.explanation, "bic")) == 4
+    assert "tired_learner" in with_files(built_in(), [stored / "mechanisms.yaml"]).models
 
 
 def test_a_task_and_a_study_of_version_1_open():

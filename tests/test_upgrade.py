@@ -216,7 +216,11 @@ def test_a_whole_study_of_version_1_upgrades_travels_and_pays_for_nothing_again(
         assert stages_run(tool("cogsmith", "run", cwd=copy, check=True, **other)) == set()
         # The page has a sweep's tables too, and DVC does not carry those.
         assert stages_run(tool("cogsmith", "run", cwd="clone", check=True, **other)) == {"report"}
-        edit(source / "cogsmith/search/loop.py", "_MAX_SETS_LISTED = 30", "_MAX_SETS_LISTED = 31")
+        edit(
+            source / "cogsmith/search/proposers/llm.py",
+            "_MAX_SETS_LISTED = 30",
+            "_MAX_SETS_LISTED = 31",
+        )
         later = tool("cogsmith", "run", cwd="clone", check=True, **other)
         assert "Upgraded this study" in later.stderr
         assert stages_run(later) == {"search@learning_full-smollm2"}

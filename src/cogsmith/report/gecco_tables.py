@@ -20,6 +20,7 @@ from cogsmith.report.tables import Table
 from cogsmith.search.record import TEMPLATE, Search
 from cogsmith.search.verdict import WINNER
 
+_PUBLISHED = "Published: the BIC of the paper's winner / its literature model, on its own split."
 _FINDERS = {
     "library": "the library",
     "llm": "the LLM alone",
@@ -153,8 +154,7 @@ def on_test(discoveries: Sequence[Discovery]) -> Table:
     notes = [
         "t > 0 favours the winner (paired, two-sided). PXP is its protected exceedance probability "
         "against the literature model.",
-        "Published: the BIC of the paper's winner / its literature model, on its own unstated split."
-        * any("published" in row for row in rows),
+        _PUBLISHED if any("published" in row for row in rows) else "",
         *(f"{found.name}: {note}" for found in discoveries for note in found.verdict["notes"]),
     ]
     title = f"GeCCo on the test participants: mean {metric_name(metric)} (SEM)"

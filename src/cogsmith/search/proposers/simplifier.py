@@ -51,7 +51,7 @@ def pruned(source: str, evaluator: Evaluator) -> tuple[str, tuple[str, ...]]:
             return False
 
     tree = contract.parse(source)
-    removed = []
+    removed = list[str]()
     for block, statement in list(_removable(tree))[::-1]:
         index = block.index(statement)
         block[index] = ast.Pass()
