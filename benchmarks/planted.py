@@ -27,7 +27,7 @@ AGENTS = [
     (
         2,
         "delta_rule+valence_rates+bias",
-        {**_LEARNER, "negative_rate": (0.02, 0.1), "bias_1": (0.4, 1.2)},
+        {**_LEARNER, "negative_rate": (0.02, 0.1), "bias": (0.4, 1.2)},
     ),
     (
         3,

@@ -344,6 +344,13 @@ def test_an_offer_goes_to_the_option_that_people_take_when_it_is_good():
         assert f"Option {takes} of choice pays offer." in task_library(task).notes
 
 
+def test_amounts_describe_only_the_choice_that_follows_them():
+    trials = table(offer=np.arange(N), choice=np.arange(N) // 9 % 2, sure=np.arange(N) % 3)
+    steps = [{"see": "offer", "role": "amount"}, {"choose": "choice", "options": [0, 1]}]
+    library = task_library(load(trials, trial=[*steps, {"choose": "sure", "options": [0, 1, 2]}]))
+    assert [x for x in library.parts if x.startswith("expected_value")] == ["expected_value@1"]
+
+
 def test_amounts_that_fit_no_option_are_refused():
     steps = [{"see": name, "role": "amount"} for name in "abc"]
     trials = table(a=1, b=2, c=3, choice=np.arange(N) % 2)

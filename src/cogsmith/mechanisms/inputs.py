@@ -76,6 +76,8 @@ def targets_of(seen: Sequence[Seen], step: Choose) -> dict[str, list[Target]]:
         for x in conditions
         for i, name in options
     ]
+    if n_options == 2:  # `bias` says as much as `bias_1`
+        options = [(index, "" if name.isdecimal() else name) for index, name in options]
     found = {
         "option": [Target(name, {"target": str(index)}) for index, name in options],
         "option_input": by_option,

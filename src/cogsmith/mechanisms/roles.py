@@ -69,9 +69,11 @@ def task_stages(task: Task, people: Sequence[Trials]) -> list[Stage]:
         _add_go(stage, step)
         _add_outcome(stage, task, step, sample)
         chosen = sample.rows[:, task.layout.choices[index].chosen]
+        # What describes one choice's options says nothing of a later choice's.
+        recent = [x for x in seen if task.layout.field(x.step.name).after == index]
         for described in (
-            prospect_roles(seen, step, chosen),
-            attribute_roles(seen, step, task.layout.constants),
+            prospect_roles(recent, step, chosen),
+            attribute_roles(recent, step, task.layout.constants),
         ):
             stage.roles |= described.roles
             stage.facts |= described.facts
@@ -140,7 +142,9 @@ def _add_outcome(stage: Stage, task: Task, step: Choose, sample: Sample) -> None
     steps = declared or [x for x in after if x.name == task.learning.outcome]
     if not steps:
         if task.learning.rivals and not any(x.role == "outcome" for x in spec.sees):
-            raise CogsmithError(task.learning.question())
+            raise CogsmithError(
+                f"{task.learning.question()} If they learn from none, leave those steps out."
+            )
         return
     parts = [sample.seen(x) for x in steps]
     terms = [x.signed() if len(parts) > 1 else (x.code, x.values) for x in parts]

@@ -63,7 +63,11 @@ def run_search(
         candidates += written
     everyone = Population(template, settings, candidates)
     notes = [note for note in (*found.notes, cut, stopped) if note]
-    if meter and settings.library and not any(x.fit for x in candidates if x.proposer == "llm"):
+    if (
+        meter
+        and settings.seeks_simplest
+        and not any(x.fit for x in candidates if x.proposer == "llm")
+    ):
         notes.append(f"{meter.settings.model} wrote no valid new model.")
     for note in notes:
         say(note)

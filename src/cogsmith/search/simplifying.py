@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from cogsmith.inference.screening import charge_for_one
 from cogsmith.models import contract
 from cogsmith.search.proposers.llm import LLMProposer
 from cogsmith.search.proposers.simplifier import Simpler, simpler_models
@@ -16,18 +15,17 @@ _MOST_STEPS = 6
 def simplify_leader(proposer: LLMProposer, new: Sequence[Candidate]) -> None:
     """Drops or ties one parameter after another of a round's best model, while that helps."""
     population = proposer.population
+    metric = population.settings.metric
+    screened_by = "evidence" if metric == "new_person" else metric
     fitted = [x for x in new if x.fit and not x.duplicate_of]
     parent = min(fitted, key=population.score, default=None)
     for _ in range(_MOST_STEPS):
         if not (parent and parent.fit) or parent.duplicate_of:
             return
-        metric = population.settings.metric
-        charged = parent.n_constants * charge_for_one(metric, parent.fit.values("n_choices"))
         simpler = simpler_models(
             parent, proposer.evaluator, "tie" in population.settings.allowed_moves
         )
-        # Screening by evidence is rough, and the new-person score is only screened by it.
-        if not simpler or simpler[0].score + charged > population.score(parent) + MOST_NOISE:
+        if not simpler or simpler[0].score > parent.fit.mean(screened_by) + MOST_NOISE:
             return
         [child] = _evaluated(proposer, parent, simpler[:1])
         is_no_worse = child.fit and population.score(child) <= population.score(parent) + MOST_NOISE
