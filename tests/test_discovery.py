@@ -122,6 +122,17 @@ def test_a_search_by_evidence_screens_close_to_the_full_fit_and_shares_nothing(b
     assert "stopped at 60 models" in found.notes[-1]
 
 
+def test_a_library_search_that_was_cut_short_screens_nothing_twice(bandit, monkeypatch):
+    options = {"llm": "none", "search": {"library_candidates": 30}, "fitting": FITTING}
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Evaluator, "fitted", lambda *_: 1 / 0)
+        cogsmith.discover(bandit, "found", **options)
+    kept = {path: path.stat().st_mtime_ns for path in Path(".cogsmith/screened").iterdir()}
+    assert cogsmith.discover(bandit, "found", **options).credit == "the library"
+    assert kept and kept == {path: path.stat().st_mtime_ns for path in kept}
+    assert len(list(Path(".cogsmith/screened").iterdir())) <= len(kept) + 1  # the removals
+
+
 def test_a_users_mechanism_can_win_and_makes_it_another_search(bandit):
     search = {"library_candidates": 25, "moves": ["add"]}
     cogsmith.discover(bandit, "before", llm="none", search=search, fitting=FITTING)

@@ -194,7 +194,10 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(
 
     local_fit = cogsmith.fit(bandit, "template", starts=2, workers=1)
     local_population = cogsmith.fit(bandit, "template", hold_out="people")
-    shutil.rmtree(".cogsmith/fitted")  # so that the cluster has to compute them
+    small = {"llm": "none", "search": {"library_candidates": 20}, "fitting": {"starts": 2}}
+    local_search = cogsmith.discover(bandit, "here", **small)
+    for kept in ("fitted", "screened", "search-*"):  # so that the cluster has to compute them
+        shutil.rmtree(*Path(".cogsmith").glob(kept))
     with monkeypatch.context() as patch:
         patch.setattr(cells, "compute", lambda _, work, job: work(job))
         patch.setattr(cells, "capacity", lambda: 1)
@@ -230,6 +233,7 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(
     with executor._connect(address) as client, ThreadPoolExecutor() as pool:
         assert cogsmith.fit(bandit, "template", starts=2) == local_fit
         assert cogsmith.fit(bandit, "template", hold_out="people") == local_population
+        assert cogsmith.discover(bandit, "there", **small) == local_search
         sweeping = pool.submit(cogsmith.sweep)
         wait_for(lambda: all(client.processing().values()))
         os.killpg(workers[0].pid, 9)
