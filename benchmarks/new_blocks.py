@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measuring import finish, report, timed
+from cogsmith import fetch_data
 from cogsmith.inference.fitting import FitSettings, evaluate_model
 from cogsmith.inference.population import Request, fit_population
 from cogsmith.llm.interface import LLMSettings
@@ -61,6 +62,7 @@ def score(task: Task, chosen: Candidate) -> float:
 
 
 if __name__ == "__main__":
+    fetch_data(Path("data"), example="dezfouli19")
     dezfouli19 = load_task(Path("examples", "dezfouli19.yaml").absolute())
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         winner, seconds = timed(lambda: search(dezfouli19))
