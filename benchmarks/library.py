@@ -57,6 +57,7 @@ def winners() -> None:
 
 
 if __name__ == "__main__":
+    cogsmith.fetch_data()
     data = Path("data").absolute()
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         os.environ["COGSMITH_CACHE"] = str(Path(scratch, "first"))

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measuring import finish, report
+from cogsmith import fetch_data
 from cogsmith.inference.fitting import FitSettings
 from cogsmith.inference.held_out import folds_of
 from cogsmith.inference.population import Request, run_population
@@ -57,6 +58,7 @@ def gain_on(name: str, settings: SearchSettings = SETTINGS) -> float:
 
 
 if __name__ == "__main__":
+    fetch_data()
     gains = [gain_on(name) for name in sys.argv[1:] or built_in_tasks()]
     report("Tasks on which the winners predict new people better", sum(x > 0 for x in gains), 3)
     finish()
