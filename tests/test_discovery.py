@@ -243,10 +243,7 @@ def test_an_llm_that_goes_beyond_the_library_gets_its_share_and_is_simplified(ba
     )
     assert found.credit == "m, which started from the library's models"
     worth = {row["name"]: row for row in found.explanation.worth}
-    assert (worth["repeat"]["proposer"], worth["beta, of delta_rule"]["proposer"]) == (
-        "LLM",
-        "library",
-    )
+    assert (worth["repeat"]["proposer"], worth["beta"]["proposer"]) == ("LLM", "template")
     assert worth["repeat"]["gap"] == pytest.approx(
         found.template.mean("bic") - found.winner.mean("bic"), abs=0.05
     )
@@ -254,6 +251,17 @@ def test_an_llm_that_goes_beyond_the_library_gets_its_share_and_is_simplified(ba
     assert "winner" in set(cogsmith.score_on_test(bandit, "found")["model"])
     replayed = cogsmith.discover(bandit, "again", llm={"backend": "replay", "model": "found"})
     assert (replayed.candidates, replayed.explanation) == (found.candidates, found.explanation)
+
+
+def test_a_part_that_the_llm_took_from_the_library_stays_the_librarys(bandit, discover):
+    Path("learner.py").write_text(BIASED)
+    reply = STICKY.replace("rate", "learning_rate")
+    found, _ = discover(reply, library_candidates=2, llm_alone=False)
+    assert {row["name"]: row["proposer"] for row in found.explanation.worth} == {
+        "learning_rate, of delta_rule": "library",
+        "beta, of delta_rule": "library",
+        "repeat": "LLM",
+    }
 
 
 def test_the_template_is_kept_when_nothing_beats_it(bandit, serve, run):
