@@ -230,6 +230,23 @@ def test_the_librarys_model_is_never_credited_to_an_llm_that_pads_it(discover):
     assert cogsmith.load_search("found") == found
 
 
+def test_a_library_model_with_a_parameter_held_at_1_is_not_passed_off_as_the_llms(discover):
+    """The agents' stickiness is -1.2, so a weight of 1 on switching fits them, for no parameter."""
+    Path("mechanisms").mkdir()
+    Path("mechanisms/ours.yaml").write_text(
+        "mechanisms:\n  restless:\n    equation: logit -= urge for the last choice\n"
+        "    needs: last_choice\n    excludes: perseveration\n"
+        "    parameters: {urge: {bounds: [0, 3], off: 0}}\n    choose: logits -= urge * last\n"
+        "models:\n  ours: {mechanisms: [delta_rule, restless]}\n"
+    )
+
+    source = find_model(load_task("bandit.yaml"), "ours").source
+    padded = source + "        values *= 1 - (learning_rate**2) ** 2\n"
+    found, _ = discover(padded, moves=["drop"], llm_alone=False)
+    assert found.proposals[0].fit and not found.proposals[0].duplicate_of
+    assert found.credit == "the library"
+
+
 def test_an_llm_that_goes_beyond_the_library_gets_its_share_and_is_simplified(bandit, discover):
     bloated = STICKY.replace("rate=(0, 1)", "rate=(0, 1), other_rate=(0, 1), idle=(0, 1)")
     bloated = bloated.replace("+= rate", "+= (rate if choice else other_rate)")

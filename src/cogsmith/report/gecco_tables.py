@@ -199,7 +199,7 @@ def _mean(row: dict[str, Any], metric: str) -> str:
 
 def details(found: Discovery) -> list[Item]:
     search, name, task = found.search, found.name, found.task
-    items: list[Item] = [f"{task}, by {search.label}"]
+    items: list[Item] = [f"{task}, searched by {search.label}"]
     if sample := found.verdict.get("sample"):
         items.append(Prose(f"{name}-sample", f"{task}: how the data was read", sample))
     if search.winner:

@@ -32,7 +32,7 @@ class RateVerdict:
 def rates_section(verdicts: Sequence[RateVerdict], reference: str) -> Section:
     items, findings, later = list[Item](), [], []
     for one in verdicts:
-        items += [f"{one.dataset}, by {one.record['llm']}", *_winner(one), _on_test(one)]
+        items += [f"{one.dataset}, searched by {one.record['llm']}", *_winner(one), _on_test(one)]
         findings.append(_finding(one))
         if one.record["runs"]:
             table, finding = _feedback(one)

@@ -1,11 +1,11 @@
 """The library's share of a search: screening, full fits for the finalists, and removals."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from cogsmith.mechanisms.composing import Composition, written_names
 from cogsmith.mechanisms.moves import without
-from cogsmith.mechanisms.parts import Library
+from cogsmith.mechanisms.parts import Dial, Library
 from cogsmith.search.evaluator import Evaluator
 from cogsmith.search.population import Population
 from cogsmith.search.proposers.library import LibrarySearch, Tried, library_search
@@ -101,9 +101,17 @@ def _parts(library: Library, composition: Composition) -> tuple[Row, ...]:
                 f"{d.base} is {names[x]}" for x, d in part.dials.items() if d.base != names[x]
             ],
             "source": part.definition.source,
+            "stand_ins": {names[x]: _stand_ins(dial, names) for x, dial in part.dials.items()},
         }
         for part in (library.parts[name] for name in composition.parts)
     )
+
+
+def _stand_ins(dial: Dial, names: Mapping[str, str]) -> list[str]:
+    """What the library's own moves would put in its place: where it is off, or its like."""
+    off = dial.start if dial.is_off_at_start else None
+    numbers = [repr(float(off))] if isinstance(off, int | float) else []
+    return numbers + [names[x] for x in (off, dial.like) if isinstance(x, str) and x in names]
 
 
 def _row(one: Tried) -> Row:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from cogsmith.models import contract
+from cogsmith.search.population import Population
 from cogsmith.search.proposers.llm import LLMProposer
 from cogsmith.search.proposers.simplifier import Simpler, simpler_models
 from cogsmith.search.record import Candidate, Row
@@ -22,9 +23,8 @@ def simplify_leader(proposer: LLMProposer, new: Sequence[Candidate]) -> None:
     for _ in range(_MOST_STEPS):
         if not (parent and parent.fit) or parent.duplicate_of:
             return
-        simpler = simpler_models(
-            parent, proposer.evaluator, "tie" in population.settings.allowed_moves
-        )
+        ties = "tie" in population.settings.allowed_moves
+        simpler = simpler_models(parent, proposer.evaluator, ties, _stand_ins(population))
         if not simpler or simpler[0].score > parent.fit.mean(screened_by) + MOST_NOISE:
             return
         [child] = _evaluated(proposer, parent, simpler[:1])
@@ -40,7 +40,7 @@ def explained_pick(
     while (picked := selection.pick(population.ranked(), barred)).arm == proposer.arm and (
         picked.run and picked.n_parameters and not picked.parts
     ):
-        drops = simpler_models(picked, proposer.evaluator, ties=False)
+        drops = simpler_models(picked, proposer.evaluator, False, _stand_ins(population))
         children = _evaluated(proposer, picked, drops)
         removals = {x.parameter: child.name for x, child in zip(drops, children, strict=True)}
         parts = tuple(
@@ -49,6 +49,15 @@ def explained_pick(
         )
         population.candidates[population.candidates.index(picked)] = replace(picked, parts=parts)
     return picked
+
+
+def _stand_ins(population: Population) -> dict[str, set[str]]:
+    found: dict[str, set[str]] = {}
+    for one in population.candidates:
+        for part in one.parts if one.arm == "library" else ():
+            for name, values in part.get("stand_ins", {}).items():
+                found.setdefault(name, set()).update(values)
+    return found
 
 
 def _evaluated(

@@ -1,7 +1,7 @@
 """Makes an LLM's models smaller: it prunes what changes nothing, and drops or ties parameters."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -116,18 +116,29 @@ def _likelihoods(
     return evaluate_model(Model("pruned", source), evaluator.layout, people, points, alone)
 
 
-def simpler_models(parent: Candidate, evaluator: Evaluator, ties: bool) -> list[Simpler]:
+def simpler_models(
+    parent: Candidate, evaluator: Evaluator, ties: bool, stand_ins: Mapping[str, Collection[str]]
+) -> list[Simpler]:
     """For each parameter, the best way to drop it and to tie it, from the best down. It is dropped
-    by holding it at 0 or 1, which cost nothing."""
+    by holding it at 0 or 1, which cost nothing.
+
+    The library's parameters take only their `stand_ins`. A step that the library cannot take
+    would improve on its model with nothing of the LLM's, and the LLM would get the credit.
+    """
     assert parent.fit
     bounds = contract.bounds_of(parent.source)
     steps = [
         (f"drop {name}", name, repr(value))
         for name, (low, high) in bounds.items()
         for value in _NEUTRAL
-        if low - 1e-3 <= value <= high
+        if low - 1e-3 <= value <= high and (name not in stand_ins or repr(value) in stand_ins[name])
     ]
-    pairs = [(a, b) for a, b in combinations(bounds, 2) if ties and bounds[a] == bounds[b]]
+    pairs = [
+        (a, b)
+        for a, b in combinations(bounds, 2)
+        if ties and bounds[a] == bounds[b]
+        if not {a, b} <= stand_ins.keys() or a in stand_ins[b] or b in stand_ins[a]
+    ]
     steps += [(f"tie {second} to {first}", second, first) for first, second in pairs[:_MOST_TIES]]
     starts = {x: np.array([p.best_point[x] for p in parent.fit.participants]) for x in bounds}
     variants = [
