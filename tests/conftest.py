@@ -83,7 +83,7 @@ def change(study, **sections):
     write_yaml(path, params)
 
 
-def make_tiny(study):
+def make_tiny(study, has_library=True):
     """Every engine of a simulated study, on the least data that they take."""
     import pandas as pd
 
@@ -97,7 +97,7 @@ def make_tiny(study):
         training={"budget": 640, "checks": 2},
         folds={"count": 3},
         tasks=["learning_full"],
-        search={"candidates": 1, "library_candidates": 6},
+        search={"candidates": 1, **({"library_candidates": 6} if has_library else {})},
         fitting={"starts": 2},
         recovery=4,
     )

@@ -152,7 +152,7 @@ def test_a_whole_study_of_version_1_upgrades_travels_and_pays_for_nothing_again(
         pytest.skip(f"needs commit {VERSION_1} in git's history")
     old, study, requests = {"PYTHONPATH": str(released)}, Path("my study"), []
     tool("cogsmith", "init", study, "--simulated", check=True, **old)
-    make_tiny(study)
+    make_tiny(study, has_library=False)
     # In this order of rows, both versions draw the same folds, so the sweep's cells must stand.
     gambles = study / "data" / "simulated_gambles.csv"
     pd.read_csv(gambles).iloc[read_rates(gambles)["group"].argsort()].to_csv(gambles, index=False)
@@ -160,7 +160,9 @@ def test_a_whole_study_of_version_1_upgrades_travels_and_pays_for_nothing_again(
     change(study, sweep={"tables": grid, "fixed": {"budget": 256, "checks": 2}})
     with (study / "dvc.yaml").open("a") as pipeline:
         pipeline.write(OWN_STAGE)
-    proposal = (PACKAGE / "tasks/builtin/learning_full/models/rw_sticky.py").read_text()
+    # It beats the template, so it is the winner in both versions.
+    proposal = (PACKAGE / "tasks/builtin/learning_full/models/rw.py").read_text()
+    proposal += "        values[1 - choice] += alpha * (task.forgone - values[1 - choice])\n"
     with serve(handler_for(lambda _: completion(proposal), requests)) as url:
         change(study, llms={"smollm2": {"backend": "endpoint", "model": "mock", "base_url": url}})
         for command in ("sweep", "run"):
