@@ -160,10 +160,16 @@ def test_a_whole_study_of_version_1_upgrades_travels_and_pays_for_nothing_again(
     change(study, sweep={"tables": grid, "fixed": {"budget": 256, "checks": 2}})
     with (study / "dvc.yaml").open("a") as pipeline:
         pipeline.write(OWN_STAGE)
-    # It beats the template, so it is the winner in both versions.
-    proposal = (PACKAGE / "tasks/builtin/learning_full/models/rw.py").read_text()
-    proposal += "        values[1 - choice] += alpha * (task.forgone - values[1 - choice])\n"
-    with serve(handler_for(lambda _: completion(proposal), requests)) as url:
+
+    def propose(body):
+        """On learning_full it beats the template, and so is the winner in both versions."""
+        models = PACKAGE / "tasks/builtin/learning_full/models"
+        if "forgone" not in body["messages"][-1]["content"]:
+            return completion((models / "rw_sticky.py").read_text())
+        update = "        values[1 - choice] += alpha * (task.forgone - values[1 - choice])\n"
+        return completion((models / "rw.py").read_text() + update)
+
+    with serve(handler_for(propose, requests)) as url:
         change(study, llms={"smollm2": {"backend": "endpoint", "model": "mock", "base_url": url}})
         for command in ("sweep", "run"):
             tool("cogsmith", command, cwd=study, check=True, **old)
