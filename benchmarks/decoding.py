@@ -7,8 +7,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, logging
 
 from benchmarks.measuring import finish, report, timed
 from cogsmith.hardware import best_device, has_fast_bfloat16
+from cogsmith.llm.chat import chat_text
 from cogsmith.llm.interface import LLMSettings, Request
-from cogsmith.llm.loading import chat_text
 from cogsmith.llm.local import LocalLLM
 from cogsmith.search.proposers.brief import brief_for
 from cogsmith.search.proposers.prompt import opening
@@ -26,7 +26,7 @@ def main(name: str = "HuggingFaceTB/SmolLM2-135M-Instruct") -> None:
         brief_for(load_task("learning_full", bandit_design(np.random.default_rng(0)))), 2
     )
     llm = LocalLLM(LLMSettings(model=name, max_tokens=TOKENS))
-    llm.context()  # loads it
+    llm.count_tokens("")  # loads it
     requests = [Request(SYSTEM, prompt, seed, PREFILL) for seed in range(SAMPLES)]
     replies, seconds = timed(lambda: list(llm.complete(requests)))
     ours = sum(reply.reply_tokens for _, reply in replies) / seconds

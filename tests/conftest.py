@@ -204,6 +204,36 @@ def serve():
 
 
 @pytest.fixture
+def discover(bandit, serve, monkeypatch):
+    """A search of `bandit` at a scripted endpoint. A reply is a text, a status with a body, or a
+    function that answers every request from then on. Gives the search and its prompts."""
+    from mock_endpoint import KEY, completion, handler_for
+
+    import cogsmith
+
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    script, requests = [], []
+
+    def answer(body):
+        reply = script[0](body) if callable(script[0]) else script.pop(0)
+        return completion(reply) if isinstance(reply, str) else reply
+
+    def searching(*replies, out="found", llm=None, **search):
+        script[:] = replies
+        requests.clear()
+        llm = {"model": "m", "base_url": url, "concurrency": 1, "retries": 0, **(llm or {})}
+        search = {"iterations": 1, "candidates": 1, **search}
+        found = cogsmith.discover(
+            bandit, out, llm=llm, search=search, fitting={"starts": 2, "workers": 1}
+        )
+        return found, [request["messages"][-1]["content"] for request in requests]
+
+    with serve(handler_for(answer, requests)) as url:
+        searching.url, searching.requests = url, requests
+        yield searching
+
+
+@pytest.fixture
 def bandit(tmp_path):
     """A user's task: eight simulated learners who also tend to alternate."""
     import numpy as np

@@ -11,9 +11,9 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import cogsmith
+from cogsmith.llm.chat import chat_text
 from cogsmith.llm.endpoint import EndpointLLM
 from cogsmith.llm.interface import LLMSettings, LLMUnavailable, Request
-from cogsmith.llm.loading import chat_text
 from cogsmith.llm.local import LocalLLM
 from cogsmith.llm.reading import Reader
 
@@ -24,7 +24,7 @@ SYSTEM = "Be brief."
 def in_float32():
     """bfloat16 rounding depends on how tokens are batched, and these tests compare exactly."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("cogsmith.llm.loading.has_fast_bfloat16", lambda device: False)
+        patch.setattr("cogsmith.llm.planning.has_fast_bfloat16", lambda device: False)
         yield
 
 
@@ -90,12 +90,11 @@ def test_a_prompt_cannot_end_its_own_turn(plain):
 
 def test_shared_prefixes_give_the_plain_states_and_probabilities(small_llm, plain):
     model, tokenizer = plain
-    reader, texts = Reader(small_llm, "cpu"), ["1*30-0.5*7=", "1*30=", "1*30-0.5*9=", "1*30="]
-    states = reader.embed(texts)
+    reader = Reader(LLMSettings(model=small_llm, device_map="cpu"))
+    texts = ["1*30-0.5*7=", "1*30=", "1*30-0.5*9=", "1*30="]
+    states, answers = reader.embed_and_answer(texts, "AB")
     ids = [[tokenizer.encode(s + word)[0] for s in ("", " ")] for word in "AB"]
-    for text, state, logs in zip(
-        texts, states, reader.log_probabilities(states, "AB"), strict=True
-    ):
+    for text, state, logs in zip(texts, states, answers, strict=True):
         with torch.no_grad():
             output = model(**tokenizer(text, return_tensors="pt"), output_hidden_states=True)
         np.testing.assert_allclose(state, output.hidden_states[-1][0, -1], atol=2e-3)
@@ -148,8 +147,10 @@ def test_against_a_real_server(small_llm):
                 backend="endpoint", model=small_llm, base_url=f"http://127.0.0.1:{port}/v1"
             )
             request = Request(SYSTEM, "What is the capital of France?", 0)
-            [whole] = replies(EndpointLLM(settings), [request], temperature=0, max_tokens=40)
-            [cut] = replies(EndpointLLM(settings), [request], temperature=0, max_tokens=2)
+            [whole], [cut] = (
+                replies(EndpointLLM(settings.changed(temperature=0, max_tokens=n)), [request])
+                for n in (40, 2)
+            )
         finally:
             server.kill()
     assert "Paris" in whole.text

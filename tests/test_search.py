@@ -7,7 +7,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from mock_endpoint import completion, handler_for
+from mock_endpoint import KEY, completion, handler_for
 
 import cogsmith
 from cogsmith import CogsmithError
@@ -18,7 +18,7 @@ from cogsmith.llm.recording import RecordedLLM
 from cogsmith.models.contract import bounds_of
 from cogsmith.search.evaluator import Evaluator
 from cogsmith.search.loop import run_search
-from cogsmith.search.proposers.llm import Meter
+from cogsmith.search.proposers.meter import Meter
 from cogsmith.search.settings import SearchSettings
 from cogsmith.search.subject import task_subject
 from cogsmith.tasks.task import load_task
@@ -35,36 +35,6 @@ BIASED = """def model(task, bias=(0, 1)):
         task.choose((bias, 1 - bias))
 """
 PEEKING = BIASED.replace("(bias, 1 - bias)", "(task.reward, 1 - task.reward)")
-KEY = "sk-secret-0123456789"
-
-
-@pytest.fixture
-def discover(bandit, serve, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-
-    def searching(*replies, out="found", llm=None, **search):
-        script, prompts = iter(replies), []
-
-        def answer(_):
-            reply = next(script)
-            return completion(reply) if isinstance(reply, str) else reply
-
-        with serve(handler_for(answer, prompts)) as url:
-            llm = {
-                "backend": "endpoint",
-                "model": "m",
-                "base_url": url,
-                "concurrency": 1,
-                "retries": 0,
-                **(llm or {}),
-            }
-            search = {"iterations": 1, "candidates": 1, **search}
-            found = cogsmith.discover(
-                bandit, out, llm=llm, search=search, fitting={"starts": 2, "workers": 1}
-            )
-        return found, [request["messages"][-1]["content"] for request in prompts]
-
-    return searching
 
 
 class Stubborn:

@@ -2,13 +2,15 @@
 
 from typing import TYPE_CHECKING, Any
 
-from cogsmith.errors import CogsmithError
+from cogsmith.errors import AwaitingReplies, CogsmithError
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 __all__ = [
+    "AwaitingReplies",
     "CogsmithError",
     "audit",
     "audit_data",
+    "check_llm",
     "compare",
     "discover",
     "fetch_data",
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
     from cogsmith.api.choices import predict, pretrain, probe
     from cogsmith.api.fitting import fit
     from cogsmith.api.library import list_models
+    from cogsmith.api.llms import check_llm
     from cogsmith.api.models import audit, compare, recover, simulate, validate
     from cogsmith.api.search import discover, score_on_test
     from cogsmith.datasets.fetch import fetch_data
@@ -44,6 +47,7 @@ _HOMES = {
     **dict.fromkeys(("predict", "pretrain", "probe"), "api.choices"),
     **dict.fromkeys(("discover", "score_on_test"), "api.search"),
     **dict.fromkeys(("audit", "compare", "recover", "simulate", "validate"), "api.models"),
+    "check_llm": "api.llms",
     "fit": "api.fitting",
     "list_models": "api.library",
     "fetch_data": "datasets.fetch",

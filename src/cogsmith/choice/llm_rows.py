@@ -11,7 +11,7 @@ from cogsmith.choice.evaluation import FoldSettings, Row, learner_row, regressio
 from cogsmith.choice.expressions import write_expressions
 from cogsmith.choice.probe import Floats, Penalty
 from cogsmith.choice.problems import Option, Problem, problems_in
-from cogsmith.llm.loading import chat_text
+from cogsmith.llm.chat import chat_text
 from cogsmith.llm.reading import Reader
 
 _CHOOSING = "You are in a study of decisions about money. Pick one option, and answer only A or B."
@@ -48,8 +48,8 @@ def llm_rows(
     texts = [chat_text(reader.tokenizer, _CHOOSING, describe(p)).rstrip(" ") for p in problems]
     if not reader.tokenizer.chat_template:  # a base model answers on the same line
         texts = [text.rstrip() for text in texts]
-    states = reader.embed(texts, add_special_tokens=False)
-    chance_of_b = np.exp(reader.log_probabilities(states, ["A", "B"])[:, 1:])
+    states, log_chances = reader.embed_and_answer(texts, ["A", "B"])
+    chance_of_b = np.exp(log_chances[:, 1:])
     yield learner_row("text choices", lambda *_: np.ravel, chance_of_b, table, folds)
     yield regression_row("text embeddings", states.astype(float), table, folds, penalty)
     sums = reader.embed(write_expressions(problems, _ANY_LENGTH)[0]).reshape(len(problems), -1)

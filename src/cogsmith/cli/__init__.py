@@ -7,9 +7,10 @@ from typing import Annotated, Any
 import typer
 
 from cogsmith import __version__
-from cogsmith.cli import choices, fitting, models, searching, studies
-from cogsmith.errors import CogsmithError, MissingData
+from cogsmith.cli import choices, fitting, llms, models, searching, studies
+from cogsmith.errors import AwaitingReplies, CogsmithError, MissingData
 
+_WAITING = 3  # the exit status while replies are awaited in files
 _PLAIN: dict[str, Any] = {"rich_markup_mode": None, "no_args_is_help": True}
 app = typer.Typer(
     help="Builds models of human behaviour with language models.",
@@ -19,6 +20,8 @@ app = typer.Typer(
 )
 data_app = typer.Typer(help="The human datasets.", **_PLAIN)
 app.add_typer(data_app, name="data")
+llm_app = typer.Typer(help="Language models.", **_PLAIN)
+app.add_typer(llm_app, name="llm")
 
 _COMMANDS: list[Callable[..., None]] = [
     *(studies.init, studies.run, studies.sweep, studies.ui, studies.upgrade),
@@ -31,6 +34,7 @@ for command in _COMMANDS:
 app.command(hidden=True)(studies.stage)
 data_app.command()(studies.fetch)
 data_app.command()(studies.audit)
+llm_app.command()(llms.check)
 
 
 def _show_version(asked: bool) -> None:
@@ -65,5 +69,6 @@ def main() -> None:
     except (CogsmithError, OSError) as error:
         from cogsmith.console import say
 
-        say(f"Error: {error}")
-        sys.exit(1)
+        is_waiting = isinstance(error, AwaitingReplies)
+        say(str(error) if is_waiting else f"Error: {error}")
+        sys.exit(_WAITING if is_waiting else 1)

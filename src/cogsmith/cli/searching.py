@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import cogsmith
+from cogsmith.cli.llms import BaseUrl, Files, Library, LLMName, chosen_llm
 from cogsmith.cli.shared import Changes, Data, Scheduler, sections, show, use_cluster
 from cogsmith.errors import CogsmithError
 
@@ -47,14 +48,10 @@ def models(
 
 def discover(
     task: TaskOrRates,
-    llm: Annotated[
-        str | None,
-        Option(help="A Hugging Face name, a folder, an endpoint's model, or none for the library."),
-    ] = None,
-    library: Annotated[
-        bool, Option("--library", help="Search the mechanism library, and start the LLM from it.")
-    ] = False,
-    base_url: Annotated[str | None, Option(help="An OpenAI-compatible endpoint.")] = None,
+    llm: LLMName = None,
+    library: Library = False,
+    base_url: BaseUrl = None,
+    files: Files = False,
     replay: Annotated[Path | None, Option(help="A finished search to replay, with no LLM.")] = None,
     out: Annotated[
         Path | None, Option(help="By default searches/TASK, or TASK-library, or TASK-both.")
@@ -75,10 +72,9 @@ def discover(
     use_cluster(scheduler)
     given = sections(changes, "llm", "search", "fitting")
     given["search"] |= {"library": True} if library else {}
-    given["llm"] |= {"model": llm} if llm else {}
+    given["llm"] |= chosen_llm(llm, base_url, files)
     if str(given["llm"].get("model", "")).lower() == "none":
         given["llm"].setdefault("backend", "none")
-    given["llm"] |= {"backend": "endpoint", "base_url": base_url} if base_url else {}
     given["llm"] |= {"backend": "replay", "model": str(replay)} if replay else {}
     ending = "-both" if given["search"].get("library") else ""
     ending = {"replay": "-replay", "none": "-library"}.get(given["llm"].get("backend", ""), ending)
@@ -87,7 +83,9 @@ def discover(
     out = out or Path("searches", Path(task).stem + ending)
     search = cogsmith.discover(task, out, data=data, checkpoint=checkpoint, **given)
     if not search.winner:
-        raise CogsmithError(f"{search.label} wrote no valid new model. Its replies are in {out}.")
+        why = next((x for x in search.notes if "wrote no valid" in x), None)
+        why = why or f"{search.label} wrote no valid new model."
+        raise CogsmithError(f"{why} Its replies are in {out}.")
     show(f"{search.winner.model.source}\n{outcome(search)}\nSaved in {out}.")
     for table in explanation_tables(search.explanation, search.settings.metric):
         show(f"\n{table.text().rstrip()}")

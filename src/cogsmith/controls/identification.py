@@ -11,7 +11,8 @@ from scipy import stats
 from cogsmith.console import progress
 from cogsmith.controls.agents import HEURISTICS, LEARNERS, NOISES, Agents, simulate_agents
 from cogsmith.inference.fitting import FitSettings, fit_model
-from cogsmith.llm.interface import LLM, Guidance, Request
+from cogsmith.llm.advice import advice_on
+from cogsmith.llm.interface import LLM, Guidance, LLMUnavailable, Request
 from cogsmith.mechanisms.catalog import find_model
 from cogsmith.models.contract import ModelError
 from cogsmith.models.paper_format.likelihood import call_function
@@ -39,7 +40,11 @@ _SECONDS_PER_AGENT = 5
 
 
 def _ask(llm: LLM, requests: list[Request]) -> list[str]:
-    return [reply.text for _, reply in sorted(llm.complete(requests), key=lambda pair: pair[0])]
+    replies = [reply for _, reply in sorted(llm.complete(requests), key=lambda pair: pair[0])]
+    # It would otherwise be scored as a wrong answer.
+    if error := next((reply.error for reply in replies if reply.error), None):
+        raise LLMUnavailable(f"A request failed: {error}. {advice_on(error)} Run again to resume.")
+    return [reply.text for reply in replies]
 
 
 def _candidates(sources: list[str]) -> str:

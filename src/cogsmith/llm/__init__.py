@@ -1,1 +1,1 @@
-"""Local, endpoint and replay back ends behind one interface."""
+"""Local, endpoint, file and replay back ends behind one interface."""

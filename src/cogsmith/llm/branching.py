@@ -21,6 +21,9 @@ class Branch:
     slots: list[int] = field(default_factory=list)  # where its own tokens lie in the cache
 
 
+Step = tuple[Branch, list[int], int]  # new tokens, and at how many of them an output is wanted
+
+
 class _RoomyLayer(DynamicLayer):
     """Appends in place. The stock layer copies the whole cache at every step."""
 
@@ -42,8 +45,10 @@ class _RoomyLayer(DynamicLayer):
 
 
 class BranchingModel:
-    def __init__(self, model: Any) -> None:
-        self.model, self.cache = model, Cache(layer_class_to_replicate=_RoomyLayer)
+    def __init__(self, model: Any, device: torch.device) -> None:
+        self.model = model
+        self.device = device  # the model's own is "meta" once its first layer is offloaded
+        self.cache = Cache(layer_class_to_replicate=_RoomyLayer)
         self.trunk: list[int] = []
         self.slot_after: dict[tuple[int, int], int] = {}  # by the previous slot and the token
 
@@ -58,14 +63,21 @@ class BranchingModel:
             self.trunk += chunk
         self.slot_after.clear()
 
-    @torch.inference_mode()
-    def extend(
-        self, steps: Sequence[tuple[Branch, list[int], int]], hidden: bool = False
-    ) -> list[Tensor]:
-        """Adds tokens to each branch. Returns the logits, or states, at its last `n` of them.
+    def extend(self, steps: Sequence[Step]) -> list[Tensor]:
+        """Adds tokens to each branch. Returns the logits at its last `n` of them."""
+        outputs, _, rows = self._forward(steps)
+        return list(outputs.logits[0].float().cpu()[rows].split([n for _, _, n in steps]))
 
-        Branches that say the same thing share their tokens, which are computed once.
-        """
+    def read(self, endings: Sequence[list[int]]) -> tuple[Tensor, Tensor]:
+        """The final state and the logits at the last token of each."""
+        steps = [(Branch(), tokens, 1) for tokens in endings]
+        outputs, distinct, rows = self._forward(steps, output_hidden_states=True)
+        states = outputs.hidden_states[-1][0, distinct]
+        return states.float().cpu()[rows], outputs.logits[0].float().cpu()[rows]
+
+    @torch.inference_mode()
+    def _forward(self, steps: Sequence[Step], **options: bool) -> tuple[Any, Tensor, Tensor]:
+        """Branches that say the same thing share their tokens, which are computed once."""
         cached = self.cache.get_seq_length()
         tokens, paths, wanted = list[int](), list[list[int]](), list[int]()
         for branch, new, n in steps:
@@ -78,7 +90,7 @@ class BranchingModel:
                     paths.append([*branch.slots, slot])
                 branch.slots.append(slot)
                 wanted += [slot - cached] * needs_output
-        device, dtype = self.model.device, self.model.dtype
+        device, dtype = self.device, self.model.dtype
         mask = torch.full((len(tokens), cached + len(tokens)), torch.finfo(dtype).min, dtype=dtype)
         mask[:, : len(self.trunk)] = 0
         for row, path in zip(mask, paths, strict=True):
@@ -92,8 +104,4 @@ class BranchingModel:
             "use_cache": True,
         }
         distinct, rows = torch.tensor(wanted).unique(return_inverse=True)
-        if hidden:
-            outputs = self.model.base_model(**inputs).last_hidden_state[0, distinct]
-        else:
-            outputs = self.model(**inputs, logits_to_keep=distinct).logits[0]
-        return list(outputs.float().cpu()[rows].split([n for _, _, n in steps]))
+        return self.model(**inputs, **options, logits_to_keep=distinct), distinct, rows

@@ -1,12 +1,15 @@
 """Loads a Hugging Face causal model in the form that this machine runs fastest."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from cogsmith.hardware import best_device, has_fast_bfloat16
-from cogsmith.llm.interface import LLMUnavailable
+from cogsmith.console import say
+from cogsmith.llm.chat import chat_text
+from cogsmith.llm.interface import LLMSettings, LLMUnavailable
+from cogsmith.llm.planning import Plan, explained_failures, fastest_dtype, memory_warning
 
 _TYPICAL_ROWS = 16
 
@@ -26,31 +29,49 @@ class PackedLinear(nn.Module):
         return result
 
 
-def load_causal_model(name: str, device_map: str = "auto") -> tuple[Any, Any]:
-    """The model and its tokenizer. Weights come from safetensors only, so nothing is unpickled."""
-    from transformers import AutoModelForCausalLM, AutoTokenizer
-    from transformers.utils import logging
+@dataclass(frozen=True)
+class Loaded:
+    model: Any
+    tokenizer: Any
+    plan: Plan
+    end_tokens: frozenset[int]
 
-    logging.set_verbosity_error()
-    device = torch.device("cpu") if device_map == "cpu" else best_device()
-    dtype = torch.bfloat16 if has_fast_bfloat16(device) else torch.float32
-    try:
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    def checked(self, numbers: Tensor) -> Tensor:
+        """Half precision overflows in some families, without an error."""
+        if numbers.isnan().any() or numbers.isposinf().any():
+            raise LLMUnavailable(
+                f"{self.plan.name} overflows in {self.plan.precision}. Set its `precision` to "
+                "bfloat16 or float32."
+            )
+        return numbers
+
+
+def load_causal_model(settings: LLMSettings, plan: Plan) -> Loaded:
+    """Weights come from safetensors only, so nothing is unpickled. They are fetched last."""
+    from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig
+
+    if warning := memory_warning(plan):
+        say(warning)
+    with explained_failures(settings):
+        tokenizer = AutoTokenizer.from_pretrained(plan.name, trust_remote_code=False)
+        chat_text(tokenizer, "A system message.", "A prompt.")
         model = AutoModelForCausalLM.from_pretrained(
-            name, dtype=dtype, device_map=device_map, use_safetensors=True, trust_remote_code=False
+            plan.name,
+            dtype=plan.dtype,
+            device_map=settings.device_map,
+            use_safetensors=True,
+            trust_remote_code=False,
         )
-    except Exception as error:  # the hub, the network and the files each fail in their own way
-        cause = str(error).strip().partition("\n")[0][:200]
-        raise LLMUnavailable(
-            f"The LLM {name} could not be loaded ({cause}). "
-            "In params.yaml or with --llm, set the model to a Hugging Face name that you can "
-            "download or to a local folder; or use an endpoint (docs/llms.md)."
-        ) from None
+    listed = model.generation_config.eos_token_id
+    ends = {tokenizer.eos_token_id, *(listed if isinstance(listed, list) else [listed])}
+    model.generation_config = GenerationConfig()  # its makers' penalties would change the logits
     on_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
     in_memory = all(weight.is_cpu for weight in model.parameters())
-    if on_x86 and in_memory and torch.backends.mkldnn.is_available():
+    # Other families reach into their layers' weights.
+    is_packable = plan.branches and plan.dtype == fastest_dtype(torch.device("cpu"))
+    if is_packable and on_x86 and in_memory and torch.backends.mkldnn.is_available():
         _pack(model)
-    return model.eval(), tokenizer
+    return Loaded(model.eval(), tokenizer, plan, frozenset(ends - {None}))
 
 
 def _pack(module: nn.Module) -> None:
@@ -59,13 +80,3 @@ def _pack(module: nn.Module) -> None:
             setattr(module, name, PackedLinear(child))
         elif child is not None:
             _pack(child)
-
-
-def chat_text(tokenizer: Any, system: str, prompt: str) -> str:
-    """The conversation up to where the reply begins. A base model gets the plain text."""
-    for special in tokenizer.all_special_tokens:  # a task's text cannot end the user's turn
-        system, prompt = (text.replace(special, " ".join(special)) for text in (system, prompt))
-    if not tokenizer.chat_template:
-        return f"{tokenizer.bos_token or ''}{system}\n\n{prompt}\n\n"
-    messages = [{"role": "system", "content": system}, {"role": "user", "content": prompt}]
-    return str(tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False))

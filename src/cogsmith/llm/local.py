@@ -1,18 +1,20 @@
 """A Hugging Face model on this machine: batched sampling that follows a guide token by token."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os.path import commonprefix
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from cogsmith.console import progress
 from cogsmith.llm.branching import Branch, BranchingModel
+from cogsmith.llm.chat import THINKING_ENDS, chat_text, opens_thinking, thinking_text
+from cogsmith.llm.generating import generate
 from cogsmith.llm.interface import LLMSettings, Reply, Request
-from cogsmith.llm.loading import chat_text, load_causal_model
+from cogsmith.llm.loading import Loaded, load_causal_model
+from cogsmith.llm.planning import Plan, plan_for
 
 _MIN_P = 0.05  # tokens less likely than this share of the best one are never sampled
 _MAX_TOKEN_REDOS = 150  # at one position, before the line is begun again
@@ -28,6 +30,8 @@ class _Sample:
     request: Request
     tokens: list[int]  # the prompt and the reply so far
     n_prompt: int
+    limit: int  # of the reply's tokens
+    thinks: bool  # its reply begins inside its reasoning
     generator: torch.Generator
     branch: Branch = field(default_factory=Branch)
     # Where the current line began, and the logits from which its first token was drawn.
@@ -35,54 +39,102 @@ class _Sample:
     n_redos: int = 0
     done: bool = False
 
+    @property
+    def room(self) -> int:
+        return self.limit - (len(self.tokens) - self.n_prompt)
+
+    @property
+    def has_ended(self) -> bool:
+        return self.done or self.room <= 0
+
 
 class LocalLLM:
     def __init__(self, settings: LLMSettings) -> None:
         self.settings = settings
 
     @cached_property
-    def _loaded(self) -> tuple[BranchingModel, Any]:
-        model, tokenizer = load_causal_model(self.settings.model, self.settings.device_map)
-        return BranchingModel(model), tokenizer
+    def plan(self) -> Plan:
+        return plan_for(self.settings)
+
+    @cached_property
+    def _loaded(self) -> Loaded:
+        return load_causal_model(self.settings, self.plan)
+
+    @cached_property
+    def _branching(self) -> BranchingModel:
+        return BranchingModel(self._loaded.model, self.plan.device)
 
     def context(self) -> int:
-        own = int(self._loaded[0].model.config.max_position_embeddings)
-        return min(own, self.settings.context or own)
+        return min(self.plan.context, self.settings.context or self.plan.context)
 
     def count_tokens(self, text: str) -> int:
         return len(self._encode(text))
 
     def complete(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
-        model, tokenizer = self._loaded
         live = []
         for index, request in enumerate(requests):
-            text = chat_text(tokenizer, request.system, request.prompt)
-            # A model that opens its reply by thinking must not have words put in its mouth.
-            if text.rstrip().endswith("<think>"):
-                request = Request(request.system, request.prompt, request.seed)
-            tokens = self._encode(text + request.prefill)
-            generator = torch.Generator().manual_seed(request.seed)
-            live.append(_Sample(index, request, tokens, len(tokens), generator))
-        model.set_trunk(commonprefix([sample.tokens[:-1] for sample in live]))
+            if (sample := self._begun(index, request)).room > 0:
+                live.append(sample)
+            else:
+                error = f"the prompt fills the model's `context` of {self.context():,} tokens"
+                yield index, Reply("", 0, 0, error=error)
+        if live and self.plan.branches:
+            self._branching.set_trunk(commonprefix([sample.tokens[:-1] for sample in live]))
         with progress("sampling", unit=" tokens", leave=False) as bar:
             while live:
-                bar.update(self._step(live))
-                for sample in live:
-                    n_tokens = len(sample.tokens) - sample.n_prompt
-                    if sample.done or n_tokens >= self.settings.max_tokens:
-                        reply = Reply(
-                            self._text(sample), sample.n_prompt, n_tokens, not sample.done
-                        )
-                        sample.done = True
-                        yield sample.index, reply
-                live = [sample for sample in live if not sample.done]
+                bar.update(self._step(live) if self.plan.branches else self._generate(live[0]))
+                yield from ((x.index, self._reply(x)) for x in live if x.has_ended)
+                live = [sample for sample in live if not sample.has_ended]
+
+    def _begun(self, index: int, request: Request) -> _Sample:
+        tokenizer = self._loaded.tokenizer
+        text = thinking_text(tokenizer, request.system, request.prompt)
+        # A model that opens its reply by thinking does so, unless the prefill is all that counts.
+        thinks = opens_thinking(text) and not request.needs_prefill
+        if thinks:
+            request = replace(request, prefill="", guide=None)
+        elif request.prefill:
+            text = chat_text(tokenizer, request.system, request.prompt)
+        tokens = self._encode(text + request.prefill)
+        limit = min(self.settings.reply_limit(self.context()), self.context() - len(tokens))
+        generator = torch.Generator().manual_seed(request.seed)
+        return _Sample(index, request, tokens, len(tokens), limit, thinks, generator)
+
+    def _reply(self, sample: _Sample) -> Reply:
+        reasoning, text = "", self._text(sample)
+        if sample.thinks:
+            reasoning, _, text = text.partition(THINKING_ENDS)
+        sent = {
+            "temperature": self.settings.temperature,
+            "max_tokens": sample.limit,
+            "prefill": sample.request.prefill,
+            "precision": self.plan.precision,
+        }
+        n_tokens = len(sample.tokens) - sample.n_prompt
+        return Reply(text, sample.n_prompt, n_tokens, not sample.done, reasoning, sent=sent)
+
+    def _generate(self, sample: _Sample) -> int:
+        """Goes on until the reply ends, or a line is begun again."""
+        n_drawn = 0
+
+        def choose(logits: Tensor) -> int | None:
+            nonlocal n_drawn
+            before = list(sample.tokens)
+            self._draw(sample, self._loaded.checked(logits))
+            n_drawn += 1
+            goes_on = sample.tokens[:-1] == before and not sample.has_ended
+            return sample.tokens[-1] if goes_on else None
+
+        generate(self._loaded.model, self.plan.device, sample.tokens, sample.room, choose)
+        return n_drawn
 
     def _step(self, live: list[_Sample]) -> int:
         """One forward pass. A guess is kept only if sampling draws it anyway, so nothing changes
         but the speed."""
-        model, n_drawn = self._loaded[0], 0
+        model = self._branching
+        n_drawn = 0
         room = min(_MAX_DRAFT, max(0, _TOKENS_PER_STEP // len(live) - 1))
-        drafts = [_draft(sample.tokens, room) for sample in live]
+        drafts = [_draft(sample.tokens, min(room, sample.room - 1)) for sample in live]
         steps = [
             (s.branch, s.tokens[len(model.trunk) + len(s.branch.slots) :] + draft, len(draft) + 1)
             for s, draft in zip(live, drafts, strict=True)
@@ -90,10 +142,9 @@ class LocalLLM:
         for sample, draft, rows in zip(live, drafts, model.extend(steps), strict=True):
             for logits, guess in zip(rows, [*draft, None], strict=True):
                 expected = [*sample.tokens, guess]
-                self._draw(sample, logits)
+                self._draw(sample, self._loaded.checked(logits))
                 n_drawn += 1
-                full = len(sample.tokens) - sample.n_prompt >= self.settings.max_tokens
-                if sample.done or full or sample.tokens != expected:
+                if sample.has_ended or sample.tokens != expected:
                     break
             del sample.branch.slots[len(sample.tokens) - 1 - len(model.trunk) :]
         return n_drawn
@@ -116,20 +167,14 @@ class LocalLLM:
             del sample.tokens[start:]
             self._draw(sample, first_logits)
         else:
-            sample.done = verdict != "continue" or token in self._end_tokens
-            if "\n" in self._loaded[1].decode([token]):
+            sample.done = verdict != "continue" or token in self._loaded.end_tokens
+            if "\n" in self._loaded.tokenizer.decode([token]):
                 sample.line_start = (position, logits)
-
-    @cached_property
-    def _end_tokens(self) -> set[int]:
-        model, tokenizer = self._loaded
-        listed = model.model.generation_config.eos_token_id
-        return {tokenizer.eos_token_id, *(listed if isinstance(listed, list) else [listed])}
 
     def _text(self, sample: _Sample) -> str:
         # Decoded after the prompt's last token, since some tokenizers drop a leading space.
         last, whole = (
-            self._loaded[1].decode(
+            self._loaded.tokenizer.decode(
                 sample.tokens[sample.n_prompt - 1 : end], skip_special_tokens=True
             )
             for end in (sample.n_prompt, None)
@@ -137,7 +182,7 @@ class LocalLLM:
         return str(sample.request.prefill + whole[len(last) :])
 
     def _encode(self, text: str) -> list[int]:
-        return list(self._loaded[1].encode(text, add_special_tokens=False))
+        return list(self._loaded.tokenizer.encode(text, add_special_tokens=False))
 
 
 def _sample_token(logits: Tensor, temperature: float, generator: torch.Generator) -> int:

@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 from cogsmith.errors import CogsmithError
-from cogsmith.llm.recording import cache_replies_in
+from cogsmith.llm.cache import cache_replies_in
 from cogsmith.pipeline.dvc_file import STAMPS, fill
 from cogsmith.pipeline.params import STUDY_FORMAT, read_params
 from cogsmith.pipeline.registry import STAGES

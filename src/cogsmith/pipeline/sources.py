@@ -105,4 +105,4 @@ def open_reader(params: Params, llm: str) -> "Reader":
     settings = params.llm(llm, LLMSettings)
     if settings.backend != "local":
         raise CogsmithError(f"This stage reads a model's probabilities, so {llm} must be local.")
-    return Reader(settings.model, settings.device_map)
+    return Reader(settings)

@@ -47,7 +47,7 @@ controls:
     HuggingFaceTB/SmolLM2-135M-Instruct: {family: smollm2, billions: 0.135, reasoning: false}
 
 llms:
-  smollm2: {backend: local, model: HuggingFaceTB/SmolLM2-1.7B-Instruct, temperature: 0.8, max_tokens: 70}
-  smollm2_360m: {backend: local, model: HuggingFaceTB/SmolLM2-360M-Instruct, temperature: 0.8, max_tokens: 70}
+  smollm2: {model: HuggingFaceTB/SmolLM2-1.7B-Instruct, temperature: 0.8}
+  smollm2_360m: {model: HuggingFaceTB/SmolLM2-360M-Instruct, temperature: 0.8}
   distilgpt2: {backend: local, model: distilbert/distilgpt2}
-  smollm2_135m: {backend: local, model: HuggingFaceTB/SmolLM2-135M-Instruct, temperature: 0.8, max_tokens: 70}
+  smollm2_135m: {model: HuggingFaceTB/SmolLM2-135M-Instruct, temperature: 0.8}

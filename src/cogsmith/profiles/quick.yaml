@@ -32,7 +32,7 @@ rates: {datasets: [], feedback: [regret], reference: trees, transfer: {}, search
 controls: {llms: [], tasks: [], conditions: [], agents: [], readers: []}
 
 llms:
-  smollm2: {backend: local, model: HuggingFaceTB/SmolLM2-1.7B-Instruct, temperature: 0.8, max_tokens: 70}
+  smollm2: {model: HuggingFaceTB/SmolLM2-1.7B-Instruct, temperature: 0.8}
   library: {backend: none}
 
 sweep:

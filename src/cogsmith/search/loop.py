@@ -6,13 +6,16 @@ Given the same replies and fits it takes the same steps, so resuming is simply r
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from cogsmith.console import progress, say
 from cogsmith.search.evaluator import Evaluator
 from cogsmith.search.explaining import explain, losers
 from cogsmith.search.library_phase import LibraryResult, replay_library, search_library
 from cogsmith.search.population import Population
-from cogsmith.search.proposers.llm import BudgetSpent, LLMProposer, Meter, opening_for
+from cogsmith.search.proposers.llm import LLMProposer, opening_for
+from cogsmith.search.proposers.meter import BudgetSpent, Meter
+from cogsmith.search.proposers.stopping import diagnosis
 from cogsmith.search.record import NO_LLM, Arm, Candidate, Search
 from cogsmith.search.selection import Selection
 from cogsmith.search.settings import SearchSettings
@@ -63,12 +66,7 @@ def run_search(
         candidates += written
     everyone = Population(template, settings, candidates)
     notes = [note for note in (*found.notes, cut, stopped) if note]
-    if (
-        meter
-        and settings.seeks_simplest
-        and not any(x.fit for x in candidates if x.proposer == "llm")
-    ):
-        notes.append(f"{meter.settings.model} wrote no valid new model.")
+    notes += _notes_on_llm(meter, candidates) if meter else []
     for note in notes:
         say(note)
     return Search(
@@ -86,6 +84,15 @@ def run_search(
     )
 
 
+def _notes_on_llm(meter: Meter, candidates: Sequence[Candidate]) -> list[str]:
+    proposals = [x for x in candidates if x.proposer == "llm"]
+    if any(x.fit for x in proposals):
+        return meter.notes()
+    failed = [x for x in proposals if x.failure]
+    why = f" {diagnosis(failed, meter)}" if failed else ""
+    return [*meter.notes(), f"{meter.settings.model} wrote no valid new model.{why}"]
+
+
 def _iterate(
     runs: Sequence[LLMProposer], settings: SearchSettings
 ) -> tuple[tuple[float, ...], str | None]:
@@ -93,16 +100,22 @@ def _iterate(
     starts: dict[int, float] = {}
     stopped = None
     total = len(runs) * settings.iterations
-    with progress("searching", total=total, unit="iteration", disable=not runs) as bar:
+    with progress("searching", total=total, unit="iteration", disable=not runs, miniters=0) as bar:
+
+        def show(run: LLMProposer) -> None:
+            best = run.population.score(run.population.ranked()[0])
+            bar.set_postfix(best=f"{best:.1f}", tokens=f"{run.meter.tokens:,}", refresh=False)
+            bar.update(0)
+
         try:
             for run in runs:
+                run.meter.on_reply = partial(show, run)
                 starts.setdefault(run.run, time.time())
                 for iteration in range(1, settings.iterations + 1):
                     new = run.iterate(iteration)
                     if settings.seeks_simplest:
                         simplify_leader(run, new)
-                    best = run.population.score(run.population.ranked()[0])
-                    bar.set_postfix(best=best, refresh=False)
+                    show(run)
                     bar.update()
         except BudgetSpent:
             stopped = (

@@ -14,7 +14,7 @@ from pathlib import Path
 from cogsmith import __version__
 from cogsmith.console import say
 from cogsmith.errors import CogsmithError
-from cogsmith.llm.recording import cache_replies_in
+from cogsmith.llm.cache import cache_replies_in
 from cogsmith.pipeline.dvc_file import LOCK, PIPELINE, STAMPS, merged_pipeline, pipeline_text
 from cogsmith.pipeline.mlruns import find_store, follow_move
 from cogsmith.pipeline.params import OUTPUTS, PARAMS, STUDY_FORMAT, read_params

@@ -2,8 +2,8 @@
 
 import re
 
+from cogsmith.llm.cache import Cache
 from cogsmith.llm.interface import LLMSettings
-from cogsmith.llm.recording import cache_replies
 from cogsmith.pipeline.dvc_file import HEADER, LOCK, PIPELINE, STAMPS, body_of
 from cogsmith.pipeline.params import PARAMS, STUDY_FORMAT, control_folder
 from cogsmith.settings import editable_yaml, yaml_text
@@ -110,4 +110,4 @@ def cache_replies_of_controls() -> None:
             folder, limit = _CONTROLS[kind]
             used = stage["params"][str(PARAMS)]
             settings = LLMSettings.parse({**used[f"llms.{llm}"], "max_tokens": used[limit]}, LOCK)
-            cache_replies(control_folder(folder, llm), settings)
+            Cache(settings, None).take_in(control_folder(folder, llm))

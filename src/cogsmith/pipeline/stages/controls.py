@@ -15,14 +15,9 @@ from cogsmith.controls import contamination, identification
 from cogsmith.controls.agents import LEARNERS, judge_generation, simulate_agents
 from cogsmith.inference.fits import Fit
 from cogsmith.inference.fitting import FitSettings, held_out_nll
+from cogsmith.llm.cache import cache_version_1_replies
 from cogsmith.llm.interface import LLM, LLMSettings
-from cogsmith.llm.recording import (
-    SETTINGS_FILE,
-    TRANSPORT,
-    RecordedLLM,
-    cache_version_1_replies,
-    open_llm,
-)
+from cogsmith.llm.recording import RecordedLLM, open_llm
 from cogsmith.models.contract import Model
 from cogsmith.pipeline.params import RESULT, Params, control_folder, prepared, verdict_folder
 from cogsmith.pipeline.sources import open_reader, record_test, study_task
@@ -44,7 +39,8 @@ def vary_search(params: Params, task: str, condition: str, llm: str) -> None:
         params.section("search", SearchSettings),
         params.section("fitting", FitSettings),
     )
-    proposer, folder = params.llm(llm, LLMSettings), control_folder(task, condition, llm)
+    proposer = _persistent(params, llm)
+    folder = control_folder(task, condition, llm)
     subject = task_subject(study_task(params, task))
     if condition == "own_template":
         asking = settings.changed(
@@ -84,7 +80,8 @@ def generate(params: Params, agent: str, llm: str) -> None:
     log = _simulated(params)
     settings = params.section("search", SearchSettings, **params.controls.agent_search)
     fitting, folder = params.section("fitting", FitSettings), control_folder(agent, llm)
-    agents, proposer = simulate_agents(agent, settings.seed), params.llm(llm, LLMSettings)
+    agents = simulate_agents(agent, settings.seed)
+    proposer = _persistent(params, llm)
     found = search_and_log(
         log,
         agent,
@@ -197,6 +194,11 @@ def explainable_variance(params: Params, task: str, reader_name: str) -> None:
     )
 
 
+def _persistent(params: Params, llm: str) -> LLMSettings:
+    """In a control, a round in which everything fails is a result."""
+    return params.llm(llm, LLMSettings).changed(give_up=False)
+
+
 def _simulated(params: Params) -> Tracker:
     return replace(tracker(params), simulated=True)
 
@@ -205,11 +207,9 @@ def _simulated(params: Params) -> Tracker:
 def _recorded(params: Params, llm: str, max_tokens: int, asked: Any, folder: Path) -> Iterator[LLM]:
     """Its replies survive a kill, and end up beside the result."""
     settings = params.llm(llm, LLMSettings).changed(max_tokens=max_tokens)
-    described = settings.model_dump(exclude=TRANSPORT)
-    cache_version_1_replies(folder.name, settings, described, asked)
-    yield (recorded := RecordedLLM(open_llm(settings), settings))
-    write_record(folder / SETTINGS_FILE, {"llm": described})
-    recorded.save_to(folder)
+    cache_version_1_replies(folder.name, settings, settings.in_effect(), asked)
+    yield (recorded := RecordedLLM(open_llm(settings, folder.name), settings))
+    recorded.save_to(folder, {})
 
 
 def _save(

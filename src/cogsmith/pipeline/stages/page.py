@@ -81,7 +81,7 @@ def _provenance(params: Params) -> dict[str, str]:
         commit += ", with uncommitted changes"
     return {
         "Profile": params.profile,
-        "LLMs": "; ".join(f"{llm.model} ({llm.backend})" for llm in llms) or "none",
+        "LLMs": "; ".join(f"{llm.model} ({llm.server or llm.backend})" for llm in llms) or "none",
         "Commit": f"{commit}; cogsmith {__version__}",
         "DVC hash of data/": tracked_hash() or "none",
         **{f"DVC hash of {name}, prepared": file_hash(prepared(name), "md5") for name in names},

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from cogsmith.inference.fitting import FitSettings
+from cogsmith.llm.cache import read_settings
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.pipeline.params import Params, prepared, search_folder
 from cogsmith.pipeline.sources import study_task
@@ -46,10 +47,7 @@ def search_and_log(
     write_text(folder / "mechanisms.csv", as_csv(found.mechanisms()))
     logged = {
         "task": name,
-        "llm": {
-            "model": found.label,
-            **llm.model_dump(include={"backend", "temperature", "max_tokens"}),
-        },
+        "llm": {"model": found.label, "backend": llm.backend, **_as_sent(folder)},
         "winner_by": found.credit,
         "search": found.settings.in_effect(),
         "fitting": fitting.model_dump(),
@@ -78,6 +76,13 @@ def search_and_log(
                 steps = [(iteration, {f"best_{metric}": best}) for iteration, best in curve.items()]
                 log_metrics((0, found.validity(run)), *steps)
     return found
+
+
+def _as_sent(folder: Path) -> dict[str, str]:
+    """Not as the settings ask, which a server may refuse."""
+    sent = read_settings(folder).get("sent", {})
+    sent["refused"] = sorted({what for refused in sent.get("refused", ()) for what in refused})
+    return {name: ", ".join(map(str, values)) for name, values in sent.items() if values}
 
 
 def _explained(found: Search) -> dict[str, float | None]:

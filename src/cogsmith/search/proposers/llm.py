@@ -5,16 +5,18 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from cogsmith.executor import parallel_map
-from cogsmith.llm.interface import LLM, LLMSettings, Reply, Request
+from cogsmith.llm.interface import MAX_REPLY_CHARACTERS, Reply
 from cogsmith.mechanisms.composing import SHARED
 from cogsmith.models import contract
 from cogsmith.models.constants import n_chosen_numbers, statements_of
 from cogsmith.search.evaluator import Evaluator, Point
 from cogsmith.search.population import Population
 from cogsmith.search.proposers import jobs
+from cogsmith.search.proposers.meter import Meter
 from cogsmith.search.proposers.prompt import fit_opening
 from cogsmith.search.proposers.protocols import Ask, Round, job_asks, plan_asks
 from cogsmith.search.proposers.simplifier import pruned
+from cogsmith.search.proposers.stopping import stop_if_hopeless, stop_if_unanswered
 from cogsmith.search.record import Arm, Candidate, Row
 from cogsmith.search.settings import Protocol, SearchSettings
 from cogsmith.search.subject import Subject
@@ -24,46 +26,22 @@ from cogsmith.storage import seed_from
 _MAX_MODEL_TOKENS, _TRIED_TOKENS = 2000, 600
 _POPULATION_TOKENS = 4000  # under `jobs`
 _MAX_SETS_LISTED = 30
+_MAX_MODELS_READ = 20  # from one reply, unless more were asked for
 _ITERATIONS_PER_NAME = 2  # a small model would otherwise declare its favourite for ever
 
 
-class BudgetSpent(Exception):
-    pass
-
-
-@dataclass
-class Meter:
-    """Counts tokens, and asks only for as many replies as the budget is sure to cover."""
-
-    llm: LLM
-    settings: LLMSettings
-    prompt_tokens: int = 0
-    reply_tokens: int = 0
-
-    def ask(self, requests: list[Request]) -> list[Reply]:
-        if self.settings.token_budget and requests:
-            left = self.settings.token_budget - self.prompt_tokens - self.reply_tokens
-            for index, request in enumerate(requests):
-                asked = request.system + request.prompt + request.prefill
-                left -= self.llm.count_tokens(asked) + self.settings.max_tokens
-                if left < 0:
-                    requests = requests[:index]
-                    break
-            if not requests:
-                raise BudgetSpent
-        replies = [reply for _, reply in sorted(self.llm.complete(requests), key=lambda x: x[0])]
-        self.prompt_tokens += sum(reply.prompt_tokens for reply in replies)
-        self.reply_tokens += sum(reply.reply_tokens for reply in replies)
-        return replies
+def reserved_tokens(settings: SearchSettings, reply_limit: int) -> int:
+    """For the feedback and the reply."""
+    if settings.protocol == "jobs":
+        return reply_limit + _POPULATION_TOKENS
+    return reply_limit + min(reply_limit, _MAX_MODEL_TOKENS) + _TRIED_TOKENS
 
 
 def opening_for(subject: Subject, settings: SearchSettings, meter: Meter) -> tuple[str, str | None]:
     """What every prompt begins with, and a note if the context cut its trials."""
-    longest = meter.settings.max_tokens
-    reserved = longest + min(longest, _MAX_MODEL_TOKENS) + _TRIED_TOKENS
+    reserved = reserved_tokens(settings, meter.limit)
     rules = ""
     if settings.protocol == "jobs":
-        reserved = longest + _POPULATION_TOKENS
         by_rate = subject.layout.by_rate
         rules = jobs.RULES.format(
             block="problem" if by_rate else "block of trials",
@@ -105,12 +83,14 @@ class LLMProposer:
             originals: list[str | None] = [None] * len(asks)
             for _ in range(1 + settings.repairs):
                 tried = self._try(asks, originals, iteration)
-                if not (failed := [(ask, c) for ask, c in tried if c.failure and c.source]):
+                stop_if_hopeless(self.population.candidates[first:], self.meter, False)
+                if not (failed := [(ask, c) for ask, c in tried if _is_repairable(c)]):
                     break
                 asks = [_repair(ask, c, seed_from(seed, c.name)) for ask, c in failed]
                 originals = [candidate.name for _, candidate in failed]
             if any(x.fit for x in self.population.candidates[first:]):
                 break
+        stop_if_hopeless(self.population.candidates[first:], self.meter, True)
         return self.population.candidates[first:]
 
     def tidied(self, candidate: Candidate) -> Candidate:
@@ -186,8 +166,11 @@ class LLMProposer:
         askers = []
         proposed = list[Candidate]()
         replies = self.meter.ask([ask.request for ask in asks])
+        stop_if_unanswered(replies, self.meter)
+        most = max(_MAX_MODELS_READ, self.population.settings.candidates)
         for ask, original, reply in zip(asks, originals, replies, strict=False):
-            sources = ask.read(reply.text)[: 1 if original else None]
+            fault = _fault(reply)
+            sources = [] if fault else ask.read(reply.text)[: 1 if original else most]
             for source in sources or [""]:
                 candidate = Candidate(
                     self.next_name(len(proposed)),
@@ -199,8 +182,10 @@ class LLMProposer:
                     parents=ask.parents,
                     job=ask.job or self.protocol,
                 )
+                if fault:
+                    candidate = replace(candidate, failure="no_reply", error=fault)
                 # The last function of a reply that was cut off may parse and yet be incomplete.
-                if reply.truncated and source == (sources or [""])[-1]:
+                elif reply.truncated and source == (sources or [""])[-1]:
                     error = "the reply was cut off at the token limit; write shorter code"
                     candidate = replace(candidate, failure="truncated", error=error)
                 elif not source:
@@ -216,6 +201,17 @@ class LLMProposer:
         tidied = parallel_map(self.tidied, proposed, self.evaluator.settings.workers)
         checked = [population.checked(candidate) for candidate in tidied]
         return population.add(self.evaluator.fitted(checked, near))
+
+
+def _fault(reply: Reply) -> str:
+    if len(reply.text) > MAX_REPLY_CHARACTERS:
+        return f"the reply is over {MAX_REPLY_CHARACTERS:,} characters long"
+    return reply.error
+
+
+def _is_repairable(candidate: Candidate) -> bool:
+    """The request for a repair quotes the code."""
+    return bool(candidate.failure) and 0 < len(candidate.source) <= contract.MAX_SOURCE_CHARACTERS
 
 
 def _repair(ask: Ask, failed: Candidate, seed: int) -> Ask:

@@ -12,7 +12,7 @@ from cogsmith.search.proposers.edits import Edit, plan_edits
 from cogsmith.search.proposers.guide import EditGuide, declared_parameter, guide_declaration
 from cogsmith.search.proposers.jobs import Job
 from cogsmith.search.proposers.prompt import fenced
-from cogsmith.search.proposers.replies import function_has_ended, models_in
+from cogsmith.search.proposers.replies import function_has_ended, last_function_has_ended, models_in
 from cogsmith.search.settings import Protocol
 from cogsmith.storage import fingerprint, seed_from
 from cogsmith.tasks.layout import Layout
@@ -27,7 +27,7 @@ _PAPER = (
 )
 _REPAIR = "This model failed:\n{code}\nThe error: {error}\nWrite the corrected function."
 _OPENING = "```python\ndef model(task"
-_NEW_PARAMETERS = 2  # in an iteration; the model's code is read again under each signature
+NEW_PARAMETERS = 2  # in an iteration; the model's code is read again under each signature
 
 Consult = Callable[[list[Request]], list[Reply]]
 
@@ -58,13 +58,17 @@ class Ask:
     parents: tuple[str, ...] = ()
 
 
+def function_request(system: str, prompt: str, seed: int, prefill: str = _OPENING) -> Request:
+    return Request(
+        system, prompt, seed, prefill, _until_function_ends, is_whole=last_function_has_ended
+    )
+
+
 def job_asks(start: Round, jobs: Sequence[Job], seed: int) -> list[Ask]:
     asks = []
     for index, job in enumerate(jobs):
         prompt = start.prompt(job.instruction)
-        request = Request(
-            start.system, prompt, seed_from(seed, index), _OPENING, _until_function_ends
-        )
+        request = function_request(start.system, prompt, seed_from(seed, index))
         asks.append(replace(_function_ask(start, request), job=job.name, parents=job.parents))
     return asks
 
@@ -74,7 +78,8 @@ def plan_asks(
 ) -> list[Ask]:
     seeds = [seed_from(seed, index) for index in range(count)]
     if protocol == "paper":
-        request = Request(start.system, start.prompt(_PAPER.format(count=count)), seeds[0])
+        prompt = start.prompt(_PAPER.format(count=count))
+        request = Request(start.system, prompt, seeds[0], is_whole=last_function_has_ended)
         return [_function_ask(start, request)]
     if protocol == "edit":
         declarations = _new_parameters(start, seed, consult)
@@ -86,9 +91,7 @@ def plan_asks(
         instruction, prefill = (
             (_SIMPLER, _OPENING) if simpler else (_RICHER, _open_signature(start))
         )
-        request = Request(
-            start.system, start.prompt(instruction), own, prefill, _until_function_ends
-        )
+        request = function_request(start.system, start.prompt(instruction), own, prefill)
         asks.append(_function_ask(start, request))
     return asks
 
@@ -104,8 +107,11 @@ def _new_parameters(start: Round, seed: int, consult: Consult) -> list[str]:
     taken = bound_names(contract.parse(start.parent))
     guide = partial(guide_declaration, prefill, taken, start.worn_out)
     rules = fingerprint(sorted(taken), sorted(start.worn_out))
-    seeds = [seed_from(seed, "parameter", index) for index in range(_NEW_PARAMETERS)]
-    requests = [Request(start.system, start.prompt(_EDIT), x, prefill, guide, rules) for x in seeds]
+    seeds = [seed_from(seed, "parameter", index) for index in range(NEW_PARAMETERS)]
+    prompt = start.prompt(_EDIT)
+    requests = [
+        Request(start.system, prompt, x, prefill, guide, rules, needs_prefill=True) for x in seeds
+    ]
     declared = [declared_parameter(reply.text[len(prefill) :]) for reply in consult(requests)]
     return list(dict.fromkeys(filter(None, declared)))
 
@@ -113,9 +119,7 @@ def _new_parameters(start: Round, seed: int, consult: Consult) -> list[str]:
 def _function_ask(start: Round, request: Request) -> Ask:
     def repair(source: str, error: str, seed: int) -> Ask:
         prompt = f"{start.opening}\n\n{_REPAIR.format(code=fenced(source), error=error)}"
-        return _function_ask(
-            start, Request(start.system, prompt, seed, _OPENING, _until_function_ends)
-        )
+        return _function_ask(start, function_request(start.system, prompt, seed))
 
     return Ask(request, models_in, repair)
 
@@ -132,5 +136,6 @@ def _edit_ask(start: Round, edit: Edit, seed: int) -> Ask:
 
     guide = EditGuide(edit, start.layout, start.tried)
     rules = fingerprint(edit.lines, sorted(start.tried))
-    request = Request(start.system, start.prompt(_EDIT), seed, edit.prefill, guide, rules)
+    prompt = start.prompt(_EDIT)
+    request = Request(start.system, prompt, seed, edit.prefill, guide, rules, needs_prefill=True)
     return Ask(request, lambda reply: [edit.splice(reply)], repair)

@@ -44,9 +44,21 @@ def function_has_ended(reply: str) -> bool:
     return any(_ends_function(line, 0) for line in lines[1:])
 
 
+def last_function_has_ended(reply: str) -> bool:
+    """Whether the text has a model, and stops outside any function."""
+    functions, is_inside = _scan(reply)
+    return not is_inside and any(_TAKES_TASK.search(lines[0]) for lines in functions)
+
+
 def functions_in(reply: str) -> list[str]:
     """The text of each function, outside any reasoning."""
+    return [_without_trailing_prose(textwrap.dedent("\n".join(x))) for x in _scan(reply)[0]]
+
+
+def _scan(reply: str) -> tuple[list[list[str]], bool]:
+    """Each function's lines, and whether the text stops inside the last."""
     reply = reply.rpartition("</think>")[2].partition("<think>")[0]
+    reply = reply.replace("\N{NO-BREAK SPACE}", " ")  # as copied from a chat window
     functions: list[list[str]] = []
     indent = None  # of the function that is being read
     for line in re.sub(r"```\w*", "\n```\n", reply).expandtabs(4).splitlines():
@@ -57,7 +69,7 @@ def functions_in(reply: str) -> list[str]:
             functions.append([line])
         else:
             indent = None
-    return [_without_trailing_prose(textwrap.dedent("\n".join(lines))) for lines in functions]
+    return functions, indent is not None
 
 
 def _ends_function(line: str, indent: int) -> bool:
