@@ -1,6 +1,7 @@
-"""Small local LLMs at equal time: their edits to the template, and to the library's best model.
+"""Small local LLMs: their edits to the template and to the library's best model, and their choice
+of a mechanism to add.
 
-Each has the same CPU time on one thread, apart from loading and from reading the prompt's opening.
+For the edits, each has the same CPU time on one thread, apart from loading and from reading the prompt's opening.
 Finished cells are kept in .cogsmith/, so a stopped run goes on.
 """
 
@@ -11,23 +12,28 @@ from dataclasses import dataclass
 from itertools import count, product
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 import cogsmith
+from benchmarks.measuring import timed
 from cogsmith.code_hashes import code_hash
 from cogsmith.inference.fitting import FitSettings
-from cogsmith.llm.interface import SHORTEST_LIMIT, LLMSettings, Reply, Request
+from cogsmith.llm.interface import SHORTEST_LIMIT, Guidance, LLMSettings, Reply, Request
 from cogsmith.llm.local import LocalLLM
+from cogsmith.mechanisms.moves import named, neighbours
 from cogsmith.search.evaluator import Evaluator
 from cogsmith.search.population import Population
+from cogsmith.search.proposers.library import library_search
 from cogsmith.search.proposers.llm import LLMProposer, opening_for
 from cogsmith.search.proposers.meter import Meter
+from cogsmith.search.proposers.prompt import fenced
 from cogsmith.search.record import Arm, Search
 from cogsmith.search.selection import Selection
-from cogsmith.search.settings import SearchSettings
+from cogsmith.search.settings import SYSTEM, SearchSettings
 from cogsmith.search.simplifying import simplify_leader
 from cogsmith.search.subject import task_subject
-from cogsmith.storage import fingerprint, read_record, resumable, write_record
+from cogsmith.storage import fingerprint, read_record, resumable, seed_from, write_record
 from cogsmith.tasks.task import load_task
 
 MODELS = (
@@ -39,6 +45,12 @@ TASKS = ("learning_full", "memory")
 SEEDS = (0, 1, 2)
 ARMS: dict[Arm, str] = {"llm": "template", "both": "library"}  # and what each starts from
 SECONDS = 150
+PICKS = 4  # of a mechanism, for each seed's order of the list
+CHOOSING = (
+    "{description}\n\nA model of these people:\n{model}\n\nMechanisms that could be added:\n"
+    "{options}\n\nWhich one would improve the model most?"
+)
+CHOICE = "The best mechanism to add is `"
 SEARCH = SearchSettings(
     library=True, protocol="edit", candidates=6, repairs=0, reruns=0, prompt_trials=2
 )
@@ -63,7 +75,7 @@ class Clocked:
         return iter(replies)
 
 
-def cell(llm: LocalLLM, task: str, arm: Arm, seed: int, library: Search, fits: Path) -> dict:
+def edits(llm: LocalLLM, task: str, arm: Arm, seed: int, library: Search, fits: Path) -> dict:
     settings = SEARCH.changed(seed=seed)
     subject = task_subject(load_task(task))
     evaluator = Evaluator(subject.layout, subject.validation, "bic", FITTING, fits)
@@ -93,15 +105,63 @@ def cell(llm: LocalLLM, task: str, arm: Arm, seed: int, library: Search, fits: P
     }
 
 
+def moves(llm: LocalLLM, task: str, seed: int, fits: Path) -> dict:
+    """Where its picks stand among all single additions to the delta rule; chance is 50."""
+    subject = task_subject(load_task(task))
+    library = subject.library()
+    evaluator = Evaluator(subject.layout, subject.validation, "bic", FITTING, fits)
+    search = library_search(library, evaluator, SEARCH)
+    start = named(library, "delta_rule")
+    search.screen([(start, None, "")])
+    parent = search.tried[start]
+    added = {
+        words.removeprefix("add "): composition
+        for composition, words in neighbours(library, start, ["add"]).items()
+        if words.removeprefix("add ") in library.parts
+    }
+    _, screening = timed(lambda: search.screen([(x, parent, "add") for x in added.values()]))
+    gains = pd.Series({name: parent.score - search.tried[x].score for name, x in added.items()})
+    names = np.random.default_rng(seed).permutation(list(added)).tolist()
+    prompt = CHOOSING.format(
+        description=subject.brief.description,
+        model=fenced(search.source(parent)),
+        options="\n".join(f"- {x}: {library.parts[x].definition.equation}" for x in names),
+    )
+
+    def guide(reply: str) -> Guidance:
+        written = reply.removeprefix(CHOICE)
+        if written.partition("`")[:2] in [(name, "`") for name in names]:
+            return "done"
+        return "continue" if any(name.startswith(written) for name in names) else "redo_token"
+
+    seeds = [seed_from(seed, index) for index in range(PICKS)]
+    requests = [Request(SYSTEM, prompt, x, CHOICE, guide, needs_prefill=True) for x in seeds]
+    clocked = Clocked(llm)
+    picks = [reply.text.split("`")[1] for _, reply in clocked.complete(requests)]
+    picks = [name for name in picks if name in names]
+    return {
+        "seconds": clocked.seconds,
+        "screening": screening,
+        "options": len(names),
+        "percentile": (100 * (gains.rank() - 0.5) / len(gains))[picks].mean(),
+        "found_best": gains.idxmax() in picks,
+        "picks": picks,
+    }
+
+
 def cells_of(model: str, work: Path) -> Iterator[dict]:
     llm = LocalLLM(LLMSettings(model=model, max_tokens=SHORTEST_LIMIT))
     for task in TASKS:
         library = cogsmith.discover(task, work / task, llm="none")
-        for seed, arm in product(SEEDS, ARMS):
+        fits = work / "fits" / task
+        # The moves have another prompt, and come last so that the opening is read only once.
+        for arm, seed in product([*ARMS, None], SEEDS):
             path = work / "cells" / f"{fingerprint(model, task, arm, seed)}.json"
-            if not path.exists():
-                write_record(path, cell(llm, task, arm, seed, library, work / "fits" / task))
-            names = {"model": model, "task": task, "from": ARMS[arm], "seed": seed}
+            if not path.exists() and arm:
+                write_record(path, edits(llm, task, arm, seed, library, fits))
+            elif not path.exists():
+                write_record(path, moves(llm, task, seed, fits))
+            names = {"model": model, "task": task, "from": arm and ARMS[arm], "seed": seed}
             yield names | read_record(path)
 
 
@@ -120,3 +180,8 @@ if __name__ == "__main__":
         picked=("is_picked", "sum"),
     )
     print(table.sort_index().round(1).to_string())
+    chosen = cells[cells["from"].isna()].groupby(["task", "model"])
+    table = chosen[["seconds", "screening", "options", "percentile"]].mean()
+    table["sem"] = chosen["percentile"].sem()
+    table["found_best"] = chosen["found_best"].sum()
+    print(table.round(1).to_string())

@@ -22,7 +22,7 @@ llm_rows: {llms: [], datasets: [], equations: 200}
 predictor: {variant: ecological, datasets: []}
 
 tasks: [learning_partial]
-proposers: [smollm2, smollm2_360m, smollm2_135m]
+proposers: [smollm2, smollm2_360m, smollm2_135m, granite, smollm3]
 search: {protocol: auto, runs: 3, iterations: 2, candidates: 3, repairs: 1, reruns: 0, prompt_trials: 4, seed: 0}
 fitting: {starts: 10, seed: 0, seconds: 15, seconds_per_participant: 2}
 comparison: {literature: main, held_out_trials: false, simulations: 2}
@@ -45,9 +45,13 @@ controls:
     HuggingFaceTB/SmolLM2-1.7B-Instruct: {family: smollm2, billions: 1.7, reasoning: false}
     HuggingFaceTB/SmolLM2-360M-Instruct: {family: smollm2, billions: 0.36, reasoning: false}
     HuggingFaceTB/SmolLM2-135M-Instruct: {family: smollm2, billions: 0.135, reasoning: false}
+    ibm-granite/granite-3.3-2b-instruct: {family: granite, billions: 2.5, reasoning: false}
+    HuggingFaceTB/SmolLM3-3B: {family: smollm3, billions: 3.1, reasoning: false}  # under `edit`
 
 llms:
   smollm2: {model: HuggingFaceTB/SmolLM2-1.7B-Instruct, temperature: 0.8}
   smollm2_360m: {model: HuggingFaceTB/SmolLM2-360M-Instruct, temperature: 0.8}
   distilgpt2: {backend: local, model: distilbert/distilgpt2}
   smollm2_135m: {model: HuggingFaceTB/SmolLM2-135M-Instruct, temperature: 0.8}
+  granite: {model: ibm-granite/granite-3.3-2b-instruct, temperature: 0.8}
+  smollm3: {model: HuggingFaceTB/SmolLM3-3B, temperature: 0.8}

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 
 from cogsmith.llm.advice import advice_on
-from cogsmith.llm.interface import LLM, LLMSettings, Reply
+from cogsmith.llm.interface import LLM, LLMSettings, Reply, estimate_tokens
 from cogsmith.llm.recording import open_llm
 from cogsmith.search.proposers.llm import opening_for, reserved_tokens
 from cogsmith.search.proposers.meter import Meter
@@ -24,6 +24,7 @@ _USUAL_OPENING = 1500
 _USUAL_FEEDBACK = {"jobs": 1800, "function": 400, "paper": 400, "edit": 400}
 _USUAL_FUNCTION = 400
 _USUAL_EDIT = 30
+_MARKUP = 20  # that a server counts around a reply
 
 
 @dataclass(frozen=True)
@@ -74,8 +75,7 @@ def check(
         [(_, reply)] = llm.complete([function_request(settings.system_prompt, _PROMPT, 0)])
         fault = _fault(reply, meter.limit, settings)
         findings += _about_reply(reply, time.perf_counter() - start, fault, llm_settings)
-    # All that the small reply took beyond its few lines of code was reasoning.
-    n_reasoning = max(0, reply.reply_tokens - 100)
+    n_reasoning = max(0, reply.reply_tokens - estimate_tokens(reply.text) - _MARKUP)
     cost = _cost(name, subject, settings, meter, n_reasoning)
     if n_reasoning:
         findings.append("It reasons, and may spend many times more on a real prompt than on this.")

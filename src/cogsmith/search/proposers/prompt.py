@@ -44,7 +44,8 @@ def fit_opening(
     if not fits(0):
         raise CogsmithError(
             f"Even without data, the prompt and a reply do not fit a context of {llm.context()} "
-            "tokens. Lower `max_tokens`, shorten the description, or use a longer context."
+            f"tokens; they need {llm.count_tokens(system + opening(brief, 0)) + reserved}. Use a "
+            "longer `context`, lower `max_tokens`, or shorten the description."
         )
     low, high = 0, wanted  # low fits and high does not
     while high - low > 1:
