@@ -1,8 +1,8 @@
 """Small local LLMs: their edits to the template and to the library's best model, and their choice
 of a mechanism to add.
 
-For the edits, each has the same CPU time on one thread, apart from loading and from reading the prompt's opening.
-Finished cells are kept in .cogsmith/, so a stopped run goes on.
+For the edits, each has the same CPU time on one thread, apart from loading and from reading the
+prompt's opening. Finished cells are kept in .cogsmith/, so a stopped run goes on.
 """
 
 import sys

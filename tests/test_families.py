@@ -224,3 +224,11 @@ def test_a_model_whose_embedding_is_offloaded_writes_the_same(monkeypatch, famil
     llm = LocalLLM(settings)
     assert dict(llm.complete(requests)) == expected
     assert llm._loaded.model.device.type == "meta"
+
+
+def test_a_server_that_is_not_used_is_mentioned(capsys):
+    _, settings = tiny(backend="local", base_url="http://127.0.0.1:1/v1")
+    plan_for(settings)
+    assert "To use its `base_url`" in capsys.readouterr().err
+    with pytest.raises(LLMUnavailable, match="To use its `base_url`"):
+        plan_for(settings.changed(model="./missing"))

@@ -9,6 +9,9 @@ import pytest
 import cogsmith
 from cogsmith.arithmetic.weights import load_checkpoint
 from cogsmith.inference.scorings import repeated_scorings
+from cogsmith.llm.cache import cache_replies_in
+from cogsmith.llm.interface import LLMSettings, Request
+from cogsmith.llm.recording import RecordedLLM
 from cogsmith.mechanisms.definitions import built_in, with_files
 from cogsmith.pipeline.params import read_params
 from cogsmith.report.page import render_page
@@ -41,6 +44,14 @@ def test_a_search_of_version_2_opens_whole_and_its_mechanism_file_too():
     assert (search.credit, len(search.screened)) == ("the library", 9)
     assert len(explanation_tables(search.explanation, "bic")) == 4
     assert "tired_learner" in with_files(built_in(), [stored / "mechanisms.yaml"]).models
+
+
+def test_replies_of_version_2_are_not_paid_for_again():
+    cache_replies_in(VERSION_1.with_name("2") / "asked")
+    options = {"reasoning_effort": "low"}
+    settings = LLMSettings(model="mock", base_url="http://127.0.0.1:8123/v1", options=options)
+    [(_, reply)] = RecordedLLM(None, settings).complete([Request("system", "prompt", 7)])
+    assert (reply.text, reply.sent["max_tokens"]) == ("A scripted reply.", 16384)
 
 
 def test_a_task_and_a_study_of_version_1_open():

@@ -8,6 +8,7 @@ from typing import Any
 import psutil
 import torch
 
+from cogsmith.console import say
 from cogsmith.hardware import best_device, has_fast_bfloat16
 from cogsmith.llm.interface import LLMSettings, LLMUnavailable
 
@@ -17,6 +18,7 @@ _FIXED_ROPE = ("default", "linear", "llama3", "yarn")  # the others change with 
 _USUAL_CONTEXT = 4096  # of a model that states none
 _WORKING_ROOM = 1.15  # times the weights
 _GIGABYTE = 1e9
+_UNUSED_SERVER = "It has `backend: local`. To use its `base_url`, remove that."
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ def plan_for(settings: LLMSettings) -> Plan:
             raise ValueError(f"a {config.model_type} model of this kind does not continue a text")
         with torch.device("meta"):
             empty = AutoModelForCausalLM.from_config(config, trust_remote_code=False)
+    if settings.base_url:
+        say(f"{settings.model} runs on this machine. {_UNUSED_SERVER}")
     device = _device(settings.device_map)
     is_auto = settings.precision == "auto"
     dtype = fastest_dtype(device) if is_auto else getattr(torch, settings.precision)
@@ -93,7 +97,7 @@ def explained_failures(settings: LLMSettings) -> Iterator[None]:
     except Exception as error:  # the hub, the network and the files each fail in their own way
         cause = str(error).strip().partition("\n")[0][:200]
         advice = (
-            "It has a `base_url`: to use that server, set `backend: endpoint`."
+            _UNUSED_SERVER
             if settings.base_url
             else "In params.yaml or with --llm, set the model to a Hugging Face name that you can "
             "download or to a local folder; or use an endpoint (docs/llms.md)."
