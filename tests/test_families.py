@@ -53,6 +53,7 @@ OTHERS = [
     ("qwen2", MIXED | {"use_sliding_window": True}),
     ("gpt_oss", MIXED | {"num_local_experts": 2, "num_experts_per_tok": 1}),
     ("qwen3_5_text", {"layer_types": ["linear_attention", "full_attention"]}),
+    ("qwen3_5", {"text_config": TINY | {"layer_types": ["linear_attention", "full_attention"]}}),
     ("lfm2", {"layer_types": ["conv", "full_attention"]}),
 ]
 TURNS = "{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}assistant:"
@@ -167,6 +168,13 @@ def test_what_is_no_causal_model_is_refused_by_its_config_alone(family, changes)
     AutoConfig.for_model(family, **changes).save_pretrained("config")
     with pytest.raises(LLMUnavailable, match="does not continue a text"):
         LocalLLM(LLMSettings(model="config")).context()
+
+
+def test_a_model_without_its_head_is_not_given_a_random_one():
+    model, settings = tiny()
+    model.model.save_pretrained("tiny")
+    with pytest.raises(LLMUnavailable, match="lack weights, such as lm_head"):
+        LocalLLM(settings).count_tokens("")
 
 
 def test_a_model_that_will_not_fit_says_so_before_its_weights_are_sought(monkeypatch):

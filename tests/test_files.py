@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from conftest import change, make_tiny, tool
 from test_search import BIASED, PEEKING, STICKY
 
 import cogsmith
@@ -19,7 +20,7 @@ def test_the_same_command_goes_on_as_replies_are_saved(bandit, run):
     command += ["-Ssearch.iterations=1", "-Ssearch.candidates=2"]
     code, _, said = run(*command)
     [first] = Path("prompts/bandit").iterdir()
-    assert (code, f"2 of 2 replies in {first}" in said, "Error" in said) == (3, True, False)
+    assert (code, f"2 of 2 replies in {first.absolute()}" in said, "Error" in said) == (3, True, False)
     assert "Two slot machines." in (first / "01-prompt.txt").read_text()
     (first / "01-reply.txt").write_text(BIASED)
     assert "1 of 2 replies" in run(*command)[2]
@@ -37,6 +38,20 @@ def test_the_same_command_goes_on_as_replies_are_saved(bandit, run):
     )
     assert replayed.candidates == cogsmith.load_search("searches/bandit").candidates
     assert replayed.credit == "replay of my chat (through files)"
+
+
+@pytest.mark.slow
+def test_a_study_waits_for_its_replies_and_goes_on():
+    study = cogsmith.init_study("study", simulated=True)
+    make_tiny(study)
+    change(study, llms={"chat": {"backend": "file", "model": "me"}}, proposers=["chat"])
+    change(study, search={"llm_alone": False}, comparison={"gru": False})
+    waiting = tool("cogsmith", "run", cwd=study)
+    assert (waiting.returncode, "A stage failed" in waiting.stderr) == (3, False)
+    [reply] = study.glob("prompts/learning_full/*/01-reply.txt")
+    reply.write_text(STICKY)
+    tool("cogsmith", "run", cwd=study, check=True)
+    assert "me (through files)" in (study / "outputs/report.html").read_text()
 
 
 def answered(content, prompt="Write a model."):

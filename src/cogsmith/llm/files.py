@@ -47,7 +47,7 @@ class FileLLM:
                 waiting[prompt_file] = reply_file
         if waiting:
             raise AwaitingReplies(
-                f"Waiting for {len(waiting)} of {len(prompts)} replies in {folder}: "
+                f"Waiting for {len(waiting)} of {len(prompts)} replies in {folder.absolute()}: "
                 f"{', '.join(path.name for path in waiting.values())}.\n"
                 "Give each prompt to a new chat, save its reply in the file with the same number, "
                 f"and run the same command again.\nThe replies are credited to "

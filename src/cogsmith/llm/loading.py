@@ -55,13 +55,16 @@ def load_causal_model(settings: LLMSettings, plan: Plan) -> Loaded:
     with explained_failures(settings):
         tokenizer = AutoTokenizer.from_pretrained(plan.name, trust_remote_code=False)
         chat_text(tokenizer, "A system message.", "A prompt.")
-        model = AutoModelForCausalLM.from_pretrained(
+        model, loading = AutoModelForCausalLM.from_pretrained(
             plan.name,
             dtype=plan.dtype,
             device_map=settings.device_map,
             use_safetensors=True,
             trust_remote_code=False,
+            output_loading_info=True,
         )
+        if missing := loading["missing_keys"]:  # they would be random numbers
+            raise ValueError(f"its files lack weights, such as {min(missing)}")
     listed = model.generation_config.eos_token_id
     ends = {tokenizer.eos_token_id, *(listed if isinstance(listed, list) else [listed])}
     model.generation_config = GenerationConfig()  # its makers' penalties would change the logits

@@ -24,6 +24,7 @@ PLACEHOLDERS = [
     OUTPUTS / name / ".keep"
     for name in ("choice", "gecco", "rate_searches", "rates", "controls", POPULATIONS.name)
 ]
+WAITING = "waiting.txt"  # in the work folder: DVC takes a stage that awaits replies for a failure
 RESULT = "result.json"  # in a control's folder
 
 Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]  # it becomes part of a path and a command

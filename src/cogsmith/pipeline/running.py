@@ -4,12 +4,13 @@ import shutil
 from importlib import import_module
 from pathlib import Path
 
-from cogsmith.errors import CogsmithError
+from cogsmith.errors import AwaitingReplies, CogsmithError
 from cogsmith.llm.cache import cache_replies_in
 from cogsmith.pipeline.dvc_file import STAMPS, fill
-from cogsmith.pipeline.params import STUDY_FORMAT, read_params
+from cogsmith.pipeline.params import STUDY_FORMAT, WAITING, read_params
 from cogsmith.pipeline.registry import STAGES
 from cogsmith.pipeline.stamps import stamps_are_current, write_stamps
+from cogsmith.storage import work_folder
 
 
 def run_stage(name: str, arguments: list[str]) -> None:
@@ -33,7 +34,12 @@ def run_stage(name: str, arguments: list[str]) -> None:
             _clear(Path(fill(template, dict(zip(stage.each, arguments, strict=True)))))
     module, _, function = stage.function.rpartition(".")
     run = getattr(import_module(f"cogsmith.pipeline.stages.{module}"), function)
-    run(params, *stage.given, *arguments)
+    try:
+        run(params, *stage.given, *arguments)
+    except AwaitingReplies as waiting:
+        with (work_folder(Path()) / WAITING).open("a", encoding="utf-8") as file:
+            file.write(f"{waiting}\n")
+        raise
 
 
 def _clear(folder: Path) -> None:

@@ -8,11 +8,11 @@ from pathlib import Path
 from cogsmith.console import printable, say
 from cogsmith.datasets.fetch import DataUnavailable, fetch_data
 from cogsmith.datasets.sources import DATA_FOLDER
-from cogsmith.errors import CogsmithError
+from cogsmith.errors import AwaitingReplies, CogsmithError
 from cogsmith.inference.scorings import repeated_scorings
-from cogsmith.pipeline.params import PAGE, PARAMS, REPORT, Params, read_params
+from cogsmith.pipeline.params import PAGE, PARAMS, REPORT, WAITING, Params, read_params
 from cogsmith.pipeline.sources import public_source
-from cogsmith.storage import STUDIES, atomic_path
+from cogsmith.storage import STUDIES, atomic_path, work_folder
 from cogsmith.study.folder import make_study
 from cogsmith.study.pulling import require_pulled_data
 from cogsmith.study.tools import run_tool
@@ -25,6 +25,7 @@ def run_pipeline(profile: str | None = None) -> None:
     params = read_params(study / PARAMS)
     if (study / DATA_FOLDER / "agrawal23").is_dir() and "agrawal23" not in params.choice_datasets:
         say(f"To use agrawal23, add it to `choice_datasets` in {study / PARAMS}.")
+    (waiting := work_folder(study) / WAITING).unlink(missing_ok=True)
     # One engine's failure, such as an LLM that will not load, must not cost the other's results.
     failed = run_tool(study, "dvc", "repro", "--keep-going")
     for section in ("choice", "gecco", "rates", "controls"):
@@ -38,6 +39,8 @@ def run_pipeline(profile: str | None = None) -> None:
         print(f"\nThe report: {study / PAGE}. The runs: `cogsmith ui`.")
     if params.simulated:
         print("These results are on simulated data, and say nothing about people.")
+    if failed and waiting.exists():
+        raise AwaitingReplies(f"\n{waiting.read_text('utf-8')}Any other stage's failure is above.")
     if failed:
         raise CogsmithError(
             f"A stage failed; its message is above. What finished is kept, with its tables in "
