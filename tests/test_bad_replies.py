@@ -125,12 +125,16 @@ def test_an_earlier_releases_reply_goes_to_the_first_server_that_asks(truncated,
     assert texts == [first, "fresh", first]
 
 
-def test_a_control_does_not_score_a_failed_request_as_a_wrong_answer():
+@pytest.mark.parametrize(
+    ("reply", "setting"),
+    [(Reply("", 0, 0, error="Timeout"), "`timeout`"), (Reply("", 9, 48, True), "reasoning_tokens")],
+)
+def test_a_control_does_not_score_a_failed_request_as_a_wrong_answer(reply, setting):
     from cogsmith.controls.identification import identify_heuristics
 
     class Failing:
         def complete(self, requests):
-            return enumerate(Reply("", 0, 0, error="Timeout") for _ in requests)
+            return enumerate(reply for _ in requests)
 
-    with pytest.raises(CogsmithError, match="`timeout`"):
+    with pytest.raises(CogsmithError, match=setting):
         identify_heuristics(Failing(), 2, 4, 0)

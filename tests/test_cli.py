@@ -26,6 +26,7 @@ def test_the_command_line_starts_without_heavy_libraries():
 RELEASED = {
     "audit": ("task function", "data columns seed bounds"),
     "audit_data": ("revision", ""),
+    "check_llm": ("task", "data llm search"),
     "compare": ("fits metric", ""),
     "discover": ("task out", "data llm search fitting checkpoint"),
     "fetch_data": ("folder", ""),
@@ -46,7 +47,7 @@ RELEASED = {
 
 
 def test_the_public_api_keeps_its_released_arguments():
-    assert set(cogsmith.__all__) == {"CogsmithError", *RELEASED}
+    assert set(cogsmith.__all__) == {"AwaitingReplies", "CogsmithError", *RELEASED}
     for name, (by_position, by_name) in RELEASED.items():
         arguments = list(inspect.signature(getattr(cogsmith, name)).parameters)
         leading = by_position.split()

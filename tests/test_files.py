@@ -20,7 +20,11 @@ def test_the_same_command_goes_on_as_replies_are_saved(bandit, run):
     command += ["-Ssearch.iterations=1", "-Ssearch.candidates=2"]
     code, _, said = run(*command)
     [first] = Path("prompts/bandit").iterdir()
-    assert (code, f"2 of 2 replies in {first.absolute()}" in said, "Error" in said) == (3, True, False)
+    assert (code, f"2 of 2 replies in {first.absolute()}" in said, "Error" in said) == (
+        3,
+        True,
+        False,
+    )
     assert "Two slot machines." in (first / "01-prompt.txt").read_text()
     (first / "01-reply.txt").write_text(BIASED)
     assert "1 of 2 replies" in run(*command)[2]

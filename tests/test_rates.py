@@ -199,3 +199,10 @@ def test_power_utility_explains_the_test_problems_of_ericson15(human_data):
     scores = score_rates({}, rivals, splits.validation, splits.test, "bic")
     assert scores["r2"][0] == pytest.approx(0.657, abs=0.001)
     assert scores["r2"][1] > scores["r2"][0]
+
+
+def test_a_small_probability_is_not_shown_as_none():
+    problems = pd.DataFrame({"a_outcomes": range(1, 61), "b_outcomes": "900 0", "rate": 0.5})
+    problems = problems.assign(b_probabilities="0.0031 0.9969", count=20)
+    [examples] = rates.rates_subject("rates", read_rates(problems), None, 0).brief.examples
+    assert "with probabilities [0.003 1]" in examples[0]

@@ -44,6 +44,11 @@ def _ask(llm: LLM, requests: list[Request]) -> list[str]:
     # It would otherwise be scored as a wrong answer.
     if error := next((reply.error for reply in replies if reply.error), None):
         raise LLMUnavailable(f"A request failed: {error}. {advice_on(error)} Run again to resume.")
+    if all(reply.truncated and not reply.text for reply in replies):
+        raise LLMUnavailable(
+            "The LLM was cut off while reasoning. Raise `controls.reasoning_tokens` and "
+            "`controls.code_tokens` to some thousands."
+        )
     return [reply.text for reply in replies]
 
 

@@ -97,6 +97,7 @@ def rates_subject(
     lines = [_MEANINGS[field.name] for field in fields]
     lines.append("task.choose(p) takes the probabilities of choosing A and B")
     examples = tuple(_narrate(splits.prompt))
+    rounded = tuple(_narrate(splits.prompt, keeps_small=False))
     interface = "\n".join(f"- {line}" for line in lines)
     brief = Brief(
         _DESCRIPTION,
@@ -117,6 +118,7 @@ def rates_subject(
         fingerprint([file_hash(path) for path in users_mechanisms()]),
         partial(_misfits, splits.validation, reference, n_shown),
         by_problem=partial(_deviance_by_group, splits.validation),
+        brief_key=repr(replace(brief, examples=(rounded,) if rounded else ())),
     )
     if reference is None or not n_shown:
         return subject
@@ -188,7 +190,7 @@ def _differences(problem: Problem) -> pd.Series:
     return sides[1] - sides[0]
 
 
-def _narrate(table: pd.DataFrame, digits: int = 2) -> list[str]:
+def _narrate(table: pd.DataFrame, digits: int = 2, keeps_small: bool = True) -> list[str]:
     lines = []
     for problem, rate in zip(problems_in(table), table["rate"], strict=True):
         sides = []
@@ -197,7 +199,10 @@ def _narrate(table: pd.DataFrame, digits: int = 2) -> list[str]:
             if option.ambiguous:
                 text += " with hidden probabilities"
             elif len(option.outcomes) > 1:
-                text += f" with probabilities {in_figures(np.round(option.probabilities, digits))}"
+                chances = np.round(option.probabilities, digits)
+                for index in np.flatnonzero(chances == 0) if keeps_small else ():
+                    chances[index] = float(f"{option.probabilities[index]:.1g}")
+                text += f" with probabilities {in_figures(chances)}"
             sides.append(
                 text + f" in {option.delay * DAYS_IN[problem.unit]:g} days" * problem.delayed
             )

@@ -116,7 +116,7 @@ def _key(
     described = llm.in_effect() | {"token_budget": None} | ({"server": server} if server else {})
     return fingerprint(
         {**asked, "llm": described},
-        repr(subject.brief)
+        (subject.brief_key or repr(subject.brief))
         + subject.feedback_key
         + (subject.library_key if asked["search"].get("library") else ""),
         [person.to_json() for person in subject.validation],

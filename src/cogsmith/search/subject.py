@@ -33,6 +33,7 @@ class Subject:
     feedback: Feedback = score_feedback
     feedback_key: str = ""  # changes whenever the feedback would
     by_problem: Callable[[Fit], Floats] | None = None  # as in `Selection`
+    brief_key: str = ""  # the brief as stored searches know it, if its wording differs from that
 
 
 def task_subject(task: Task, people: Sequence[Trials] | None = None) -> Subject:
