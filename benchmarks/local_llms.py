@@ -16,7 +16,6 @@ import numpy as np
 import pandas as pd
 
 import cogsmith
-from benchmarks.measuring import timed
 from cogsmith.code_hashes import code_hash
 from cogsmith.inference.fitting import FitSettings
 from cogsmith.llm.interface import SHORTEST_LIMIT, Guidance, LLMSettings, Reply, Request
@@ -82,7 +81,8 @@ def edits(llm: LocalLLM, task: str, arm: Arm, seed: int, library: Search, fits: 
     clocked = Clocked(llm)
     meter = Meter(clocked, llm.settings)
     opening, _ = opening_for(subject, settings, meter)
-    list(llm.complete([Request(settings.system_prompt, opening, 0, guide=lambda _: "done")]))
+    reading = Request(settings.system_prompt, opening, 0, "```", lambda _: "done")
+    list(llm.complete([reading]))
     given = list(library.candidates) if arm == "both" else []
     population = Population(library.template, settings, given)
     before = population.ranked()[0]
@@ -119,7 +119,7 @@ def moves(llm: LocalLLM, task: str, seed: int, fits: Path) -> dict:
         for composition, words in neighbours(library, start, ["add"]).items()
         if words.removeprefix("add ") in library.parts
     }
-    _, screening = timed(lambda: search.screen([(x, parent, "add") for x in added.values()]))
+    search.screen([(x, parent, "add") for x in added.values()])
     gains = pd.Series({name: parent.score - search.tried[x].score for name, x in added.items()})
     names = np.random.default_rng(seed).permutation(list(added)).tolist()
     prompt = CHOOSING.format(
@@ -141,7 +141,6 @@ def moves(llm: LocalLLM, task: str, seed: int, fits: Path) -> dict:
     picks = [name for name in picks if name in names]
     return {
         "seconds": clocked.seconds,
-        "screening": screening,
         "options": len(names),
         "percentile": (100 * (gains.rank() - 0.5) / len(gains))[picks].mean(),
         "found_best": gains.idxmax() in picks,
@@ -181,7 +180,7 @@ if __name__ == "__main__":
     )
     print(table.sort_index().round(1).to_string())
     chosen = cells[cells["from"].isna()].groupby(["task", "model"])
-    table = chosen[["seconds", "screening", "options", "percentile"]].mean()
+    table = chosen[["seconds", "options", "percentile"]].mean()
     table["sem"] = chosen["percentile"].sem()
     table["found_best"] = chosen["found_best"].sum()
     print(table.round(1).to_string())

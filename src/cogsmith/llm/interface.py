@@ -132,6 +132,7 @@ class Request:
     guide: Callable[[str], Guidance] | None = field(default=None, compare=False)
     rules: str = ""  # whatever the guide judges by that the prompt and the prefill do not show
     needs_prefill: bool = False  # the reply means nothing unless it goes on from the prefill
+    certain: str = ""  # what the guide is sure to demand right after the prefill
     # Whether a reply that was cut off at this point has lost nothing that will be read.
     is_whole: Callable[[str], bool] | None = field(default=None, compare=False)
 

@@ -92,10 +92,15 @@ class LocalLLM:
         # A model that opens its reply by thinking does so, unless the prefill is all that counts.
         thinks = opens_thinking(text) and not request.needs_prefill
         if thinks:
-            request = replace(request, prefill="", guide=None)
+            request = replace(request, prefill="", guide=None, certain="")
         elif request.prefill:
             text = chat_text(tokenizer, request.system, request.prompt)
         tokens = self._encode(text + request.prefill)
+        # Where ":\n" is one token, a model that has read ":" will never write "\n".
+        joined = self._encode(text + request.prefill + request.certain)
+        if joined[: len(tokens)] != tokens:
+            tokens = joined
+            request = replace(request, prefill=request.prefill + request.certain)
         limit = min(self.settings.reply_limit(self.context()), self.context() - len(tokens))
         generator = torch.Generator().manual_seed(request.seed)
         return _Sample(index, request, tokens, len(tokens), limit, thinks, generator)

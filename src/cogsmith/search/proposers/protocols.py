@@ -137,5 +137,7 @@ def _edit_ask(start: Round, edit: Edit, seed: int) -> Ask:
     guide = EditGuide(edit, start.layout, start.tried)
     rules = fingerprint(edit.lines, sorted(start.tried))
     prompt = start.prompt(_EDIT)
-    request = Request(start.system, prompt, seed, edit.prefill, guide, rules, needs_prefill=True)
+    request = Request(
+        start.system, prompt, seed, edit.prefill, guide, rules, needs_prefill=True, certain="\n"
+    )
     return Ask(request, lambda reply: [edit.splice(reply)], repair)
