@@ -60,10 +60,11 @@ TURNS = "{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}assis
 TEXTS = ["The same long beginning, and then one.", "The same long beginning, and another end"]
 
 
-def byte_tokenizer(template=TURNS):
+def byte_tokenizer(template=TURNS, merges=()):
     letters = {x: n for n, x in enumerate(sorted(pre_tokenizers.ByteLevel.alphabet()))}
-    inner = Tokenizer(models.BPE(letters, []))
-    inner.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    letters |= {a + b: len(letters) + n for n, (a, b) in enumerate(merges)}
+    inner = Tokenizer(models.BPE(letters, list(merges)))
+    inner.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
     inner.decoder = decoders.ByteLevel()
     return PreTrainedTokenizerFast(tokenizer_object=inner, eos_token="<e>", chat_template=template)
 
@@ -151,6 +152,17 @@ def test_a_thinking_model_keeps_an_edits_prefill_and_its_cut_thoughts_are_no_cod
     assert replies[0].text.startswith("def model(")
     assert replies[0].prompt_tokens - replies[1].prompt_tokens == len("\n</think>\n\ndef model(")
     assert (replies[1].text, replies[1].truncated, bool(replies[1].reasoning)) == ("", True, True)
+
+
+@pytest.mark.parametrize("merges", [[], [(":", "Ċ")]])
+def test_a_line_end_that_belongs_to_the_prefills_last_token_is_read_with_it(merges):
+    model, settings = tiny(temperature=0, max_tokens=3)
+    (tokenizer := byte_tokenizer(merges=merges)).save_pretrained("tiny")
+    request = Request("s", "p", 0, "# Use x:", certain="\n")
+    [(_, reply)] = LocalLLM(settings).complete([request])
+    begun = "# Use x:\n" if merges else "# Use x:"
+    written = greedy(model, tokenizer.encode(chat_text(tokenizer, "s", "p") + begun), 3)
+    assert reply.text == begun + tokenizer.decode(written)
 
 
 def test_nothing_is_written_past_the_context():
