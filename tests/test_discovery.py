@@ -24,6 +24,7 @@ from cogsmith.mechanisms.catalog import find_model
 from cogsmith.models.constants import n_chosen_numbers, statements_of
 from cogsmith.models.contract import Model, bounds_of
 from cogsmith.pipeline.params import Params
+from cogsmith.report.search_tables import explanation_tables
 from cogsmith.search.evaluator import Evaluator
 from cogsmith.search.population import Population
 from cogsmith.search.proposers.jobs import describe_population
@@ -279,6 +280,10 @@ def test_a_part_that_the_llm_took_from_the_library_stays_the_librarys(bandit, di
         "beta, of delta_rule": "library",
         "repeat": "LLM",
     }
+    assert "names alone" in explanation_tables(found.explanation, "bic")[-1].notes[-1]
+    composed = cogsmith.discover(bandit, "alone", llm="none", search={"moves": ["drop"]})
+    equations = explanation_tables(composed.explanation, "bic")[-1]
+    assert (equations.name, len(equations.notes)) == ("search-equations", 1)
 
 
 def test_the_template_is_kept_when_nothing_beats_it(bandit, serve, run):
