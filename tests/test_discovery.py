@@ -24,7 +24,7 @@ from cogsmith.mechanisms.catalog import find_model
 from cogsmith.models.constants import n_chosen_numbers, statements_of
 from cogsmith.models.contract import Model, bounds_of
 from cogsmith.pipeline.params import Params
-from cogsmith.report.search_tables import explanation_tables
+from cogsmith.report.search_tables import explanation_tables, outcome
 from cogsmith.search.evaluator import Evaluator
 from cogsmith.search.population import Population
 from cogsmith.search.proposers.jobs import describe_population
@@ -171,7 +171,7 @@ def test_each_job_and_diagnostic_reaches_the_prompt_and_nothing_of_the_test_spli
         "Model A's fitted parameters:\n- learning_rate: ",
         "called afresh for each block",
         "when the last reward is",
-        "when the count of presentations",
+        "when the trial's number in its block",
         "people's own gaps run from",
     ):
         assert text in both[0]
@@ -193,6 +193,19 @@ def test_each_job_and_diagnostic_reaches_the_prompt_and_nothing_of_the_test_spli
     assert again == (found, prompts)
 
 
+def test_a_runner_up_is_shown_with_its_idea_and_a_simplified_model_with_its_step(bandit):
+    task = load_task(bandit)
+    fit = fit_model(Model("biased", BIASED), task.layout, task.everyone, FitSettings(starts=1))
+    idea = BIASED.replace(":\n", ':\n    """Likes one\n    side."""\n', 1)
+    others = [Candidate(f"m{i}", 1, 1, idea, fit, n_constants=i) for i in (1, 2, 3)]
+    others.append(
+        Candidate("s", 1, 1, idea, fit, proposer="simplifier", job="drop x", n_constants=4)
+    )
+    text = describe_population(Population(fit, SearchSettings(protocol="jobs"), others), (), ())
+    assert "- Likes one side (bias): score" in text
+    assert "- Likes one side (bias): simplified by the step `drop x`, score" in text
+
+
 def test_a_misfit_is_counted_as_by_hand(bandit, discover):
     _, [prompt] = discover(BIASED, library=False, protocol="jobs")
     trials = pd.read_csv("trials.csv").query("2 <= id <= 4")
@@ -211,6 +224,7 @@ def test_any_kind_of_task_can_be_described_to_an_llm(name):
     found = misfits(task, task.everyone, fit, FitSettings())
     text = describe_population(Population(fit, SearchSettings(protocol="jobs")), found, ())
     assert ("1. People " in text, "nan" in text) == (True, False)
+    assert all("for the same" in x for x in found if "count of presentations" in x)
 
 
 def test_the_librarys_model_is_never_credited_to_an_llm_that_pads_it(discover):
@@ -260,6 +274,7 @@ def test_an_llm_that_goes_beyond_the_library_gets_its_share_and_is_simplified(ba
         ["rate", "beta", "repeat"],
     )
     assert found.credit == "m, which started from the library's models"
+    assert "both1_model1, simplified by the search (tie other_rate to rate)" in outcome(found)
     worth = {row["name"]: row for row in found.explanation.worth}
     assert (worth["repeat"]["proposer"], worth["beta"]["proposer"]) == ("LLM", "template")
     assert worth["repeat"]["gap"] == pytest.approx(
@@ -284,6 +299,18 @@ def test_a_part_that_the_llm_took_from_the_library_stays_the_librarys(bandit, di
     composed = cogsmith.discover(bandit, "alone", llm="none", search={"moves": ["drop"]})
     equations = explanation_tables(composed.explanation, "bic")[-1]
     assert (equations.name, len(equations.notes)) == ("search-equations", 1)
+
+
+def test_a_beta_without_its_learning_rate_is_not_shown_as_the_delta_rule(bandit, discover):
+    Path("learner.py").write_text(BIASED)
+    found, _ = discover(STICKY, library_candidates=2, llm_alone=False)
+    worth = found.explanation.worth
+    assert {row["name"]: row["proposer"] for row in worth} == {
+        "rate": "LLM",
+        "beta": "library",
+        "repeat": "LLM",
+    }
+    assert not any("equation" in row for row in worth)
 
 
 def test_the_template_is_kept_when_nothing_beats_it(bandit, serve, run):

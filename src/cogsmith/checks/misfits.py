@@ -65,19 +65,18 @@ def _events(task: Task, index: int, trials: pd.DataFrame, committed: np.ndarray)
     name = task.layout.choices[index].name
     chosen = trials[name].where(trials[name] >= 0)
     state, _ = state_of(task.spec, index)
-    ways = [(f"repeat their last {name}", ["(block)"])]
+    ways = [(f"repeat their last {name}", ["(block)"], "the trial's number in its block")]
     if state:
-        ways.append(
-            (f"repeat their last {name} for the same {state.name}", ["(block)", state.name])
-        )
-    for what, keys in ways:
+        what = f"repeat their last {name} for the same {state.name}"
+        ways.append((what, ["(block)", state.name], "the count of presentations"))
+    for what, keys, counted in ways:
         by = [trials[key] for key in keys]
         last = chosen.groupby(by).shift()
         repeated = (chosen == last).astype(float).where(last.notna())
         expected = committed[np.arange(len(last)), last.fillna(0).astype(int)]
         history = _history(task, index, trials, by)
         before = repeated.groupby(by).shift().map({1: "after a repeat", 0: "after a switch"})
-        count = _levels(chosen.groupby(by).cumcount() + 1, "when the count of presentations")
+        count = _levels(chosen.groupby(by).cumcount() + 1, f"when {counted}")
         splits = [
             *history,
             before,

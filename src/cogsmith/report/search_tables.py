@@ -24,7 +24,19 @@ def outcome(search: Search) -> str:
             f" ({chosen.fit.mean(metric):.2f} before the charge for {chosen.n_constants} shared "
             f"or constant {'number' if chosen.n_constants == 1 else 'numbers'})"
         )
-    return f"By {search.credit}. {score}, and the template's is {search.template.mean(metric):.2f}."
+    found = (
+        f"By {search.credit}. {score}, and the template's is {search.template.mean(metric):.2f}."
+    )
+    steps = list[str]()
+    while chosen.proposer == "simplifier":
+        steps.insert(0, chosen.job)
+        chosen = search.candidate(chosen.parents[0])
+    if steps:
+        found += (
+            f" It is {chosen.name}, simplified by the search ({'; '.join(steps)}), so its comments "
+            "may tell of more than is left."
+        )
+    return found
 
 
 def explanation_tables(
@@ -86,13 +98,15 @@ def _front(front: Sequence[Row], winner: str, score: str, units: str) -> Table:
         }
         for row, described in zip(front, _as_changes(front), strict=True)
     ]
-    notes = (
+    note = (
         "* The winner: the smallest model within noise of the best. `shared` counts numbers with "
         f"one value for everyone. `picked` is the share of 1,000 resamples of the {units} in which "
         "a model wins among the finalists; the search itself is not repeated. Any model "
-        "with 10% or more has a row. … is the library model above.",
+        "with 10% or more has a row."
     )
-    return Table("front", "the best model of each size", pd.DataFrame(rows), notes)
+    if any(row["is"].startswith("…") for row in rows):
+        note += " … is the library model above."
+    return Table("front", "the best model of each size", pd.DataFrame(rows), (note,))
 
 
 def _as_changes(front: Sequence[Row]) -> Iterator[str]:

@@ -44,7 +44,7 @@ def explained_pick(
         children = _evaluated(proposer, picked, drops)
         removals = {x.parameter: child.name for x, child in zip(drops, children, strict=True)}
         parts = tuple(
-            _part(name, proposer) | {"without": removals.get(name)}
+            _part(name, picked, proposer) | {"without": removals.get(name)}
             for name in contract.bounds_of(picked.source)
         )
         population.candidates[population.candidates.index(picked)] = replace(picked, parts=parts)
@@ -81,13 +81,16 @@ def _evaluated(
     return proposer.evaluate(children, [step.point for step in steps])
 
 
-def _part(name: str, proposer: LLMProposer) -> Row:
-    """A parameter is the library's or the template's if the LLM was shown it under that name."""
+def _part(name: str, picked: Candidate, proposer: LLMProposer) -> Row:
+    """A parameter is the library's or the template's if the LLM was shown it under that name.
+    It stands for a mechanism only beside the others of that: a `beta` alone is no delta rule."""
     population = proposer.population
-    for one in population.ranked():
-        for part in one.parts if one.arm == "library" else ():
-            if name in part["parameters"]:
-                credited = {"name": f"{name}, of {part['name']}", "proposer": "library"}
-                return part | credited | {"parameters": [name]}
+    library_models = [x for x in population.ranked() if x.arm == "library"]
+    shown = [part for x in library_models for part in x.parts if name in part["parameters"]]
+    for part in shown:
+        if set(part["parameters"]) <= contract.bounds_of(picked.source).keys():
+            credited = {"name": f"{name}, of {part['name']}", "proposer": "library"}
+            return part | credited | {"parameters": [name]}
     is_given = name in contract.bounds_of(population.template.model.source)
-    return {"name": name, "parameters": [name], "proposer": "template" if is_given else "LLM"}
+    origin = "template" if is_given else "library" if shown else "LLM"
+    return {"name": name, "parameters": [name], "proposer": origin}

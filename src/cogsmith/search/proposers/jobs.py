@@ -1,5 +1,7 @@
 """What a capable LLM is shown of the population, and the job of each request in a round."""
 
+import ast
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -20,6 +22,7 @@ RULES = (
 )
 _SHOWN_WHOLE = 3  # models; the others get a line each
 _RUNNERS_UP = 8
+_LONGEST_IDEA = 160  # characters
 _MOVES_SHOWN = 6
 _TOGETHER = 0.8  # a correlation between parameters
 _ANGLES = (
@@ -105,16 +108,19 @@ def _standing(one: Candidate, population: Population) -> str:
     parent = population.named(next((x for x in one.parents if x in names), TEMPLATE))
     if one.name == TEMPLATE:
         return f"the template, {text}"
+    if one.proposer == "simplifier":  # its comments are still its parent's
+        text = f"simplified by the step `{one.job}`, {text}"
     whose = "the template" if parent.name == TEMPLATE else "the model that it came from"
     return f"{text}, a gain of {population.score(parent) - score:.1f} over {whose}"
 
 
 def _summary(one: Candidate) -> str:
-    return (
-        one.job
-        if one.arm == "library"
-        else ", ".join(contract.bounds_of(one.source)) or "no parameters"
-    )
+    if one.arm == "library":
+        return one.job
+    parameters = ", ".join(contract.bounds_of(one.source)) or "no parameters"
+    said = ast.get_docstring(contract.model_function(contract.parse(one.source))) or ""
+    idea = textwrap.shorten(said, _LONGEST_IDEA).rstrip(".")
+    return f"{idea} ({parameters})" if idea else parameters
 
 
 def _library_gains(screened: Sequence[Row]) -> list[str]:
