@@ -14,6 +14,8 @@ from cogsmith.checks.recovery import Recovery, recover_from
 from cogsmith.errors import CogsmithError
 from cogsmith.inference.fits import Fit
 
+_TABLES = ("points", "quantiles")
+
 
 @dataclass(frozen=True)
 class Checks:
@@ -22,14 +24,16 @@ class Checks:
     why_no_recovery: str | None = None
 
     def to_json(self) -> dict[str, Any]:
-        record = {**vars(self.curves), "points": self.curves.points.to_dict("list")}
+        tables = {name: getattr(self.curves, name).to_dict("list") for name in _TABLES}
+        record = vars(self.curves) | tables
         if not self.recovery:
             return {"curves": record, "why_no_recovery": self.why_no_recovery}
         return {"curves": record, "recovery": self.recovery.to_json()}
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> "Checks":
-        curves = Curves(**{**values["curves"], "points": pd.DataFrame(values["curves"]["points"])})
+        tables = {name: pd.DataFrame(values["curves"].get(name)) for name in _TABLES}
+        curves = Curves(**values["curves"] | tables)
         recovery = Recovery.from_json(values["recovery"]) if "recovery" in values else None
         return cls(curves, recovery, values.get("why_no_recovery"))
 

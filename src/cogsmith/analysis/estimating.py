@@ -20,7 +20,7 @@ from cogsmith.models.fixing import with_fixed
 from cogsmith.models.paper_format import plain_code
 from cogsmith.tasks.cohort import Cohort, cohort_of
 from cogsmith.tasks.covariates import column_of_people
-from cogsmith.tasks.layout import Trials
+from cogsmith.tasks.layout import CHOICES, Trials
 from cogsmith.tasks.task import Task
 
 
@@ -123,6 +123,14 @@ def estimate(plan: Plan, models: Sequence[Model]) -> Estimates:
     names = [model.name for model in models]
     if len(set(names)) < len(names):
         raise CogsmithError(f"The models need different names, and they are {', '.join(names)}.")
+    for model in models if plan.settings.gru else ():
+        if (predicted := contract.as_predicted(model.source, plan.task.layout).responses) != (
+            CHOICES,
+        ):
+            raise CogsmithError(
+                f"The GRU predicts choices alone, so it is no reference for {model.name}, which "
+                f"predicts {contract.in_words(predicted)}."
+            )
     jobs = [(plan, model) for model in models]
     if plan.wider:
         alone = plan.settings.changed(hold_out=[])

@@ -50,14 +50,18 @@ def trial_table(task: Task, cohort: Cohort, fit: Fit) -> pd.DataFrame:
     places = np.concatenate([sitting.places for sitting in sittings])
     rows = np.concatenate([sitting.trials.rows for sitting in sittings])
     predicted = {}
-    for step, chances in zip(task.spec.choices, trace.probabilities, strict=True):
-        slots = task.layout.choice(step.name)
+    for slots, chances in zip(trace.layout.choices, trace.probabilities, strict=True):
+        step = task.spec.step(slots.name)
         chosen = rows[:, slots.chosen].astype(int)
         chances = np.where(chosen[:, None] >= 0, chances, np.nan)
         written = np.take_along_axis(chances, task.coder.orders[step.name][places].argsort(1), 1)
         predicted[f"{step.name}_scored"] = rows[:, slots.scored]
         predicted[f"p_{step.name}"] = chances[np.arange(len(rows)), chosen.clip(0)]
         predicted |= {f"p_{step.name}_{x}": p for x, p in zip(step.codes, written.T, strict=True)}
+    for name, summary in trace.summaries.items():
+        is_rating = name in [rating.name for rating in trace.layout.ratings]
+        predicted[f"median_{name}"] = summary["median"].to_numpy()
+        predicted[f"{'p' if is_rating else 'density'}_{name}"] = summary["likelihood"].to_numpy()
     modelled = _beside(pd.DataFrame(predicted), trace.variables, "model_")
     modelled.index = pd.Index(np.flatnonzero(task.complete)[places])
     return _beside(_identified(task, cohort, fit.model.name), modelled, "model_")

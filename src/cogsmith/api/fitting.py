@@ -14,6 +14,7 @@ from cogsmith.checks.audit import audit_likelihood
 from cogsmith.console import progress, say
 from cogsmith.datasets.choice_files import is_choice_data
 from cogsmith.errors import CogsmithError
+from cogsmith.inference.comparison import responses_in_common
 from cogsmith.inference.fits import Fit, Metric
 from cogsmith.inference.fitting import FitSettings, fit_likelihood
 from cogsmith.inference.kept_fits import fit_or_recall
@@ -120,6 +121,8 @@ def fit_as_asked(task: str | Path, names: Sequence[str | Path], asked: Asked) ->
     models = with_bounds([find_model(loaded, name) for name in names], asked.bounds)
     if asked.needs_population or asked.export or asked.analysis.fixed:
         models = constrained(models, asked.analysis)
+    if asked.report:
+        responses_in_common(models, loaded.layout)
     plan = _plan(task, loaded, asked) if asked.needs_population else None
     found = estimate(plan, models) if plan else Estimates(_separately(loaded, models, asked), [])
     ledger = loaded.ledger or ledger_here(task, asked.data)
@@ -190,6 +193,8 @@ def _audited(model: Model, task: Task, asked: Asked) -> Likelihood:
     # An idle parameter only costs the model BIC, and the fit reports it.
     if serious := [str(finding) for finding in result.findings if finding.kind != "no effect"]:
         raise CogsmithError("\n  ".join([f"{model.name} failed its audit:", *serious]))
+    if result.error:
+        raise CogsmithError(f"{model.name} cannot be fitted: {result.error}")
     say(f"{model.name}: {result.coverage()}")
     return likelihood
 

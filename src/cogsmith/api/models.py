@@ -222,7 +222,8 @@ def simulate(
     else:
         drawn = draw_parameters(chosen, [person.id for person in loaded.participants()], seed)
         values = {person: {**some, **(parameters or {})} for person, some in drawn.items()}
-    if chosen.source in [generic_source(loaded, x) for x in LEARNERS if loaded.learning.outcome]:
+    learns = loaded.learning.outcome and loaded.spec.choices
+    if chosen.source in [generic_source(loaded, x) for x in LEARNERS if learns]:
         # Its beta's range follows the data's unit, which must not rule out a value that is given.
         highest = max(HIGHEST_BETA, contract.bounds_of(chosen.source)["beta"][1])
         chosen = replace(chosen, source=contract.with_bounds(chosen.source, {"beta": (0, highest)}))
@@ -234,6 +235,12 @@ def simulate(
             f"Left out, as they may hold real responses: {tables.listed(left_out, 30)}. List "
             "those of the design under `carry`."
         )
-    if replayed := [step.name for step in loaded.spec.sees if step.simulate == "replay"]:
+    predicted = contract.as_predicted(chosen.source, loaded.layout)
+    replayed = [step.name for step in loaded.spec.sees if step.simulate == "replay"]
+    if not predicted.choices:
+        replayed += [*(step.name for step in loaded.spec.choices), *loaded.spec.time_names.values()]
+    elif unpredicted := set(loaded.layout.responses) - set(predicted.responses):
+        say(f"Left empty, as they are not predicted: the {' and '.join(sorted(unpredicted))}.")
+    if replayed:
         say(f"Replayed from the real data: {tables.listed(replayed)}.")
     return trials.assign(**added).reset_index(drop=True)

@@ -15,7 +15,9 @@ from cogsmith.checks.audit_totals import check_total, settled_trials
 from cogsmith.checks.findings import EXACT, Finding, LastTrial, as_numbers
 from cogsmith.models.contract import Bounds, ModelError
 from cogsmith.models.paper_format.likelihood import Likelihood
+from cogsmith.tasks import columns
 from cogsmith.tasks.layout import Floats, Layout, Trials
+from cogsmith.tasks.steps import leaves
 
 _PEOPLE, _TRIALS, _POINTS = 4, 12, 3  # how much is tried
 _WHOLE = (1000, 200)  # trials whose total is checked: of the first person, and of the others
@@ -27,7 +29,7 @@ class Audit:
     n_trials: int  # that were tested for look-ahead
     n_sums: int  # of those, the ones whose probabilities could be summed
     assumed: Bounds = field(default_factory=dict)  # ranges that were tried, where none were given
-    error: str | None = None  # among several functions, why this one could not be audited
+    error: str | None = None  # why it could not be audited, or not in full
 
     def coverage(self) -> str:
         text = (
@@ -44,12 +46,52 @@ class Audit:
 
     def __str__(self) -> str:
         if self.error:
-            return f"Not audited: {self.error}"
+            return "\n".join([*map(str, self.findings), f"Not audited: {self.error}"])
         return "\n".join([*map(str, self.findings or ["No findings."]), self.coverage()])
 
 
 @np.errstate(invalid="ignore")  # results that are not finite are findings
 def audit_likelihood(likelihood: Likelihood, people: Sequence[Trials], seed: int = 0) -> Audit:
+    spec = likelihood.task.spec
+    taken = {int(x) for column in likelihood.columns.values() for x in column.places.flat}
+    responses = [*spec.time_names.values(), *(step.name for step in spec.ratings)]
+    joint = [name for name in responses if likelihood.task.layout.field(name).offset in taken]
+    if not spec.choices:
+        return _unjudged(likelihood, responses[0], ())
+    try:
+        found = _audit_of_choices(likelihood, people, seed)
+    except ModelError:
+        if not joint:
+            raise
+        found = Audit((), 0, 0)
+    # A time that the task file only lists as seen is no outcome, and may well be what is modelled.
+    ahead = [finding.column for finding in found.findings if finding.kind == "look-ahead"]
+    outcomes = [x for step in spec.sees if step.role for x in leaves(step.source)]
+    outcomes += columns.named_like(columns.OUTCOME_NAMES, ahead)
+    joint += [
+        name for name in columns.named_like(columns.TIME_NAMES, ahead) if name not in outcomes
+    ]
+    return _unjudged(likelihood, joint[0], found.findings) if joint else found
+
+
+def _unjudged(likelihood: Likelihood, name: str, findings: Sequence[Finding]) -> Audit:
+    """Keeps the findings that are faults in a density too: it has no use for what comes after
+    every response."""
+    spec = likelihood.task.spec
+    last = spec.trial.index(max([*spec.choices, *spec.ratings], key=spec.trial.index))
+    later = [x for step in spec.trial[last + 1 :] for x in leaves(step.source) if x != name]
+    kept = [
+        x for x in findings if x.kind == "random" or (x.kind == "look-ahead" and x.column in later)
+    ]
+    error = (
+        f"it takes {name}, so it may be a joint density of several responses, which the audit "
+        "cannot judge. Write it as a model: task.choose(diffusion(...)) for a choice with a "
+        "`time`, or task.respond(normal(...)) for a rating."
+    )
+    return Audit(tuple(kept), 0, 0, error=error)
+
+
+def _audit_of_choices(likelihood: Likelihood, people: Sequence[Trials], seed: int) -> Audit:
     rng, layout = np.random.default_rng(seed), likelihood.task.layout
     spec = likelihood.task.spec
     if any(step.asked_if and spec.asked_by(step)[1] in spec.choices for step in spec.choices):

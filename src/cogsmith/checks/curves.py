@@ -1,20 +1,21 @@
 """Predictive checks for any task: people's curves, with the band that a fitted model allows."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from cogsmith.checks.quantiles import QUANTILE_COLUMNS, Dataset, quantile_points
 from cogsmith.checks.simulation import simulate_sittings
 from cogsmith.checks.summaries import Setting, axes_of, measures_of
-from cogsmith.checks.traces import trace_model
+from cogsmith.checks.traces import drawn_one_step_ahead, trace_model
 from cogsmith.errors import CogsmithError
-from cogsmith.inference.fits import Fit
+from cogsmith.inference.fits import Fit, Row
 from cogsmith.inference.population import points_of
 from cogsmith.storage import seed_from
 from cogsmith.tasks.cohort import Cohort
-from cogsmith.tasks.layout import Floats
+from cogsmith.tasks.layout import CHOICES, Floats
 from cogsmith.tasks.task import Task
 
 BAND_LEVEL = 0.9
@@ -23,17 +24,16 @@ _FEWEST_REPEATS, _MOST_REPEATS = 5, 40
 _SIMULATED_TRIALS = 150_000  # for each model. A band pools its noise over people, so few will do
 _FEWEST_CHOICES = 10  # at a point of a curve
 
-# Trials that give the history, and those that give the choices: the same, or real and predicted.
-_Dataset = tuple[Floats, Floats]
+_COLUMNS = "model choice measure axis x choices observed predicted low high".split()
 _Key = tuple[str, str, str]  # choice, measure, axis
 
 
 @dataclass(frozen=True)
 class Curves:
-    # choice, measure, axis, x, choices, observed; and for each model, predicted, low and high
-    points: pd.DataFrame
+    points: pd.DataFrame  # of choices
     n_repeats: int
     why_one_step: Mapping[str, str]  # for each model that could not be simulated
+    quantiles: pd.DataFrame  # of times and ratings
 
 
 def predictive_curves(
@@ -42,26 +42,28 @@ def predictive_curves(
     setting = Setting.of(task, cohort, conditions)
     real = np.concatenate([sitting.trials.rows for sitting in cohort.sittings])
     n_repeats = int(np.clip(_SIMULATED_TRIALS // len(real), _FEWEST_REPEATS, _MOST_REPEATS))
-    observed = dict(_counts(setting, (real, real)))
+    observed = dict(_counts(setting, (real, real))) if CHOICES in fits[0].responses else {}
     parts = []
+    quantiles: list[Row] = []
     why_one_step = {}
     for fit in fits:
-        datasets: Iterable[_Dataset]
         try:
             datasets = _simulated(task, cohort, fit, n_repeats, seed)
         except CogsmithError as error:
             why_one_step[fit.model.name] = str(error)
-            datasets = _one_step_ahead(task, cohort, fit, real, seed)
+            datasets = list(_one_step_ahead(task, cohort, fit, real, n_repeats, seed))
+        quantiles += quantile_points(setting, fit, real, datasets, BAND_LEVEL)
         repeats = [dict(_counts(setting, dataset)) for dataset in datasets]
         for key, (labels, counts) in observed.items():
             curve = _curve(counts, np.array([repeat[key][1] for repeat in repeats]))
             named = dict(zip(("choice", "measure", "axis"), key, strict=True))
             parts.append(pd.DataFrame({"model": fit.model.name, **named, "x": labels, **curve}))
-    points = pd.concat(parts, ignore_index=True)
-    return Curves(points[points["choices"] >= _FEWEST_CHOICES], n_repeats, why_one_step)
+    points = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=_COLUMNS)
+    shown = points[points["choices"] >= _FEWEST_CHOICES]
+    return Curves(shown, n_repeats, why_one_step, pd.DataFrame(quantiles, columns=QUANTILE_COLUMNS))
 
 
-def _simulated(task: Task, cohort: Cohort, fit: Fit, n_repeats: int, seed: int) -> list[_Dataset]:
+def _simulated(task: Task, cohort: Cohort, fit: Fit, n_repeats: int, seed: int) -> list[Dataset]:
     """At draws from each posterior. At its mean, even the true model is too consistent."""
     datasets = []
     for repeat in range(n_repeats):
@@ -73,9 +75,17 @@ def _simulated(task: Task, cohort: Cohort, fit: Fit, n_repeats: int, seed: int) 
 
 
 def _one_step_ahead(
-    task: Task, cohort: Cohort, fit: Fit, real: Floats, seed: int
-) -> Iterator[_Dataset]:
+    task: Task, cohort: Cohort, fit: Fit, real: Floats, n_repeats: int, seed: int
+) -> Iterator[Dataset]:
     """Each choice is drawn given the person's real past."""
+    if fit.responses != (CHOICES,):
+        for repeat in range(n_repeats):
+            sample = (cohort.sittings, points_of(fit, cohort, repeat))
+            yield (
+                real,
+                drawn_one_step_ahead(fit.model, task.layout, *sample, seed_from(seed, repeat)),
+            )
+        return
     traces = [
         trace_model(fit.model, task.layout, cohort.sittings, points_of(fit, cohort, draw))
         for draw in range(_FEWEST_REPEATS)
@@ -89,7 +99,7 @@ def _one_step_ahead(
         yield real, rows
 
 
-def _counts(setting: Setting, dataset: _Dataset) -> Iterator[tuple[_Key, tuple[list[str], Floats]]]:
+def _counts(setting: Setting, dataset: Dataset) -> Iterator[tuple[_Key, tuple[list[str], Floats]]]:
     """For each curve: its labels, and (hits and choices, people, points)."""
     history, made = dataset
     n_people = setting.people.max() + 1
@@ -120,13 +130,13 @@ def _curve(observed: Floats, repeats: Floats) -> dict[str, Floats]:
         }
 
 
-def misfit(points: pd.DataFrame) -> pd.DataFrame:
+def misfit(points: pd.DataFrame, by: Sequence[str] = ("axis",)) -> pd.DataFrame:
     """For each model and axis: how many points lie within the band, and the largest gap."""
     table = points.assign(
         inside=points["observed"].between(points["low"] - 1e-9, points["high"] + 1e-9),
         gap=(points["observed"] - points["predicted"]).abs(),
     )
-    by_axis = table.groupby(["model", "axis"], sort=False)
+    by_axis = table.groupby(["model", *by], sort=False)
     columns = {
         "points": by_axis.size(),
         "share within the band": by_axis["inside"].mean(),

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from cogsmith.checks.traces import trace_model
 from cogsmith.inference.fits import Fit
-from cogsmith.inference.fitting import FitSettings, point_in, run_on_people
-from cogsmith.models import contract
-from cogsmith.tasks.layout import Trials
+from cogsmith.inference.fitting import FitSettings
+from cogsmith.tasks.cohort import Sitting
+from cogsmith.tasks.layout import Field, Trials
 from cogsmith.tasks.outcomes import state_of
 from cogsmith.tasks.task import Task
 
@@ -22,24 +23,25 @@ Event = tuple[str, pd.Series, pd.Series, list[pd.Series]]
 
 def misfits(task: Task, people: Sequence[Trials], fit: Fit, settings: FitSettings) -> list[str]:
     """In words, the clearest first, and at most one for each way of splitting the choices."""
-    bounds = contract.bounds_of(fit.model.source)
-    extras = [{"point": point_in(bounds, person.parameters)} for person in fit.participants]
-    results, _ = run_on_people("predict", fit.model, task.layout, people, extras, settings)
+    points = [person.parameters for person in fit.participants]
+    sittings = [Sitting(person.id, None, person, np.arange(len(person.rows))) for person in people]
+    trace = trace_model(fit.model, task.layout, sittings, points, settings=settings)
     trials = _trials(task, people)
-    n_choices = len(task.layout.choices)
     rows = np.vstack([person.rows for person in people])
-    found = []
-    for index, choice in enumerate(task.layout.choices):
-        committed = np.vstack([x["probabilities"][index::n_choices] for x in results])
-        committed *= rows[:, choice.mask]
-        committed /= committed.sum(axis=1, keepdims=True)
+    events: list[Event] = []
+    for index, choice in enumerate(trace.layout.choices):
         scored = rows[:, choice.scored] > 0
-        for what, happened, expected, splits in _events(task, index, trials, committed):
-            cells = pd.DataFrame({"did": happened, "model": expected, "person": trials["(person)"]})
-            for split in splits:
-                groups = cells[scored].dropna().groupby(split)
-                described = [_described(what, str(x), y) for x, y in groups if len(y) >= _FEWEST]
-                found += [max(described)] if described else []
+        of_choice = _events(task, index, trials, trace.probabilities[index])
+        events += [(what, did.where(scored), p, splits) for what, did, p, splits in of_choice]
+    for name, summary in trace.summaries.items():
+        events += _rank_events(task, task.layout.field(name), trials, summary)
+    found = []
+    for what, happened, expected, splits in events:
+        cells = pd.DataFrame({"did": happened, "model": expected, "person": trials["(person)"]})
+        for split in splits:
+            groups = cells.dropna().groupby(split)
+            described = [_described(what, str(x), y) for x, y in groups if len(y) >= _FEWEST]
+            found += [max(described)] if described else []
     return list(dict.fromkeys(text for _, text in sorted(found, reverse=True)))[:_SHOWN]
 
 
@@ -91,6 +93,35 @@ def _events(task: Task, index: int, trials: pd.DataFrame, committed: np.ndarray)
     for option in range(1, min(committed.shape[1], _MOST_LEVELS)):
         happened = (chosen == option).astype(float)
         yield f"choose {name} = {option}", happened, pd.Series(committed[:, option]), splits
+
+
+def _rank_events(
+    task: Task, field: Field, trials: pd.DataFrame, summary: pd.DataFrame
+) -> Iterator[Event]:
+    """Where times or ratings fall within their predicted distributions. A rating covers a stretch
+    of its distribution, and counts for each side by its share of that."""
+
+    def over(level: float) -> pd.Series:
+        width = (summary["up_to"] - summary["below"]).clip(lower=1e-12)
+        return (1 - (level - summary["below"]) / width).clip(0, 1)
+
+    def always(share: float) -> pd.Series:
+        return pd.Series(share, trials.index)
+
+    blocks = trials["(block)"]
+    timed_choice = {time: choice for choice, time in task.spec.time_names.items()}.get(field.name)
+    earlier = [x.name for x in task.layout.fields if x.offset < field.offset]
+    names = [x for x in trials if x.partition("[")[0] in set(earlier) - {"skipped", timed_choice}]
+    splits = [_levels(trials[x], f"when task.{x}") for x in names]
+    splits.append(
+        _levels(blocks.groupby(blocks).cumcount() + 1, "when the trial's number in its block")
+    )
+    for name in filter(None, [task.learning.outcome, field.name]):
+        splits.append(_levels(trials[name].groupby(blocks).shift(), f"when the last {name}"))
+    yield f"have task.{field.name} above its predicted median", over(0.5), always(0.5), splits
+    overall = [pd.Series("overall", trials.index)]
+    for end, happened in (("lowest", 1 - over(0.1)), ("highest", over(0.9))):
+        yield f"have task.{field.name} in its predicted {end} tenth", happened, always(0.1), overall
 
 
 def _history(task: Task, index: int, trials: pd.DataFrame, by: list[pd.Series]) -> list[pd.Series]:

@@ -8,6 +8,7 @@ import pandas as pd
 from cogsmith.checks.simulation import simulate_cells
 from cogsmith.errors import CogsmithError
 from cogsmith.inference.fits import Fit
+from cogsmith.tasks import ratings, times
 from cogsmith.tasks.columns import BLOCK, PARTICIPANT
 from cogsmith.tasks.responses import was_asked
 from cogsmith.tasks.steps import leaves
@@ -24,7 +25,8 @@ def _numeric(trials: pd.DataFrame, columns: str | list[str]) -> pd.Series | pd.D
 
 
 def choice_shares(task: Task, trials: pd.DataFrame) -> pd.DataFrame:
-    """For any task: how often each option is chosen, and how often the last choice is repeated."""
+    """For any task: how often each option is chosen, and how often the last choice is repeated;
+    and how often a time or a rating passes each quartile of the real ones."""
     parts = []
     for step in task.spec.choices:
         asked = trials[was_asked(task.spec, step, trials)]
@@ -36,7 +38,23 @@ def choice_shares(task: Task, trials: pd.DataFrame) -> pd.DataFrame:
         last = chosen.groupby(asked[BLOCK]).shift()
         repeats = pd.DataFrame({"condition": f"{step.name} repeats", "hit": chosen == last})
         parts.append(repeats[last.notna()])
+    real = _times_and_ratings(task, task.coder.cells)
+    for name, values in _times_and_ratings(task, trials).items():
+        for quartile in real[name].quantile([0.25, 0.5, 0.75], "lower").dropna().unique():
+            hits = values.dropna() > quartile
+            parts.append(pd.DataFrame({"condition": f"{name} is over {quartile:.3g}", "hit": hits}))
     return pd.concat(parts)
+
+
+def _times_and_ratings(task: Task, trials: pd.DataFrame) -> pd.DataFrame:
+    spec = task.spec
+    columns = {step.name: ratings.values_of(spec, step, trials) for step in spec.ratings}
+    for step in spec.choices:
+        if step.time:
+            seconds = times.seconds_of(spec, step, trials)
+            scored = np.where(times.are_scored(step, seconds), seconds, np.nan)
+            columns[spec.time_names[step.name]] = scored
+    return pd.DataFrame(columns, trials.index)
 
 
 def heuristic_agreement(task: Task, trials: pd.DataFrame) -> pd.DataFrame:
@@ -116,7 +134,13 @@ def predictive_check(task: Task, fits: Sequence[Fit], repeats: int, seed: int) -
             summarise(simulate_cells(task, fit.model, parameters, seed + r)) for r in range(repeats)
         ]
         columns[fit.model.name] = pd.concat(twins, axis=1).mean(axis=1)
-    return pd.DataFrame(columns)
+    check = pd.DataFrame(columns)
+    is_predicted = check.drop(columns=OBSERVED).notna().any(axis=1).groupby(level="condition")
+    return (
+        check
+        if fits[0].responses == task.layout.responses
+        else check[is_predicted.transform("any")]
+    )
 
 
 def agreement(check: pd.DataFrame) -> pd.DataFrame:

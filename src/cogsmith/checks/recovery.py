@@ -13,6 +13,7 @@ from cogsmith.checks.simulation import require_simulation, simulate_sittings
 from cogsmith.console import progress
 from cogsmith.errors import CogsmithError
 from cogsmith.executor import parallel_map
+from cogsmith.inference.comparison import responses_in_common
 from cogsmith.inference.fits import POPULATION_METRICS, Fit, Metric
 from cogsmith.inference.fitting import FitSettings, committed_probabilities
 from cogsmith.inference.population import Request, fit_population, run_population, separate_fit
@@ -76,6 +77,7 @@ def recover_models(
     """Simulates `count` participants from each model on these people's trials, and fits every
     model to each. Parameters come from the population that fits these people, or are uniform."""
     require_simulation(task)
+    responses_in_common(models, task.layout)
     cohort = cohort_of(task, people)
     requests = [Request(model, task.layout, fitting) for model in models]
     priors = [_fitted_prior(x, cohort) if draw == "population" else None for x in requests]
@@ -179,7 +181,7 @@ def _drawn(
 def look_ahead(
     model: Model, layout: Layout, person: Trials, parameters: Mapping[str, float], seed: int = 0
 ) -> float:
-    """The most that any earlier probability moves when the later trials are replaced by others.
+    """The most that any earlier prediction moves when the later trials are replaced by others.
 
     The contract should make it zero. Each run has a fresh process, so nothing is carried over.
     """
@@ -189,7 +191,7 @@ def look_ahead(
         rows = person.rows.copy()
         rows[cut:] = person.rows[rng.integers(0, n_trials, n_trials - cut)]
         changed = committed_probabilities(model, layout, replace(person, rows=rows), parameters)
-        n_earlier = cut * len(layout.choices)
+        n_earlier = cut * len(original) // n_trials
         first, second = (np.concatenate(x[:n_earlier]) for x in (original, changed))
         largest = max(largest, float(np.abs(first - second).max()))
     return largest

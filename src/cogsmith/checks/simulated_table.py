@@ -9,9 +9,9 @@ import pandas as pd
 from cogsmith.datasets import tables
 from cogsmith.tasks import columns
 from cogsmith.tasks.columns import BLOCK, FILE, PARTICIPANT
-from cogsmith.tasks.layout import Trials
+from cogsmith.tasks.layout import Floats, Trials
 from cogsmith.tasks.reshaping import split_stages, stage_names
-from cogsmith.tasks.steps import Choose, Outcome, See, leaves
+from cogsmith.tasks.steps import Choose, Outcome, Respond, See, Step, leaves
 from cogsmith.tasks.task import Task
 
 
@@ -31,6 +31,12 @@ def as_written(task: Task, people: Sequence[Trials]) -> pd.DataFrame:
             orders = task.coder.orders[step.name][simulated]
             written = np.take_along_axis(orders, values.clip(0).astype(int), 1)
             values = np.where(values < 0, -1, written)
+            if step.time:
+                times = rows[:, task.layout.field(task.spec.time_names[step.name]).offset]
+                cells[step.time] = ""
+                cells.loc[complete, step.time] = _figures(times * step.per_second)
+        elif isinstance(step, Respond):
+            values = np.nan_to_num(values, nan=-1) if step.levels else values
         elif step.by_option:
             inverse = task.coder.orders[step.by_option][simulated].argsort(axis=1)
             by_option = values.reshape(len(rows), field.shape[0], -1)
@@ -41,7 +47,7 @@ def as_written(task: Task, people: Sequence[Trials]) -> pd.DataFrame:
             if step.codes:
                 cells.loc[complete, column] = [codes[int(x)] for x in numbers]
             else:
-                cells.loc[complete, column] = ["" if np.isnan(x) else f"{x:.12g}" for x in numbers]
+                cells.loc[complete, column] = _figures(numbers)
             # A missed trial stays missed, and loses whatever the person did do in it.
             is_real = step.codebook.positions(cells[column]).notna() if step.codes else True
             cells.loc[~complete & is_real, column] = absent
@@ -70,7 +76,11 @@ def as_table(task: Task, cells: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     return table, [name for name in names if name not in table]
 
 
-def _absent_cell(step: Choose | See) -> str:
+def _figures(numbers: Floats) -> list[str]:
+    return ["" if np.isnan(x) else f"{x:.12g}" for x in numbers]
+
+
+def _absent_cell(step: Step) -> str:
     """Where an empty cell is an option, it takes a code to say that there was none."""
     has_code = step.codebook.blank is not None and step.missed and step.missed[0] is not None
     return str(step.missed[0]) if has_code else ""

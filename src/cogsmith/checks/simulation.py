@@ -1,5 +1,6 @@
 """Simulates participants on a task's own trials, with the same model function that is fitted."""
 
+import ast
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -10,14 +11,14 @@ from cogsmith.checks.simulated_table import as_table, as_written
 from cogsmith.errors import CogsmithError
 from cogsmith.inference.fitting import FitSettings, point_in, run_on_people
 from cogsmith.models import contract
-from cogsmith.models.contract import Model
+from cogsmith.models.contract import Model, ModelError
 from cogsmith.storage import seed_from
 from cogsmith.tasks.coding import Coder
 from cogsmith.tasks.cohort import Sitting, whole_sittings
-from cogsmith.tasks.layout import Floats, Lookup, Trials
-from cogsmith.tasks.responses import asking_options
+from cogsmith.tasks.layout import Floats, Layout, Lookup, Trials
+from cogsmith.tasks.responses import asking_options, was_asked
 from cogsmith.tasks.rules import chances_of, given_codes, values_of
-from cogsmith.tasks.steps import Choose, Outcome, See
+from cogsmith.tasks.steps import Choose, Outcome, Respond, See
 from cogsmith.tasks.task import Task
 
 Parameters = Mapping[str, Mapping[str, float]]  # by participant
@@ -58,8 +59,9 @@ def simulate_sittings(
     seed: int,
 ) -> list[Trials]:
     bounds = contract.check(model.source, task.layout)
-    lookups = _lookups(task, np.random.default_rng(seed))
-    people = [sitting.trials for sitting in sittings]
+    predicted = contract.as_predicted(model.source, task.layout)
+    lookups = _lookups(task, predicted, np.random.default_rng(seed))
+    people = _without_unpredicted([x.trials for x in sittings], model, task.layout, predicted)
     extras = [
         {
             "point": point_in(bounds, point),
@@ -75,22 +77,54 @@ def simulate_sittings(
     ]
 
 
+def _without_unpredicted(
+    people: Sequence[Trials], model: Model, layout: Layout, predicted: Layout
+) -> list[Trials]:
+    """Real times and ratings do not go with simulated choices. If only ratings are simulated, the
+    choices and times are replayed."""
+    timed = [x for x in predicted.choices if not x.timing and layout.choice(x.name).timing]
+    ratings = () if predicted.ratings else layout.ratings
+    emptied = [replace(person, rows=person.rows.copy()) for person in people]
+    lost = [rating.name for rating in ratings]
+    for choice in timed:
+        timing = layout.choice(choice.name).timing
+        assert timing
+        lost.append(timing.field)
+        for person in emptied:
+            person.rows[:, choice.scored] = person.rows[:, timing.is_free]
+    for person in emptied:
+        person.rows[:, [layout.field(name).offset for name in lost]] = np.nan
+        person.rows[:, [rating.scored for rating in ratings]] = 0
+    read = {
+        ast.unparse(x) for x in ast.walk(ast.parse(model.source)) if isinstance(x, ast.Attribute)
+    }
+    if needed := [name for name in lost if f"task.{name}" in read]:
+        raise ModelError(
+            "contract",
+            f"{model.name} cannot be simulated: it reads task.{needed[0]} without predicting it.",
+        )
+    return emptied
+
+
 def require_simulation(task: Task) -> None:
     if unexplained := task.spec.unexplained_outcomes():
         raise CogsmithError(
             f"To simulate {task.name}, its task file must say how {unexplained[0]} follows from "
-            "the choices: add a `simulate` rule, or `simulate: replay` if it does not."
+            "the responses: add a `simulate` rule, or `simulate: replay` if it does not."
         )
     task.require_sound_rules()
 
 
-def _lookups(task: Task, rng: np.random.Generator) -> list[Lookup]:
+def _lookups(task: Task, predicted: Layout, rng: np.random.Generator) -> list[Lookup]:
     """Draws what would follow from every possible choice, so the sandbox only looks it up."""
     require_simulation(task)
     lookups: dict[str, Lookup] = {}
+    drawn = [step.name for step in predicted.steps]
     for step in task.spec.trial:
-        if isinstance(step, Choose):
-            if step.available:
+        if not isinstance(step, See):
+            if step.name not in drawn:
+                continue
+            if isinstance(step, Choose) and step.available:
                 name = f"{step.name}_available"
                 lookups[name] = Lookup(name, step.available.given, task.coder.masks(step))
             if step.asked_if and (asking := _asking(task, step, lookups)):
@@ -102,7 +136,7 @@ def _lookups(task: Task, rng: np.random.Generator) -> list[Lookup]:
     return list(lookups.values())
 
 
-def _asking(task: Task, choice: Choose, lookups: Mapping[str, Lookup]) -> Lookup | None:
+def _asking(task: Task, choice: Choose | Respond, lookups: Mapping[str, Lookup]) -> Lookup | None:
     """Whether a choice is asked, if that follows from a step that is simulated."""
     _, earlier = task.spec.asked_by(choice)
     if earlier and earlier.codes:
@@ -110,7 +144,7 @@ def _asking(task: Task, choice: Choose, lookups: Mapping[str, Lookup]) -> Lookup
         table = np.tile(asks.astype(float), (len(task.coder.cells), 1))
         return Lookup(choice.name, (earlier.name,), task.coder.relabel_axes(table, [earlier.name]))
     if earlier and (drawn := lookups.get(earlier.name)):
-        values = task.coder.seen(earlier)[task.coder.seen(choice) >= 0]
+        values = task.coder.seen(earlier)[was_asked(task.spec, choice, task.coder.cells)]
         return Lookup(choice.name, drawn.given, np.isin(drawn.table, values).astype(float))
     return None
 

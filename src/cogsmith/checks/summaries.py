@@ -13,16 +13,17 @@ from cogsmith.errors import CogsmithError
 from cogsmith.tasks import covariates
 from cogsmith.tasks.cohort import Cohort, block_numbers, column_of_trials
 from cogsmith.tasks.columns import BLOCK
-from cogsmith.tasks.layout import Floats
+from cogsmith.tasks.layout import Field, Floats
 from cogsmith.tasks.outcomes import state_of
 from cogsmith.tasks.rules import chances_of
-from cogsmith.tasks.steps import Choose, Outcome, See
+from cogsmith.tasks.steps import Choose, Outcome, Respond, See, Step
 from cogsmith.tasks.task import Task
 
 TRIAL = "trial"
 _MOST_TRIAL_POINTS = 30
 _MOST_OPTIONS = 4  # that each get a curve
 _MOST_OUTCOMES = 3  # more are split at their median
+_MOST_STEPS = 3  # that a time or a rating is drawn against, unasked
 _N_BINS = 4  # of a number with many values
 
 Indices = NDArray[np.intp]
@@ -67,6 +68,14 @@ class Setting:
 def _simulated_step(task: Task, name: str) -> Choose | See | None:
     """The step of this name or column, if simulation changes it."""
     for step in task.spec.trial:
+        is_time = isinstance(step, Choose) and name in (
+            step.time,
+            task.spec.time_names.get(step.name),
+        )
+        if is_time or (isinstance(step, Respond) and name in (step.name, step.source)):
+            raise CogsmithError(f"{name!r} is a time or a rating, so it is no condition.")
+        if isinstance(step, Respond):
+            continue
         changes = isinstance(step, Choose) or isinstance(step.simulate, Outcome)
         if changes and name in (step.name, step.source):
             if task.layout.field(step.name).shape:
@@ -191,7 +200,46 @@ def axes_of(setting: Setting, number: int, history: Floats) -> dict[str, Axis]:
     return axes
 
 
-def _of_step(setting: Setting, step: Choose | See, rows: Floats, most: int, n_bins: int) -> Axis:
+def options_of(setting: Setting, number: int, made: Floats) -> Axis:
+    """What was chosen: the better option or another if that is known, and otherwise which."""
+    chosen = _as_written(setting, number, made)
+    if (better := setting.better[number]) is not None:
+        is_better = better[np.arange(len(chosen)), chosen.clip(0)]
+        return ["the better option", "a worse option"], np.nan_to_num(1 - is_better, nan=-1).astype(
+            int
+        )
+    codes = setting.task.spec.choices[number].codes
+    if len(codes) > _MOST_OPTIONS:
+        return ["any option"], np.zeros(len(chosen), int)
+    return [f"option {code}" for code in codes], chosen
+
+
+def axes_before(setting: Setting, field: Field, history: Floats) -> dict[str, Axis]:
+    """For a time or a rating: the trial, the conditions, and the steps just before it."""
+    task = setting.task
+    labels, places = setting.axes[TRIAL]
+    trials = np.append(np.array(labels, float), np.nan)[places]
+    axes = setting.axes | {TRIAL: _axis(pd.Series(trials), most=_N_BINS)}
+    earlier = [
+        step
+        for step in task.spec.trial
+        if (its := task.layout.field(step.name)).offset < field.offset and not its.shape
+        if task.spec.time_names.get(step.name) != field.name
+        if len(step.codes) <= covariates.MOST_GROUPS and not isinstance(step, Respond)
+    ]
+    for step in earlier:
+        is_asked_for = {step.name, step.source} & set(setting.conditions)
+        if step.source not in axes and (is_asked_for or step in earlier[-_MOST_STEPS:]):
+            axes[step.name] = _of_step(setting, step, history, covariates.MOST_GROUPS, _N_BINS)
+    later = [x for name in setting.conditions if (x := _simulated_step(task, name))]
+    for step in (x for x in later if x not in earlier):
+        labels, levels = _of_step(setting, step, history, covariates.MOST_GROUPS, _N_BINS)
+        goes_on = np.diff(setting.blocks, prepend=-1) == 0
+        axes[f"last {step.name}"] = (labels, np.where(goes_on, np.roll(levels, 1), -1))
+    return axes
+
+
+def _of_step(setting: Setting, step: Step, rows: Floats, most: int, n_bins: int) -> Axis:
     """Numbers are binned as in the real data."""
     task = setting.task
     labels = [str(code) for code in step.codes]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,17 +10,23 @@ import pandas as pd
 from cogsmith.inference.fitting import FitSettings, point_in, run_on_people
 from cogsmith.models import contract
 from cogsmith.models.contract import Model
+from cogsmith.storage import seed_from
 from cogsmith.tasks.cohort import Sitting
-from cogsmith.tasks.layout import Floats, Layout
+from cogsmith.tasks.layout import Choice, Floats, Layout
 
 _AT_ONCE = 50_000  # trials, which keeps a job's answer within its limit
+_SUMMARY = ["median", "likelihood", "below", "up_to"]
 
 
 @dataclass(frozen=True)
 class Trace:
     """The sittings' trials, one after another."""
 
+    layout: Layout  # with only what the model predicts
     probabilities: list[Floats]  # for each choice: (trials, options), over those on offer
+    # By the field of each time and rating: the predicted median; and of what was observed, its
+    # likelihood, and the chances of less (`below`) and of no more (`up_to`).
+    summaries: dict[str, pd.DataFrame]
     variables: pd.DataFrame
 
 
@@ -29,23 +36,62 @@ def trace_model(
     sittings: Sequence[Sitting],
     points: Sequence[Mapping[str, float]],
     with_variables: bool = False,
+    settings: FitSettings | None = None,
 ) -> Trace:
+    asked = {"variables": with_variables, "draws": False}
+    results = _run(model, layout, sittings, points, asked, settings or FitSettings())
+    layout = contract.as_predicted(model.source, layout)
+    probabilities = []
+    summaries = {}
+    for step in layout.steps:
+        rows = [row for result in results for row in result["predicted"][step.name]]
+        if isinstance(step, Choice):
+            probabilities.append(np.array([row["probabilities"] for row in rows]))
+        field = step.timing and step.timing.field if isinstance(step, Choice) else step.name
+        if field:
+            summaries[field] = pd.DataFrame(rows, columns=_SUMMARY, dtype=float)
+    variables = [
+        pd.DataFrame(result["variables"], range(len(sitting.places)), dtype=float)
+        for result, sitting in zip(results, sittings, strict=True)
+    ]
+    return Trace(layout, probabilities, summaries, pd.concat(variables, ignore_index=True))
+
+
+def drawn_one_step_ahead(
+    model: Model,
+    layout: Layout,
+    sittings: Sequence[Sitting],
+    points: Sequence[Mapping[str, float]],
+    seed: int,
+) -> Floats:
+    """The real trials, with each response drawn given the person's real past."""
+    asked = {"variables": False, "draws": True}
+    results = _run(model, layout, sittings, points, asked, FitSettings(seed=seed))
+    rows = np.concatenate([sitting.trials.rows for sitting in sittings])
+    for step in contract.as_predicted(model.source, layout).steps:
+        timing = step.timing if isinstance(step, Choice) else None
+        slots = [step.offset, timing.offset] if timing else [step.offset]
+        rows[:, slots] = [drawn for result in results for drawn in result["predicted"][step.name]]
+    return rows
+
+
+def _run(
+    model: Model,
+    layout: Layout,
+    sittings: Sequence[Sitting],
+    points: Sequence[Mapping[str, float]],
+    asked: dict[str, Any],
+    settings: FitSettings,
+) -> list[dict[str, Any]]:
     bounds = contract.check(model.source, layout)
     batches = np.cumsum([len(sitting.places) for sitting in sittings]) // _AT_ONCE
     results = []
     for batch in np.unique(batches):
         some = np.flatnonzero(batches == batch).tolist()
-        extras = [{"point": point_in(bounds, points[i]), "variables": with_variables} for i in some]
+        extras = [
+            {"point": point_in(bounds, points[i]), "seed": seed_from(settings.seed, i), **asked}
+            for i in some
+        ]
         people = [sittings[index].trials for index in some]
-        results += run_on_people("trace", model, layout, people, extras, FitSettings())[0]
-    rows = np.concatenate([sitting.trials.rows for sitting in sittings])
-    committed = [chances for result in results for chances in result["probabilities"]]
-    probabilities = []
-    for number, choice in enumerate(layout.choices):
-        offered = np.array(committed[number :: len(layout.choices)]) * rows[:, choice.mask]
-        probabilities.append(offered / offered.sum(axis=1, keepdims=True))
-    variables = [
-        pd.DataFrame(result["variables"], range(len(sitting.places)), dtype=float)
-        for result, sitting in zip(results, sittings, strict=True)
-    ]
-    return Trace(probabilities, pd.concat(variables, ignore_index=True))
+        results += run_on_people("trace", model, layout, people, extras, settings)[0]
+    return results

@@ -162,10 +162,20 @@ def _print_csv(found: "Estimates") -> None:
 def _print_tables(found: "Estimates", metric: MetricName, lifted: str | None) -> None:
     import textwrap
 
+    from cogsmith.models.contract import in_words
     from cogsmith.report import population_tables
 
-    show(cells := population_tables.comparison_cells(found.fits, metric))
-    for note in population_tables.column_notes(cells):
+    kinds = dict.fromkeys(one.responses for one in found.fits)
+    notes = []
+    for responses in kinds:
+        if len(kinds) > 1:
+            show(f"Models that predict {in_words(responses)}:")
+        alike = [one for one in found.fits if one.responses == responses]
+        show(cells := population_tables.comparison_cells(alike, metric))
+        notes += population_tables.column_notes(cells, responses)
+    if len(kinds) > 1:
+        notes.append("These are likelihoods of different responses: never compare across tables.")
+    for note in dict.fromkeys(notes):
         show(textwrap.fill(note, 100, subsequent_indent="  "))
     for table in population_tables.estimate_tables(found.models, found.wider, lifted):
         show(f"\n{table.text().rstrip()}")

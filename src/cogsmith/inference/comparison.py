@@ -1,6 +1,6 @@
 """Compares models that were fitted to the same participants."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
@@ -14,7 +14,7 @@ from cogsmith.inference.fits import Fit, Metric
 from cogsmith.models import contract
 from cogsmith.models.contract import Model
 from cogsmith.models.paper_format import plain_code
-from cogsmith.tasks.layout import Floats
+from cogsmith.tasks.layout import Floats, Layout
 
 _ALIKE = 0.005  # of a score; two fits of one model differ by less
 _TABLE = 24  # listed values; transition matrices and the like have fewer
@@ -75,6 +75,7 @@ def compare(fits: Sequence[Fit], metric: Metric = "bic") -> pd.DataFrame:
     """
     if metric not in get_args(Metric):
         raise CogsmithError(f"There is no metric {metric!r}, but {', '.join(get_args(Metric))}.")
+    _require_alike({fit.responses: fit.model.name for fit in fits})
     if len({tuple((p.id, p.n_choices) for p in fit.participants) for fit in fits}) != 1:
         raise CogsmithError("Models can be compared only on the same participants and choices.")
     references = [fit for fit in fits if fit.is_reference]
@@ -116,6 +117,21 @@ def compare(fits: Sequence[Fit], metric: Metric = "bic") -> pd.DataFrame:
         row |= {"caution": "too few data"} if fit.notes else {}
         table = pd.concat([table, pd.DataFrame([row])], ignore_index=True)
     return table.astype({"parameters": "Int64"}) if references else table
+
+
+def responses_in_common(models: Sequence[Model], layout: Layout) -> tuple[str, ...]:
+    """Refuses models that cannot be compared, before any is fitted."""
+    found = {contract.as_predicted(x.source, layout).responses: x.name for x in models}
+    _require_alike(found)
+    return next(iter(found))
+
+
+def _require_alike(names: Mapping[tuple[str, ...], str]) -> None:
+    if len(names) > 1:
+        each = [f"{name} predicts {contract.in_words(x)}" for x, name in names.items()]
+        raise CogsmithError(
+            f"Likelihoods of different responses cannot be compared: {'; '.join(each)}."
+        )
 
 
 def _other_scores(fit: Fit, metric: Metric) -> dict[str, float]:

@@ -11,7 +11,7 @@ from cogsmith.errors import CogsmithError
 from cogsmith.models import contract
 from cogsmith.models.contract import Model
 from cogsmith.models.paper_format import plain_code
-from cogsmith.tasks.layout import Floats
+from cogsmith.tasks.layout import CHOICES, Floats
 
 Metric = Literal["bic", "aic", "evidence", "new_person"]
 Row = dict[str, Any]
@@ -33,7 +33,7 @@ def metric_name(metric: str) -> str:
 @dataclass(frozen=True)
 class ParticipantFit:
     id: str
-    n_choices: int
+    n_choices: int  # with any ratings, if the model predicts them
     nll: float  # at its lowest, in a population fit too
     parameters: dict[str, float]  # in a population fit, posterior means
     # Only a population fit has these.
@@ -88,6 +88,7 @@ class Fit:
     population: Population | None = None
     notes: tuple[str, ...] = ()  # cautions that only the fitting could see
     is_reference: bool = False  # a network, which has held-out scores and nothing else
+    responses: tuple[str, ...] = (CHOICES,)  # that its likelihood is of
 
     def has(self, measure: str) -> bool:
         name = f"log_{measure}" if measure in _NEEDS else measure
@@ -132,6 +133,8 @@ class Fit:
         for person in self.participants:
             scores = {k: x for k, x in person.to_json().items() if not isinstance(x, dict)}
             row = {"model": self.model.name, "participant": scores.pop("id"), **scores}
+            if self.responses != (CHOICES,):
+                row["responses"] = " ".join(self.responses)
             for name, value in person.parameters.items():
                 column = f"parameter_{name}" if name in row else name
                 row[column] = value
@@ -147,6 +150,7 @@ class Fit:
             "population": self.population and asdict(self.population),
             "notes": list(self.notes),
             "is_reference": self.is_reference,
+            "responses": self.responses != (CHOICES,) and list(self.responses),
         }
         return {
             **asdict(self.model),
@@ -175,6 +179,7 @@ class Fit:
             Population(**values["population"]) if "population" in values else None,
             tuple(values.get("notes", ())),
             values.get("is_reference", False),
+            tuple(values.get("responses", [CHOICES])),
         )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from cogsmith.datasets import tables
 from cogsmith.errors import CogsmithError
 from cogsmith.executor import capacity, compute, parallel_map
 from cogsmith.inference.fits import Fit, ParticipantFit
@@ -17,7 +18,7 @@ from cogsmith.models.sandbox.client import MEGABYTES, run_in_sandbox
 from cogsmith.models.sandbox.optimiser import EDGE
 from cogsmith.settings import Settings
 from cogsmith.storage import seed_from
-from cogsmith.tasks.layout import Floats, Layout, Trials
+from cogsmith.tasks.layout import CHOICES, Floats, Layout, Trials
 
 HELD_OUT_SHARE = 0.25
 _MIN_PARTICIPANTS_PER_WORKER = 4  # each worker compiles the model again
@@ -58,12 +59,13 @@ def fit_model(
 ) -> Fit:
     """Raises ModelError if the model breaks the contract for anyone. `near` replaces the starts."""
     bounds = contract.check(model.source, layout)
+    predicted = contract.as_predicted(model.source, layout)
     extras = [{"starts": starting_points(bounds, p.id, settings).tolist()} for p in people]
     if near:
         shares = [(near[name] - low) / (high - low) for name, (low, high) in bounds.items()]
         extras = [{"starts": [np.clip(shares, EDGE, 1 - EDGE).tolist()]} for _ in people]
     results, about = run_on_people("fit", model, layout, people, extras, settings)
-    fit = assemble_fit(model, bounds, layout, people, results, about["compiled"])
+    fit = assemble_fit(model, bounds, predicted, people, results, about["compiled"])
     return replace(fit, why_interpreted=about.get("why_interpreted"))
 
 
@@ -80,7 +82,8 @@ def fit_likelihood(likelihood: Likelihood, people: Sequence[Trials], settings: F
     # It runs interpreted, which is some hundred times slower than a model.
     patient = settings.changed(seconds_per_participant=20 * settings.seconds_per_participant)
     results, _ = spread({"kind": "fit_likelihood", "source": model.source}, parts, patient)
-    return assemble_fit(model, bounds, likelihood.task.layout, people, results, False)
+    layout = likelihood.task.layout.only([CHOICES])
+    return assemble_fit(model, bounds, layout, people, results, False)
 
 
 def assemble_fit(
@@ -91,6 +94,12 @@ def assemble_fit(
     results: Sequence[dict[str, Any]],
     compiled: bool,
 ) -> Fit:
+    """`layout` has only the responses that the model predicts."""
+    if silent := [person.id for person in people if not person.n_scored(layout)]:
+        raise CogsmithError(
+            f"{model.name} predicts {contract.in_words(layout.responses)}, and participant "
+            f"{silent[0]} has none that is scored. `exclude` leaves people out."
+        )
     participants = tuple(
         ParticipantFit(
             person.id,
@@ -101,7 +110,21 @@ def assemble_fit(
         for person, result in zip(people, results, strict=True)
     )
     no_effect = [name for i, name in enumerate(bounds) if not any(r["matters"][i] for r in results)]
-    return Fit(model, participants, compiled, tuple(no_effect))
+    notes = []
+    if spoilt := [x.id for x, y in zip(people, results, strict=True) if y.get("n_impossible")]:
+        notes.append(
+            f"it cannot give some times of participant {tables.listed(spoilt)}, so those fits and "
+            "their scores mean nothing. Let the delay be shorter, or set `too_fast` or "
+            "`contaminants`"
+        )
+    return Fit(
+        model,
+        participants,
+        compiled,
+        tuple(no_effect),
+        notes=tuple(notes),
+        responses=layout.responses,
+    )
 
 
 def evaluate_model(
@@ -121,7 +144,7 @@ def evaluate_model(
 def committed_probabilities(
     model: Model, layout: Layout, person: Trials, parameters: Mapping[str, float]
 ) -> list[list[float]]:
-    """What the model gives to `task.choose`, for each choice in turn."""
+    """What the model gives to `task.choose` and `task.respond`, for each call in turn."""
     extra = {"point": point_in(contract.check(model.source, layout), parameters)}
     [result], _ = run_on_people("predict", model, layout, [person], [extra], FitSettings())
     return list(result["probabilities"])
@@ -129,7 +152,7 @@ def committed_probabilities(
 
 def split_trials(person: Trials, layout: Layout) -> tuple[Trials, Trials]:
     """The same trials twice: scored up to the last quarter, and scored in it."""
-    flags = [choice.scored for choice in layout.choices]
+    flags = [step.scored for step in layout.steps]
     scored = np.flatnonzero(person.rows[:, flags].any(axis=1))
     cut = scored[int(len(scored) * (1 - HELD_OUT_SHARE))]
     first, last = person.rows.copy(), person.rows.copy()

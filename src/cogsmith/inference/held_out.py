@@ -69,7 +69,7 @@ def with_new_blocks(fit: Fit, request: Request, cohort: Cohort, numbers: Collect
     under the population that the others gave."""
     fitted = scoring_blocks(cohort, request.layout, numbers, held=False)
     answer = run_population(request, fitted, cohort)
-    counts = choices_in_blocks(cohort, request.layout, numbers)
+    counts = choices_in_blocks(cohort, request.layout.only(fit.responses), numbers)
     people = []
     errors = []
     parts = zip(fit.participants, answer["people"], answer["others"], counts, strict=True)

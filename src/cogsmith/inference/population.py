@@ -75,7 +75,8 @@ def fit_population(request: Request, cohort: Cohort) -> Fit:
     )
     if not request.keeps_draws:
         people = tuple(replace(person, draws=None) for person in people)
-    notes = doubts(answer["converged"], [posterior["error"] for posterior in answer["people"]])
+    notes = list(separate.notes)
+    notes += doubts(answer["converged"], [posterior["error"] for posterior in answer["people"]])
     notes += _crowded_bounds(people, bounds)
     if len(people) < _FEW_PEOPLE and prior.shape.n_varying:
         notes.append(f"with a sample of {len(people)}, the population leans on its weak priors")

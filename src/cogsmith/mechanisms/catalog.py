@@ -6,14 +6,14 @@ from pathlib import Path
 
 from cogsmith.errors import CogsmithError
 from cogsmith.mechanisms.composing import compose
-from cogsmith.mechanisms.definitions import built_in, with_files
-from cogsmith.mechanisms.generic import GENERIC, generic_source
+from cogsmith.mechanisms.definitions import Definitions, built_in, with_files, with_responses
+from cogsmith.mechanisms.generic import GENERIC, generic_source, random_source
 from cogsmith.mechanisms.moves import composition_of, named
 from cogsmith.mechanisms.parts import Library, library_of
 from cogsmith.mechanisms.roles import rate_stages, task_stages
 from cogsmith.models import contract
 from cogsmith.models.contract import Model, ModelError, read_model
-from cogsmith.tasks.layout import Layout, Trials
+from cogsmith.tasks.layout import CHOICES, Layout, Trials
 from cogsmith.tasks.ledger import is_study
 from cogsmith.tasks.task import Task
 
@@ -26,6 +26,8 @@ def find_model(task: Task, name: str | Path) -> Model:
     if Path(name).suffix in (".py", ".txt"):
         return read_model(Path(name))
     if name == "template":
+        if not task.spec.template and task.layout.responses != (CHOICES,):
+            return Model("template", random_source(task.layout))
         return replace(_listed(task, task.spec.template or "random"), name="template")
     files = model_files(task)
     if name in files:
@@ -78,21 +80,29 @@ def users_mechanisms(task: Task | None = None) -> list[Path]:
 
 
 def task_library(task: Task, people: Sequence[Trials] | None = None) -> Library:
-    definitions = with_files(built_in(), users_mechanisms(task))
+    # Users' mechanisms for other tasks are free to have the names that times and ratings take.
+    known = built_in() if task.layout.responses == (CHOICES,) else with_responses()
+    definitions = with_files(known, users_mechanisms(task))
     stages = task_stages(task, people or _outside_test(task))
-    return _checked(library_of(definitions, stages), task.layout)
+    return _checked(library_of(definitions, stages), task.layout, known)
+
+
+def search_library_of(task: Task, people: Sequence[Trials]) -> Library:
+    """All of its models predict every response in the task's layout, so that they compare."""
+    library = task_library(task, people)
+    return replace(library, required=tuple(x.name for x in library.mechanisms if x.is_base))
 
 
 def rates_library(layout: Layout, trials: Trials) -> Library:
     definitions = with_files(built_in(), users_mechanisms())
-    return _checked(library_of(definitions, rate_stages(layout, trials)), layout)
+    return _checked(library_of(definitions, rate_stages(layout, trials)), layout, built_in())
 
 
-def _checked(library: Library, layout: Layout) -> Library:
+def _checked(library: Library, layout: Layout, known: Definitions) -> Library:
     """Names a user's mechanism that is no valid code, or that suits none of the task's choices."""
     notes = list(library.notes)
     for part in library.mechanisms:
-        if part.mechanism in built_in().mechanisms:
+        if part.mechanism in known.mechanisms:
             continue
         try:
             if not (alone := composition_of(library, [part.name])):
@@ -101,6 +111,6 @@ def _checked(library: Library, layout: Layout) -> Library:
         except ModelError as error:
             reason = error.reason.partition(": ")[2] or error.reason
             raise CogsmithError(f"The mechanism {part.mechanism} is not valid: {reason}") from None
-    if unused := [name for name in library.unsuited if name not in built_in().mechanisms]:
+    if unused := [name for name in library.unsuited if name not in known.mechanisms]:
         notes.append(f"This task lacks what these mechanisms need: {', '.join(unused)}.")
     return replace(library, notes=tuple(notes))

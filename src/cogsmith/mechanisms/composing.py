@@ -13,6 +13,8 @@ from cogsmith.mechanisms.writing import substituted, write_out
 
 SHARED = "  # fitted once, for everyone"
 _WIDTH = 100
+_DIFFUSION = "diffusion(drift, threshold, sigmoid(lean), latency)"
+_RACE = "race(drift, threshold, latency)"
 
 Lines = Callable[[Part, str], list[str]]  # a part's, in a place
 
@@ -63,7 +65,7 @@ def compose(
     body = _body(library.stages, parts, lambda part, place: part.code[place].splitlines())
     renamed = ast.unparse(substituted(ast.parse("\n".join(body)), names))
     lines = [f"{names[x]} = {(values or {}).get(x, 0):.4g}{SHARED}" for x in composition.shared]
-    lines += tidied(renamed).splitlines()
+    lines += tidied(renamed, any(part.response for part in parts)).splitlines()
     free = [name for name in composition.dials(library) if name not in composition.shared]
     parameters = [
         f"{names[x]}=({library.dials[x].low:g},\0{library.dials[x].high:g})" for x in free
@@ -94,6 +96,8 @@ def switchboard(library: Library) -> tuple[str, list[str]]:
     switches = {name: f"is_on_{index}" for index, name in enumerate(library.parts)}
 
     def guarded(part: Part, place: str) -> list[str]:
+        if part.name in library.required:
+            return part.code[place].splitlines()
         return [f"if {switches[part.name]}:", *_indented(part.code[place].splitlines())]
 
     parameters = [f"{name}=(0, 1)" for name in [*library.dials, *switches.values()]]
@@ -106,24 +110,36 @@ def _body(stages: Sequence[Stage], parts: Sequence[Part], lines: Lines) -> list[
     def placed(among: Sequence[Part], *places: str) -> list[str]:
         return [x for at in places for part in among if at in part.code for x in lines(part, at)]
 
-    choosing = []
-    learning = []
-    for index, stage in enumerate(stages):
-        present = [part for part in parts if part.stage == index]
-        choosing += [
+    def rating(name: str) -> list[str]:
+        expecting = placed([part for part in parts if part.rating == name], "expect")
+        return [*expecting, "task.respond(normal(expected, scatter))"] if expecting else []
+
+    def choice(stage: Stage, present: Sequence[Part]) -> list[str]:
+        deciding = [
             *placed(present, "value", "total"),
             f"logits = np.zeros({stage.n_options})",
             *placed(present, "choose", "scale"),
-            write_out("policy = softmax(logits)", stage, {}),
-            *placed(present, "mix"),
-            f"{stage.choice} = task.choose(policy)",
         ]
+        if pacing := placed(present, "pace"):
+            process = _DIFFUSION if stage.n_options == 2 else _RACE
+            return [*deciding, *pacing, f"{stage.choice} = task.choose({process})"]
+        mixing = [write_out("policy = softmax(logits)", stage, {}), *placed(present, "mix")]
+        return [*deciding, *mixing, f"{stage.choice} = task.choose(policy)"]
+
+    choosing = []
+    learning = []
+    for index, stage in enumerate(stages):
+        present = [part for part in parts if part.stage == index and not part.rating]
+        choosing += [line for name in stage.rated_before for line in rating(name)]
+        choosing += choice(stage, present) if stage.n_options else []
+        choosing += [line for name in stage.rated_after for line in rating(name)]
         updates = placed(present, *WITH_OUTCOME)
         if "outcome" in stage.optional:
             updates = _only_if(f"not np.isnan({stage.roles['outcome']})", updates)
         # Bookkeeping comes last, so that mechanisms still see the trial before.
         updates += placed(sorted(present, key=lambda part: part.is_bookkeeping), "remember")
         learning += _only_if(f"{stage.choice} >= 0", updates) if stage.may_be_unasked else updates
+    learning += placed([part for part in parts if part.rating], "remember")
     return [*placed(parts, "setup"), "while task.next_trial():", *_indented(choosing + learning)]
 
 

@@ -16,10 +16,13 @@ from cogsmith.storage import check_format
 
 LIBRARY = Path(__file__).with_name("library")
 LIBRARY_FORMAT = 1
+# The mechanisms without which a model has no times, or no ratings.
+OF_TIMES = ("diffusion", "race")
+OF_RATINGS = "rating"
 # Where a mechanism's lines go, in order.
-BEFORE_CHOICE = ("value", "total", "choose", "scale", "mix")
+BEFORE_CHOICE = ("value", "total", "choose", "scale", "mix", "pace")
 WITH_OUTCOME = ("appraise", "rate", "learn")
-PLACES = ("setup", *BEFORE_CHOICE, *WITH_OUTCOME, "remember")
+PLACES = ("setup", *BEFORE_CHOICE, "expect", *WITH_OUTCOME, "remember")
 
 
 def _plain_name(name: str) -> str:
@@ -41,6 +44,7 @@ def _python(code: str) -> str:
 _HARNESS = ("choose", "next_trial")
 Name = Annotated[str, AfterValidator(_plain_name)]
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+ForEach = Literal["option", "option_input", "trial_input", "condition", "rating", "rating_input"]
 Code = Annotated[str, AfterValidator(_python)]
 
 
@@ -50,6 +54,7 @@ class Parameter(Settings):
     start: float | None = None  # for a fit, if it has no such value; by default the middle
     per: Name | None = None  # a role by which these numbers are divided
     times: Name | None = None  # or multiplied
+    around: Name | None = None  # a role that is then added
     like: Name | None = None  # a parameter of its kind, to which it may be tied
 
     @model_validator(mode="after")
@@ -68,7 +73,7 @@ class Mechanism(Settings):
     kind: str = "other"  # mechanisms of one kind are swapped for each other
     needs: Names = ()  # mechanisms, and what must be true of the task
     excludes: Names = ()
-    for_each: Literal["option", "option_input", "trial_input", "condition"] | None = None
+    for_each: ForEach | None = None
     parameters: dict[Name, Parameter] = Field(default={}, max_length=8)
     setup: Code = ""
     value: Code = ""
@@ -76,6 +81,8 @@ class Mechanism(Settings):
     choose: Code = ""
     scale: Code = ""
     mix: Code = ""
+    pace: Code = ""
+    expect: Code = ""
     appraise: Code = ""
     rate: Code = ""
     learn: Code = ""
@@ -85,6 +92,10 @@ class Mechanism(Settings):
     def _is_whole(self) -> Self:
         if not any(getattr(self, place) for place in PLACES):
             raise ValueError(f"a mechanism needs lines under one of {', '.join(PLACES)}")
+        if bool(self.expect) != (self.for_each in ("rating", "rating_input")):
+            raise ValueError("`expect` goes with `for_each: rating` or `for_each: rating_input`")
+        if self.expect and any(getattr(self, x) for x in (*BEFORE_CHOICE, *WITH_OUTCOME)):
+            raise ValueError("beside `expect`, a mechanism has only `setup` and `remember`")
         if self.parameters and not self.equation:
             raise ValueError("give its `equation`, which the results show")
         return self
@@ -105,6 +116,12 @@ class Definitions(Settings):
 @cache
 def built_in() -> Definitions:
     return with_files(Definitions(), sorted(LIBRARY.glob("*.yaml")))
+
+
+@cache
+def with_responses() -> Definitions:
+    """With those for times and ratings too."""
+    return with_files(built_in(), sorted(LIBRARY.glob("responses/*.yaml")))
 
 
 def with_files(known: Definitions, paths: Sequence[Path]) -> Definitions:

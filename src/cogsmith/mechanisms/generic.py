@@ -1,7 +1,7 @@
 """Models that any task has, written out for its own choices and outcomes."""
 
 from cogsmith.errors import CogsmithError
-from cogsmith.tasks.layout import Layout
+from cogsmith.tasks.layout import CHOICES, Layout
 from cogsmith.tasks.outcomes import state_of
 from cogsmith.tasks.task import Task
 
@@ -17,17 +17,40 @@ HIGHEST_BETA = 10  # for outcomes of 0 and 1
 
 
 def random_source(layout: Layout) -> str:
+    """Its times and ratings have a level and a spread, and depend on nothing."""
+    parameters = []
     setup = []
-    loop = []
-    for choice, suffix in zip(layout.choices, _suffixes(layout), strict=True):
-        setup.append(f"values{suffix} = np.zeros({choice.n_options})")
-        loop.append(f"choice{suffix} = task.choose(softmax(values{suffix}))")
-    return _function("random", [], setup, loop)
+    calls = {}
+    for choice, suffix in zip(layout.choices, _suffixes(layout), strict=False):
+        values = f"values{suffix}"
+        setup.append(f"{values} = np.zeros({choice.n_options})")
+        prediction = f"softmax({values})"
+        if timing := choice.timing:
+            unit = timing.typical**0.5
+            boundary, delay = f"boundary{suffix}", f"delay{suffix}"
+            parameters.append(f"{boundary}=({0.1 * unit:.2g}, {6 * unit:.2g})")
+            parameters.append(f"{delay}=(0, {2 * timing.typical:g})")
+            prediction = f"diffusion({values}[1] - {values}[0], {boundary}, 0.5, {delay})"
+            if choice.n_options > 2:
+                parameters.append(f"urgency{suffix}=(0, {8 / unit:.2g})")
+                prediction = f"race(urgency{suffix} + {values}, {boundary}, {delay})"
+        calls[choice.name] = f"choice{suffix} = task.choose({prediction})"
+    for rating in layout.ratings:
+        suffix = f"_{rating.name}" if len(layout.ratings) > 1 else ""
+        span = rating.high - rating.low
+        parameters.append(
+            f"baseline{suffix}=({rating.low - span / 2:g}, {rating.high + span / 2:g})"
+        )
+        parameters.append(f"rating_noise{suffix}=(0, {span:g})")
+        calls[rating.name] = f"task.respond(normal(baseline{suffix}, rating_noise{suffix}))"
+    return _function("random", parameters, setup, [calls[step.name] for step in layout.steps])
 
 
 def generic_source(task: Task, name: str) -> str:
     if name == "random":
-        return random_source(task.layout)
+        return random_source(task.layout.only([CHOICES]) if task.spec.choices else task.layout)
+    if not task.spec.choices:
+        raise CogsmithError(f"{task.name} has no model {name!r}, as it has no choice.")
     learns = name in LEARNERS
     repeats = "repeat" in name
     outcome = _outcome(task, name) if learns else ""

@@ -58,6 +58,7 @@ class Target:
 
     name: str
     roles: dict[str, str]
+    rating: str | None = None  # whose prediction it is part of
 
 
 def number(value: float) -> str:
@@ -70,7 +71,7 @@ def targets_of(seen: Sequence[Seen], step: Choose) -> dict[str, list[Target]]:
     # The first option is the reference. Relabelled options differ in nothing that lasts.
     options = [] if step.relabel else list(enumerate(map(_word, step.codes)))[1:]
     by_option = [term for x in seen for term in _option_terms(x, n_options)]
-    conditions = [term for x in seen for term in _trial_terms(x, n_options)]
+    conditions = [term for x in seen for term in trial_terms(x, n_options)]
     crossed = [
         Target(x.name if n_options == 2 else f"{x.name}_on_{name}", x.roles | {"target": str(i)})
         for x in conditions
@@ -105,7 +106,7 @@ def _option_terms(seen: Seen, n_options: int) -> list[Target]:
     ]
 
 
-def _trial_terms(seen: Seen, n_options: int) -> list[Target]:
+def trial_terms(seen: Seen, n_options: int) -> list[Target]:
     name = seen.step.name
     if seen.step.levels:
         levels = [] if seen.shape or len(seen.step.codes) > _MOST_LEVELS else seen.step.codes

@@ -14,7 +14,10 @@ def composition_of(
     library: Library, names: Collection[str], ties: Ties = (), shared: Collection[str] = ()
 ) -> Composition | None:
     """With what these parts need, in the one order. None if two of them exclude each other."""
-    parts = [part for part in library.with_needs(names) if not part.is_bookkeeping]
+    responses = {part.response for part in library.with_needs(names)}
+    bases = [x.name for x in library.mechanisms if x.is_base and x.response in responses]
+    wanted = library.with_needs([*names, *bases, *library.required])
+    parts = [part for part in wanted if not part.is_bookkeeping]
     if any(one.clashes_with(other) for one, other in combinations(parts, 2)):
         return None
     dials = [name for part in parts for name in part.dials]
@@ -26,6 +29,10 @@ def composition_of(
     tied = Composition(tuple(x.name for x in parts), tuple(x for x in ordered if len(x) > 1))
     leaders = {tied.leader(name) for name in shared}
     return Composition(tied.parts, tied.ties, tuple(name for name in dials if name in leaders))
+
+
+def guessing(library: Library) -> Composition:
+    return Composition(library.required)
 
 
 def without(library: Library, composition: Composition, name: str) -> Composition:
@@ -64,7 +71,7 @@ def _steps(library: Library, current: Composition) -> Iterator[tuple[str, Compos
         if len(twins) > 1 and part is twins[0]:
             ties = zip(*(twin.dials for twin in twins), strict=True)
             yield f"add {_general_name(part)}", adding(current, [x.name for x in twins], ties)
-    for name in current.parts:
+    for name in (x for x in current.parts if x not in library.required):
         part = library.parts[name]
         yield f"drop {name}", (rest := without(library, current, name))
         for other in absent:

@@ -8,11 +8,21 @@ from functools import cached_property
 from typing import TypeGuard
 
 from cogsmith.errors import CogsmithError
-from cogsmith.mechanisms.definitions import PLACES, Classic, Definitions, Mechanism, Parameter
+from cogsmith.mechanisms.definitions import (
+    OF_RATINGS,
+    OF_TIMES,
+    PLACES,
+    Classic,
+    Definitions,
+    Mechanism,
+    Parameter,
+    with_responses,
+)
 from cogsmith.mechanisms.inputs import MOST_TARGETS, Target
-from cogsmith.mechanisms.roles import FACTS, ROLES, Stage
+from cogsmith.mechanisms.roles import FACTS, RESPONSE_ROLES, ROLES, TIME_FACTS, Stage
 from cogsmith.mechanisms.writing import write_out
-from cogsmith.models.allowed import bound_names
+from cogsmith.models.allowed import FOR_RATINGS, FOR_TIMES, bound_names
+from cogsmith.tasks.layout import RATINGS, TIMES
 
 NEXT = "next."
 _GIVEN = "task np math softmax sigmoid state choice rivals other logits policy".split()
@@ -39,6 +49,17 @@ class Part:
     dials: dict[str, Dial]
     code: dict[str, str]  # by place
     needs: tuple[str, ...]  # other parts
+    rating: str | None = None  # whose prediction it is part of
+
+    @property
+    def response(self) -> str | None:
+        """What a model with it predicts, besides choices."""
+        return RATINGS if self.rating else TIMES if self.definition.pace else None
+
+    @property
+    def is_base(self) -> bool:
+        """Whether every model that predicts its response has it."""
+        return bool(self.response) and self.mechanism in (*OF_TIMES, OF_RATINGS)
 
     @property
     def is_bookkeeping(self) -> bool:
@@ -48,6 +69,9 @@ class Part:
         return self.stage == other.stage and (
             other.mechanism in self.definition.excludes
             or self.mechanism in other.definition.excludes
+            # A timed choice has no probabilities to mix.
+            or ("mix" in self.code and "pace" in other.code)
+            or ("pace" in self.code and "mix" in other.code)
         )
 
 
@@ -58,6 +82,7 @@ class Library:
     classics: Mapping[str, Classic]  # not all of which need apply
     notes: tuple[str, ...]  # what was assumed, or left out
     unsuited: tuple[str, ...]  # mechanisms that have no part
+    required: tuple[str, ...] = ()  # parts that every composition has
 
     @cached_property
     def dials(self) -> dict[str, Dial]:
@@ -75,8 +100,10 @@ class Library:
 
 
 def library_of(definitions: Definitions, stages: Sequence[Stage]) -> Library:
-    mechanisms = definitions.mechanisms
-    _check_references(mechanisms)
+    has_responses = any(stage.has_responses for stage in stages)
+    mechanisms = definitions.mechanisms if has_responses else _of_choices(definitions.mechanisms)
+    roles = ROLES | RESPONSE_ROLES if has_responses else ROLES
+    _check_references(mechanisms, roles | FOR_TIMES | FOR_RATINGS if has_responses else roles)
     # What lasts between trials, or is fitted, is told apart by the number of its choice.
     lasting = {x for one in mechanisms.values() for x in bound_names(ast.parse(one.setup))}
     lasting |= {name for one in mechanisms.values() for name in one.parameters}
@@ -84,26 +111,43 @@ def library_of(definitions: Definitions, stages: Sequence[Stage]) -> Library:
     parts = {}
     for name, mechanism in mechanisms.items():
         for index, stage in enumerate(stages):
-            targets = stage.targets[mechanism.for_each] if mechanism.for_each else [Target("", {})]
+            targets = (
+                stage.targets.get(mechanism.for_each, [])
+                if mechanism.for_each
+                else [Target("", {})]
+            )
             if len(targets) > MOST_TARGETS:
                 notes.append(f"{name} is tried for the first {MOST_TARGETS} of {len(targets)}.")
             for target in targets[:MOST_TARGETS]:
-                if _applies(mechanism, stage, target):
+                if _applies(mechanism, stage, target, roles):
                     part = _part(name, mechanisms, stages, index, target, lasting)
                     parts[part.name] = part
     while lacking := [x for x in parts if not set(parts[x].needs) <= parts.keys()]:
         parts = {name: part for name, part in parts.items() if name not in lacking}
     suited = {part.mechanism for part in parts.values()}
-    unsuited = tuple(name for name in mechanisms if name not in suited)
+    unsuited = tuple(name for name in definitions.mechanisms if name not in suited)
     return Library(stages, parts, definitions.models, tuple(dict.fromkeys(notes)), unsuited)
 
 
-def _check_references(mechanisms: Mapping[str, Mechanism]) -> None:
+def _of_choices(mechanisms: Mapping[str, Mechanism]) -> dict[str, Mechanism]:
+    """Without those that a study has for its tasks with times or ratings."""
+    absent = (with_responses().mechanisms.keys() | TIME_FACTS) - mechanisms.keys()
+    absent |= {name for name, one in mechanisms.items() if one.pace or one.expect}
+    while more := {x for x in mechanisms if absent & set(mechanisms[x].needs)} - absent:
+        absent |= more
+    return {
+        name: one.model_copy(update={"excludes": tuple(x for x in one.excludes if x not in absent)})
+        for name, one in mechanisms.items()
+        if name not in absent
+    }
+
+
+def _check_references(mechanisms: Mapping[str, Mechanism], reserved: Collection[str]) -> None:
     """All mechanisms share one function, so one's names must not overwrite another's."""
-    owners = dict.fromkeys([*ROLES, *_GIVEN], "every model")
+    owners = dict.fromkeys([*reserved, *_GIVEN], "every model")
     for name, mechanism in mechanisms.items():
         for other in [*mechanism.needs, *mechanism.excludes]:
-            if other.removeprefix(NEXT) not in mechanisms.keys() | FACTS:
+            if other.removeprefix(NEXT) not in mechanisms.keys() | FACTS | TIME_FACTS:
                 raise CogsmithError(
                     f"The mechanism {name} names {other!r}, which is neither a mechanism nor one "
                     f"of {', '.join(sorted(FACTS))}."
@@ -130,10 +174,14 @@ def _set_up_by(mechanism: Mechanism, mechanisms: Mapping[str, Mechanism]) -> set
     return bound_names(ast.parse(mechanism.setup)) - bound_names(ast.parse("\n".join(needed)))
 
 
-def _applies(mechanism: Mechanism, stage: Stage, target: Target) -> bool:
+def _applies(mechanism: Mechanism, stage: Stage, target: Target, roles: frozenset[str]) -> bool:
+    if not (stage.n_options or target.rating) or (mechanism.pace and "timed" not in stage.facts):
+        return False
     trees = [ast.parse(getattr(mechanism, place)) for place in PLACES]
     used = {x.id for tree in trees for x in ast.walk(tree) if isinstance(x, ast.Name)}
-    used |= {x.per or x.times or "" for x in mechanism.parameters.values()}
+    used |= {
+        role for x in mechanism.parameters.values() for role in (x.per, x.times, x.around) if role
+    }
     used -= {name for tree in trees for name in bound_names(tree)}
     read = {x.attr for tree in trees for x in ast.walk(tree) if _is_of_task(x)}
     if not read <= stage.readable:
@@ -143,7 +191,12 @@ def _applies(mechanism: Mechanism, stage: Stage, target: Target) -> bool:
     if mechanism.remember and "one_shot" in stage.facts:
         return False
     known = stage.roles.keys() | target.roles.keys() | {"n_states"}
-    return used & ROLES <= known and FACTS & set(mechanism.needs) <= stage.facts
+    return used & roles <= known and _facts(stage) & set(mechanism.needs) <= stage.facts
+
+
+def _facts(stage: Stage) -> frozenset[str]:
+    """Elsewhere, a fact of timed choices is a mechanism that the stage lacks, or a user's own."""
+    return FACTS | TIME_FACTS if "timed" in stage.facts else FACTS
 
 
 def _is_of_task(node: ast.AST) -> TypeGuard[ast.Attribute]:
@@ -180,10 +233,10 @@ def _part(
     needs = [
         f"{x.removeprefix(NEXT)}@{index + 2}" if x.startswith(NEXT) else numbered(x, "@")
         for x in mechanism.needs
-        if x not in FACTS
+        if x not in _facts(stage)
     ]
     label = numbered(f"{name}:{target.name}" if target.name else name, "@")
-    return Part(label, name, mechanism, index, dials, code, tuple(needs))
+    return Part(label, name, mechanism, index, dials, code, tuple(needs), target.rating)
 
 
 def _dial(
@@ -195,7 +248,8 @@ def _dial(
         return float(roles[role]) if role else 1.0
 
     scale = size(parameter.times) / size(parameter.per)
-    low, high = (float(f"{bound * scale:.4g}") for bound in parameter.bounds)
+    middle = size(parameter.around) if parameter.around else 0
+    low, high = (middle + float(f"{bound * scale:.4g}") for bound in parameter.bounds)
     start = parameter.off if parameter.off is not None else parameter.start
     if isinstance(start, str) and start not in names:
         raise CogsmithError(f"{base} is off at {start!r}, which is no mechanism's parameter.")
@@ -209,7 +263,7 @@ def _dial(
         base,
         low,
         high,
-        names[start] if isinstance(start, str) else start * scale,
+        names[start] if isinstance(start, str) else middle + start * scale,
         names.get(parameter.like or ""),
         parameter.off is not None,
     )

@@ -9,9 +9,10 @@ from cogsmith.datasets.tables import label
 from cogsmith.errors import CogsmithError
 from cogsmith.mechanisms.inputs import Sample, Seen, Target, number, targets_of
 from cogsmith.mechanisms.options import attribute_roles, prospect_roles, rate_roles
+from cogsmith.mechanisms.rating_roles import RATING_ROLES, rating_targets
 from cogsmith.models.contract import task_attributes
 from cogsmith.tasks import columns
-from cogsmith.tasks.layout import Floats, Layout, Trials
+from cogsmith.tasks.layout import Floats, Layout, Timing, Trials
 from cogsmith.tasks.outcomes import state_of, typical_size
 from cogsmith.tasks.steps import Choose, See, grid_shape
 from cogsmith.tasks.task import Task
@@ -23,6 +24,9 @@ ROLES = frozenset(
     given_chances given_delays typical_delay hidden attributes n_attributes stated ranks cue_order
     input input_spread target""".split()
 )
+# Only a task with times or ratings reserves these.
+RESPONSE_ROLES = RATING_ROLES | {"response_time", "typical_time", "evidence_unit"}
+TIME_FACTS = frozenset({"timed", "two_options", "many_options"})
 FACTS = frozenset(
     """states contexts fixed_options graded_outcomes outcome_sizes negative_outcomes transitions
     risk losses validities""".split()
@@ -32,7 +36,7 @@ _NO_GO = r"no_?go|withh[oe]ld|none|wait|no_?(response|press)"
 
 @dataclass
 class Stage:
-    """One choice of a trial."""
+    """One choice of a trial, with the ratings around it. Without a choice, it has no options."""
 
     n_options: int
     choice: str = "choice"  # the variable that holds it
@@ -46,6 +50,12 @@ class Stage:
     optional: set[str] = field(default_factory=set)  # the roles that may be NaN
     targets: dict[str, list[Target]] = field(default_factory=dict)  # for `for_each`
     notes: list[str] = field(default_factory=list)  # what was assumed
+    rated_before: list[str] = field(default_factory=list)
+    rated_after: list[str] = field(default_factory=list)
+
+    @property
+    def has_responses(self) -> bool:
+        return bool("timed" in self.facts or self.rated_before or self.rated_after)
 
 
 def task_stages(task: Task, people: Sequence[Trials]) -> list[Stage]:
@@ -54,12 +64,12 @@ def task_stages(task: Task, people: Sequence[Trials]) -> list[Stage]:
     sample = Sample(task.layout, np.vstack([person.rows for person in people]))
     lengths = np.concatenate([np.diff([0, *person.block_ends]) for person in people])
     stages = []
-    for index, step in enumerate(spec.choices):
+    for index, step in enumerate(spec.choices if task.layout.choices else ()):
         stage = _plain_stage(len(step.options), task.layout)
         stage.choice = f"choice_{index + 1}" if len(spec.choices) > 1 else "choice"
         stage.may_be_unasked = bool(step.asked_if)
-        if np.median(lengths) > 1:
-            stage.roles["typical_trial"] = str(round(np.median(lengths) / 2))
+        if timing := task.layout.choices[index].timing:
+            _add_time(stage, timing)
         if step.available:
             stage.offered = f"task.{step.name}_available"
             stage.roles["guess"] = f"{stage.offered} / {stage.offered}.sum()"
@@ -82,7 +92,31 @@ def task_stages(task: Task, people: Sequence[Trials]) -> list[Stage]:
         stages.append(stage)
     for index in range(len(stages) - 1):
         _link(stages[index], stages[index + 1], task, index)
+    stages = stages or [Stage(0, readable=set(task_attributes(task.layout)))]
+    for stage in stages if np.median(lengths) > 1 else ():
+        stage.roles["typical_trial"] = str(round(np.median(lengths) / 2))
+    _add_ratings(stages, task, sample)
     return stages
+
+
+def _add_time(stage: Stage, timing: Timing) -> None:
+    stage.facts |= {"timed", "two_options" if stage.n_options == 2 else "many_options"}
+    stage.roles |= {
+        "response_time": f"task.{timing.field}",
+        "typical_time": number(timing.typical),
+        "evidence_unit": f"{timing.typical**0.5:.2g}",  # how far unit noise goes in that time
+    }
+
+
+def _add_ratings(stages: Sequence[Stage], task: Task, sample: Sample) -> None:
+    """Each goes with the latest choice before it, or else with the first."""
+    for rating in task.layout.ratings:
+        n_before = task.layout.field(rating.name).after
+        stage = stages[max(0, n_before - 1)]
+        (stage.rated_after if n_before else stage.rated_before).append(rating.name)
+        choice = task.layout.choices[n_before - 1] if n_before else None
+        for kind, targets in rating_targets(task, rating, sample, choice, stage.choice).items():
+            stage.targets.setdefault(kind, []).extend(targets)
 
 
 def rate_stages(layout: Layout, trials: Trials) -> list[Stage]:

@@ -10,14 +10,16 @@ from cogsmith.models.folding import folded
 _PASSING = frozenset(
     "start reward rate logits policy reliance utilities weights worth importance".split()
 )
-_NEEDLESS_IF_UNREAD = _PASSING | {"amounts", "chances", "delays"}
+_OF_RESPONSES = frozenset("drift threshold lean latency expected scatter".split())
+_NEEDLESS_IF_UNREAD = frozenset({"amounts", "chances", "delays"})
 _WIDTH = 88
 
 
-def tidied(code: str) -> str:
+def tidied(code: str, has_responses: bool) -> str:
+    """`has_responses` if it predicts times or ratings."""
     tree = folded(ast.parse(code))
-    _inline_all(tree.body)
-    tree = folded(ast.parse(ast.unparse(tree)))
+    _inline_all(tree.body, _PASSING | _OF_RESPONSES if has_responses else _PASSING)
+    tree = folded(ast.parse(ast.unparse(tree).replace("sigmoid(0.0)", "0.5")))
     for node in ast.walk(tree):
         block = getattr(node, "body", None)
         for index, line in enumerate(block if isinstance(block, list) else ()):
@@ -27,11 +29,11 @@ def tidied(code: str) -> str:
     return ast.unparse(tree)
 
 
-def _inline_all(block: list[ast.stmt]) -> None:
-    while any(_inline(block, index) for index in range(len(block))):
+def _inline_all(block: list[ast.stmt], passing: frozenset[str]) -> None:
+    while any(_inline(block, index, passing) for index in range(len(block))):
         pass
     for line in block:
-        _inline_all(getattr(line, "body", []))
+        _inline_all(getattr(line, "body", []), passing)
 
 
 def _assigned(line: ast.stmt) -> str:
@@ -49,11 +51,11 @@ def _changed_by(line: ast.stmt) -> set[str]:
     return {ast.unparse(target).partition("[")[0] for target in targets}
 
 
-def _inline(block: list[ast.stmt], index: int) -> bool:
+def _inline(block: list[ast.stmt], index: int, passing: frozenset[str]) -> bool:
     """Removes this line if what it sets can be written where it is read."""
     name = _assigned(block[index])
     kind = name.rstrip("_0123456789")
-    if kind not in _NEEDLESS_IF_UNREAD:
+    if kind not in passing | _NEEDLESS_IF_UNREAD:
         return False
     value: ast.expr = block[index].value  # type: ignore[attr-defined]
     sources = {x.id for x in ast.walk(value) if isinstance(x, ast.Name)}
@@ -74,7 +76,7 @@ def _inline(block: list[ast.stmt], index: int) -> bool:
             break
         is_stale |= bool(changed & sources)
     n_reads = sum(_reads(line, name) for line in readers.values())
-    if n_reads and (kind not in _PASSING or (n_reads > 1 and not is_atom)):
+    if n_reads and (kind not in passing or (n_reads > 1 and not is_atom)):
         return False
     rewritten = {position: _with_value(line, name, value) for position, line in readers.items()}
     if not is_atom and any(len(ast.unparse(line)) > _WIDTH for line in rewritten.values()):

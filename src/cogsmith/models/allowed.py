@@ -2,7 +2,7 @@
 
 import ast
 import symtable
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 
 NUMPY = frozenset(
     """abs absolute all any append arange arctan argmax argmin argsort array asarray average bool_
@@ -22,6 +22,9 @@ BUILTINS = frozenset(
     sorted sum tuple zip""".split()
 )
 GIVEN = frozenset({"np", "math", "softmax", "sigmoid"})
+# Given too, for a task that has such responses.
+FOR_TIMES = frozenset({"diffusion", "race"})
+FOR_RATINGS = frozenset({"normal", "ordinal"})
 METHODS = frozenset(
     """T all any append argmax argmin argsort astype clip copy count cumsum dot extend fill
     flatten get index items keys max mean min ndim pop prod ravel reshape shape size std sum
@@ -44,11 +47,19 @@ _SYNTAX = (
     *(ast.Tuple, ast.Dict, ast.ListComp, ast.DictComp, ast.GeneratorExp, ast.comprehension),
     *(ast.Load, ast.Store, ast.operator, ast.boolop, ast.unaryop, ast.cmpop, ast.Lambda),
 )
+# What `task` has: for a function, its argument in words, and None for a value.
+OnTask = Mapping[str, str | None]
 _IMPORTS = ("import numpy as np", "import math")
 
 
 def bound_names(tree: ast.AST) -> set[str]:
     return {name for _, name in _bindings(tree)}
+
+
+def outside_names(tree: ast.Module) -> set[str]:
+    """Those that the code uses, and does not define."""
+    helpers = {node.name for node in tree.body if isinstance(node, ast.FunctionDef)}
+    return _global_names(symtable.symtable(ast.unparse(tree), "model", "exec")) - helpers
 
 
 def _bindings(tree: ast.AST) -> Iterator[tuple[ast.AST, str]]:
@@ -61,13 +72,13 @@ def _bindings(tree: ast.AST) -> Iterator[tuple[ast.AST, str]]:
             yield node, node.name
 
 
-def first_problem(tree: ast.Module, model: ast.FunctionDef, on_task: Collection[str]) -> str | None:
+def first_problem(tree: ast.Module, model: ast.FunctionDef, on_task: OnTask) -> str | None:
     problems = [(getattr(node, "lineno", 1), why) for node, why in _problems(tree, model, on_task)]
     return "line {}: {}".format(*min(problems, key=lambda found: found[0])) if problems else None
 
 
 def _problems(
-    tree: ast.Module, model: ast.FunctionDef, on_task: Collection[str]
+    tree: ast.Module, model: ast.FunctionDef, on_task: OnTask
 ) -> Iterator[tuple[ast.AST, str]]:
     for statement in tree.body:
         docstring = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
@@ -79,9 +90,7 @@ def _problems(
         elif name in ("np", "math", "task") and node is not model.args.args[0]:
             yield node, f"the name {name} cannot be given to anything else"
 
-    helpers = {node.name for node in tree.body if isinstance(node, ast.FunctionDef)}
-    undefined = _global_names(symtable.symtable(ast.unparse(tree), "model", "exec"))
-    undefined -= helpers | BUILTINS | GIVEN
+    undefined = outside_names(tree) - BUILTINS - GIVEN - FOR_TIMES - FOR_RATINGS
     parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
     for node in ast.walk(tree):
         if isinstance(node, ast.Import | ast.ImportFrom):
@@ -121,21 +130,19 @@ def _function_problems(
             yield function, "a helper's defaults must be plain numbers, or they outlive a call"
 
 
-def _attribute_problem(
-    node: ast.Attribute, parent: ast.AST, on_task: Collection[str]
-) -> str | None:
+def _attribute_problem(node: ast.Attribute, parent: ast.AST, on_task: OnTask) -> str | None:
     owner = node.value.id if isinstance(node.value, ast.Name) else None
     if not isinstance(node.ctx, ast.Load):
         return f"`{ast.unparse(node)}` cannot be assigned to"
     if owner == "task":
         if node.attr not in on_task:
             return f"task.{node.attr} does not exist; there are {', '.join(on_task)}"
-        n_arguments = {"next_trial": 0, "choose": 1}.get(node.attr)
+        argument = on_task[node.attr]
         call = parent if isinstance(parent, ast.Call) and parent.func is node else None
-        if n_arguments is None:
+        if argument is None:
             return f"task.{node.attr} is a value, not a function" if call else None
-        if not call or call.keywords or len(call.args) != n_arguments:
-            return f"call it as task.{node.attr}({'probabilities' * n_arguments})"
+        if not call or call.keywords or len(call.args) != bool(argument):
+            return f"call it as task.{node.attr}({argument})"
         return None
     if owner == "np" and node.attr == "random":
         return "randomness is not allowed: return probabilities, and task.choose does the rest"

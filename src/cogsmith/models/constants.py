@@ -59,6 +59,8 @@ def _numbers(node: ast.AST, counts: Collection[int]) -> Iterator[float]:
             parts = [value]
         case ast.keyword("axis" | "shape"):
             parts = []
+        case ast.Call(ast.Name("diffusion"), [drift, boundary, ast.Constant(0.5), delay]):
+            parts = [drift, boundary, delay]  # half way is no bias
         case ast.Call(ast.Attribute(owner, "reshape")):
             parts = [owner]
         case ast.Call(called, [_, *rest]) if ast.unparse(called) in (*_SIZED, "np.full"):

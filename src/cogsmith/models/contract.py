@@ -3,13 +3,14 @@
 import ast
 import math
 import tokenize
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from cogsmith.errors import CogsmithError
 from cogsmith.models import allowed
 from cogsmith.storage import fingerprint
-from cogsmith.tasks.layout import Layout
+from cogsmith.tasks.layout import CHOICES, RATINGS, TIMES, Layout
 
 MAX_SOURCE_CHARACTERS = 20_000
 MAX_PARAMETERS = 40
@@ -129,11 +130,48 @@ def check(source: str, layout: Layout, limited: bool = True) -> Bounds:
         raise ModelError("syntax", "the code is nested too deeply") from None
     if problem:
         raise ModelError("refused", problem)
+    if unrecorded := set(_predicted(tree)) - set(layout.responses):
+        key = "`time` to its choice" if TIMES in unrecorded else "a `respond` step"
+        raise ModelError(
+            "contract",
+            f"it predicts {max(unrecorded)}, and there are none to predict. If the data has them, "
+            f"add {key} in the task file",
+        )
     return bounds
 
 
-def task_attributes(layout: Layout) -> list[str]:
-    return ["next_trial", "choose", *(field.name for field in layout.fields), *layout.constants]
+def task_attributes(layout: Layout) -> allowed.OnTask:
+    functions = {"next_trial": ""}
+    if layout.choices:
+        functions["choose"] = "probabilities"
+    if layout.ratings:
+        functions["respond"] = "normal(mean, sd)"
+    return functions | dict.fromkeys([*(field.name for field in layout.fields), *layout.constants])
+
+
+def as_predicted(source: str, layout: Layout, limited: bool = True) -> Layout:
+    """With only the responses that this model predicts. The code alone says which those are, so a
+    model cannot leave out the trials that it would predict badly."""
+    if layout.responses == (CHOICES,):
+        return layout
+    check(source, layout, limited)
+    return layout.only(_predicted(parse(source, limited)) or layout.responses)
+
+
+def _predicted(tree: ast.Module) -> list[str]:
+    called = {ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
+    names = allowed.outside_names(tree)
+    found = {
+        CHOICES: "task.choose" in called,
+        TIMES: names & allowed.FOR_TIMES,
+        RATINGS: "task.respond" in called or names & allowed.FOR_RATINGS,
+    }
+    return [kind for kind, sign in found.items() if sign]
+
+
+def in_words(responses: Sequence[str]) -> str:
+    *others, last = responses
+    return f"{', '.join(others)} and {last}" if others else f"{last} alone"
 
 
 def structure_hash(source: str) -> str:
@@ -161,6 +199,8 @@ def numeric_constants(source: str) -> list[float]:
             structural.append(node.slice)
         elif isinstance(node, ast.Call) and ast.unparse(node.func) in _TAKES_SIZE:
             structural += node.args if ast.unparse(node.func) == "range" else node.args[:1]
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) == "diffusion":
+            structural += [x for x in node.args[2:3] if ast.unparse(x) == "0.5"]  # no bias
     ignored = {part for node in structural for part in ast.walk(node)}
     values = [n.value for n in ast.walk(tree) if isinstance(n, ast.Constant) and n not in ignored]
     return sorted({float(v) for v in values if isinstance(v, int | float)} - {0, 1})

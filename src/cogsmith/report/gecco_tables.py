@@ -13,7 +13,7 @@ from cogsmith.inference.comparison import table_caution
 from cogsmith.inference.fits import metric_name
 from cogsmith.inference.reference import GRU
 from cogsmith.report import figures, published
-from cogsmith.report.population_tables import column_notes
+from cogsmith.report.population_tables import column_notes, response_notes
 from cogsmith.report.search_tables import arm_scores, explanation_tables, outcome
 from cogsmith.report.sections import Code, Item, Picture, Prose
 from cogsmith.report.tables import Table
@@ -188,6 +188,7 @@ def on_new_people(discoveries: Sequence[Discovery]) -> list[Table]:
     ]
     if any(str(row.get(GRU)).endswith("*") for row in rows):
         notes.append("* The data are too few for the GRU to show how much is left to explain.")
+    notes += response_notes([x for found in discoveries for x in found.search.template.responses])
     title = "GeCCo on the test participants as new people: exp(mean log p), higher is better"
     table = Table("new_people", title, pd.DataFrame(rows), tuple(notes), headline=True)
     return [table] if rows else []
@@ -221,7 +222,8 @@ def details(found: Discovery) -> list[Item]:
             items.append(Table(f"{name}-mechanisms", title, search.mechanisms()))
     cautions = [f"{m}: {'; '.join(x)}." for m, x in found.verdict["cautions"].items() if x]
     cells = pd.DataFrame(found.verdict["table"]).astype({"parameters": "Int64"})
-    notes = ("t and p test each model against the first.", *column_notes(cells), *cautions)
+    explained = column_notes(cells, search.template.responses)
+    notes = ("t and p test each model against the first.", *explained, *cautions)
     items.append(Table(f"{name}-models", f"{task}: test participants", cells, notes))
     first = found.verdict["fits"][0]
     values = pd.DataFrame([person["parameters"] for person in first["participants"]])
@@ -246,7 +248,7 @@ def _recovery(found: Discovery) -> list[Item]:
     name, title = f"{found.name}-recovery", f"{found.task}: recovery, on simulated participants"
     honest = (
         "When later trials were changed, in fresh processes, the largest change in an earlier "
-        f"probability of the winner's was {record['look_ahead']:g}."
+        f"prediction of the winner's was {record['look_ahead']:g}."
     )
     if "confusion" not in record:
         cells = pd.DataFrame([{"look-ahead": record["look_ahead"]}])

@@ -11,10 +11,17 @@ from cogsmith.checks.curves import BAND_LEVEL
 from cogsmith.inference.effects import EFFECT_LEVEL
 from cogsmith.inference.fits import Fit
 from cogsmith.models import contract
+from cogsmith.tasks.layout import TIMES
 
 
 def methods(plan: Plan, estimates: Estimates, checks: Checks) -> str:
-    parts = [_fitting(plan, estimates.models), _effects(plan), _scores(plan), _checks(checks)]
+    parts = [
+        _fitting(plan, estimates.models),
+        _responses(plan, estimates.models[0]),
+        _effects(plan),
+        _scores(plan),
+        _checks(checks),
+    ]
     sentences = [sentence for part in parts for sentence in part]
     return " ".join([*sentences, f"We used cogsmith {__version__}, with seed {plan.fitting.seed}."])
 
@@ -33,9 +40,10 @@ def _model(fit: Fit) -> str:
 def _fitting(plan: Plan, fits: Sequence[Fit]) -> list[str]:
     settings = plan.settings
     people = fits[0].participants
+    made = _joined([kind for kind in fits[0].responses if kind != TIMES])
     sentences = [
         f"We fitted {_joined([_model(fit) for fit in fits])} to "
-        f"{sum(person.n_choices for person in people):,} choices of {len(people)} participants, "
+        f"{sum(person.n_choices for person in people):,} {made} of {len(people)} participants, "
         "by empirical Bayes.",
         "Each parameter was scaled to its range, and its logit was normal in the population, "
         "independently of the others.",
@@ -59,6 +67,36 @@ def _fitting(plan: Plan, fits: Sequence[Fit]) -> list[str]:
         "Each participant's evidence was integrated by importance sampling (largest Monte Carlo "
         f"error of a log evidence: {largest:.2f})."
     )
+    return sentences
+
+
+def _responses(plan: Plan, fit: Fit) -> list[str]:
+    layout = plan.task.layout.only(fit.responses)
+    sentences = []
+    for choice in layout.choices:
+        if not (timing := choice.timing):
+            continue
+        sentences.append(
+            f"The likelihood of {choice.name} was the joint density of option and time, with unit "
+            "noise and no variability between trials beyond the model's own."
+        )
+        limits = [f"from {timing.earliest:g} s"] if timing.earliest else []
+        limits += [f"under {timing.deadline:g} s"] if timing.deadline else []
+        if limits:
+            sentences.append(
+                f"Only times {_joined(limits)} were scored, and the density was truncated to them."
+            )
+        if timing.contaminants:
+            sentences.append(
+                f"A fixed {100 * timing.contaminants:g}% of responses were contaminants: guesses "
+                f"at a uniform time from {timing.earliest:g} to {timing.longest:g} s."
+            )
+    for rating in layout.ratings:
+        sentences.append(
+            f"The likelihood of {rating.name} was the probability of the nearest of "
+            f"{rating.n_points:,} points from {rating.low:g} to {rating.high:g}, whose ends took "
+            "the distribution's tails."
+        )
     return sentences
 
 
@@ -114,7 +152,8 @@ def _scores(plan: Plan) -> list[str]:
 def _checks(checks: Checks) -> list[str]:
     curves = checks.curves
     sentences = []
-    if simulated := [x for x in curves.points["model"].unique() if x not in curves.why_one_step]:
+    checked = dict.fromkeys([*curves.points["model"], *curves.quantiles.get("model", ())])
+    if simulated := [x for x in checked if x not in curves.why_one_step]:
         sentences.append(
             f"For predictive checks, {_joined(simulated)} played each participant's trials "
             f"{curves.n_repeats} times with parameters drawn from that person's posterior, which "
@@ -123,7 +162,7 @@ def _checks(checks: Checks) -> list[str]:
     if curves.why_one_step:
         sentences.append(
             f"The predictive checks of {_joined(list(curves.why_one_step))} are one step ahead: "
-            "each choice was predicted from the person's real earlier trials."
+            "each response was predicted from the person's real earlier trials."
         )
     if checks.recovery and (n := checks.recovery.parameters["participant"].nunique()):
         sentences.append(

@@ -1,6 +1,7 @@
 """The figures of a population analysis."""
 
 from collections.abc import Mapping
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -99,6 +100,37 @@ def trends(samples: Mapping[str, tuple[Fit, pd.DataFrame]]) -> Figure:
 
 def _over_levels(values: Mapping[str, float], parameter: str) -> float:
     return float(np.mean([x for key, x in values.items() if key.partition("[")[0] == parameter]))
+
+
+def quantiles(points: pd.DataFrame, unit: str) -> Figure:
+    """For one time or rating: a panel for each response and axis, with a line for each quantile."""
+    models = list(dict.fromkeys(points["model"]))
+    responses = list(dict.fromkeys(points["response"]))
+    names = list(dict.fromkeys(points["axis"]))
+    n_columns = len(responses) if len(responses) > 1 else min(len(names), 3)
+    figure, panels = _panels(len(responses) * len(names), n_columns, 3.3)
+    figure.set_figwidth(max(5, 4.2 * n_columns))
+    for axes, (axis, response) in zip(panels, product(names, responses), strict=True):
+        on_axis = points[points["axis"] == axis]
+        labels = list(dict.fromkeys(on_axis.sort_values("place", kind="stable")["x"]))
+        part = on_axis[on_axis["response"] == response]
+        for (model, _), line in part.groupby(["model", "quantile"], sort=False):
+            index = models.index(model)
+            x = line["x"].map(labels.index) + 0.4 * (index + 1) / len(models) - 0.15
+            style = {"color": f"C{index}"}
+            axes.vlines(x, line["low"], line["high"], alpha=0.45, linewidth=4, **style)
+            axes.plot(x, line["predicted"], "_-", linewidth=0.6, markersize=7, label=model, **style)
+        observed = part.drop_duplicates(["x", "quantile"])
+        x = observed["x"].map(labels.index) - 0.15
+        axes.plot(x, observed["observed"], "ko", markersize=3.5, label="people")
+        if response != responses[0]:
+            axes.sharey(panels[panels.index(axes) - responses.index(response)])
+        _name_ticks(axes, labels)
+        axes.set_title(response, fontsize=10, **_WORDS)
+        axes.set_xlabel(axis, **_WORDS)
+        axes.set_ylabel(unit, **_WORDS)
+    _legend(figure)
+    return figure
 
 
 def curves(points: pd.DataFrame) -> Figure:

@@ -9,8 +9,10 @@ from cogsmith.analysis.checking import Checks
 from cogsmith.analysis.estimating import Estimates, Plan
 from cogsmith.bayes.em import LEVEL
 from cogsmith.checks.curves import BAND_LEVEL, Curves, misfit
+from cogsmith.checks.quantiles import QUANTILES
 from cogsmith.inference.effects import EFFECT_LEVEL
 from cogsmith.inference.fits import Fit, Metric, Row, metric_name
+from cogsmith.models.contract import in_words
 from cogsmith.report import figures, population_figures
 from cogsmith.report.methods import methods
 from cogsmith.report.page import render_page
@@ -26,6 +28,7 @@ from cogsmith.report.tables import Table
 from cogsmith.storage import write_text
 from cogsmith.tasks.account import account_of, describe_data
 from cogsmith.tasks.columns import SIMULATED_FROM
+from cogsmith.tasks.layout import CHOICES, TIMES
 
 _ALPHA = 1 - EFFECT_LEVEL
 
@@ -60,7 +63,8 @@ def population_section(plan: Plan, estimates: Estimates, checks: Checks, metric:
     if tables:
         items += ["Effects", *tables.values()]
         items += [x for fit in drawn if (x := _trends(plan, fit, estimates))]
-    items += ["Predictive checks", *_curves(checks.curves), "Recovery", *_recovery(checks, drawn)]
+    items += ["Predictive checks", *_curves(checks.curves), *_quantiles(checks.curves, plan)]
+    items += ["Recovery", *_recovery(checks, drawn)]
     items += ["Methods", Prose("methods", "What ran", [methods(plan, estimates, checks)])]
     for index, fit in enumerate(models, 1):
         items.append(Code(f"model-{index}", fit.model.name, fit.model.source))
@@ -89,7 +93,13 @@ def _findings(
             f"{name} has the best {metric_name(metric)}: {best.mean(metric):.2f} a person, against "
             f"{second.mean(metric):.2f} for {second.model.name}."
         )
-    if best.has("new_person"):
+    if best.has("new_person") and best.responses != (CHOICES,):
+        kind = "density" if TIMES in best.responses else "probability"
+        lines.append(
+            f"{name} predicts {in_words(best.responses)}, and gives a new person's response a "
+            f"{kind} of {best.per_choice('new_person'):.3f} (geometric mean)."
+        )
+    elif best.has("new_person"):
         rivals = [fit for fit in estimates.fits if fit.is_reference and not fit.notes]
         beside = "".join(f" The GRU gives {x.per_choice('new_person'):.3f}." for x in rivals)
         lines.append(
@@ -111,6 +121,13 @@ def _findings(
             f"{BAND_LEVEL:.0%} bands of {name}, and the largest gap is "
             f"{fitted['largest gap'].max():.2f}."
         )
+    quantiles = checks.curves.quantiles
+    for row in misfit(quantiles, ["measure"]).to_dict("records") if len(quantiles) else ():
+        if row["model"] == name:
+            lines.append(
+                f"{row['share within the band']:.0%} of the quantiles of {row['measure']} lie "
+                f"within its bands, and the largest gap is {row['largest gap']:.3g}."
+            )
     fits = [*estimates.models, *estimates.wider]
     cautions = [f"Caution about {fit.model.name}: {note}." for fit in fits for note in fit.notes]
     return [*lines, *dict.fromkeys(cautions)]
@@ -180,14 +197,10 @@ def _curves(curves: Curves) -> list[Item]:
         "would give, over each person's posterior. The last choice is the latest in the same block "
         "and, if the task has states, in the same state."
     ]
-    for reason in dict.fromkeys(curves.why_one_step.values()):
-        names = ", ".join(name for name, why in curves.why_one_step.items() if why == reason)
-        notes.append(
-            f"For {names}, these are one-step-ahead predictions from people's real histories, "
-            f"which is a weaker check than simulation. {reason}"
-        )
+    notes += _one_step_notes(curves)
     if curves.points.empty:
-        return [Prose("checks", "No checks", ["There are too few choices for a curve."])]
+        too_few = Prose("checks", "No checks", ["There are too few responses for a curve."])
+        return [too_few] if curves.quantiles.empty else []
     items: list[Item] = [
         Picture(
             _file_name("curves", choice),
@@ -198,6 +211,37 @@ def _curves(curves: Curves) -> list[Item]:
         for choice, points in curves.points.groupby("choice", sort=False)
     ]
     return [*items, Table("misfit", "How far people lie from each model", misfit(curves.points))]
+
+
+def _one_step_notes(curves: Curves) -> list[str]:
+    notes = []
+    for reason in dict.fromkeys(curves.why_one_step.values()):
+        names = ", ".join(name for name, why in curves.why_one_step.items() if why == reason)
+        notes.append(
+            f"For {names}, these are one-step-ahead predictions from people's real histories, "
+            f"which is a weaker check than simulation. {reason}"
+        )
+    return notes
+
+
+def _quantiles(curves: Curves, plan: Plan) -> list[Item]:
+    if curves.quantiles.empty:
+        return []
+    items: list[Item] = []
+    for name, points in curves.quantiles.groupby("measure", sort=False):
+        is_time = name in plan.task.spec.time_names.values()
+        notes = [
+            f"From the bottom up, the quantiles {', '.join(map(str, QUANTILES))} of everyone's "
+            f"trials together. Bars hold {BAND_LEVEL:.0%} of what each model would give."
+        ]
+        if not is_time:
+            notes.append("Each rating is spread evenly over its step of the scale.")
+        drawn = population_figures.quantiles(points, f"{name} (s)" if is_time else name)
+        title = f"{name}: quantiles of people and models"
+        notes += _one_step_notes(curves)
+        items.append(Picture(_file_name("quantiles", name), title, drawn, tuple(notes)))
+    title = "How far people's quantiles lie from each model's, in seconds or the scale's units"
+    return [*items, Table("quantiles", title, misfit(curves.quantiles, ["measure", "axis"]))]
 
 
 def _recovery(checks: Checks, drawn: list[Fit]) -> list[Item]:

@@ -10,6 +10,7 @@ from cogsmith.inference.comparison import cautions, compare
 from cogsmith.inference.effects import EFFECT_LEVEL
 from cogsmith.inference.fits import Fit, Metric, metric_name
 from cogsmith.report.tables import Table
+from cogsmith.tasks.layout import RATINGS, TIMES
 
 _COLUMNS = {
     "evidence": "evidence is -2 log evidence for each person, with the population's own "
@@ -29,13 +30,25 @@ def comparison_cells(fits: Sequence[Fit], metric: Metric) -> pd.DataFrame:
     return cells.drop(columns=["t", "p", "exceedance", "protected_exceedance"])
 
 
-def column_notes(cells: pd.DataFrame) -> list[str]:
-    return [note for name, note in _COLUMNS.items() if name in cells and "evidence" in cells]
+def column_notes(cells: pd.DataFrame, responses: Sequence[str]) -> list[str]:
+    notes = [note for name, note in _COLUMNS.items() if name in cells and "evidence" in cells]
+    return notes + response_notes(responses)
+
+
+def response_notes(responses: Sequence[str]) -> list[str]:
+    notes = []
+    if TIMES in responses:
+        notes.append(
+            "With times, p is a density per second: it may pass 1, and scores may be negative."
+        )
+    if RATINGS in responses:
+        notes.append("Each rating counts as a choice among the points of its scale.")
+    return notes
 
 
 def comparison_table(fits: Sequence[Fit], metric: Metric) -> Table:
     cells = comparison_cells(fits, metric)
-    notes = column_notes(cells)
+    notes = column_notes(cells, fits[0].responses)
     if "t" in cells:
         notes.append(f"t and p test each model's {metric_name(metric)} against the first's.")
     notes += [f"{fit.model.name}: {'; '.join(x)}." for fit in fits if (x := cautions(fit))]

@@ -9,6 +9,7 @@ from cogsmith.inference.fits import Fit, Metric
 from cogsmith.inference.fitting import FitSettings, fit_model
 from cogsmith.inference.held_out import fit_for
 from cogsmith.inference.screening import Screener
+from cogsmith.models import contract
 from cogsmith.models.contract import Model, ModelError
 from cogsmith.search.record import Candidate
 from cogsmith.storage import fingerprint, read_record, write_record
@@ -65,6 +66,13 @@ class Evaluator:
         return list(parallel_map(one, range(len(candidates)), self.settings.workers))
 
     def _fit(self, model: Model, near: Point | None) -> Fit:
+        predicted = contract.as_predicted(model.source, self.layout).responses
+        if predicted != self.layout.responses:
+            raise ModelError(
+                "contract",
+                f"it predicts {contract.in_words(predicted)}, and must predict "
+                f"{contract.in_words(self.layout.responses)}, as the template does",
+            )
         alone = self.settings.changed(workers=1)  # candidates are fitted side by side
         if near and self.layout.by_rate:
             return fit_model(model, self.layout, self.people, alone, near)

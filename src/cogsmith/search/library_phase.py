@@ -31,11 +31,12 @@ def search_library(
         0
     ]:
         parent = next(search.tried[x] for x, name in names.items() if name == picked.name)
-        rests = [without(library, parent.composition, part["name"]) for part in picked.parts]
-        search.screen([(x, parent, "drop") for x in rests])
-        _fit([search.tried[x] for x in rests], search, population, evaluator, names)
-        pairs = zip(picked.parts, rests, strict=True)
-        parts = tuple(part | {"without": names.get(rest)} for part, rest in pairs)
+        optional = [name for name in parent.composition.parts if name not in library.required]
+        rests = {name: without(library, parent.composition, name) for name in optional}
+        search.screen([(x, parent, "drop") for x in rests.values()])
+        _fit([search.tried[x] for x in rests.values()], search, population, evaluator, names)
+        removals = {name: names.get(rest) for name, rest in rests.items()}
+        parts = tuple(part | {"without": removals.get(part["name"])} for part in picked.parts)
         population.candidates[population.candidates.index(picked)] = replace(picked, parts=parts)
     notes = list(library.notes)
     if not is_finished:

@@ -1,14 +1,16 @@
 """What a search is run on."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from cogsmith.checks.misfits import misfits
+from cogsmith.console import say
 from cogsmith.inference.fits import Fit, Metric
 from cogsmith.inference.fitting import FitSettings
-from cogsmith.mechanisms.catalog import task_library, users_mechanisms
+from cogsmith.mechanisms.catalog import find_model, search_library_of, users_mechanisms
 from cogsmith.mechanisms.parts import Library
+from cogsmith.models import contract
 from cogsmith.search.proposers.brief import Brief, brief_for
 from cogsmith.search.proposers.prompt import score_feedback
 from cogsmith.storage import file_hash, fingerprint
@@ -37,7 +39,15 @@ class Subject:
 
 
 def task_subject(task: Task, people: Sequence[Trials] | None = None) -> Subject:
-    """On the validation participants, unless others are given."""
+    """On the validation participants, unless others are given, and on the template's responses."""
+    layout = contract.as_predicted(find_model(task, "template").source, task.layout)
+    if layout != task.layout:
+        say(
+            f"The template predicts {contract.in_words(layout.responses)}, and so does the search. "
+            f"Without `template`, it predicts {contract.in_words(task.layout.responses)}."
+        )
+    task = replace(task, layout=layout)
+    scales = [*layout.timings, *layout.ratings]
     people = people or task.participants("validation")
     seen = dict.fromkeys([*task.ids_in("prompt"), *(person.id for person in people)])
     roles = {step.name: step.role for step in task.spec.sees}
@@ -47,7 +57,8 @@ def task_subject(task: Task, people: Sequence[Trials] | None = None) -> Subject:
         task.layout,
         people,
         tuple(seen),
-        partial(task_library, task, people),
+        partial(search_library_of, task, people),
         fingerprint(roles, [file_hash(path) for path in users_mechanisms(task)]),
         partial(misfits, task, people),
+        feedback_key=repr(scales) if scales else "",
     )

@@ -16,9 +16,12 @@ from cogsmith.inference.held_out import Fold, fit_for, with_new_people
 from cogsmith.inference.population import Request, fit_population, separate_fit
 from cogsmith.inference.reference import reference_fit
 from cogsmith.mechanisms.catalog import find_model, literature_models
+from cogsmith.mechanisms.generic import random_source
+from cogsmith.models import contract
 from cogsmith.models.contract import Model, ModelError
 from cogsmith.settings import Settings
 from cogsmith.tasks.cohort import plain_cohort
+from cogsmith.tasks.layout import CHOICES
 from cogsmith.tasks.task import Task
 
 WINNER = "winner"
@@ -50,7 +53,25 @@ def judge(
 ) -> Verdict:
     """`controls` are the other models of the search to be scored, by the names to show."""
     literature = literature_models(task)[: 1 if settings.literature == "main" else None]
-    rivals = [*literature, find_model(task, "template"), find_model(task, "random")]
+    template = find_model(task, "template")
+    layout = contract.as_predicted(template.source, task.layout)
+    notes = []
+    for model in list(literature):
+        if (other := contract.as_predicted(model.source, task.layout)) != layout:
+            literature.remove(model)
+            notes.append(
+                f"{model.name} is left out: it predicts {contract.in_words(other.responses)}, and "
+                f"the template {contract.in_words(layout.responses)}."
+            )
+    has_gru = settings.gru and layout.responses == (CHOICES,)
+    if settings.gru and not has_gru:
+        notes.append("The GRU is left out: it predicts choices alone.")
+    guessing = Model("random", random_source(layout))
+    rivals = [
+        *literature,
+        template,
+        find_model(task, "random") if layout.responses == (CHOICES,) else guessing,
+    ]
     found = [replace(winner, name=WINNER)] if winner else []
     found += [replace(fit.model, name=name) for name, fit in (controls or {}).items()]
     models = [*found[:1], *rivals, *found[1:]]
@@ -58,12 +79,12 @@ def judge(
     tested = {person.id for person in people}
     others = [person for person in task.participants() if person.id not in tested]
     fold = (plain_cohort(others), plain_cohort(people))
-    fits, held_out, notes = [], [], []
+    fits, held_out = [], []
     for model in progress(f"testing {task.name}", models, unit="model"):
         try:
             fit = _scored(Request(model, task.layout, fitting), fold, metric)
             if settings.held_out_trials:
-                held_out.append(held_out_nll(model, task.layout, people, fitting).mean())
+                held_out.append(held_out_nll(model, layout, people, fitting).mean())
             fits.append(fit)
         except ModelError as error:
             if model not in found:
@@ -72,9 +93,7 @@ def judge(
             notes.append(
                 f"{what} has no test score, since it failed on a test participant: {error}"
             )
-    references = (
-        [reference_fit(fold[1], task.layout, [fold], (), fitting.seed)] if settings.gru else []
-    )
+    references = [reference_fit(fold[1], task.layout, [fold], (), fitting.seed)] if has_gru else []
     table = compare([*fits, *references], metric)
     if held_out:
         table.insert(5, "held_out_nll", pd.Series(held_out))

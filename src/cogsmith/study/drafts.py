@@ -1,6 +1,7 @@
 """Drafts a task file from a table's columns. The user says what they mean, and in what order."""
 
 import json
+import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -19,6 +20,7 @@ from cogsmith.datasets.formats import (
     other_tables_note,
     read_sheets,
 )
+from cogsmith.datasets.numbers import parse_numbers
 from cogsmith.errors import CogsmithError
 from cogsmith.study import guesses
 from cogsmith.tasks import columns, identity
@@ -26,6 +28,7 @@ from cogsmith.tasks.reshaping import lengthen
 from cogsmith.tasks.task import built_in_tasks
 
 _FEWEST_WIDE = 3  # numbered columns of a kind
+_MANY_SECONDS = 60
 _HEADING = """\
 # A draft, guessed from the columns. Before you remove `draft: true`:
 # 1. Make each choice a `choose`, and move its codes for no response from `options` to `missed`.
@@ -91,6 +94,17 @@ def draft_from_trials(source: Path, reading: Reading) -> Draft:
             "# remove the next #. Leave it if blocks are only breaks, or hidden reversals.\n"
             f"# block: {json.dumps([*sessions, block] if sessions else block)}\n"
         )
+    for time in columns.named_like(columns.RESPONSE_TIME_NAMES, cells)[:1]:
+        unit = (
+            "ms"
+            if parse_numbers(cells[time]).replace(math.inf, math.nan).median() > _MANY_SECONDS
+            else "s"
+        )
+        text += (
+            "# To model response times too, add to their choice: "
+            f"time: {json.dumps(time)}, unit: {unit}\n"
+        )
+    text += "# A rating or an estimate is a step like {respond: confidence, range: [0, 100]}.\n"
     unused = [c for c in cells if c not in steps and c not in (participant, order)]
     text += f"# Other columns: {json.dumps(unused)}\n"
     return Draft(name, paths, {f"{name}.yaml": text}, remarks=remarks)

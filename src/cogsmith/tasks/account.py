@@ -112,12 +112,13 @@ def _unusual(task: Task) -> list[str]:
             f"Kept, with under half of the usual {usual:g} trials: participant "
             f"{tables.listed(short)}. `exclude` leaves people out."
         )
-    chosen = [choice.chosen for choice in task.layout.choices]
+    chosen = [step.offset for step in task.layout.steps]
     originals: dict[bytes, str] = {}
     copies = [
         f"{originals[person.rows.tobytes()]} and {person.id}"
         for person in people
-        if np.diff(person.rows[:, chosen], axis=0).any(axis=1).sum() >= _SWITCHES_OF_A_COPY
+        if np.diff(np.nan_to_num(person.rows[:, chosen]), axis=0).any(axis=1).sum()
+        >= _SWITCHES_OF_A_COPY
         if originals.setdefault(person.rows.tobytes(), person.id) != person.id
     ]
     if copies:

@@ -1,7 +1,7 @@
 """Codes a task's text cells as the numbers that a model sees."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,34 +12,57 @@ from cogsmith.datasets import tables
 from cogsmith.datasets.numbers import numbers
 from cogsmith.errors import CogsmithError
 from cogsmith.storage import seed_from
+from cogsmith.tasks import ratings, times
 from cogsmith.tasks.columns import BLOCK, PARTICIPANT
 from cogsmith.tasks.layout import NOT_ASKED, Choice, Field, Floats, Layout
 from cogsmith.tasks.responses import was_asked
-from cogsmith.tasks.steps import FLAG, Choose, Codebook, Grid, See, grid_shape, leaves
+from cogsmith.tasks.steps import (
+    FLAG,
+    Choose,
+    Codebook,
+    Grid,
+    Respond,
+    See,
+    Step,
+    grid_shape,
+    leaves,
+)
 from cogsmith.tasks.task_file import TaskFile
 
 _NUMBERS = Codebook()
 
 
-def layout_of(spec: TaskFile) -> Layout:
+def layout_of(spec: TaskFile, cells: pd.DataFrame | None = None) -> Layout:
+    """Only a task with times or ratings needs its `cells`, for their scales."""
+    scales = []
     fields, choices, width = [Field("skipped", 0, 0, "category")], list[Choice](), 1
     for step in spec.trial:
         if isinstance(step, Choose):
             n, before = len(step.options), len(choices)
-            choices.append(choice := Choice(step.name, width, n))
+            choice = Choice(step.name, width, n)
             fields.append(Field(step.name, choice.chosen, before + 1, "category", n_codes=n))
             if step.available:
                 fields.append(
                     Field(f"{step.name}_available", choice.mask.start, before, "mask", (n,))
                 )
             width = choice.mask.stop
+            if step.time:
+                timing = times.timing_of(spec, step, cells, width)
+                choice = replace(choice, timing=timing)
+                fields.append(Field(timing.field, timing.offset, before + 1, "number"))
+                width = timing.is_free + 1
+            choices.append(choice)
+        elif isinstance(step, Respond):
+            scales.append(ratings.scale_of(spec, step, cells, width))
+            fields.append(Field(step.name, width, len(choices), "number"))
+            width = scales[-1].scored + 1
         else:
             shape, n = grid_shape(step.source), len(step.levels)
             fields.append(
                 Field(step.name, width, len(choices), "category" if n else "number", shape, n)
             )
             width = fields[-1].span.stop
-    return Layout(width, tuple(fields), tuple(choices), dict(spec.constants))
+    return Layout(width, tuple(fields), tuple(choices), dict(spec.constants), ratings=tuple(scales))
 
 
 @dataclass(frozen=True)
@@ -47,8 +70,12 @@ class Coder:
     spec: TaskFile
     cells: pd.DataFrame  # complete trials only
 
+    @cached_property
+    def layout(self) -> Layout:
+        return layout_of(self.spec, self.cells)
+
     def rows(self, skipped: NDArray[np.int64]) -> Floats:
-        layout, n = layout_of(self.spec), len(self.cells)
+        layout, n = self.layout, len(self.cells)
         rows = np.zeros((n, layout.width))
         rows[:, 0] = skipped
         for step in self.spec.trial:
@@ -57,6 +84,11 @@ class Coder:
                     self.seen(step), [step.by_option] if step.by_option else []
                 )
                 rows[:, layout.field(step.name).span] = seen.reshape(n, -1)
+                continue
+            if isinstance(step, Respond):
+                [rating] = (x for x in layout.ratings if x.name == step.name)
+                rows[:, rating.offset] = self.seen(step)
+                rows[:, rating.scored] = np.isfinite(rows[:, rating.offset])
                 continue
             slots = layout.choice(step.name)
             written = self.seen(step).astype(int)
@@ -76,12 +108,19 @@ class Coder:
             rows[:, slots.chosen] = np.where(asked, choice, NOT_ASKED)
             rows[:, slots.scored] = scored * asked
             rows[:, slots.mask] = np.where(asked[:, None], mask, 1)
+            if timing := slots.timing:
+                seconds = times.seconds_of(self.spec, step, self.cells)
+                rows[:, timing.offset] = seconds
+                rows[:, timing.is_free] = rows[:, slots.scored]
+                rows[:, slots.scored] *= times.are_scored(step, seconds)
         return rows
 
-    def seen(self, step: Choose | See) -> Floats:
+    def seen(self, step: Step) -> Floats:
         """A step's value in every trial, before any relabelling."""
         if isinstance(step, See):
             return self.grid(step.source, step.codebook, step.may_be_absent)
+        if isinstance(step, Respond):
+            return ratings.values_of(self.spec, step, self.cells)
         positions = step.codebook.positions(self.cells[step.source])
         return np.where(was_asked(self.spec, step, self.cells), positions, NOT_ASKED)
 

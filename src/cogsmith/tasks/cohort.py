@@ -216,7 +216,7 @@ def _interleaved(by: str, person: str) -> str:
 
 def scoring_blocks(cohort: Cohort, layout: Layout, numbers: Collection[int], held: bool) -> Cohort:
     """With only these blocks of each sitting scored, or with all but these. They count from 1."""
-    flags = [choice.scored for choice in layout.choices]
+    flags = [step.scored for step in layout.steps]
     sittings = []
     for sitting in cohort.sittings:
         trials = sitting.trials

@@ -28,6 +28,7 @@ TIME_NAMES = (
     r"(.*[_.])?(rt|(reaction|response)?times?|timestamp|latency|duration|onset(time|delay)?|"
     r"elapsed|started|stopped|date)([_.].*)?"
 )
+RESPONSE_TIME_NAMES = r"(.*[_.])?(rt|(reaction|response)_?time|latency)(_m?s)?"
 OUTCOME_NAMES = (
     r"(?!.*(total|cum|running|forgone|foregone|unchosen|counterfactual|other|alt|prev|prob))"
     r"(.*[_.])?(reward|rew|outcome|points?|pay(off|out)|feedback|win|won|gain|loss|earning|coin|money)s?"

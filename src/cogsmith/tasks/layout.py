@@ -5,7 +5,8 @@ This module and those that the sandbox imports stay clear of pandas, to start qu
 
 import dataclasses
 import math
-from dataclasses import asdict, dataclass
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -17,6 +18,8 @@ Floats = NDArray[np.float64]
 CHOSEN, SCORED, MASK = range(3)
 # What a model gets for a choice that was not asked. As an index, -1 would be the last option.
 NOT_ASKED = -999
+# The kinds of response that a task may record, and a model predict.
+CHOICES, TIMES, RATINGS = "choices", "times", "ratings"
 
 
 @dataclass(frozen=True)
@@ -39,10 +42,48 @@ class Field:
 
 
 @dataclass(frozen=True)
+class Timing:
+    """Of a timed choice, in seconds. Only times between `earliest` and `deadline` are scored."""
+
+    field: str
+    offset: int  # of the time, which is NaN if there is none
+    earliest: float
+    deadline: float | None
+    contaminants: float  # the share of responses that are guesses at a random time
+    longest: float  # that such a guess may take
+    typical: float
+
+    @property
+    def is_free(self) -> int:
+        """The slot that is 1 unless the choice was forced, even if its time is not scored."""
+        return self.offset + 1
+
+
+@dataclass(frozen=True)
+class Rating:
+    """Its scale has `n_points`, from `low` and `step` apart."""
+
+    name: str
+    offset: int  # of its value, which is NaN if there is none
+    low: float
+    step: float
+    n_points: int
+
+    @property
+    def scored(self) -> int:
+        return self.offset + SCORED
+
+    @property
+    def high(self) -> float:
+        return self.low + self.step * (self.n_points - 1)
+
+
+@dataclass(frozen=True)
 class Choice:
     name: str
     offset: int  # of its first slot in a trial's row
     n_options: int
+    timing: Timing | None = dataclasses.field(default=None, repr=False)
 
     @property
     def chosen(self) -> int:
@@ -68,6 +109,36 @@ class Layout:
     constants: dict[str, Any]
     # The one choice's `chosen` is the share who took option 1, and `scored` the number of people.
     by_rate: bool = False
+    ratings: tuple[Rating, ...] = dataclasses.field(default=(), repr=False)
+
+    @property
+    def steps(self) -> list[Choice | Rating]:
+        """What a model commits to in each trial, in order."""
+        steps: list[Choice | Rating] = [*self.choices, *self.ratings]
+        return sorted(steps, key=lambda step: step.offset)
+
+    @property
+    def timings(self) -> list[Timing]:
+        return [choice.timing for choice in self.choices if choice.timing]
+
+    @property
+    def responses(self) -> tuple[str, ...]:
+        kinds = {CHOICES: self.choices, TIMES: self.timings, RATINGS: self.ratings}
+        return tuple(kind for kind, steps in kinds.items() if steps)
+
+    def only(self, responses: Collection[str]) -> "Layout":
+        """For a model that predicts just these. It sees the others, as it sees any input."""
+        choices = self.choices if CHOICES in responses else ()
+        return replace(
+            self,
+            fields=self.fields if choices else tuple(replace(x, after=0) for x in self.fields),
+            choices=tuple(x if TIMES in responses else replace(x, timing=None) for x in choices),
+            ratings=self.ratings if RATINGS in responses else (),
+        )
+
+    def steps_before(self, field: Field) -> int:
+        """How many choices and ratings come before it is revealed."""
+        return field.after + sum(rating.offset <= field.offset for rating in self.ratings)
 
     def field(self, name: str) -> Field:
         return next(field for field in self.fields if field.name == name)
@@ -81,10 +152,13 @@ class Layout:
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> "Layout":
         fields = (Field(**{**field, "shape": tuple(field["shape"])}) for field in values["fields"])
-        choices = (Choice(**choice) for choice in values["choices"])
-        return cls(
-            values["width"], tuple(fields), tuple(choices), values["constants"], values["by_rate"]
+        choices = (
+            Choice(**{**choice, "timing": choice["timing"] and Timing(**choice["timing"])})
+            for choice in values["choices"]
         )
+        ratings = (Rating(**rating) for rating in values["ratings"])
+        parts = {"fields": tuple(fields), "choices": tuple(choices), "ratings": tuple(ratings)}
+        return cls(**{**values, **parts})
 
 
 @dataclass(frozen=True)
@@ -96,7 +170,7 @@ class Trials:
     block_ends: tuple[int, ...]
 
     def n_scored(self, layout: Layout) -> int:
-        return int(sum(self.rows[:, choice.scored].sum() for choice in layout.choices))
+        return int(sum(self.rows[:, step.scored].sum() for step in layout.steps))
 
     def to_json(self) -> dict[str, Any]:
         return {"id": self.id, "rows": self.rows.tolist(), "block_ends": self.block_ends}

@@ -38,7 +38,11 @@ class Learning:
 def learning_in(coder: Coder) -> Learning:
     spec = coder.spec
     numbers = [step for step in spec.sees if not step.levels and not grid_shape(step.source)]
-    last_choice = spec.trial.index(spec.choices[-1])
+    last_choice = spec.trial.index(spec.choices[-1]) if spec.choices else -1
+    if not spec.choices:  # then nothing but its name tells an outcome from a stimulus
+        numbers = [
+            x for x in numbers if x.role or columns.named_like(columns.OUTCOME_NAMES, [x.name])
+        ]
     declared = [step for step in numbers if step.role == "outcome"]
     candidates = declared or [
         x for x in numbers if not x.role and spec.trial.index(x) > last_choice
@@ -109,7 +113,7 @@ def check_numbers(coder: Coder, notes: list[str]) -> None:
         distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
         codes = sentinels(distinct)
         # A frequent 99 before any choice is as likely to be a price or a percentage.
-        is_input = coder.spec.trial.index(step) < coder.spec.trial.index(coder.spec.choices[0])
+        is_input = coder.spec.trial.index(step) < coder.spec.first_response
         if codes and is_input and min(codes) > 0 and np.isin(values, codes).mean() > _FREQUENT:
             notes.append(
                 f"{step.name} is often {codes[0]}. If that means no value, list it under `missed`."

@@ -4,13 +4,13 @@ import pandas as pd
 
 from cogsmith.datasets import tables
 from cogsmith.errors import CogsmithError
-from cogsmith.tasks.steps import FLAG, Choose, Codebook
+from cogsmith.tasks.steps import FLAG, Choose, Codebook, Respond
 from cogsmith.tasks.task_file import TaskFile
 
 _NEVER = 8  # trials without a response, before that is no longer chance
 
 
-def was_asked(spec: TaskFile, choice: Choose, cells: pd.DataFrame) -> pd.Series:
+def was_asked(spec: TaskFile, choice: Choose | Respond, cells: pd.DataFrame) -> pd.Series:
     if not choice.asked_if:
         return pd.Series(True, cells.index)
     column, step = spec.asked_by(choice)
@@ -19,7 +19,7 @@ def was_asked(spec: TaskFile, choice: Choose, cells: pd.DataFrame) -> pd.Series:
     return tables.labels(cells[column]).isin(_asking_labels(choice))
 
 
-def asking_options(choice: Choose, earlier: Codebook) -> list[int]:
+def asking_options(choice: Choose | Respond, earlier: Codebook) -> list[int]:
     """The options of an earlier step, by code or by name, after which a choice is asked."""
     places = {tables.label(name): i for i, name in enumerate(earlier.names)} | earlier.labels()
     if unknown := [code for code in _asking_labels(choice) if code not in places]:
@@ -30,13 +30,13 @@ def asking_options(choice: Choose, earlier: Codebook) -> list[int]:
     return [places[code] for code in _asking_labels(choice)]
 
 
-def _asking_labels(choice: Choose) -> list[str]:
+def _asking_labels(choice: Choose | Respond) -> list[str]:
     codes = next(iter(choice.asked_if.values())) if isinstance(choice.asked_if, dict) else (1,)
     return [tables.label(code) for code in codes]
 
 
 def complete_trials(spec: TaskFile, cells: pd.DataFrame) -> pd.Series:
-    """Which rows have every response that was asked for."""
+    """Which rows have every choice that was asked for."""
     complete = pd.Series(True, index=cells.index)
     for step in spec.choices:
         complete &= _answered(step, cells) | ~was_asked(spec, step, cells)

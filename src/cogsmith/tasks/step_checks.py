@@ -4,10 +4,21 @@ import re
 from collections.abc import Sequence
 
 from cogsmith.datasets.tables import label
-from cogsmith.tasks.steps import Choose, Grid, Outcome, See, grid_columns, grid_shape, leaves
+from cogsmith.tasks.steps import (
+    Choose,
+    Grid,
+    Outcome,
+    Respond,
+    See,
+    Step,
+    grid_columns,
+    grid_shape,
+    leaves,
+)
 
 
-def check_steps(steps: Sequence[Choose | See]) -> None:
+def check_steps(steps: Sequence[Step]) -> None:
+    _check_responses_are_unseen(steps)
     sizes: dict[str, int] = {}  # of the choices and categories so far
     options = {step.name: len(step.options) for step in steps if isinstance(step, Choose)}
 
@@ -22,6 +33,8 @@ def check_steps(steps: Sequence[Choose | See]) -> None:
 
     for step in steps:
         _check_codes(step)
+        if isinstance(step, Respond):
+            continue
         if isinstance(step, Choose):
             if rule := step.available:
                 if unsure := set(rule.given) & not_always_asked:
@@ -29,7 +42,7 @@ def check_steps(steps: Sequence[Choose | See]) -> None:
                 check_grid(step.name, rule.given, rule.mask, (len(step.options),))
         else:
             shape = grid_shape(step.source)
-            _check_role(step, follows_choice=bool(sizes.keys() & options.keys()))
+            _check_role(step, follows_choice=bool(sizes.keys() & options.keys()) or not options)
             if len(grid_columns(step.source)) != len(leaves(step.source)):
                 raise ValueError(f"{step.name}: `column` must hold column names; quote numbers")
             if step.by_option and shape[:1] != (options.get(step.by_option),):
@@ -48,7 +61,19 @@ def check_steps(steps: Sequence[Choose | See]) -> None:
             sizes[step.name] = len(step.codes)
 
 
-def _check_codes(step: Choose | See) -> None:
+def _check_responses_are_unseen(steps: Sequence[Step]) -> None:
+    """A second step on the column of a time or a rating would give it away."""
+    times = [x.time for x in steps if isinstance(x, Choose) and x.time]
+    used = [*times, *(name for step in steps for name in grid_columns(step.source))]
+    for name in [*times, *(x.source for x in steps if isinstance(x, Respond))]:
+        if used.count(name) > 1:
+            raise ValueError(
+                f"{name!r} is a time or a rating, and no other step may use it. Models can read "
+                "it once they have predicted it"
+            )
+
+
+def _check_codes(step: Step) -> None:
     spellings = step.codebook.spellings
     if not all(spellings) or (isinstance(step, Choose) and len(spellings) < 2):
         raise ValueError(f"{step.name}: a choice needs at least 2 options, and each one a code")

@@ -1,4 +1,4 @@
-"""The steps of a trial, as a task file gives them: what is seen, and what is chosen."""
+"""The steps of a trial, as a task file gives them: what is seen, chosen and rated."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
@@ -45,6 +45,11 @@ Condition = Annotated[  # a 0/1 column, or a column and its codes
 ]
 Share = Annotated[float, Field(ge=0, le=1)]
 Role = Literal["state", "outcome", "forgone", "amount", "probability", "delay", "attribute"]
+Unit = Annotated[
+    Literal["s", "ms"],
+    BeforeValidator(lambda unit: _UNITS.get(str(unit).lower().removesuffix("s"), unit)),
+]
+_UNITS = {"": "s", "sec": "s", "second": "s", "m": "ms", "msec": "ms", "millisecond": "ms"}
 Grid = Any  # a number or a column name, or lists of them nested to any depth
 
 
@@ -167,6 +172,25 @@ class Choose(Settings):
         Availability | None, BeforeValidator(lambda v: {"mask": v} if isinstance(v, list) else v)
     ] = None
     relabel: bool = False  # permute the options for each participant and block
+    time: str | None = None  # the column of response times
+    unit: Unit = "s"  # of that column, and of the next two
+    too_fast: float = Field(default=0, ge=0)
+    deadline: float | None = Field(default=None, gt=0)
+    contaminants: float = Field(default=0.02, ge=0, le=0.5)
+
+    @model_validator(mode="after")
+    def _timed_soundly(self) -> Self:
+        keys = ("unit", "too_fast", "deadline", "contaminants")
+        given = [x for x in keys if getattr(self, x) != Choose.model_fields[x].default]
+        if given and not self.time:
+            raise ValueError(f"`{given[0]}` goes with `time`, the column of response times")
+        if self.deadline and self.deadline <= self.too_fast:
+            raise ValueError("the `deadline` must be later than `too_fast`")
+        return self
+
+    @property
+    def per_second(self) -> int:
+        return 1000 if self.unit == "ms" else 1
 
     @property
     def name(self) -> str:
@@ -222,11 +246,57 @@ class See(Settings):
         return self.see if self.column is None else self.column
 
 
+class Respond(Settings):
+    """A rating or an estimate. A trial without one is kept."""
+
+    respond: str
+    column: str | None = None  # if it differs from the name
+    range: tuple[float, float] | None = None  # the ends of the scale
+    step: float | None = Field(default=None, gt=0)  # between its points; by default the data's
+    levels: Options = ()  # in place of a range, its codes from the lowest up
+    missed: Codes = ()
+    asked_if: Condition | None = None
+
+    @model_validator(mode="after")
+    def _has_a_scale(self) -> Self:
+        if bool(self.range) == bool(self.levels) or len(self.levels) == 1:
+            raise ValueError(
+                "a rating needs either a `range`, such as [0, 100], or at least 2 `levels`. For a "
+                "number without ends, give ends that no answer reaches"
+            )
+        if self.range and not 0 < self.range[1] - self.range[0] < 1e12:
+            raise ValueError("`range` is the lowest and then the highest rating, under 1e12 apart")
+        if self.step:
+            n_steps = (self.range[1] - self.range[0]) / self.step if self.range else 0
+            if not 1 <= n_steps < 1e12 or abs(n_steps - round(n_steps)) > 1e-3:
+                raise ValueError("`step` goes with a `range`, and must divide it")
+        return self
+
+    @property
+    def name(self) -> str:
+        return self.respond
+
+    @property
+    def codebook(self) -> Codebook:
+        return Codebook.of(self.levels, self.missed)
+
+    @property
+    def codes(self) -> tuple[Code, ...]:
+        return self.codebook.names
+
+    @property
+    def source(self) -> str:
+        return self.column or self.respond
+
+
 def _kind_of_step(step: Any) -> str:
-    chooses = isinstance(step, Choose) or (isinstance(step, dict) and "choose" in step)
-    return "choose" if chooses else "see"
+    keys = step if isinstance(step, dict) else getattr(type(step), "model_fields", ())
+    return next((kind for kind in ("choose", "respond") if kind in keys), "see")
 
 
 Step = Annotated[
-    Annotated[Choose, Tag("choose")] | Annotated[See, Tag("see")], Discriminator(_kind_of_step)
+    Annotated[Choose, Tag("choose")]
+    | Annotated[Respond, Tag("respond")]
+    | Annotated[See, Tag("see")],
+    Discriminator(_kind_of_step),
 ]

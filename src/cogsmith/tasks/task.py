@@ -11,8 +11,8 @@ import pandas as pd
 
 from cogsmith.datasets import sources, tables
 from cogsmith.errors import CogsmithError
-from cogsmith.tasks import responses
-from cogsmith.tasks.coding import Coder, layout_of
+from cogsmith.tasks import ratings, responses, times
+from cogsmith.tasks.coding import Coder
 from cogsmith.tasks.columns import BLOCK, PARTICIPANT, SIMULATED_FROM, joined
 from cogsmith.tasks.identity import matching_ids
 from cogsmith.tasks.layout import Layout, Trials
@@ -172,11 +172,13 @@ def load_task(
     if not complete.any():
         raise CogsmithError("The data has no trial with every response.")
     coder = Coder(spec, cells[complete])
+    notes += times.check_times(spec, coder.cells)
+    notes += ratings.check_ratings(spec, coder.cells)
     check_numbers(coder, notes)
     everyone = _coded(coder, cells, complete)
-    layout = layout_of(spec)
+    layout = coder.layout
     if not any(person.n_scored(layout) for person in everyone):
-        raise CogsmithError("The data has no scored choice.")
+        raise CogsmithError(f"The data has no scored {'choice' if spec.choices else 'rating'}.")
     # Simulated twins that stand in for people must not be frozen, or count as a test of them.
     is_stand_in = data is not None and SIMULATED_FROM in cells
     if not (ledger or is_stand_in or path.is_relative_to(BUILT_IN.parents[1])):

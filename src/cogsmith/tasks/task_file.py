@@ -19,6 +19,7 @@ from cogsmith.tasks.steps import (
     Codes,
     Grid,
     Outcome,
+    Respond,
     See,
     Step,
     grid_columns,
@@ -149,8 +150,8 @@ class TaskFile(Reading):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if not any(isinstance(step, Choose) for step in self.trial):
-            raise ValueError("a trial needs at least one `choose` step")
+        if not (self.choices or self.ratings):
+            raise ValueError("a trial needs at least one `choose` step, or a `respond`")
         if self.data and self.dataset:
             raise ValueError("give `data` or `dataset`, not both")
         if self.template == "template":
@@ -161,18 +162,33 @@ class TaskFile(Reading):
         for name, value in self.constants.items():
             if grid_columns(value) or not np.isfinite(np.reshape(value, grid_shape(value))).all():
                 raise ValueError(f"the constant {name} must be a number or a list of numbers")
-        steps = [step.name for step in self.trial]
+        steps = [*(step.name for step in self.trial), *self.time_names.values()]
         for name in [*PLACEHOLDER.findall(self.narrative or ""), *self.labels]:
             if name not in steps:
                 raise ValueError(f"the narrative or labels mention {name!r}, which is not a step")
         return self
 
-    def step(self, name: str) -> Choose | See:
+    def step(self, name: str) -> Step:
         return next(step for step in self.trial if step.name == name)
 
     @property
     def choices(self) -> list[Choose]:
         return [step for step in self.trial if isinstance(step, Choose)]
+
+    @property
+    def ratings(self) -> list[Respond]:
+        return [step for step in self.trial if isinstance(step, Respond)]
+
+    @property
+    def time_names(self) -> dict[str, str]:
+        """For each timed choice, the name by which models read its time."""
+        timed = [step.name for step in self.choices if step.time]
+        return {name: "rt" if len(timed) == 1 else f"{name}_rt" for name in timed}
+
+    @property
+    def first_response(self) -> int:
+        """Its place among the steps."""
+        return next(i for i, step in enumerate(self.trial) if not isinstance(step, See))
 
     @property
     def sees(self) -> list[See]:
@@ -182,7 +198,7 @@ class TaskFile(Reading):
     def id_columns(self) -> tuple[str, ...]:
         return () if isinstance(self.participant, FromFile) else self.participant
 
-    def asked_by(self, choice: Choose) -> tuple[str, Choose | See | None]:
+    def asked_by(self, choice: Choose | Respond) -> tuple[str, Step | None]:
         """The column that says if a choice was asked, and the earlier step that it belongs to."""
         name = choice.asked_if if isinstance(choice.asked_if, str) else min(choice.asked_if or ())
         for step in self.trial[: self.trial.index(choice)]:
@@ -211,14 +227,15 @@ class TaskFile(Reading):
         for step in self.trial:
             names += grid_columns(step.source)
             if isinstance(step, Choose):
-                names += step.flags
-                names += [self.asked_by(step)[0]] if step.asked_if else []
+                names += [*step.flags, *grid_columns(step.time)]
+            if not isinstance(step, See) and step.asked_if:
+                names.append(self.asked_by(step)[0])
         return list(dict.fromkeys(names))
 
     def unexplained_outcomes(self) -> list[str]:
-        """Steps that follow a choice and have no rule for simulation."""
-        first = next(i for i, step in enumerate(self.trial) if isinstance(step, Choose))
-        return [s.name for s in self.trial[first:] if isinstance(s, See) and s.simulate is None]
+        """Steps that follow a response and have no rule for simulation."""
+        later = self.trial[self.first_response :]
+        return [step.name for step in later if isinstance(step, See) and step.simulate is None]
 
     def outcomes(self) -> dict[str, Outcome]:
         return {
@@ -237,13 +254,15 @@ def _check_wide(task: TaskFile) -> None:
 def _check_names(task: TaskFile) -> None:
     names = [*(step.name for step in task.trial), *task.constants]
     names += [f"{step.name}_available" for step in task.choices if step.available]
+    names += task.time_names.values()
+    reserved = (*RESERVED, "respond") if task.ratings else RESERVED
     for name in names:
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name) or keyword.iskeyword(name):
             raise ValueError(
                 f"a model cannot write task.{name}: use a plain name, and put the file's own "
                 "header under `column`"
             )
-        if name in RESERVED or names.count(name) > 1:
+        if name in reserved or names.count(name) > 1:
             raise ValueError(f"the name {name!r} is reserved or used twice")
 
 

@@ -10,7 +10,7 @@ from cogsmith.datasets.numbers import parse_numbers
 from cogsmith.tasks.columns import BLOCK, FILE
 from cogsmith.tasks.reshaping import as_in_file
 from cogsmith.tasks.responses import complete_trials
-from cogsmith.tasks.steps import FLAG, Choose, See, grid_columns
+from cogsmith.tasks.steps import FLAG, Choose, Respond, See, Step, grid_columns
 from cogsmith.tasks.task_file import TaskFile
 
 
@@ -18,8 +18,12 @@ def validate_rows(spec: TaskFile, rows: pd.DataFrame, docs: Path | None = None) 
     """For rows whose blocks are numbered. Returns how many expectations held, or raises with every
     one that did not."""
     codes = {step.source: [*step.codebook.labels()] for step in spec.choices}
-    for step in spec.choices:
-        if isinstance(step.asked_if, str) and not spec.asked_by(step)[1]:
+    for step in spec.trial:
+        if (
+            not isinstance(step, See)
+            and isinstance(step.asked_if, str)
+            and not spec.asked_by(step)[1]
+        ):
             codes.setdefault(step.asked_if, [*FLAG.labels()])
     within = [BLOCK, FILE] if spec.several_files else [BLOCK]
     every_row = Suite(
@@ -44,9 +48,11 @@ def _suite_for_complete_trials(spec: TaskFile) -> Suite:
     codes = {name: [*FLAG.labels()] for step in spec.choices for name in step.flags}
     ranges: dict[str, tuple[float | None, float | None]] = {}
     optional = []
-    for step in spec.sees:
+    for step in spec.trial:
+        if isinstance(step, Choose):
+            continue
         columns = grid_columns(step.source)
-        if step.may_be_absent or step.codebook.blank is not None:
+        if isinstance(step, Respond) or step.may_be_absent or step.codebook.blank is not None:
             optional += columns
         if step.levels:
             codes |= {name: [*step.codebook.labels()] for name in columns}
@@ -73,7 +79,7 @@ def _comparable(spec: TaskFile, rows: pd.DataFrame, suite: Suite) -> pd.DataFram
     return pd.DataFrame({name: x.to_numpy() for name, x in columns.items()}, range(len(rows)))
 
 
-def _step_of(spec: TaskFile, column: str) -> Choose | See | None:
+def _step_of(spec: TaskFile, column: str) -> Step | None:
     return next((step for step in spec.trial if column in grid_columns(step.source)), None)
 
 
@@ -98,7 +104,7 @@ def _describe(failure: Failure, spec: TaskFile, rows: pd.DataFrame) -> list[str]
         reason = "stands in a trial with a response. If it may, mark its `see` as `optional`"
     elif failure.rule == "needs a value":
         reason += ". If these rows are not trials, leave them out with `keep` or `filled`"
-    elif isinstance(step, See):
+    elif step:
         reason += ". If it means no value, list it under `missed`"
     if len(values := cells.unique()) > 1 and not repeated:
         reason += f". The values are {tables.listed((f'{x!r:.30}' for x in values), 6)}"

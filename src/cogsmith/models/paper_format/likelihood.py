@@ -29,7 +29,9 @@ class Column:
         """Codes that are numbers come as the file writes them, and others as 0 to n - 1."""
         values = rows[:, self.places]
         if self.codes and not any(isinstance(code, str) for code in self.codes):
-            values = np.array([*self.codes, np.nan], float)[values.clip(-1).astype(int)]
+            values = np.array([*self.codes, np.nan], float)[
+                np.nan_to_num(values, nan=-1).clip(-1).astype(int)
+            ]
         return (values.astype(int) if np.all(values % 1 == 0) else values).tolist()
 
 
@@ -111,6 +113,10 @@ def _columns(task: Task) -> dict[str, Column]:
         columns[step.name] = Column(places.reshape(field.shape), step.codes)
         if isinstance(step, Choose) and step.scored_if:
             columns[step.scored_if] = Column(np.array(task.layout.choice(step.name).scored))
+        if isinstance(step, Choose) and step.time:
+            time = task.layout.field(task.spec.time_names[step.name])
+            columns[time.name] = columns[step.time] = Column(np.array(time.offset))
+            columns[f"{step.name}_scored"] = Column(np.array(task.layout.choice(step.name).scored))
         if isinstance(step, Choose) and step.available:
             mask = task.layout.field(f"{step.name}_available")
             columns[mask.name] = Column(np.arange(width)[mask.span])

@@ -268,6 +268,18 @@ def _larger(builder: Any, *pair: Any) -> Any:
     return builder.select(_compare(builder, ">", second, first), second, first)
 
 
+def _smaller(builder: Any, *pair: Any) -> Any:
+    first, second = _alike(builder, *pair)
+    return builder.select(_compare(builder, "<", second, first), second, first)
+
+
+def _erfc(builder: Any, x: Any) -> Any:
+    """The C library's, as LLVM has none of its own."""
+    module = builder.module
+    shape = ir.FunctionType(FLOAT, [FLOAT])
+    return builder.call(module.globals.get("erfc") or ir.Function(module, shape, "erfc"), [x])
+
+
 def _zeros(builder: Any, length: Any) -> Any:
     """On the stack, until the function returns."""
     values = builder.alloca(FLOAT, length)
@@ -290,6 +302,12 @@ _BUILT_IN = {
     int: Written(lambda builder, x: builder.fptosi(x, INT)),
     len: Written(lambda builder, vector: builder.extract_value(vector, 1)),
     max: Written(_larger),
+    min: Written(_smaller),
+    math.cos: _intrinsic("llvm.cos"),
+    math.erfc: Written(_erfc),
+    math.exp: _intrinsic("llvm.exp"),
+    math.sin: _intrinsic("llvm.sin"),
+    math.sqrt: _intrinsic("llvm.sqrt"),
     math.isnan: Written(lambda builder, x: _compare(builder, "!=", x, x)),
     math.log: _intrinsic("llvm.log"),
     np.zeros: Written(_zeros),

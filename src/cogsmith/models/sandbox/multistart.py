@@ -15,12 +15,14 @@ _AGREEMENT = 0.75  # the share of starts that must end level with the best, for 
 _MAX_ROUNDS = 3
 
 
-def best_minimum(descend: Descent, starts: Floats) -> tuple[Floats, float]:
+def best_minimum(
+    descend: Descent, starts: Floats, rounds: int = _MAX_ROUNDS
+) -> tuple[Floats, float]:
     points = starts.copy()
     values = np.zeros(len(points))
     descend(points, values, 0)
     agreement = np.mean(values < values.min() + LEVEL)
-    for _ in range(_MAX_ROUNDS if agreement < _AGREEMENT else 0):
+    for _ in range(rounds if agreement < _AGREEMENT else 0):
         n_done = len(points)
         before = values.min()
         points = np.vstack([points, _neighbours(points[values.argmin()])])

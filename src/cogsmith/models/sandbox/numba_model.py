@@ -23,7 +23,8 @@ Define = Callable[[ast.Module], dict[str, Any]]  # runs a module, and gives its 
 
 _MODEL = types.void(POINTER, POINTER)
 
-for _function in (tape.see_array, tape.see_table, given.sigmoid):
+_DISTRIBUTIONS = (given.diffusion, given.race, given.normal, given.ordinal)
+for _function in (tape.see_array, tape.see_table, given.sigmoid, *_DISTRIBUTIONS):
     register_jitable(**OPTIONS)(_function)
 
 

@@ -10,7 +10,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, overload, type_callable
 
-from cogsmith.models.sandbox import loops, pulse, tape
+from cogsmith.models.sandbox import given, loops, pulse, tape, tape_responses
 from cogsmith.models.sandbox.harness import write_beat
 
 POINTER = types.CPointer(types.float64)
@@ -20,8 +20,8 @@ _VECTOR = types.Array(types.float64, 1, "C")
 
 
 def _call(builder: Any, function: Any, cells: Any, *others: Any) -> Any:
-    given = [loops.pack(builder, cells, loops.INT(0)), *others]
-    return loops.inline(builder, function, given, {pulse.beat: loops.Written(write_beat)})
+    arguments = [loops.pack(builder, cells, loops.INT(0)), *others]
+    return loops.inline(builder, function, arguments, {pulse.beat: loops.Written(write_beat)})
 
 
 @type_callable(tape.next_trial)
@@ -69,16 +69,46 @@ def _choose_from_tuple(context: Any, builder: Any, signature: Any, arguments: An
 
 @lower_builtin(tape.choose, POINTER, _VECTOR)
 def _choose_from_array(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    array = context.make_array(_VECTOR)(context, builder, arguments[1])
-    return _call(builder, tape.choose, arguments[0], loops.pack(builder, array.data, array.nitems))
+    return _call(builder, tape.choose, arguments[0], _vector(context, builder, arguments[1]))
+
+
+def _vector(context: Any, builder: Any, value: Any) -> Any:
+    array = context.make_array(_VECTOR)(context, builder, value)
+    return loops.pack(builder, array.data, array.nitems)
+
+
+def _offer(function: Any, result: Any) -> None:
+    """One of the tape's functions that takes a vector."""
+    type_callable(function)(lambda context: lambda cells, numbers: result)
+
+    @lower_builtin(function, POINTER, _VECTOR)
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _call(builder, function, arguments[0], _vector(context, builder, arguments[1]))
+
+
+_offer(tape_responses.choose_in_time, types.int64)
+_offer(tape_responses.rate, types.float64)
+
+
+@overload(tape_responses.respond, jit_options=OPTIONS)
+def _respond(cells: Any, prediction: Any) -> Any:
+    def rating(cells: Any, prediction: Any) -> Any:
+        return tape_responses.rate(cells, prediction.numbers)
+
+    return rating if getattr(prediction, "instance_class", None) is given.Rated else None
 
 
 @overload(tape.choose, jit_options=OPTIONS)
-def _choose_from_copy(cells: Any, probabilities: Any) -> Any:
-    def copying(cells: Any, probabilities: Any) -> int:
+def _choose_from_other(cells: Any, probabilities: Any) -> Any:
+    def timed(cells: Any, probabilities: Any) -> Any:
+        return tape_responses.choose_in_time(cells, probabilities.numbers)
+
+    def copying(cells: Any, probabilities: Any) -> Any:
         values = np.empty(len(probabilities))
         for option in range(len(values)):
             values[option] = probabilities[option]
         return tape.choose(cells, values)
 
+    if getattr(probabilities, "instance_class", None) is given.Timed:
+        return timed
     return None if _is_direct(probabilities) else copying

@@ -5,20 +5,40 @@ import builtins
 import math
 import traceback
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from cogsmith.models import allowed, contract
 from cogsmith.models.contract import ModelError
-from cogsmith.models.sandbox import given, native, optimiser, pulse, rewrite, supply, tape
+from cogsmith.models.sandbox import (
+    given,
+    native,
+    optimiser,
+    pulse,
+    rewrite,
+    supply,
+    tape,
+    tape_responses,
+)
+from cogsmith.models.sandbox.broken_rules import broken_rule
 from cogsmith.models.sandbox.multistart import Descent
-from cogsmith.tasks.layout import Floats, Layout, Trials
+from cogsmith.tasks.layout import Choice, Floats, Layout, Rating, Trials
 
 AtRows = Callable[[Floats], Floats]  # an NLL for each row of parameters
 
 
+# Is told of each prediction once the harness has taken it: the tape, the step and the numbers. What
+# it returns, if anything, is what the model gets as the response.
+Watcher = Callable[[list[float], Choice | Rating, list[float]], float | None]
+
+
 def _interpreted_choose(cells: tape.Tape, probabilities: Any) -> int:
+    if isinstance(probabilities, given.Timed):
+        return tape_responses.choose_in_time(cells, probabilities.numbers.tolist())
+    if isinstance(probabilities, given.Rated):
+        raise TypeError("normal and ordinal go to task.respond")
     if np.ndim(probabilities) != 1:
         raise TypeError("task.choose needs one probability for each option")
     return tape.choose(cells, [float(probability) for probability in probabilities])
@@ -32,22 +52,34 @@ class Program:
         instrument: rewrite.Instrument = None,
         limited: bool = True,
     ) -> None:
-        self.source, self.layout = source, layout
+        self.source = source
+        self.layout = contract.as_predicted(source, layout, limited)
         self.tree = rewrite.rewrite(source, layout, instrument, limited)
         self.code = rewrite.to_code(self.tree)
         self.bounds = contract.bounds_of(source, limited)
         self.low, high = np.array([*self.bounds.values()], dtype=float).reshape(-1, 2).T.copy()
         self.span = high - self.low
-        self.interpreted = self.define(_interpreted_choose)["_model"]
+        self.interpreted = self.define()["_model"]
         self.compiled: native.Compiled | None = None
         self.why_interpreted: str | None = None  # set if `compile` fails
 
-    def define(self, choose: Callable[[tape.Tape, Any], int]) -> dict[str, Any]:
-        return _define(self.code, choose)
+    def define(self, watcher: Watcher | None = None) -> dict[str, Any]:
+        steps = self.layout.steps
+
+        def watched(commit: Any, cells: list[float], prediction: Any) -> Any:
+            response = commit(cells, prediction)
+            if not watcher or cells[tape.ERROR]:
+                return response
+            numbers = [float(x) for x in getattr(prediction, "numbers", prediction)]
+            replaced = watcher(cells, steps[int(cells[tape.STEP]) - 1], numbers)
+            return response if replaced is None else replaced
+
+        commits: list[Any] = [_interpreted_choose, tape_responses.respond]
+        return _define(self.code, *(partial(watched, x) if watcher else x for x in commits))
 
     def compile(self) -> None:
         def for_numba(tree: ast.Module) -> dict[str, Any]:
-            return _define(rewrite.to_code(tree), tape.choose)
+            return _define(rewrite.to_code(tree), tape.choose, tape_responses.respond)
 
         outcome = supply.model_code(self.tree, for_numba, self.source)
         self.compiled = native.load_model(outcome.code) if outcome.code else None
@@ -65,14 +97,14 @@ class Program:
                 raise ModelError("runtime", describe_error(error, self.source)) from None
         if cells[tape.ERROR]:
             values = ", ".join(f"{n}={v:.3g}" for n, v in zip(self.bounds, point, strict=True))
-            depends = cells[tape.ERROR] in (tape.NOT_PROBABILITY, tape.WRONG_SUM) and values
-            reason = tape.broken_rule(cells, self.layout)
+            depends = cells[tape.ERROR] in tape.OF_PARAMETERS and values
+            reason = broken_rule(cells, self.layout)
             raise ModelError("contract", f"{reason} (with {values})" if depends else reason)
         return value
 
-    def likelihood(self, trials: Trials) -> AtRows:
+    def likelihood(self, trials: Trials, layout: Layout | None = None) -> AtRows:
         """The NLL at each row of an array of parameters, on their own scale."""
-        cells, edges = tape.write_tape(self.layout, trials)
+        cells, edges = tape.write_tape(layout or self.layout, trials)
 
         def interpreted(points: Floats) -> Floats:
             listed = cells.tolist()
@@ -91,11 +123,12 @@ class Program:
 
         return compiled
 
-    def descent(self, trials: Trials) -> Descent:
-        interpreted = interpreted_descent(self.likelihood(trials), self.low, self.span)
+    def descent(self, trials: Trials, layout: Layout | None = None) -> Descent:
+        """Another `layout` may differ in its contaminants."""
+        interpreted = interpreted_descent(self.likelihood(trials, layout), self.low, self.span)
         if not self.compiled:
             return interpreted
-        cells, edges = tape.write_tape(self.layout, trials)
+        cells, edges = tape.write_tape(layout or self.layout, trials)
         evaluator = native.Evaluator(self.compiled, cells, edges, len(self.low))
         wiring = np.array([self.low, self.span, np.arange(len(self.low))], dtype=float)
 
@@ -109,13 +142,19 @@ class Program:
         return compiled
 
 
-def _define(code: Any, choose: Callable[[tape.Tape, Any], int]) -> dict[str, Any]:
+def _define(code: Any, choose: Any, respond: Any) -> dict[str, Any]:
     # NumPy imports lazily through its caller's builtins; a model cannot name `__import__`.
     visible = {name: getattr(builtins, name) for name in (*allowed.BUILTINS, "__import__")}
     namespace = {
         "__builtins__": visible,
         **{"np": np, "math": math, "softmax": given.softmax, "sigmoid": given.sigmoid},
-        **{"_next_trial": tape.next_trial, "_choose": choose, "_see": tape.see},
+        **{name: getattr(given, name) for name in allowed.FOR_TIMES | allowed.FOR_RATINGS},
+        **{
+            "_next_trial": tape.next_trial,
+            "_choose": choose,
+            "_respond": respond,
+            "_see": tape.see,
+        },
         **{"_see_array": tape.see_array, "_see_table": tape.see_table},
         **{"_int": int, "_float": np.float64, "_shaped": np.ndarray.reshape},
     }

@@ -28,7 +28,7 @@ def rewrite(
     if instrument:
         instrument(function)
     function.name, function.args = "_model", _expression("lambda task, _parameters: 0").args
-    rewriter = _Rewriter(layout)
+    rewriter = _Rewriter(contract.as_predicted(source, layout, limited))
     rewriter.visit(tree)
     prologue = [f"{name} = _parameters[{index}]" for index, name in enumerate(names)]
     prologue += [f"_constant_{name} = {_literal(layout.constants[name])}" for name in rewriter.used]
@@ -84,7 +84,7 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         called = ast.unparse(node.func)
-        if called in ("task.next_trial", "task.choose"):
+        if called in ("task.next_trial", "task.choose", "task.respond"):
             node.func = ast.Name(called.replace("task.", "_"), ast.Load())
             node.args = [ast.Name("task", ast.Load()), *node.args]
         return self.generic_visit(node)
@@ -105,15 +105,14 @@ class _Rewriter(ast.NodeTransformer):
             self.used.add(name)
             return f"_constant_{name}"
         field = self.layout.field(name)
+        after = self.layout.steps_before(field)
         if not field.shape:
-            read = f"_see(task, {field.offset}, {field.after})"
+            read = f"_see(task, {field.offset}, {after})"
             return f"_int({read})" if field.kind == "category" else f"_float({read})"
         if field.lengths:
             n_rows, room = field.shape
             lengths_at = self.layout.field(field.lengths).offset
-            return (
-                f"_see_table(task, {field.offset}, {field.after}, {n_rows}, {room}, {lengths_at})"
-            )
-        read = f"_see_array(task, {field.offset}, {field.after}, {math.prod(field.shape)})"
+            return f"_see_table(task, {field.offset}, {after}, {n_rows}, {room}, {lengths_at})"
+        read = f"_see_array(task, {field.offset}, {after}, {math.prod(field.shape)})"
         read = f"_shaped({read}, {field.shape})" if len(field.shape) > 1 else read
         return f"{read}.astype(np.int64)" if field.kind == "category" else read

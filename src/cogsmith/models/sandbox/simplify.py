@@ -123,6 +123,8 @@ class _Simplifier(ast.NodeTransformer):
                 ast.BinOp(x, ast.Mult(), ast.Constant(1.0)) for x in last.elts
             ]
             call.args[-1] = ast.Tuple(floats, ast.Load())
+        if name in ("race", "ordinal"):
+            call.args = [self._as_array(argument) for argument in call.args]
         if name in _CONSUMES:
             call.args[0] = self._listed(call.args[0], stops_early=name in ("any", "all"))
         if name in ("any", "all"):

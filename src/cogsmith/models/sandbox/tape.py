@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from cogsmith.models.sandbox import pulse
-from cogsmith.tasks.layout import CHOSEN, MASK, SCORED, Floats, Layout, Trials
+from cogsmith.tasks.layout import CHOSEN, MASK, SCORED, Choice, Floats, Layout, Rating, Trials
 
 Tape = Any
 
@@ -20,20 +20,28 @@ Tape = Any
 ROW = 0  # where on the tape this trial begins
 END = 1  # where this block ends
 WIDTH = 2  # of a trial
-STEP = 3  # how many choices this trial has had, or else one of the two values below
-N_CHOICES = 4  # in each trial
+STEP = 3  # how many choices and ratings this trial has had, or else one of the two values below
+N_STEPS = 4  # in each trial
 PRODUCT = 5  # of the probabilities that are not yet in LOG_SUM
 LOG_SUM = 6
 ERROR = 7  # the first rule that was broken
 DETAIL = 8  # a number for that rule's message
 BY_RATE = 9
-CHOICES = 10  # from here on, an entry for each choice
-OFFSET, N_OPTIONS, ENTRY_WIDTH = range(3)  # within such an entry
+N_IMPOSSIBLE = 10  # times that came before the model's delay, and could be no contaminants
+ENTRIES = 11  # from here on, one for each choice and rating
+
+# Within an entry. Of the three counts, only that of the step's own kind is positive.
+OFFSET, N_OPTIONS, N_TIMED_OPTIONS, N_POINTS = range(4)
+EARLIEST, DEADLINE, LONGEST, CONTAMINANTS = range(4, 8)  # of a timed choice
+LOW, SPACING = range(4, 6)  # of a rating
+ENTRY_WIDTH = 8
 
 BEFORE_BLOCK, AFTER_BLOCK = -1, -2
 # The values of ERROR.
 TOO_EARLY, TOO_FEW, TOO_MANY, WRONG_LENGTH, NOT_PROBABILITY, WRONG_SUM, NONE_AVAILABLE = range(1, 8)
-STOPPED_EARLY, RAISED = 8, 9
+STOPPED_EARLY, RAISED, NO_TIME, WRONG_KIND = range(8, 12)
+BAD_DRIFT, BAD_BOUNDARY, BAD_BIAS, BAD_DELAY, BAD_MEAN, BAD_SD, BAD_CUTS = range(12, 19)
+OF_PARAMETERS = (NOT_PROBABILITY, WRONG_SUM, *range(BAD_DRIFT, BAD_CUTS + 1))  # may depend on them
 
 SUM_TOLERANCE = 1e-4
 PROBABILITY_FLOOR = 1e-100  # keeps the likelihood of an "impossible" choice finite
@@ -41,13 +49,27 @@ PROBABILITY_FLOOR = 1e-100  # keeps the likelihood of an "impossible" choice fin
 
 def write_tape(layout: Layout, trials: Trials) -> tuple[Floats, Floats]:
     """The tape, and where on it each block begins and the last one ends."""
-    header = np.zeros(CHOICES)
-    header[WIDTH], header[N_CHOICES] = layout.width, len(layout.choices)
+    header = np.zeros(ENTRIES)
+    header[WIDTH], header[N_STEPS] = layout.width, len(layout.steps)
     header[BY_RATE] = layout.by_rate
-    choices = np.ravel([(choice.offset, choice.n_options) for choice in layout.choices])
+    entries = np.ravel([_entry(step) for step in layout.steps])
     # The spare row is what a model reads, harmlessly, after the end of the last block.
-    tape = np.concatenate([header, choices, trials.rows.ravel(), np.zeros(layout.width)])
-    return tape, CHOICES + len(choices) + layout.width * np.array([0.0, *trials.block_ends])
+    tape = np.concatenate([header, entries, trials.rows.ravel(), np.zeros(layout.width)])
+    return tape, ENTRIES + len(entries) + layout.width * np.array([0.0, *trials.block_ends])
+
+
+def _entry(step: Choice | Rating) -> Floats:
+    entry = np.full(ENTRY_WIDTH, -1.0)
+    entry[OFFSET] = step.offset
+    if isinstance(step, Rating):
+        entry[[N_POINTS, LOW, SPACING]] = step.n_points, step.low, step.step
+    elif timing := step.timing:
+        entry[N_TIMED_OPTIONS] = step.n_options
+        entry[[EARLIEST, DEADLINE]] = timing.earliest, timing.deadline or math.inf
+        entry[[LONGEST, CONTAMINANTS]] = timing.longest, timing.contaminants
+    else:
+        entry[N_OPTIONS] = step.n_options
+    return entry
 
 
 def fail(tape: Tape, error: int, detail: float) -> None:
@@ -57,7 +79,7 @@ def fail(tape: Tape, error: int, detail: float) -> None:
 
 
 def next_trial(tape: Tape) -> bool:
-    if tape[STEP] == tape[N_CHOICES]:
+    if tape[STEP] == tape[N_STEPS]:
         tape[ROW] += tape[WIDTH]
         pulse.beat()
     elif tape[STEP] != BEFORE_BLOCK:
@@ -101,14 +123,18 @@ def see_table(
 
 def choose(tape: Tape, probabilities: Any) -> int:
     step = int(tape[STEP])
-    if step < 0 or step == tape[N_CHOICES]:
+    if step < 0 or step == tape[N_STEPS]:
         fail(tape, TOO_MANY, step)
         return 0
-    entry = CHOICES + ENTRY_WIDTH * step
+    entry = ENTRIES + ENTRY_WIDTH * step
     at = int(tape[ROW] + tape[entry + OFFSET])
     n_options = int(tape[entry + N_OPTIONS])
     if len(probabilities) != n_options:
-        fail(tape, WRONG_LENGTH, n_options)
+        fail(
+            tape,
+            WRONG_LENGTH if n_options > 0 else WRONG_KIND,
+            n_options if n_options > 0 else step,
+        )
         return 0
     choice = int(tape[at + CHOSEN])
     total = 0.0
@@ -135,13 +161,17 @@ def choose(tape: Tape, probabilities: Any) -> int:
                 max(probabilities[option] / total, PROBABILITY_FLOOR)
             )
     elif tape[at + SCORED]:
-        # A running product needs one logarithm in hundreds of choices, not one in each.
-        tape[PRODUCT] *= max(taken / available, PROBABILITY_FLOOR)
-        if tape[PRODUCT] < 1e-150:
-            tape[LOG_SUM] += math.log(tape[PRODUCT])
-            tape[PRODUCT] = 1.0
+        score(tape, taken / available)
     tape[STEP] += 1
     return choice
+
+
+def score(tape: Tape, probability: float) -> None:
+    # A running product needs one logarithm in hundreds of choices, not one in each.
+    tape[PRODUCT] *= max(probability, PROBABILITY_FLOOR)
+    if tape[PRODUCT] < 1e-150:
+        tape[LOG_SUM] += math.log(tape[PRODUCT])
+        tape[PRODUCT] = 1.0
 
 
 def call(model: Any, tape: Tape, parameters: Any) -> None:
@@ -160,29 +190,3 @@ def negative_log_likelihood(model: Any, tape: Tape, edges: Floats, parameters: A
         if tape[ERROR]:
             return math.nan
     return float(-tape[LOG_SUM] - math.log(tape[PRODUCT]))
-
-
-def broken_rule(tape: Tape, layout: Layout) -> str:
-    """Says in words what the header notes."""
-    error, detail = int(tape[ERROR]), tape[DETAIL]
-    names = [choice.name for choice in layout.choices]
-    if error == TOO_EARLY:
-        field = next(f for f in layout.fields if f.span.start <= detail < f.span.stop)
-        moment = f"task.choose for {names[field.after - 1]}" if field.after else "task.next_trial()"
-        return f"task.{field.name} was read before it is revealed; read it after {moment}"
-    if error == NOT_PROBABILITY and math.isnan(detail) and np.isnan(tape[CHOICES:]).any():
-        return (
-            "task.choose got nan. Some trials lack a number, which is then NaN: skip what uses it "
-            "with `if not np.isnan(...)`"
-        )
-    each_trial = f"call task.choose once for each of {', '.join(names)} in every trial"
-    return {
-        TOO_FEW: f"a trial ended after {detail:g} choices: {each_trial}",
-        TOO_MANY: f"task.choose was called too often or outside a trial: {each_trial}",
-        WRONG_LENGTH: f"task.choose needs {detail:g} probabilities, one for each option",
-        NOT_PROBABILITY: f"task.choose got {detail:g}: probabilities are finite and not negative",
-        WRONG_SUM: f"the probabilities given to task.choose sum to {detail:g}, not 1",
-        NONE_AVAILABLE: "task.choose got probability zero for every available option",
-        RAISED: "the compiled model raised an error",
-        STOPPED_EARLY: "the model stopped before task.next_trial() returned False",
-    }[error]

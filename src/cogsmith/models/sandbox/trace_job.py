@@ -1,4 +1,4 @@
-"""The job that records, trial by trial, a model's probabilities and its own variables."""
+"""The job that records, trial by trial, a model's predictions and its own variables."""
 
 import ast
 import sys
@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from cogsmith.models.sandbox import tape
+from cogsmith.models.sandbox import predictions, tape
 from cogsmith.models.sandbox.program import Program
-from cogsmith.tasks.layout import Layout, Trials
+from cogsmith.tasks.layout import Choice, Layout, Rating, Trials
 
 MOST_ENTRIES = 64  # of an array; a larger one is not recorded
 
@@ -25,7 +25,8 @@ def _trace(program: Program, person: dict[str, Any], with_variables: bool) -> di
     recorded then, so that a trial that skips a line has no stale value."""
     trials = Trials.from_json(person["trials"])
     cells, edges = tape.write_tape(program.layout, trials)
-    committed: list[list[float]] = []
+    predicted: dict[str, list[Any]] = {step.name: [] for step in program.layout.steps}
+    rng = np.random.default_rng(person["seed"])
     columns: dict[str, list[float | None]] = {}
     carried: list[str] = []
     trial = -1
@@ -52,15 +53,17 @@ def _trace(program: Program, person: dict[str, Any], with_variables: bool) -> di
         if cells[tape.STEP] >= 0 and name not in carried:
             record(label, value)
 
-    def choose(cells: tape.Tape, probabilities: Any) -> int:
-        committed.append([float(probability) for probability in probabilities])
-        return tape.choose(cells, committed[-1])
+    def watch(cells: list[float], step: Choice | Rating, numbers: list[float]) -> None:
+        row = trials.rows[trial].tolist()
+        prediction = predictions.of(step, row, numbers)
+        found = prediction.draw(rng) if person["draws"] else prediction.summary(row)
+        predicted[step.name].append(found)
 
-    namespace = program.define(choose)
+    namespace = program.define(watch)
     if with_variables:
         namespace.update(_next_trial=next_trial, _note=note)
     program.run(namespace["_model"], cells.tolist(), edges, np.array(person["point"]))
-    return {"probabilities": committed, "variables": columns}
+    return {"predicted": predicted, "variables": columns}
 
 
 def _entries(name: str, value: Any) -> list[tuple[str, float]]:

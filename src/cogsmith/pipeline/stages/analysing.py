@@ -41,6 +41,7 @@ def population(params: Params, task: str, llm: str) -> None:
     for name, table in exported_tables(plan.task, plan.cohort, found.fits).items():
         write_text(folder / f"{name}.csv", as_csv(table))
     logged = {"task": task, "llm": llm, "analysis": plan.settings.model_dump()}
+    logged["responses"] = ", ".join(found.fits[0].responses)
     with log.run(POPULATIONS, f"population of {task}, {llm}", logged, {task: paths.prepared(task)}):
         log_table(compare(found.fits, "evidence").set_index("model"))
         for part in ("parameters", "effects", "reliability"):
@@ -57,8 +58,10 @@ def population_checks(params: Params, task: str, llm: str) -> None:
     write_record(path := paths.population_checks_file(task, llm), checks.to_json())
     logged = {"task": task, "llm": llm, "analysis": plan.settings.model_dump()}
     with log.run(POPULATIONS, f"checks of {task}, {llm}", logged, {task: paths.prepared(task)}):
-        table = misfit(checks.curves.points)
-        log_table(table.set_axis(table["model"] + "/" + table["axis"]))
+        for points, by in ((checks.curves.points, []), (checks.curves.quantiles, ["measure"])):
+            if len(points):
+                table = misfit(points, [*by, "axis"])
+                log_table(table.set_axis(table[["model", *by, "axis"]].apply("/".join, axis=1)))
         if checks.recovery and len(table := checks.recovery.agreement()):
             log_table(table.set_axis(table["model"] + "/" + table["parameter"]))
         log_files(path)

@@ -45,6 +45,7 @@ def compare(params: Params, task: str, llm: str) -> None:
     if verdict.check is not None:
         write_text(folder / "predictive_check.csv", as_csv(verdict.check.reset_index()))
     logged = {"task": task, "llm": found.label, "comparison": settings.model_dump()}
+    logged["responses"] = ", ".join(found.template.responses)
     with log.run(GECCO, f"test {task} with {found.label}", logged, {task: prepared(task)}):
         log_table(verdict.table.set_index("model"))
         log_files(folder)

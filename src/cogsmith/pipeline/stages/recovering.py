@@ -9,7 +9,7 @@ from cogsmith.errors import CogsmithError
 from cogsmith.inference.fits import Fit, Metric
 from cogsmith.inference.fitting import FitSettings
 from cogsmith.mechanisms.catalog import find_model, literature_models
-from cogsmith.models.contract import Model, ModelError
+from cogsmith.models.contract import Model, ModelError, as_predicted
 from cogsmith.pipeline.params import Params, prepared, recovery_file, search_folder
 from cogsmith.pipeline.sources import study_task
 from cogsmith.pipeline.stages.logs import GECCO, tracker
@@ -54,7 +54,8 @@ def check_winner(
     # A model that is there twice would take half of its own participants from itself.
     distinct: dict[str, Model] = {}
     for one in [model, find_model(task, "template"), *literature_models(task)[:1]]:
-        distinct.setdefault(one.source, one)
+        if as_predicted(one.source, task.layout).responses == winner.responses:
+            distinct.setdefault(one.source, one)
     models = list(distinct.values())
     try:
         recovery = recover_models(task, models, people, count, metric, fitting)

@@ -48,6 +48,7 @@ def search_and_log(
     logged = {
         "task": name,
         "llm": {"model": found.label, "backend": llm.backend, **_as_sent(folder)},
+        "responses": ", ".join(found.template.responses),
         "winner_by": found.credit,
         "search": found.settings.in_effect(),
         "fitting": fitting.model_dump(),

@@ -20,6 +20,7 @@ from cogsmith.models.contract import ModelError
 from cogsmith.tasks.layout import Layout
 
 _INPUT_SHARE = 1 / 3  # of the edits, while the model ignores an input
+_COMMITMENT = re.compile(r"task\.(choose|respond)\(")
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,9 @@ class Edit:
         own = [f"# {self.complaint}", lead] if self.complaint else [lead]
         return "\n".join(["```python", *self.lines[: self.site], *(self.indent + x for x in own)])
 
-    def choices_made(self) -> int:
-        return sum(line.count("task.choose(") for line in self.lines[: self.site])
+    def steps_taken(self) -> int:
+        """The choices and ratings that come before it."""
+        return len(_COMMITMENT.findall("\n".join(self.lines[: self.site])))
 
     def written(self, reply: str) -> tuple[str, list[str]]:
         """The rest of the cue's line, and the lines after it, of which the last is unfinished."""
@@ -75,19 +77,19 @@ def plan_edits(
     lines = plain_lines(parent)
     text = "\n".join(lines)
     function = contract.model_function(ast.parse(text))
-    choices = [choice.name for choice in layout.choices]
-    sites = _sites(function, any(f.after and f.name not in choices for f in layout.fields))
+    given = {"skipped", *(step.name for step in layout.steps)}
+    inputs = {x.name: layout.steps_before(x) for x in layout.fields if x.name not in given}
+    sites = _sites(function, any(inputs.values()))
     adding = [
         Edit(declaration.partition("=")[0], plain_lines(parent, declaration), *site)
         for declaration in declarations
         for site in sites
     ]
-    inputs = {f.name: f.after for f in layout.fields if f.name not in ("skipped", *choices)}
     using = [
         edit
         for name, after in (inputs | dict.fromkeys(layout.constants, 0)).items()
         for edit in (Edit(f"task.{name}", lines, *site) for site in sites)
-        if not re.search(rf"task\.{name}\b", text) and edit.choices_made() >= after
+        if not re.search(rf"task\.{name}\b", text) and edit.steps_taken() >= after
     ]
     n_using = (math.ceil(_INPUT_SHARE * count) if adding else count) * bool(using)
     rng, edits = np.random.default_rng(seed), list[Edit]()
@@ -107,15 +109,15 @@ def _sites(function: ast.FunctionDef, has_outcomes: bool) -> list[tuple[int, str
         and "np.zeros" not in ast.unparse(node)
     ]
     sites = [(node.lineno - 1, " " * node.col_offset) for node in statements]
-    learns = has_outcomes or "task.choose(" not in ast.unparse(loop.body[-1])
+    learns = has_outcomes or not _COMMITMENT.search(ast.unparse(loop.body[-1]))
     end = (loop.end_lineno or 0, " " * loop.body[0].col_offset)
     return sorted(sites) + [end] * (len(sites) if learns else not sites)
 
 
 def _supersedes(new: list[str], old: str) -> bool:
     """Whether the new lines do the old line's job: make its choice, or set what it sets."""
-    if "task.choose(" in old:
-        return any("task.choose(" in line for line in new)
+    if commitment := _COMMITMENT.search(old):
+        return any(commitment[0] in line for line in new)
     return bool(_assigned(old) & _assigned("\n".join(new)))
 
 

@@ -133,6 +133,8 @@ class EditGuide:
     def _known(self) -> set[str]:
         above = re.findall(r"(?<![\w.])[A-Za-z]\w*", "\n".join(self.edit.lines[: self.edit.site]))
         own = set(above) & allowed.bound_names(self._tree)
+        own |= allowed.FOR_TIMES if self.layout.timings else set()
+        own |= allowed.FOR_RATINGS if self.layout.ratings else set()
         return (own | allowed.BUILTINS | allowed.GIVEN | _KEYWORDS) - {"model"}
 
     @cached_property
@@ -144,10 +146,11 @@ class EditGuide:
 
     @cached_property
     def _on_task(self) -> set[str]:
-        made = self.edit.choices_made()
-        names = {field.name for field in self.layout.fields if field.after <= made} - {"skipped"}
-        if "task.choose(" in "".join(self.edit.lines[self.edit.site : self.edit.site + 1]):
-            names.add("choose")
+        made = self.edit.steps_taken()
+        layout = self.layout
+        names = {x.name for x in layout.fields if layout.steps_before(x) <= made} - {"skipped"}
+        line = "".join(self.edit.lines[self.edit.site : self.edit.site + 1])
+        names |= {name for name in ("choose", "respond") if f"task.{name}(" in line}
         return names | set(self.layout.constants)
 
 

@@ -8,7 +8,7 @@ from cogsmith.console import progress
 from cogsmith.errors import CogsmithError
 from cogsmith.inference.screening import Estimate, Screener, Variant
 from cogsmith.mechanisms.composing import Composition, compose, switchboard, written_names
-from cogsmith.mechanisms.moves import classics, neighbours
+from cogsmith.mechanisms.moves import classics, guessing, neighbours
 from cogsmith.mechanisms.parts import Library
 from cogsmith.models.contract import ModelError
 from cogsmith.search.evaluator import Evaluator
@@ -50,7 +50,7 @@ class LibrarySearch:
     def run(self) -> bool:
         """From guessing and the classic models, until no move is left for those that lead.
         False if the limit on candidates stops it first."""
-        seeds = {"guessing": Composition(), **classics(self.library)}
+        seeds = {"guessing": guessing(self.library), **classics(self.library)}
         steps: list[Step] = [(x, None, name) for name, x in seeds.items() if self._is_short(x)]
         limit = self.settings.library_candidates
         with progress("searching the library", unit="model") as bar:
@@ -76,7 +76,7 @@ class LibrarySearch:
                 composition, parent, move, estimate, size, n_unfitted * self.screener.charge
             )
             self.tried[composition] = one
-            if parent and parent.composition.parts:
+            if parent and parent.composition != guessing(self.library):
                 self.gains[move] = parent.score - one.score
 
     def ranked(self) -> list[Tried]:
@@ -112,17 +112,27 @@ class LibrarySearch:
 
     def _parents(self) -> list[Tried]:
         """The beam. Guessing takes every move, so that each mechanism is also seen by itself."""
-        guessing = self.tried[Composition()]
+        required = self.library.required
+        plain = self.tried[guessing(self.library)]
         # Tied mechanisms are free, and would pile up for gains that are mere chance.
         ranked = sorted(self.ranked(), key=lambda x: x.score + x.handicap)
-        parents = [*ranked[: self.settings.beam], guessing]
+        parents = [*ranked[: self.settings.beam], plain]
         # A theory of another kind may start behind and end ahead: the best model without the
         # mechanism that does most for the leader by itself.
-        alone = [self.tried.get(Composition((name,))) for name in ranked[0].composition.parts]
-        if core := min(filter(None, alone), key=lambda x: x.score, default=None):
-            others = (x for x in ranked if core.composition.parts[0] not in x.composition.parts)
-            rival = next(others, guessing)
-            if guessing.score - rival.score > _CONTENDING * (guessing.score - ranked[0].score):
+        parts = ranked[0].composition.parts
+        alone = {
+            name: one.score
+            for name in parts
+            if name not in required
+            if (
+                one := self.tried.get(
+                    Composition(tuple(x for x in parts if x in (name, *required)))
+                )
+            )
+        }
+        if core := min(alone, key=alone.__getitem__, default=None):
+            rival = next((x for x in ranked if core not in x.composition.parts), plain)
+            if plain.score - rival.score > _CONTENDING * (plain.score - ranked[0].score):
                 parents.append(rival)
         return list({x.composition: x for x in parents}.values())
 

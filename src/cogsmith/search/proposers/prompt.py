@@ -7,12 +7,13 @@ from cogsmith.errors import CogsmithError
 from cogsmith.inference.fits import Fit, Metric, metric_name
 from cogsmith.llm.interface import LLM
 from cogsmith.search.proposers.brief import Brief
+from cogsmith.tasks.layout import CHOICES
 
 _GUARDRAILS = """\
 A model is a function of `task` and its free parameters, each with its bounds as its default. \
 In each pass of `while task.next_trial():`, in this order:
 {interface}
-Use only np, softmax and sigmoid, and no random numbers."""
+Use only {given}, and no random numbers."""
 
 
 def fenced(source: str) -> str:
@@ -23,7 +24,10 @@ def opening(brief: Brief, n_trials: int) -> str:
     parts = [brief.description]
     for number, lines in enumerate(brief.examples if n_trials else (), 1):
         parts.append("\n".join([f"{brief.example_name} {number}:", *lines[:n_trials]]))
-    parts.append(_GUARDRAILS.format(interface=brief.interface))
+    given = "np, softmax and sigmoid"
+    if brief.layout.responses != (CHOICES,):
+        given = "np, softmax, sigmoid and the distributions above"
+    parts.append(_GUARDRAILS.format(interface=brief.interface, given=given))
     parts.append(f"Template:\n{fenced(brief.template.source)}")
     return "\n\n".join(filter(None, parts))
 

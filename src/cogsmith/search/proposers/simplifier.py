@@ -77,7 +77,7 @@ def _removable(node: ast.AST) -> Iterator[tuple[list[ast.stmt], ast.stmt]]:
             is_docstring = isinstance(getattr(statement, "value", None), ast.Constant) and (
                 isinstance(statement, ast.Expr)
             )
-            is_needed = "task.choose(" in text or "task.next_trial(" in text
+            is_needed = any(f"task.{x}(" in text for x in ("choose", "respond", "next_trial"))
             # Without its step, a loop might never end.
             if not (is_docstring or is_needed):
                 yield block, statement

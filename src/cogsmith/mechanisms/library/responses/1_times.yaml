@@ -1,0 +1,192 @@
+# Timed choices. The logits of every other mechanism become the drift.
+format: 1
+
+mechanisms:
+  diffusion:
+    kind: accumulation
+    equation: evidence drifts at logit(1) - logit(0), from half way between boundaries; time = its arrival + delay
+    source: Ratcliff 1978
+    needs: [two_options]
+    parameters:
+      boundary: {bounds: [0.1, 6], start: 1.5, times: evidence_unit}
+      delay: {bounds: [0, 2], start: 0.15, times: typical_time}
+    pace: |
+      drift = logits[1] - logits[0]
+      threshold = boundary
+      lean = 0.0
+      latency = delay
+
+  race:
+    kind: accumulation
+    equation: each option drifts at urgency + its logit - their mean; the first to its boundary wins, after a delay
+    source: Tillman, Van Zandt & Logan 2020
+    needs: [many_options]
+    parameters:
+      urgency: {bounds: [0, 8], start: 1.5, per: evidence_unit}
+      race_boundary: {bounds: [0.1, 6], start: 1.5, times: evidence_unit}
+      race_delay: {bounds: [0, 2], start: 0.15, times: typical_time}
+    pace: |
+      drift = urgency + logits - (guess * logits).sum()
+      threshold = race_boundary
+      latency = race_delay
+
+  clock:
+    needs: [timed]
+    setup: elapsed = 1
+    remember: elapsed += 1
+
+  saturating_drift:
+    kind: drift
+    equation: the drift d becomes d / (1 + saturation * |d|)
+    source: after Fontanesi, Gluth, Spektor & Rieskamp 2019
+    needs: [diffusion]
+    parameters:
+      saturation: {bounds: [0, 3], off: 0, times: evidence_unit}
+    pace: drift = drift / (1 + saturation * abs(drift))
+
+  value_urgency:
+    kind: drift
+    equation: every drift gains value_urgency * the options' mean Q
+    source: Miletić, Boag, Trutti, Stevenson, Forstmann & Heathcote 2021
+    needs: [race, delta_rule]
+    parameters:
+      value_urgency: {bounds: [-5, 5], off: 0, per: unit}
+    pace: drift = drift + value_urgency * values[state].mean()
+
+  changing_boundary:
+    kind: boundary
+    equation: in trial t of a block, the boundary is multiplied by (t / the typical t) ^ boundary_change
+    source: Pedersen, Frank & Biele 2017
+    needs: [clock]
+    parameters:
+      boundary_change: {bounds: [-1, 1], off: 0}
+    pace: threshold *= (elapsed / typical_trial) ** boundary_change
+
+  value_boundary:
+    kind: boundary
+    equation: the boundary is multiplied by exp(value_caution * the options' mean Q)
+    source: Fontanesi, Gluth, Spektor & Rieskamp 2019
+    needs: [timed, delta_rule]
+    parameters:
+      value_caution: {bounds: [-2, 2], off: 0, per: unit}
+    pace: threshold *= np.exp(min(value_caution * values[state].mean(), 20))
+
+  conflict_boundary:
+    kind: boundary
+    equation: the boundary is divided by exp(conflict_caution * (the highest Q - the lowest))
+    source: Frank, Gagne, Nyhus, Masters, Wiecki, Cavanagh & Badre 2015
+    needs: [timed, delta_rule]
+    parameters:
+      conflict_caution: {bounds: [-2, 2], off: 0, per: unit}
+    pace: threshold *= np.exp(min(conflict_caution * (values[state].min() - values[state].max()), 20))
+
+  post_error_slowing:
+    kind: boundary
+    equation: after an outcome that was no win, the boundary is multiplied by exp(error_caution)
+    source: Dutilh, Vandekerckhove, Forstmann, Keuleers, Brysbaert & Wagenmakers 2012
+    needs: [timed]
+    parameters:
+      error_caution: {bounds: [-1, 1], off: 0}
+    setup: erred = 0.0
+    pace: threshold *= np.exp(error_caution * erred)
+    learn: erred = 1.0 - won
+
+  wandering_pace:
+    kind: boundary
+    equation: >-
+      P += pace_rate * (log(time / the typical time) - P); the boundary is multiplied by
+      exp(pace_weight * P)
+    source: after Wagenmakers, Farrell & Ratcliff 2004
+    parameters:
+      pace_rate: {bounds: [0, 1], start: 0.3}
+      pace_weight: {bounds: [-1, 1], off: 0}
+    setup: slowness = 0.0
+    pace: threshold *= np.exp(pace_weight * slowness)
+    remember: |
+      if not np.isnan(response_time):
+          slowness += pace_rate * (np.log(response_time / typical_time) - slowness)
+
+  input_boundary:
+    kind: boundary
+    equation: the boundary is multiplied by exp(care * an input of the trial)
+    source: Ratcliff & Rouder 1998
+    needs: [timed]
+    for_each: condition
+    parameters:
+      care: {bounds: [-2, 2], off: 0, per: input_spread}
+    pace: threshold *= np.exp(min(care * input, 20))
+
+  changing_delay:
+    kind: delay
+    equation: in trial t of a block, the delay is multiplied by (t / the typical t) ^ delay_change
+    source: Dutilh, Vandekerckhove, Tuerlinckx & Wagenmakers 2009
+    needs: [clock]
+    parameters:
+      delay_change: {bounds: [-1, 1], off: 0}
+    pace: latency *= (elapsed / typical_trial) ** delay_change
+
+  input_delay:
+    kind: delay
+    equation: the delay is multiplied by exp(lag * an input of the trial)
+    source: Voss, Rothermund & Voss 2004
+    needs: [timed]
+    for_each: condition
+    parameters:
+      lag: {bounds: [-1, 1], off: 0, per: input_spread}
+    pace: latency *= np.exp(min(lag * input, 20))
+
+  starting_bias:
+    kind: starting point
+    equation: the starting point's log odds gain head_start
+    source: Ratcliff & McKoon 2008
+    needs: [diffusion]
+    for_each: option
+    parameters:
+      head_start: {bounds: [-2, 2], off: 0}
+    pace: lean += head_start
+
+  value_start:
+    kind: starting point
+    equation: the starting point's log odds gain value_start * (Q(1) - Q(0))
+    source: Mulder, Wagenmakers, Ratcliff, Boekel & Forstmann 2012
+    needs: [diffusion, delta_rule]
+    parameters:
+      value_start: {bounds: [-4, 4], off: 0, per: unit}
+    pace: lean += value_start * (values[state, 1] - values[state, 0])
+
+  repeat_start:
+    kind: starting point
+    equation: the starting point's log odds lean to the last response, by repeat_start
+    source: Urai, de Gee, Tsetsos & Donner 2019
+    needs: [diffusion, last_choice]
+    parameters:
+      repeat_start: {bounds: [-2, 2], off: 0}
+    pace: lean += repeat_start * (last[1] - last[0])
+
+  input_start:
+    kind: starting point
+    equation: the starting point's log odds gain expectation * an input of the trial
+    source: Mulder, Wagenmakers, Ratcliff, Boekel & Forstmann 2012
+    needs: [diffusion]
+    for_each: trial_input
+    parameters:
+      expectation: {bounds: [-2, 2], off: 0, per: input_spread}
+    pace: lean += expectation * input
+
+models:
+  rl_diffusion:
+    family: learning with times
+    mechanisms: [delta_rule, diffusion]
+    source: Pedersen, Frank & Biele 2017
+  rl_diffusion_over_time:
+    family: learning with times
+    mechanisms: [rl_diffusion, valence_rates, changing_boundary]
+    source: Pedersen, Frank & Biele 2017
+  rl_diffusion_with_magnitude:
+    family: learning with times
+    mechanisms: [rl_diffusion, valence_rates, saturating_drift, value_boundary]
+    source: Fontanesi, Gluth, Spektor & Rieskamp 2019
+  rl_race:
+    family: learning with times
+    mechanisms: [delta_rule, race, value_urgency]
+    source: Miletić, Boag, Trutti, Stevenson, Forstmann & Heathcote 2021

@@ -1,0 +1,190 @@
+"""Response times: reading them, refusing those that cannot be, and saying which are scored."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cogsmith.datasets import tables
+from cogsmith.datasets.numbers import parse_numbers, sentinels
+from cogsmith.errors import CogsmithError
+from cogsmith.tasks.columns import PARTICIPANT
+from cogsmith.tasks.filters import in_order
+from cogsmith.tasks.layout import Floats, Timing
+from cogsmith.tasks.reshaping import as_in_file
+from cogsmith.tasks.responses import was_asked
+from cogsmith.tasks.steps import FLAG, Choose
+from cogsmith.tasks.task_file import TaskFile
+
+_PLAUSIBLE = (0.03, 60)  # seconds, for a median
+_OTHER_UNIT = 100  # times the median, or that much less
+_VERY_SLOW = 30  # times the median
+_NEVER = 8  # choices of an option without a time, before that is no longer chance
+_PILE = 5  # trials at the very longest time
+_BLANK = np.array([1.0, 5.0])  # stand in for the times of a design that has none yet
+
+
+def seconds_of(spec: TaskFile, step: Choose, cells: pd.DataFrame) -> Floats:
+    """NaN where there is no time."""
+    values = _as_written(step, cells).to_numpy()
+    is_time = np.isfinite(values) & (values > 0) & was_asked(spec, step, cells).to_numpy()
+    return np.where(is_time, values / step.per_second, np.nan)
+
+
+def are_scored(step: Choose, seconds: Floats) -> NDArray[np.bool_]:
+    """Where no trial has a time, models of choices alone can still be fitted."""
+    if np.isnan(seconds).all():
+        return np.ones(len(seconds), bool)
+    deadline = (step.deadline or math.inf) / step.per_second
+    return (seconds >= step.too_fast / step.per_second) & (seconds < deadline)
+
+
+def timing_of(spec: TaskFile, step: Choose, cells: pd.DataFrame, offset: int) -> Timing:
+    seconds = seconds_of(spec, step, cells)
+    scored = seconds[are_scored(step, seconds) & _is_free(spec, step, cells) & ~np.isnan(seconds)]
+    earliest = step.too_fast / step.per_second
+    deadline = step.deadline and step.deadline / step.per_second
+    sample = scored if len(scored) else earliest + _BLANK
+    return Timing(
+        field=spec.time_names[step.name],
+        offset=offset,
+        earliest=earliest,
+        deadline=deadline,
+        contaminants=step.contaminants,
+        longest=deadline or math.floor(sample.max()) + 1,
+        typical=float(f"{np.quantile(sample, 0.5, method='lower'):.1g}"),
+    )
+
+
+def check_times(spec: TaskFile, cells: pd.DataFrame) -> list[str]:
+    """For trials that have every choice. Returns notes on what is scored."""
+    notes = []
+    for step in spec.choices:
+        if not step.time:
+            continue
+        free = cells[_is_free(spec, step, cells)]
+        values = _as_written(step, free)
+        if values.isna().all():
+            notes.append(f"{step.time!r} is empty, so times can be simulated, but not fitted.")
+            continue
+        _refuse_codes(step, as_in_file(spec, free, step.time), values)
+        _refuse_other_unit(step, values, free[PARTICIPANT])
+        _refuse_timeouts(step, values.dropna())
+        seconds = values.to_numpy() / step.per_second
+        _refuse_untimed_option(step, free, are_scored(step, seconds))
+        notes += _described(step, timing_of(spec, step, cells, 0), seconds)
+    return notes
+
+
+def _is_free(spec: TaskFile, step: Choose, cells: pd.DataFrame) -> NDArray[np.bool_]:
+    is_free = was_asked(spec, step, cells)
+    if step.scored_if:
+        is_free = is_free & (FLAG.positions(cells[step.scored_if]) == 1)
+    return np.asarray(is_free)
+
+
+def _as_written(step: Choose, cells: pd.DataFrame) -> pd.Series:
+    """NaN where a cell is empty or missed, and infinity where it is no number."""
+    column = cells[step.time]
+    values = parse_numbers(column.str.strip("[] "))  # PsychoPy may write a list of one
+    is_code = step.codebook.is_missed(column)
+    others = values[~is_code & np.isfinite(values) & (values > 0)]
+    # 999 may be the code for no key, and in milliseconds it is also a real time.
+    return values.mask(is_code & ~values.between(others.min(), others.max()))
+
+
+def _refuse_codes(step: Choose, column: pd.Series, values: pd.Series) -> None:
+    remedy = f"If it means no time, list it under the `missed` of {step.name}"
+    tables.refuse(column, np.isinf(values), f"is not one response time. {remedy}")
+    codes = sentinels(values)
+    if (longest := values.max()) in (9999, 99_999, 999_999):
+        codes.append(longest)
+    tables.refuse(column, values.isin(codes), f"looks like a code, and no response time. {remedy}")
+    tables.refuse(column, values <= 0, f"is no response time, as those are positive. {remedy}")
+
+
+def _refuse_other_unit(step: Choose, values: pd.Series, people: pd.Series) -> None:
+    median = values.median()
+    found = f"The median of {step.time!r} is {median:g}"
+    if median / step.per_second > _PLAUSIBLE[1]:
+        if step.unit == "s":
+            raise CogsmithError(f"{found}, which looks like milliseconds. If so, say `unit: ms`.")
+        raise CogsmithError(
+            f"{found} ms, over the limit of {_PLAUSIBLE[1]} s. Is it a clock's reading? A response "
+            "time counts from the stimulus."
+        )
+    if median / step.per_second < _PLAUSIBLE[0]:
+        raise CogsmithError(
+            f"{found} {step.unit}, which no one can do. If it is in seconds, say `unit: s`."
+        )
+    medians = values.groupby(people.to_numpy()).median()
+    if len(odd := medians[np.abs(np.log(medians / median)) > math.log(_OTHER_UNIT)]):
+        raise CogsmithError(
+            f"{found}, but for participant {in_order(odd.index)} it is about {odd.median():g}. If "
+            "their files have another unit, milliseconds or seconds, convert them; otherwise "
+            "`exclude` them."
+        )
+    for key, limit in (("too_fast", step.too_fast), ("deadline", step.deadline)):
+        is_far = limit and not median / _OTHER_UNIT < limit < median * _OTHER_UNIT
+        if is_far or (limit and (limit > median) == (key == "too_fast")):
+            raise CogsmithError(
+                f"{found} {step.unit}, so a `{key}` of {limit:g} {step.unit} cannot be right. It "
+                "has the unit of the times."
+            )
+
+
+def _refuse_timeouts(step: Choose, values: pd.Series) -> None:
+    """Software may write the deadline as the time of a response that never came."""
+    counts = values.value_counts().sort_index(ascending=False)
+    longest = counts.index[0]
+    is_pile = len(counts) > 2 * _PILE and counts.iloc[0] >= max(
+        _PILE, counts.iloc[1:_PILE].sum() + 1
+    )
+    if is_pile and longest < (step.deadline or math.inf):
+        raise CogsmithError(
+            f"{step.time!r} is {longest:g} in {counts.iloc[0]:,} trials, and never more. If time "
+            f"ran out there, say `deadline: {longest:g}`; if it means no time, list it under the "
+            f"`missed` of {step.name}."
+        )
+
+
+def _refuse_untimed_option(step: Choose, cells: pd.DataFrame, scored: NDArray[np.bool_]) -> None:
+    chosen = step.codebook.positions(cells[step.source]).to_numpy()
+    for option, code in enumerate(step.codes):
+        if (chosen == option).sum() >= _NEVER and not scored[chosen == option].any():
+            raise CogsmithError(
+                f"The option {code!r} of {step.name} never has a time that is scored, so it would "
+                "never count. Every option of a timed choice needs one: for go/no-go, leave out "
+                "`time`."
+            )
+
+
+def _described(step: Choose, timing: Timing, seconds: Floats) -> list[str]:
+    scored = seconds[are_scored(step, seconds)]
+    unit = "milliseconds" if step.unit == "ms" else "seconds"
+    line = (
+        f"The times of {step.name} are read as {unit}. Models see task.{timing.field} in seconds: "
+        f"{scored.min():.3g} to {scored.max():.3g}, with a median of {np.median(scored):.3g}. "
+    )
+    if timing.contaminants:
+        line += (
+            f"{100 * timing.contaminants:g}% are taken as contaminants, from {timing.earliest:g} "
+            f"to {timing.longest:g} s."
+        )
+    else:
+        line += "None is taken as a contaminant."
+    notes = [line]
+    counts = {
+        "too fast": (seconds < timing.earliest).sum(),
+        "at or past the deadline": (seconds >= (timing.deadline or math.inf)).sum(),
+        "without a time": np.isnan(seconds).sum(),
+    }
+    if found := [f"{count:,} {why}" for why, count in counts.items() if count]:
+        notes.append(f"Of {step.name}, models learn from but are not scored on {', '.join(found)}.")
+    if scored.max() > _VERY_SLOW * np.median(scored):
+        notes.append(
+            f"The longest time, {scored.max():g} s, may be a break. A `deadline` leaves such "
+            "trials unscored."
+        )
+    return notes
