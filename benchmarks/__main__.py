@@ -11,6 +11,7 @@ NAMES = (
     "fitting",
     "scaling",
     "population",
+    "times",
     "calibration",
     "library",
     "pretraining",

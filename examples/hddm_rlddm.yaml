@@ -13,7 +13,11 @@ recurring_blocks: resume
 order: trial
 trial:
   - {see: pair, column: cond, levels: [AB, CD, EF]}
-  - {choose: response, options: {worse: 0, better: 1}, relabel: true, time: rt}
+  - choose: response
+    options: {worse: 0, better: 1}
+    relabel: true
+    time: rt
+    contaminants: 0.05  # as in HDDM
   - see: feedback
     simulate: {given: [pair, response], probability: [[0.2, 0.8], [0.3, 0.7], [0.4, 0.6]]}
 splits: {prompt: 2, validation: 13, seed: 0}

@@ -54,7 +54,7 @@ def _trace(program: Program, person: dict[str, Any], with_variables: bool) -> di
             record(label, value)
 
     def watch(cells: list[float], step: Choice | Rating, numbers: list[float]) -> None:
-        row = trials.rows[trial].tolist()
+        row = cells[int(cells[tape.ROW]) : int(cells[tape.ROW]) + program.layout.width]
         prediction = predictions.of(step, row, numbers)
         found = prediction.draw(rng) if person["draws"] else prediction.summary(row)
         predicted[step.name].append(found)
