@@ -13,9 +13,9 @@ from cogsmith.choice import theories
 from cogsmith.choice.problems import problems_in
 from cogsmith.datasets.choice_files import read_rates
 from cogsmith.inference.fitting import FitSettings, committed_probabilities, evaluate_model
-from cogsmith.mechanisms.catalog import find_model, rates_library, task_library
+from cogsmith.mechanisms.catalog import find_model, rates_library, search_library_of, task_library
 from cogsmith.mechanisms.composing import compose, switchboard, written_names
-from cogsmith.mechanisms.definitions import built_in
+from cogsmith.mechanisms.definitions import with_responses
 from cogsmith.mechanisms.moves import classics, composition_of, named, neighbours
 from cogsmith.models.contract import Model, bounds_of
 from cogsmith.models.sandbox.program import Program
@@ -41,6 +41,7 @@ def designs():
     reward = {"see": "reward"}
     pair = draw(0, 1, 2)
     pay = draw(0, 1)
+    times = 0.3 + np.random.default_rng(1).wald(0.6, 1.5, N).round(3)
     return {
         "full feedback": (
             table(choice=draw(0, 1), reward=draw(-1, 1), other=draw(-1, 1, np.nan)),
@@ -148,6 +149,24 @@ def designs():
                 ],
             },
         ),
+        "timed": (
+            table(size=draw(1, 2, 5), choice=draw(0, 1), rt=times, reward=draw(0, 1)),
+            {"trial": [{"see": "size"}, two | {"time": "rt"}, reward]},
+        ),
+        "raced and rated": (
+            table(choice=draw(0, 1, 2), rt=times, reward=draw(0, 1), mood=draw(*range(9), np.nan)),
+            {
+                "trial": [
+                    {"choose": "choice", "options": [0, 1, 2], "time": "rt"},
+                    reward,
+                    {"respond": "mood", "range": [0, 8]},
+                ]
+            },
+        ),
+        "estimates": (
+            table(guess=draw(*range(20, 80)), reward=draw(*range(100))),
+            {"trial": [{"respond": "guess", "range": [0, 100]}, reward]},
+        ),
     }
 
 
@@ -199,7 +218,8 @@ def test_the_readable_code_and_the_switchboard_are_one_model(name):
         library = rates_library(layout, person)
     else:
         task = design(name)
-        layout, person, library = task.layout, task.everyone[0], task_library(task)
+        layout, person = task.layout, task.everyone[0]
+        library = search_library_of(task, task.everyone)
     source, parameters = switchboard(library)
     board = Program(source, layout, limited=False).likelihood(person)
     rng = np.random.default_rng(0)
@@ -260,7 +280,7 @@ def test_a_mechanism_changes_nothing_where_it_is_off_and_something_elsewhere(nam
 
 def test_every_mechanism_and_classic_model_suits_some_task_and_names_its_source():
     libraries = [task_library(design(name)) for name in designs()]
-    definitions = built_in()
+    definitions = with_responses()
     assert {x.mechanism for one in libraries for x in one.parts.values()} == set(
         definitions.mechanisms
     )
@@ -390,6 +410,14 @@ def test_a_users_mechanism_is_listed_shown_and_fitted(run):
     by_name, by_file = cogsmith.fit(path, "delta_rule+fatigue", "saved.py", starts=2)
     assert by_name.participants == by_file.participants
     assert list(by_name.participants[0].parameters) == ["learning_rate", "beta", "tiring"]
+
+
+def test_a_mechanism_of_choices_keeps_the_names_that_times_and_ratings_use():
+    [usual] = cogsmith.fit(with_mechanism(FATIGUE), "tired_learner", starts=2)
+    taken = FATIGUE.replace("fatigue", "diffusion").replace("tiring", "threshold")
+    taken = taken.replace("choose: logits -=", "choose: rated = 1; logits -= rated *")
+    [renamed] = cogsmith.fit(with_mechanism(taken), "tired_learner", starts=2)
+    assert renamed.values("nll") == pytest.approx(usual.values("nll"))
 
 
 @pytest.mark.parametrize(
