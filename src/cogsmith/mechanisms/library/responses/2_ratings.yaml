@@ -66,6 +66,16 @@ mechanisms:
       value_gain: {bounds: [-2, 2], off: 0, times: scale_span, per: unit}
     expect: expected += value_gain * values[state, chosen]
 
+  margin_confidence:
+    kind: confidence
+    equation: the rating gains margin_gain * (the chosen option's Q - the options' mean Q)
+    source: De Martino, Fleming, Garrett & Dolan 2013
+    needs: [delta_rule]
+    for_each: rating
+    parameters:
+      margin_gain: {bounds: [-4, 4], off: 0, times: scale_span, per: unit}
+    expect: expected += margin_gain * (values[state, chosen] - values[state].mean())
+
   time_confidence:
     kind: confidence
     equation: the rating loses hesitation * log(the choice's time / the typical time)
