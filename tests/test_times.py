@@ -327,6 +327,8 @@ def test_the_checks_pass_the_true_model_and_show_what_a_wrong_one_misses(reward)
     assert bool(curves.why_one_step) == ("simulate" not in reward)
     inside = misfit(curves.quantiles, ["measure"]).set_index("model")["share within the band"]
     assert inside[names[0]] > 0.75 > 0.5 > inside[names[1]]
+    by_trial = curves.quantiles.query("axis == 'trial'")
+    assert set(by_trial["x"]) == {"to 30", "to 60", "to 90", "over 90"}
     clearest = misfits(task, people, wrong, FitSettings())[0]
     assert "task.rt above its predicted median" in clearest and "the trial's number" in clearest
     points = [person.parameters for person in right.participants]

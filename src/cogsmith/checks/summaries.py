@@ -38,6 +38,7 @@ class Setting:
     places: Indices  # among the task's complete trials
     people: Indices
     blocks: Indices
+    trials: Indices  # within its block, from 1
     axes: dict[str, Axis]
     conditions: Sequence[str]
     better: list[Floats | None]  # for each choice, 1 for the options that pay most on average
@@ -62,7 +63,8 @@ class Setting:
                 axes[name] = _axis(_as_read(column_of_trials(task, name).iloc[places]))
         better = [_better(task, step) for step in task.spec.choices]
         shown = [None if x is None else x[places] for x in better]
-        return cls(task, places, pd.factorize(owners)[0], blocks, axes, conditions, shown)
+        people = pd.factorize(owners)[0]
+        return cls(task, places, people, blocks, in_block + 1, axes, conditions, shown)
 
 
 def _simulated_step(task: Task, name: str) -> Choose | See | None:
@@ -118,7 +120,8 @@ def _bins(values: Floats, most: int, n_bins: int) -> tuple[list[str], Floats]:
         return [f"{x:g}" for x in distinct], distinct[:-1]
     cuts = np.unique(np.quantile(values, np.arange(1, n_bins) / n_bins, method="lower"))
     tops = np.unique(np.minimum(cuts, distinct[-2]))
-    return [*(f"to {top:.3g}" for top in tops), f"over {tops[-1]:.3g}"], tops
+    shown = [f"{top:.3g}" if top % 1 else f"{top:g}" for top in tops]
+    return [*(f"to {top}" for top in shown), f"over {shown[-1]}"], tops
 
 
 def _better(task: Task, choice: Choose) -> Floats | None:
@@ -217,9 +220,7 @@ def options_of(setting: Setting, number: int, made: Floats) -> Axis:
 def axes_before(setting: Setting, field: Field, history: Floats) -> dict[str, Axis]:
     """For a time or a rating: the trial, the conditions, and the steps just before it."""
     task = setting.task
-    labels, places = setting.axes[TRIAL]
-    trials = np.append(np.array(labels, float), np.nan)[places]
-    axes = setting.axes | {TRIAL: _axis(pd.Series(trials), most=_N_BINS)}
+    axes = setting.axes | {TRIAL: _axis(pd.Series(setting.trials, dtype=float), most=_N_BINS)}
     earlier = [
         step
         for step in task.spec.trial

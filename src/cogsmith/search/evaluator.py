@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from cogsmith.console import progress
 from cogsmith.executor import parallel_map
 from cogsmith.inference.fits import Fit, Metric
 from cogsmith.inference.fitting import FitSettings, fit_model
@@ -63,7 +64,8 @@ class Evaluator:
                 return replace(candidate, fit=None, failure=error.kind, error=error.reason)
             return replace(candidate, fit=fit)
 
-        return list(parallel_map(one, range(len(candidates)), self.settings.workers))
+        done = parallel_map(one, range(len(candidates)), self.settings.workers)
+        return list(progress("fitting", done, len(candidates), unit="model", leave=False, delay=5))
 
     def _fit(self, model: Model, near: Point | None) -> Fit:
         predicted = contract.as_predicted(model.source, self.layout).responses
