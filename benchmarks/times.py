@@ -7,6 +7,7 @@ import sys
 import tempfile
 from functools import partial
 from pathlib import Path
+from subprocess import PIPE
 
 import numpy as np
 from hddm_wfpt import wfpt
@@ -25,6 +26,7 @@ from cogsmith.tasks.layout import Floats, Trials
 from cogsmith.tasks.task import Task, load_task
 
 _ROUNDS = 5
+_TURNS = 60
 _ONE_CORE = FitSettings(workers=1)
 _CUTS = [10.5, 13.5, 16.5, 19.5]
 _SERIES_ERROR = 1e-4  # HDDM's own default, which is looser than ours
@@ -36,17 +38,17 @@ def model(task, learning_rate=(0, 1), scale=(0, 20)):
         values[choice] += learning_rate * (task.feedback - values[choice])
 """
 _CHOICES_ALONE = """
-import time
+import sys, time
 from cogsmith.inference.fitting import FitSettings, fit_model
 from cogsmith.mechanisms.catalog import find_model
 from cogsmith.tasks.task import load_task
 
 task = load_task("planning")
 model, people = find_model(task, "hybrid"), task.participants()
-fit_model(model, task.layout, people[:1], FitSettings(workers=1))
-start = time.perf_counter()
-fit_model(model, task.layout, people, FitSettings(workers=1, starts=100))
-print(time.perf_counter() - start)
+for _ in sys.stdin:
+    start = time.perf_counter()
+    fit_model(model, task.layout, people, FitSettings(workers=1))
+    print(time.perf_counter() - start)
 """
 
 
@@ -98,12 +100,21 @@ def against_softmax(examples: Path) -> None:
 
 
 def against_release(old: Path) -> None:
-    def seconds(source: Path) -> float:
-        command = [sys.executable, "-c", _CHOICES_ALONE]
-        return float(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(source)}))
+    """The two take many short turns, as a machine's speed drifts by more than they differ."""
 
-    then, now = np.min([[seconds(old), seconds(PACKAGE.parent)] for _ in range(_ROUNDS)], axis=0)
-    report("choices alone, hybrid on planning: share of 0.6.0's time", now / then, at_most=1.05)
+    def start(source: Path) -> subprocess.Popen[str]:
+        command = [sys.executable, "-u", "-c", _CHOICES_ALONE]
+        environment = os.environ | {"PYTHONPATH": str(source)}
+        return subprocess.Popen(command, stdin=PIPE, stdout=PIPE, env=environment, text=True)
+
+    def turn(process: subprocess.Popen[str]) -> float:
+        print(file=process.stdin, flush=True)
+        return float(process.stdout.readline())
+
+    with start(old) as then, start(PACKAGE.parent) as now:
+        _, *shares = [turn(now) / turn(then) for _ in range(1 + _TURNS)]
+    share = np.median(shares)
+    report("choices alone, hybrid on planning: share of 0.6.0's time", share, at_most=1.05)
 
 
 def main() -> None:
