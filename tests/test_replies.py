@@ -124,4 +124,4 @@ def test_declarations(written, verdict):
 def test_ignored_inputs_are_offered_only_once_revealed():
     edits = plan_edits(TEMPLATE, ["gamma=(0, 1)"], LAYOUT, 12, seed=0)
     assert [edit.target for edit in edits] == ["gamma"] * 8 + ["task.forgone"] * 4
-    assert all(edit.choices_made() == 1 for edit in edits[8:])
+    assert all(edit.steps_taken() == 1 for edit in edits[8:])
