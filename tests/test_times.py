@@ -313,11 +313,8 @@ def test_a_race_among_offered_options_and_a_second_timed_choice_are_recovered():
     assert not ((twins["first"] == 2) & (twins["open_c"] == 0)).any()
 
 
-@pytest.mark.parametrize(
-    "reward",
-    [pytest.param(REWARD, marks=pytest.mark.slow), {"see": "reward"}],
-    ids=["simulated", "one step"],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("reward", [REWARD, {"see": "reward"}], ids=["simulated", "one step"])
 def test_the_checks_pass_the_true_model_and_show_what_a_wrong_one_misses(reward):
     task = timed_task(walkers(6, 120, tiring=-0.3), reward, contaminants=0)
     names = ["rl_diffusion+changing_boundary", "rl_diffusion"]
