@@ -8,6 +8,7 @@ from conftest import ROOT
 
 import cogsmith
 from cogsmith.code_hashes import PACKAGE
+from cogsmith.syntax import parse_code
 
 ROWS = re.findall(r"^\| ((?:`\w+/`,? )+)\|", (ROOT / "docs/architecture.md").read_text(), re.M)
 FOLDERS = [name for row in ROWS for name in re.findall(r"\w+", row)]
@@ -21,7 +22,7 @@ FILES = {
 def imports_of(module):
     """Those inside functions too."""
     found = set()
-    for node in ast.walk(ast.parse(FILES[module].read_text())):
+    for node in ast.walk(parse_code(FILES[module].read_text())):
         if isinstance(node, ast.Import):
             found |= {alias.name for alias in node.names}
         elif isinstance(node, ast.ImportFrom):

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from cogsmith.storage import file_hash, fingerprint
+from cogsmith.syntax import parse_code
 
 PACKAGE = Path(__file__).parent
 
@@ -185,7 +186,7 @@ def _python_files() -> set[Path]:
 def _module(name: str) -> _Module:
     path = _source_file(name)
     assert path
-    tree = ast.parse(path.read_bytes())
+    tree = parse_code(path.read_bytes())
     module = _Module({}, {})
     for node in ast.walk(tree):
         if isinstance(node, ast.Import | ast.ImportFrom):

@@ -13,6 +13,7 @@ from cogsmith.inference.fitting import FitSettings, point_in, run_on_people
 from cogsmith.models import contract
 from cogsmith.models.contract import Model, ModelError
 from cogsmith.storage import seed_from
+from cogsmith.syntax import parse_code
 from cogsmith.tasks.coding import Coder
 from cogsmith.tasks.cohort import Sitting, whole_sittings
 from cogsmith.tasks.layout import Floats, Layout, Lookup, Trials
@@ -96,7 +97,7 @@ def _without_unpredicted(
         person.rows[:, [layout.field(name).offset for name in lost]] = np.nan
         person.rows[:, [rating.scored for rating in ratings]] = 0
     read = {
-        ast.unparse(x) for x in ast.walk(ast.parse(model.source)) if isinstance(x, ast.Attribute)
+        ast.unparse(x) for x in ast.walk(parse_code(model.source)) if isinstance(x, ast.Attribute)
     }
     if needed := [name for name in lost if f"task.{name}" in read]:
         raise ModelError(

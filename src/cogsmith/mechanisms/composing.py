@@ -10,6 +10,7 @@ from cogsmith.mechanisms.parts import Library, Part
 from cogsmith.mechanisms.roles import Stage
 from cogsmith.mechanisms.tidying import tidied
 from cogsmith.mechanisms.writing import substituted, write_out
+from cogsmith.syntax import parse_code
 
 SHARED = "  # fitted once, for everyone"
 _WIDTH = 100
@@ -63,7 +64,7 @@ def compose(
     parts = library.with_needs(composition.parts)
     names = written_names(library, composition)
     body = _body(library.stages, parts, lambda part, place: part.code[place].splitlines())
-    renamed = ast.unparse(substituted(ast.parse("\n".join(body)), names))
+    renamed = ast.unparse(substituted(parse_code("\n".join(body)), names))
     lines = [f"{names[x]} = {(values or {}).get(x, 0):.4g}{SHARED}" for x in composition.shared]
     lines += tidied(renamed, any(part.response for part in parts)).splitlines()
     free = [name for name in composition.dials(library) if name not in composition.shared]

@@ -22,6 +22,7 @@ from cogsmith.mechanisms.inputs import MOST_TARGETS, Target
 from cogsmith.mechanisms.roles import FACTS, RESPONSE_ROLES, ROLES, TIME_FACTS, Stage
 from cogsmith.mechanisms.writing import write_out
 from cogsmith.models.allowed import FOR_RATINGS, FOR_TIMES, bound_names
+from cogsmith.syntax import parse_code
 from cogsmith.tasks.layout import RATINGS, TIMES
 
 NEXT = "next."
@@ -105,7 +106,7 @@ def library_of(definitions: Definitions, stages: Sequence[Stage]) -> Library:
     roles = ROLES | RESPONSE_ROLES if has_responses else ROLES
     _check_references(mechanisms, roles | FOR_TIMES | FOR_RATINGS if has_responses else roles)
     # What lasts between trials, or is fitted, is told apart by the number of its choice.
-    lasting = {x for one in mechanisms.values() for x in bound_names(ast.parse(one.setup))}
+    lasting = {x for one in mechanisms.values() for x in bound_names(parse_code(one.setup))}
     lasting |= {name for one in mechanisms.values() for name in one.parameters}
     notes = [note for stage in stages for note in stage.notes]
     parts = {}
@@ -156,7 +157,7 @@ def _check_references(mechanisms: Mapping[str, Mechanism], reserved: Collection[
     for name, mechanism in mechanisms.items():
         lasting = {*mechanism.parameters, *_set_up_by(mechanism, mechanisms)}
         lines = "\n".join(getattr(mechanism, place) for place in PLACES)
-        written = bound_names(ast.parse(lines)) - lasting - {"logits", "policy", "other"}
+        written = bound_names(parse_code(lines)) - lasting - {"logits", "policy", "other"}
         taken = {x: (owners | passing)[x] for x in lasting & (owners | passing).keys()}
         taken |= {x: owners[x] for x in written & owners.keys() if owners[x] not in mechanism.needs}
         if taken:
@@ -171,13 +172,13 @@ def _check_references(mechanisms: Mapping[str, Mechanism], reserved: Collection[
 def _set_up_by(mechanism: Mechanism, mechanisms: Mapping[str, Mechanism]) -> set[str]:
     """It may set again what a mechanism that it needs has set up."""
     needed = [mechanisms[name].setup for name in mechanism.needs if name in mechanisms]
-    return bound_names(ast.parse(mechanism.setup)) - bound_names(ast.parse("\n".join(needed)))
+    return bound_names(parse_code(mechanism.setup)) - bound_names(parse_code("\n".join(needed)))
 
 
 def _applies(mechanism: Mechanism, stage: Stage, target: Target, roles: frozenset[str]) -> bool:
     if not (stage.n_options or target.rating) or (mechanism.pace and "timed" not in stage.facts):
         return False
-    trees = [ast.parse(getattr(mechanism, place)) for place in PLACES]
+    trees = [parse_code(getattr(mechanism, place)) for place in PLACES]
     used = {x.id for tree in trees for x in ast.walk(tree) if isinstance(x, ast.Name)}
     used |= {
         role for x in mechanism.parameters.values() for role in (x.per, x.times, x.around) if role

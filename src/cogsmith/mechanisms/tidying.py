@@ -5,6 +5,7 @@ import copy
 
 from cogsmith.mechanisms.writing import substituted
 from cogsmith.models.folding import folded
+from cogsmith.syntax import parse_code
 
 # They carry a value from one part's line to the next, and nothing reads them a trial later.
 _PASSING = frozenset(
@@ -17,9 +18,9 @@ _WIDTH = 88
 
 def tidied(code: str, has_responses: bool) -> str:
     """`has_responses` if it predicts times or ratings."""
-    tree = folded(ast.parse(code))
+    tree = folded(parse_code(code))
     _inline_all(tree.body, _PASSING | _OF_RESPONSES if has_responses else _PASSING)
-    tree = folded(ast.parse(ast.unparse(tree).replace("sigmoid(0.0)", "0.5")))
+    tree = folded(parse_code(ast.unparse(tree).replace("sigmoid(0.0)", "0.5")))
     for node in ast.walk(tree):
         block = getattr(node, "body", None)
         for index, line in enumerate(block if isinstance(block, list) else ()):
@@ -90,7 +91,7 @@ def _inline(block: list[ast.stmt], index: int, passing: frozenset[str]) -> bool:
 def _as_assignment(line: ast.stmt, name: str) -> ast.stmt:
     if isinstance(line, ast.AugAssign) and ast.unparse(line.target) == name:
         operation = ast.BinOp(ast.Name(name, ast.Load()), line.op, line.value)
-        return ast.parse(f"{name} = {ast.unparse(operation)}").body[0]
+        return parse_code(f"{name} = {ast.unparse(operation)}").body[0]
     return line
 
 
@@ -102,7 +103,7 @@ def _with_value(line: ast.stmt, name: str, value: ast.expr) -> ast.stmt:
         line.value = substituted(line.value, {name: ast.unparse(value)})  # type: ignore[assignment]
     else:
         substituted(line, {name: ast.unparse(value)})
-    return ast.parse(ast.unparse(line)).body[0]
+    return parse_code(ast.unparse(line)).body[0]
 
 
 def _without_neutral_start(node: ast.expr, name: str, value: str) -> ast.expr:

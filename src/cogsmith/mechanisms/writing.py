@@ -5,21 +5,18 @@ import copy
 from collections.abc import Mapping
 
 from cogsmith.mechanisms.roles import Stage
+from cogsmith.syntax import parse_code, parse_expression
 
 
 def write_out(code: str, stage: Stage, meanings: Mapping[str, str]) -> str:
-    tree = _ForStage(stage).visit(ast.parse(code))
+    tree = _ForStage(stage).visit(parse_code(code))
     return ast.unparse(ast.fix_missing_locations(substituted(tree, meanings)))
-
-
-def expression(code: str) -> ast.expr:
-    return ast.parse(code, mode="eval").body
 
 
 def substituted(tree: ast.AST, meanings: Mapping[str, str]) -> ast.AST:
     class Substitution(ast.NodeTransformer):
         def visit_Name(self, node: ast.Name) -> ast.AST:
-            return expression(meanings[node.id]) if node.id in meanings else node
+            return parse_expression(meanings[node.id]) if node.id in meanings else node
 
     return Substitution().visit(tree)
 
@@ -55,9 +52,9 @@ class _ForStage(ast.NodeTransformer):
         if not _is_name(first, "state"):
             return node
         if self.stage.state:
-            rest.insert(0, expression(self.stage.state))
+            rest.insert(0, parse_expression(self.stage.state))
         elif self.stage.items:
-            items = expression(self.stage.items)
+            items = parse_expression(self.stage.items)
             rest[:1] = [ast.Subscript(items, rest[0], ast.Load()) if rest else items]
         if not rest:
             return node.value
@@ -70,7 +67,9 @@ class _ForStage(ast.NodeTransformer):
             return ast.Constant(0.0)
         if _is_name(node.func, "softmax") and self.stage.offered and node.args:
             logits = ast.unparse(node.args[0])
-            node.args[0] = expression(f"np.where({self.stage.offered} > 0, {logits}, -np.inf)")
+            node.args[0] = parse_expression(
+                f"np.where({self.stage.offered} > 0, {logits}, -np.inf)"
+            )
         return node
 
     def visit_For(self, node: ast.For) -> ast.AST | list[ast.stmt]:
@@ -88,9 +87,9 @@ class _ForStage(ast.NodeTransformer):
         if stage.n_options > 2:
             conditions.insert(0, f"{other} != choice")
         if conditions:
-            node.body = [ast.If(expression(" and ".join(conditions)), node.body, [])]
+            node.body = [ast.If(parse_expression(" and ".join(conditions)), node.body, [])]
         if stage.n_options > 2:
-            node.iter = expression("range(n_options)")
+            node.iter = parse_expression("range(n_options)")
             return node
         block = ast.Module(copy.deepcopy(node.body), [])
         substituted(block, {other: "1 - choice"})

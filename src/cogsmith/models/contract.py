@@ -10,6 +10,7 @@ from pathlib import Path
 from cogsmith.errors import CogsmithError
 from cogsmith.models import allowed
 from cogsmith.storage import fingerprint
+from cogsmith.syntax import parse_code, parse_expression
 from cogsmith.tasks.layout import CHOICES, RATINGS, TIMES, Layout
 
 MAX_SOURCE_CHARACTERS = 20_000
@@ -48,7 +49,7 @@ def parse(source: str, limited: bool = True) -> ast.Module:
     if limited and len(source) > MAX_SOURCE_CHARACTERS:
         raise ModelError("syntax", f"the code is over {MAX_SOURCE_CHARACTERS:,} characters long")
     try:
-        tree = ast.parse(source)
+        tree = parse_code(source)
     except SyntaxError as error:
         raise ModelError("syntax", f"line {error.lineno}: {error.msg}") from None
     except (ValueError, RecursionError, MemoryError):
@@ -114,7 +115,7 @@ def with_bounds(source: str, bounds: Bounds) -> str:
         return source
     defaults = [None] * (len(names) - len(arguments.defaults)) + arguments.defaults
     pairs = [bounds.get(x) or _read_bounds(x, old) for x, old in zip(names, defaults, strict=True)]
-    arguments.defaults = [ast.parse(repr(pair), mode="eval").body for pair in pairs]
+    arguments.defaults = [parse_expression(repr(pair)) for pair in pairs]
     return ast.unparse(tree) + "\n"
 
 

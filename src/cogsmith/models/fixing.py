@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from cogsmith.errors import CogsmithError
 from cogsmith.models import contract
 from cogsmith.models.folding import folded
+from cogsmith.syntax import parse_code
 
 
 def with_fixed(source: str, values: Mapping[str, float]) -> str:
@@ -26,7 +27,7 @@ def with_fixed(source: str, values: Mapping[str, float]) -> str:
     function.args.defaults = [defaults[index] for index in free]
     first = 0 if ast.get_docstring(function) is None else 1
     lines = [f"{name} = {value!r}" for name, value in fixed.items()]
-    function.body[first:first] = ast.parse("\n".join(lines)).body
+    function.body[first:first] = parse_code("\n".join(lines)).body
     return ast.unparse(tree) + "\n"
 
 
@@ -40,7 +41,7 @@ def without_parameter(source: str, name: str, stand_in: str) -> str:
     is_rebound = any(isinstance(x.ctx, ast.Store) for x in uses)
     if is_rebound or any(isinstance(x, ast.arg) and x.arg == name for x in ast.walk(function)):
         first = 0 if ast.get_docstring(function) is None else 1
-        function.body[first:first] = ast.parse(f"{name} = {stand_in}").body
+        function.body[first:first] = parse_code(f"{name} = {stand_in}").body
     else:
         for use in uses:
             use.id = stand_in  # as text, which is parsed again below

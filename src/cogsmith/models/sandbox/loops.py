@@ -17,6 +17,8 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
+from cogsmith.syntax import parse_code
+
 FLOAT = ir.DoubleType()
 INT = ir.IntType(64)
 BOOL = ir.IntType(1)
@@ -83,7 +85,7 @@ class _Translator(ast.NodeVisitor):
         self.loop_ends: list[Any] = []
 
     def run(self) -> None:
-        [definition] = ast.parse(inspect.getsource(self.function)).body
+        [definition] = parse_code(inspect.getsource(self.function)).body
         assert isinstance(definition, ast.FunctionDef)
         first = self.builder.block
         for argument, value in zip(definition.args.args, self.target.args, strict=True):

@@ -7,6 +7,7 @@ from types import CodeType
 from typing import Any
 
 from cogsmith.models import contract
+from cogsmith.syntax import parse_code, parse_expression
 from cogsmith.tasks.layout import Layout
 
 FILE_NAME = "<model>"
@@ -27,12 +28,14 @@ def rewrite(
     function = contract.model_function(tree)
     if instrument:
         instrument(function)
-    function.name, function.args = "_model", _expression("lambda task, _parameters: 0").args
+    [header] = parse_code("def _model(task, _parameters): pass").body
+    assert isinstance(header, ast.FunctionDef)
+    function.name, function.args = header.name, header.args
     rewriter = _Rewriter(contract.as_predicted(source, layout, limited))
     rewriter.visit(tree)
     prologue = [f"{name} = _parameters[{index}]" for index, name in enumerate(names)]
     prologue += [f"_constant_{name} = {_literal(layout.constants[name])}" for name in rewriter.used]
-    function.body = [*ast.parse("\n".join(prologue)).body, *function.body]
+    function.body = [*parse_code("\n".join(prologue)).body, *function.body]
     return tree
 
 
@@ -47,10 +50,6 @@ def quote_line(source: str, number: int) -> str:
     """How a message about that line begins."""
     lines = source.splitlines()
     return f"line {number}, `{lines[number - 1].strip()}`: " if 0 < number <= len(lines) else ""
-
-
-def _expression(text: str) -> Any:
-    return ast.parse(text, mode="eval").body
 
 
 def _literal(value: Any) -> str:
@@ -95,7 +94,7 @@ class _Rewriter(ast.NodeTransformer):
             node.attr = node.attr.replace("empty", "zeros")
         if owner != "task":
             return self.generic_visit(node)
-        replacement: ast.AST = _expression(self._read(node.attr))
+        replacement: ast.AST = parse_expression(self._read(node.attr))
         for part in ast.walk(replacement):
             ast.copy_location(part, node)
         return replacement

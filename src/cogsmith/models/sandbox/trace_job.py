@@ -9,6 +9,7 @@ import numpy as np
 
 from cogsmith.models.sandbox import predictions, tape
 from cogsmith.models.sandbox.program import Program
+from cogsmith.syntax import parse_code
 from cogsmith.tasks.layout import Choice, Layout, Rating, Trials
 
 MOST_ENTRIES = 64  # of an array; a larger one is not recorded
@@ -99,7 +100,7 @@ def _noted(statements: list[ast.stmt], counts: Counter[str]) -> list[ast.stmt]:
             # `+=` and `x[0] =` change a variable that is there; `=` makes a new one.
             counts[name.id] += isinstance(statement, ast.Assign) and isinstance(name.ctx, ast.Store)
             label = name.id if counts[name.id] < 2 else f"{name.id}.{counts[name.id]}"
-            [note] = ast.parse(f"_note(task, {name.id!r}, {label!r}, {name.id})").body
+            [note] = parse_code(f"_note(task, {name.id!r}, {label!r}, {name.id})").body
             for part in ast.walk(note):
                 ast.copy_location(part, statement)
             noted.append(note)

@@ -17,6 +17,7 @@ import numpy as np
 
 from cogsmith.models import contract
 from cogsmith.models.contract import ModelError
+from cogsmith.syntax import parse_code
 from cogsmith.tasks.layout import Layout
 
 _INPUT_SHARE = 1 / 3  # of the edits, while the model ignores an input
@@ -76,7 +77,7 @@ def plan_edits(
 ) -> list[Edit]:
     lines = plain_lines(parent)
     text = "\n".join(lines)
-    function = contract.model_function(ast.parse(text))
+    function = contract.model_function(parse_code(text))
     given = {"skipped", *(step.name for step in layout.steps)}
     inputs = {x.name: layout.steps_before(x) for x in layout.fields if x.name not in given}
     sites = _sites(function, any(inputs.values()))

@@ -1,0 +1,33 @@
+"""Python source to syntax trees, safely from any thread.
+
+Python 3.11.7 counts a tree's depth in one place for all threads. If the collector runs
+mid-tree and lets another thread parse, one of them raises SystemError (CPython issue 106905).
+"""
+
+import ast
+import gc
+import threading
+from typing import Any
+
+_parsing = threading.Lock()
+
+
+def parse_code(source: str | bytes) -> ast.Module:
+    tree: ast.Module = _undisturbed(source, "exec")
+    return tree
+
+
+def parse_expression(source: str) -> ast.expr:
+    tree: ast.Expression = _undisturbed(source, "eval")
+    return tree.body
+
+
+def _undisturbed(source: str | bytes, mode: str) -> Any:
+    with _parsing:
+        collecting = gc.isenabled()
+        gc.disable()  # the lock alone would not stop other libraries' parsing
+        try:
+            return ast.parse(source, mode=mode)  # noqa: TID251
+        finally:
+            if collecting:
+                gc.enable()
