@@ -5,7 +5,8 @@ stages:
     cmd: cogsmith stage validate
     deps: [data]
     params: [code.yaml: [validate]]
-    outs: [outputs/validated.txt, outputs/choice/.keep, outputs/gecco/.keep, outputs/rate_searches/.keep, outputs/rates/.keep, outputs/controls/.keep, outputs/populations/.keep]
+    outs: [outputs/validated.txt, outputs/choice/.keep, outputs/gecco/.keep, outputs/rate_searches/.keep, outputs/rates/.keep, outputs/controls/.keep, outputs/populations/.keep, 
+          outputs/more_seeds/.keep]
   prepare:
     foreach: ${choice_datasets}
     do:
@@ -34,18 +35,24 @@ stages:
       deps: ['outputs/equations/${item}.safetensors']
       params: [network, training, code.yaml: [pretrain]]
       outs: ['outputs/models/${item}.safetensors']
+  pretrain_again:
+    matrix: {variant: '${variants}', seed: '${more_seeds}'}
+    cmd: cogsmith stage pretrain_again ${item.variant} ${item.seed}
+    deps: [outputs/validated.txt]
+    params: [equations, network, training, code.yaml: [pretrain_again]]
+    outs: ['outputs/more_seeds/${item.variant}-${item.seed}.safetensors']
   probe:
     matrix: {variant: '${variants}', dataset: '${choice_datasets}'}
     cmd: cogsmith stage probe ${item.variant} ${item.dataset}
-    deps: ['outputs/models/${item.variant}.safetensors', 'outputs/prepared/${item.dataset}.parquet']
-    params: [probe, folds, code.yaml: [probe]]
+    deps: ['outputs/models/${item.variant}.safetensors', 'outputs/prepared/${item.dataset}.parquet', outputs/more_seeds]
+    params: [probe, folds, more_seeds, code.yaml: [probe]]
     outs: ['outputs/choice/scores/${item.dataset}/${item.variant}.json']
   probe_untrained:
     foreach: ${choice_datasets}
     do:
       cmd: cogsmith stage probe untrained ${item}
       deps: ['outputs/prepared/${item}.parquet']
-      params: [network, training.seed, probe, folds, code.yaml: [probe_untrained]]
+      params: [network, training.seed, probe, folds, more_seeds, code.yaml: [probe_untrained]]
       outs: ['outputs/choice/scores/${item}/untrained.json']
   baselines:
     foreach: ${choice_datasets}
@@ -74,13 +81,20 @@ stages:
       deps: [outputs/validated.txt]
       params: ['llms.${item}', llm_rows.equations, equations, code.yaml: [inspect_llm]]
       outs: ['outputs/choice/inspections/llm-${item}.json']
+  related:
+    foreach: ${predictor.datasets}
+    do:
+      cmd: cogsmith stage related ${item}
+      deps: [outputs/prepared]
+      params: [choice_datasets, code.yaml: [related]]
+      outs: ['outputs/related/${item}.parquet']
   predictor:
     foreach: ${predictor.datasets}
     do:
       cmd: cogsmith stage predictor ${item}
-      deps: ['outputs/models/${predictor.variant}.safetensors', 'outputs/prepared/${item}.parquet']
+      deps: ['outputs/models/${predictor.variant}.safetensors', 'outputs/prepared/${item}.parquet', 'outputs/related/${item}.parquet']
       params: [probe, folds, code.yaml: [predictor]]
-      outs: ['outputs/predictors/${item}.safetensors']
+      outs: ['outputs/predictors/${item}.safetensors', 'outputs/choice/scores/${item}/predictor.json']
   search:
     matrix: {task: '${tasks}', llm: '${proposers}'}
     cmd: cogsmith stage search ${item.task} ${item.llm}
@@ -172,7 +186,7 @@ stages:
   choice_report:
     cmd: cogsmith stage choice_report
     deps: [outputs/choice]
-    params: [profile, choice_datasets, variants, inspection, llm_rows, code.yaml: [choice_report]]
+    params: [profile, choice_datasets, variants, inspection, llm_rows, predictor, code.yaml: [choice_report]]
     outs: [outputs/report/choice]
     metrics: [outputs/choice_metrics.json]
   gecco_report:

@@ -6,6 +6,7 @@ mlruns: mlruns
 
 choice_datasets: [choices13k]
 variants: [ecological, ecological_ablated]
+more_seeds: []
 equations:
   count: 50000
   terms: [2, 3, 4]
@@ -15,7 +16,7 @@ equations:
 network: {hidden: 104, layers: 3, heads: 4, context: 48, dropout: 0.0}
 training: {budget: 40000, batch_size: 64, learning_rate: 0.002, checks: 5, seed: 0}
 folds: {count: 10, seed: 0}
-probe: {penalty: ridge, layers: []}
+probe: {penalty: ridge, layers: [], pairs: true}
 baselines: [expected_value]
 inspection: {variants: [], equations: 2000}
 llm_rows: {llms: [], datasets: [], equations: 200}
@@ -37,11 +38,12 @@ llms:
 
 sweep:
   datasets: [choices13k, intertemporal]
-  seeds: [0]
+  seeds: [0, 1, 2]
   fixed: {budget: 40000, checks: 5}
   tables:
     A3:
-      factors: {count: [10000, 100000, 1000000], hidden: [16, 104, 320]}
+      factors: {count: [10000, 100000], hidden: [16, 104, 320]}
+      fixed: {budget: 100000}  # the paper's million would need ten times this to differ
     A4:
       factors: {value_exponent: [0, -0.945, -2], probability_shape: [0.27, 1, 2]}
       fixed: {count: 100000, hidden: 104}

@@ -18,7 +18,7 @@ from cogsmith.arithmetic.weights import load_checkpoint, save_checkpoint
 from cogsmith.choice.baselines import baseline_rows
 from cogsmith.choice.embedding import embed_problems
 from cogsmith.choice.evaluation import FoldSettings, ProbeSettings, Row, probe_rows
-from cogsmith.choice.predictor import load_predictor
+from cogsmith.choice.predictor_file import load_predictor
 from cogsmith.choice.problems import problems_in
 from cogsmith.console import say
 from cogsmith.datasets.choice_files import read_choice_problems, read_rates
@@ -63,22 +63,23 @@ def probe(
     folds: int = 10,
     seed: int = 0,
     encoding: str = "utf-8-sig",
+    pairs: bool = False,
 ) -> pd.DataFrame:
     """Cross-validates a checkpoint, beside its untrained control and expected value."""
-    settings = ProbeSettings.parse({"layers": layers, "penalty": penalty})
+    settings = ProbeSettings.parse({"layers": layers, "penalty": penalty, "pairs": pairs})
     fold_settings = FoldSettings.parse({"count": folds, "seed": seed}, "folds")
     table = in_group_order(read_rates(dataset, encoding))
     trained, rows = load_checkpoint(Path(checkpoint)).model, dict[str, Row]()
     for name, model in (("checkpoint", trained), ("untrained", GPT(trained.settings))):
-        embeddings, notes = embed_problems(model, problems_in(table))
+        embeddings, notes = embed_problems(model, problems_in(table), pairs)
         rows |= {
-            f"{name}, {r.name}": r for r in probe_rows(embeddings, table, settings, fold_settings)
+            f"{name}, {r.name}": r for r in probe_rows([embeddings], table, settings, fold_settings)
         }
     [rows["expected value"]] = baseline_rows(table, ["expected_value"], fold_settings)
     for note in notes:
         say(f"{note}.")
     scores = [{"model": name, **vars(row.score)} for name, row in rows.items()]
-    return pd.DataFrame(scores).drop(columns="fold_r2")
+    return pd.DataFrame(scores).drop(columns=["fold_r2", "seed_r2"])
 
 
 def predict(
@@ -97,10 +98,10 @@ def predict(
                 f"{predictor}, the default for {kind} choices, is not here. List {predictor.stem} "
                 "under `predictor.datasets` in params.yaml, run `dvc repro`, or name a predictor."
             )
-    loaded = load_predictor(Path(predictor))
-    result = loaded.predict(table).assign(trained_on=loaded.trained_on)
-    for note in result.attrs["notes"]:
-        say(f"For the probe, {note}.")
+    result, notes = load_predictor(Path(predictor)).predict(table)
+    result.attrs["notes"] = notes  # released programs may read them here
+    for note in notes:
+        say(f"For the network, {note}.")
     if n_outside := (result["warning"] != "").sum():
         say(f"Warning: {n_outside} of {len(result)} problems lie outside the training range.")
     return result

@@ -15,7 +15,7 @@ from cogsmith.arithmetic.settings import NetworkSettings
 from cogsmith.errors import CogsmithError
 from cogsmith.storage import atomic_path, check_format
 
-WEIGHTS_FORMAT = 1
+FORMATS = {"checkpoint": 1, "predictor": 2}  # the newest; earlier ones open too
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def write_tensors(
     path: Path, kind: str, tensors: Mapping[str, torch.Tensor], about: dict[str, Any]
 ) -> None:
     # One entry, since safetensors orders several at random and DVC would see a changed file.
-    header = json.dumps({"format": WEIGHTS_FORMAT, "kind": kind, "about": about})
+    header = json.dumps({"format": FORMATS[kind], "kind": kind, "about": about})
     with atomic_path(path) as scratch:
         on_cpu = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
         save_file(on_cpu, scratch, {"cogsmith": header})
@@ -61,9 +61,10 @@ def read_tensors(path: Path, kind: str) -> tuple[dict[str, torch.Tensor], dict[s
     try:
         with safe_open(path, "pt") as file:
             header = json.loads(file.metadata()["cogsmith"])
-            check_format(path, header["format"], WEIGHTS_FORMAT)
             if header["kind"] != kind:
                 raise CogsmithError(f"{path} is a {header['kind']}, and a {kind} is needed.")
+            if header["format"] not in range(1, FORMATS[kind]):
+                check_format(path, header["format"], FORMATS[kind])
             names = file.keys()
             return {name: file.get_tensor(name) for name in names}, header["about"]
     except (SafetensorError, KeyError, TypeError, ValueError):

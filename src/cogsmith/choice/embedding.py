@@ -1,15 +1,18 @@
 """Arithmetic-GPT's embeddings of choice problems."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from cogsmith.arithmetic.embeddings import embed
 from cogsmith.arithmetic.gpt import GPT
-from cogsmith.choice.evaluation import ProbeSettings, layer_features
-from cogsmith.choice.expressions import write_expressions
-from cogsmith.choice.probe import fit_probe
+from cogsmith.choice.evaluation import ProbeSettings, layer_features, probe_learner
+from cogsmith.choice.expressions import write_expressions, write_pairs
+from cogsmith.choice.probe import Floats
 from cogsmith.choice.problems import Problem, problems_in
 from cogsmith.choice.scoring import Features, Learner
 
@@ -17,13 +20,47 @@ from cogsmith.choice.scoring import Features, Learner
 def probe_baseline(model: GPT, settings: ProbeSettings) -> tuple[Learner, Features]:
     """The probe on this network, in the form that the other baselines have."""
     return (
-        lambda features, targets: fit_probe(features, targets, settings.penalty).predict,
-        lambda table: layer_features(embed_problems(model, problems_in(table))[0], settings.layers),
+        probe_learner(settings.penalty),
+        lambda table: probe_features(model, problems_in(table), settings)[0],
     )
 
 
-def embed_problems(model: GPT, problems: Sequence[Problem]) -> tuple[NDArray[Any], list[str]]:
-    """(problems, [A, B, A - B], layers, hidden), and notes on what was changed to fit the model."""
-    expressions, notes = write_expressions(problems, model.settings.context)
+def probe_features(
+    model: GPT, problems: Sequence[Problem], settings: ProbeSettings
+) -> tuple[Floats, list[str]]:
+    embeddings, notes = embed_problems(model, problems, settings.pairs)
+    return layer_features(embeddings, settings.layers), notes
+
+
+def embed_problems(
+    model: GPT, problems: Sequence[Problem], pairs: bool = False
+) -> tuple[NDArray[Any], list[str]]:
+    """(problems, sums, layers, hidden), and notes on what was changed to fit the model.
+
+    The sums are A, B and A - B. With `pairs`, B - A and two means over pairs of outcomes follow.
+    """
+    context = model.settings.context
+    expressions, notes = write_expressions(problems, context)
     embeddings = embed(model, expressions)
-    return embeddings.reshape(len(problems), 3, *embeddings.shape[1:]), notes
+    embeddings = embeddings.reshape(len(problems), 3, *embeddings.shape[1:])
+    if not pairs:
+        return embeddings, notes
+    swapped = [replace(problem, a=problem.b, b=problem.a) for problem in problems]
+    backwards = embed(model, write_expressions(swapped, context)[0][2::3])
+    more = np.stack([backwards, *_means_over_pairs(model, problems)], axis=1)
+    return np.concatenate([embeddings, more], axis=1, dtype=np.float32), notes
+
+
+def _means_over_pairs(model: GPT, problems: Sequence[Problem]) -> list[NDArray[Any]]:
+    """One weighs the pairs by their probability, and the other weighs them alike."""
+    written = [write_pairs(problem) for problem in problems]
+    texts, chances = zip(*(pair for pairs in written for pair in pairs), strict=True)
+    counts = np.array([len(pairs) for pairs in written])
+    rows = np.repeat(np.arange(len(problems)), counts)
+    distinct, columns = np.unique(texts, return_inverse=True)
+    states = embed(model, distinct.tolist())
+    means = [
+        csr_array((weights, (rows, columns))) @ states.reshape(len(states), -1)
+        for weights in (np.array(chances), 1 / counts[rows])
+    ]
+    return [mean.reshape(len(problems), *states.shape[1:]) for mean in means]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from cogsmith.choice.probe import Floats, Penalty, fit_probe
@@ -14,6 +15,7 @@ from cogsmith.choice.scoring import (
     Score,
     assign_folds,
     held_out_predictions,
+    over_seeds,
     score,
     squared_r,
     targets_in,
@@ -21,6 +23,7 @@ from cogsmith.choice.scoring import (
 from cogsmith.errors import CogsmithError
 from cogsmith.settings import Settings
 
+PAPERS_PROBE = "final layer"
 UNPENALISED = 1e-3  # only enough to settle directions that the data leave open
 
 
@@ -28,10 +31,23 @@ class FoldSettings(Settings):
     count: int = Field(default=10, ge=2)
     seed: NonNegativeInt = 0
 
+    def of(self, table: pd.DataFrame) -> NDArray[np.int64]:
+        return assign_folds(targets_in(table), self.count, self.seed)
+
 
 class ProbeSettings(Settings):
+    """`layers` and `pairs` describe a second probe, beside the paper's."""
+
     penalty: Penalty = "ridge"
-    layers: tuple[PositiveInt, ...] = ()  # from 1; a second probe that reads these together
+    layers: tuple[PositiveInt, ...] = ()  # from 1, read together; by default the last
+    pairs: bool = False  # also reads B - A, and the differences of single outcomes
+
+    @property
+    def name(self) -> str:
+        parts = [f"layers {'+'.join(map(str, self.layers))}"] if self.layers else []
+        if self.pairs:
+            parts.append("outcome pairs")
+        return ", ".join(parts) or PAPERS_PROBE
 
 
 @dataclass(frozen=True)
@@ -48,16 +64,28 @@ class Row:
         return cls(values["name"], Score(**values["score"]), values["in_sample"])
 
 
-def cross_validate(
+def cross_predict(
     learner: Learner, features: Floats, table: pd.DataFrame, folds: FoldSettings
-) -> Score:
+) -> Floats:
+    """Each problem's rate, as predicted from the other folds."""
     targets = targets_in(table)
     if np.ptp(targets.rates) == 0:
         raise CogsmithError("Every problem has the same rate, so there is nothing to explain.")
-    assigned = assign_folds(targets, folds.count, folds.seed)
-    return score(
-        held_out_predictions(learner, features, targets, assigned), targets.rates, assigned
-    )
+    return held_out_predictions(learner, features, targets, folds.of(table))
+
+
+def score_held_out(predictions: Floats, table: pd.DataFrame, folds: FoldSettings) -> Score:
+    return score(predictions, targets_in(table).rates, folds.of(table))
+
+
+def cross_validate(
+    learner: Learner, features: Floats, table: pd.DataFrame, folds: FoldSettings
+) -> Score:
+    return score_held_out(cross_predict(learner, features, table, folds), table, folds)
+
+
+def probe_learner(penalty: Penalty) -> Learner:
+    return lambda features, targets: fit_probe(features, targets, penalty).predict
 
 
 def learner_row(
@@ -77,18 +105,22 @@ def regression_row(
     folds: FoldSettings,
     penalty: Penalty = "ridge",
 ) -> Row:
+    held_out = cross_validate(probe_learner(penalty), features, table, folds)
+    return Row(name, held_out, _adjusted_r2(features, table))
+
+
+def _adjusted_r2(features: Floats, table: pd.DataFrame) -> float | None:
     targets = targets_in(table)
-    held_out = cross_validate(lambda x, t: fit_probe(x, t, penalty).predict, features, table, folds)
     n, n_predictors = len(features), int((features.std(axis=0) > 1e-6).sum())
     if n_predictors >= n - 1:
-        return Row(name, held_out, None)
+        return None
     fitted = fit_probe(features, targets, penalty=UNPENALISED).predict(features)
     unexplained = 1 - squared_r(fitted, targets.rates)
-    return Row(name, held_out, 1 - unexplained * (n - 1) / (n - n_predictors - 1))
+    return 1 - unexplained * (n - 1) / (n - n_predictors - 1)
 
 
 def layer_features(embeddings: Floats, layers: Sequence[int] = ()) -> Floats:
-    """e_A, e_B and e_(A-B) of these layers, or the last, from (problems, 3, layers, hidden)."""
+    """Every sum's state in these layers, or the last, from (problems, sums, layers, hidden)."""
     n_layers = embeddings.shape[2]
     if max(layers, default=0) > n_layers:
         raise CogsmithError(f"The probe reads layer {max(layers)}, and the model has {n_layers}.")
@@ -97,12 +129,23 @@ def layer_features(embeddings: Floats, layers: Sequence[int] = ()) -> Floats:
 
 
 def probe_rows(
-    embeddings: Floats, table: pd.DataFrame, settings: ProbeSettings, folds: FoldSettings
+    networks: Sequence[Floats], table: pd.DataFrame, settings: ProbeSettings, folds: FoldSettings
 ) -> Iterator[Row]:
-    """The paper's final-layer probe always comes first."""
-    readings: dict[str, tuple[int, ...]] = {"final layer": ()}
-    if settings.layers:
-        readings[f"layers {'+'.join(map(str, settings.layers))}"] = settings.layers
-    for name, layers in readings.items():
-        features = layer_features(embeddings, layers)
-        yield regression_row(name, features, table, folds, settings.penalty)
+    """From the embeddings of each seed's network. The paper's probe always comes first, and the
+    last probe is also scored on the mean of the seeds' predictions."""
+    readings = {PAPERS_PROBE: (3, tuple[int, ...]())}
+    if settings.name != PAPERS_PROBE:
+        readings[settings.name] = (networks[0].shape[1], settings.layers)
+    for name, (n_sums, layers) in readings.items():
+        predictions, adjusted = [], []
+        for embeddings in networks:
+            features = layer_features(embeddings[:, :n_sums], layers)
+            learner = probe_learner(settings.penalty)
+            predictions.append(cross_predict(learner, features, table, folds))
+            adjusted.append(_adjusted_r2(features, table))
+        scores = [score_held_out(predicted, table, folds) for predicted in predictions]
+        known = [r2 for r2 in adjusted if r2 is not None]
+        yield Row(name, over_seeds(scores), float(np.mean(known)) if known else None)
+    if len(networks) > 1:
+        pooled = score_held_out(np.mean(predictions, axis=0), table, folds)
+        yield Row(f"{name}, {len(networks)} seeds pooled", pooled, None)

@@ -1,8 +1,9 @@
-"""Writes a choice problem as the three sums that a rational agent would compute: A, B and A - B."""
+"""Writes a choice problem as sums: the paper's A, B and A - B, and its pairs of outcomes."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from cogsmith.datasets.choice_table import DAYS_IN
 
 Term = tuple[str, float]  # a weight as it is written, and an amount
 
-MERGED = "had more than two outcomes, merged into two"
+MERGED = "had more than two outcomes, merged into two in A, B and A - B"
 RESCALED = f"had amounts over {MAX_NUMBER} or all under 0.1, rescaled"
 REDATED = f"had a delay over {MAX_NUMBER} units, written in a longer unit"
 DELAY_ROUNDED = "had a delay rounded to a whole number of units"
@@ -32,6 +33,22 @@ def write_expressions(problems: Sequence[Problem], context: int) -> tuple[list[s
     ]
 
 
+def write_pairs(problem: Problem) -> list[tuple[str, float]]:
+    """Each outcome of A minus each outcome of B, with the product of their probabilities."""
+    problem = _in_longer_unit(problem, set())
+    largest = max(map(abs, [*problem.a.outcomes, *problem.b.outcomes]))
+    scale = _scale(largest)
+    decimals = 0 if largest * scale >= 10 else 2
+
+    def sure_terms(option: Option) -> list[tuple[Term, float]]:
+        weight = _discount(option, problem) if problem.delayed else "1"
+        amounts = [round(outcome * scale, decimals) + 0.0 for outcome in option.outcomes]
+        return [((weight, x), p) for x, p in zip(amounts, option.probabilities, strict=True)]
+
+    pairs = product(sure_terms(problem.a), sure_terms(problem.b))
+    return [(_write_sum([a, (weight, -amount)]), p * q) for (a, p), ((weight, amount), q) in pairs]
+
+
 def write_number(number: float) -> str:
     """Two decimals or none, as in pretraining."""
     return f"{number:.2f}".removesuffix(".00")
@@ -40,11 +57,9 @@ def write_number(number: float) -> str:
 def _write_problem(problem: Problem, context: int, changes: set[str]) -> list[str]:
     problem = _in_longer_unit(problem, changes)
     sides = [_terms(option, problem, changes) for option in (problem.a, problem.b)]
-    largest = max(abs(amount) for side in sides for _, amount in side)
-    scale = 1.0
-    if largest > MAX_NUMBER or 0 < largest < 0.1:
+    scale = _scale(max(abs(amount) for side in sides for _, amount in side))
+    if scale != 1:
         changes.add(RESCALED)
-        scale = min(MAX_NUMBER, max(largest, 1)) / largest
     for decimals in (2, 0):
         a, b = ([(w, round(amount * scale, decimals)) for w, amount in side] for side in sides)
         difference = _write_sum([*a, *((weight, -amount) for weight, amount in b)])
@@ -56,6 +71,16 @@ def _write_problem(problem: Problem, context: int, changes: set[str]) -> list[st
     if any(weight == "0" or (before and not after) for (weight, before), (_, after) in pairs):
         changes.add(VANISHED)
     return [_write_sum(a), _write_sum(b), difference]
+
+
+def _scale(largest: float) -> float:
+    if largest > MAX_NUMBER or 0 < largest < 0.1:
+        return min(MAX_NUMBER, max(largest, 1)) / largest
+    return 1.0
+
+
+def _discount(option: Option, problem: Problem) -> str:
+    return f"{DISCOUNT_FACTORS[problem.unit]}^{round(option.delay)}"
 
 
 def _in_longer_unit(problem: Problem, changes: set[str]) -> Problem:
@@ -77,7 +102,7 @@ def _terms(option: Option, problem: Problem, changes: set[str]) -> list[Term]:
     if problem.delayed:
         if option.delay != round(option.delay):
             changes.add(DELAY_ROUNDED)
-        discount = f"{DISCOUNT_FACTORS[problem.unit]}^{round(option.delay)}"
+        discount = _discount(option, problem)
         weights = [discount] if len(weights) == 1 else [f"{w}*{discount}" for w in weights]
     return list(zip(weights, outcomes, strict=True))
 

@@ -1,6 +1,6 @@
 """The probability, value and discount functions that are implicit in a model's embeddings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,23 @@ Embed = Callable[[Sequence[str]], NDArray[Any]]  # (texts, hidden)
 
 PROBABILITIES, VALUES, DELAYS = np.arange(101) / 100, np.arange(-300.0, 301), np.arange(31.0)
 
+# The paper does not say in what text it embeds a number. Each has a weight's, and an amount's.
+ONE_TERM, TWO_TERMS = "one term", "two terms"
+WORDINGS = {
+    "number alone": ("{}", "{}{}"),
+    ONE_TERM: ("{}*1=", "{}1*{}="),
+    TWO_TERMS: ("{}*100+0*1=", "{}1*{}+0*1="),
+}
+# A straight line has gamma, alpha, beta and lambda of 1, and 0.99^t itself a k of about 0.01.
+BENDS = {
+    "gamma": (0.3, 0.9),
+    "alpha": (0.2, 0.9),
+    "beta": (0.2, 0.9),
+    "lambda": (1.1, 5),
+    "k": (0.03, 0.3),
+}
+GOOD_FIT = 0.8
+
 
 @dataclass(frozen=True)
 class Curve:
@@ -28,19 +45,44 @@ class Curve:
     @property
     def r2(self) -> float:
         """How well the theory's form describes the points; its parameters mean little without."""
-        return float(1 - np.mean((self.fitted - self.positions) ** 2) / self.positions.var())
+        variance = self.positions.var()
+        return float(1 - np.mean((self.fitted - self.positions) ** 2) / variance) if variance else 0
+
+    def to_json(self) -> dict[str, Any]:
+        points = {part: getattr(self, part).tolist() for part in ("inputs", "positions", "fitted")}
+        return {**points, "parameters": self.parameters, "r2": self.r2}
 
 
-def implicit_functions(embed: Embed) -> dict[str, Curve]:
-    """Each input is embedded as a sum of its own, with the other factor at one."""
-    probabilities = embed([f"{write_number(p)}*1=" for p in PROBABILITIES])
-    values = embed([f"{'-' * bool(x < 0)}1*{write_number(abs(x))}=" for x in VALUES])
-    delays = embed([f"0.99^{t:g}*1=" for t in DELAYS])
+def implicit_functions(embed: Embed, wording: str = ONE_TERM) -> dict[str, Curve]:
+    """The paper's method: one-dimensional MDS of the inputs' embeddings."""
+    return _curves(lambda texts, rising: one_dimension(embed(texts), rising), wording)
+
+
+def mds_name(wording: str) -> str:
+    return f"MDS, {wording}"
+
+
+def read_out_functions(read_out: Callable[[Sequence[str]], Floats]) -> dict[str, Curve]:
+    """From a linear estimate of a sum's answer. A faultless one would give straight lines."""
+    return _curves(lambda texts, _: read_out(texts), TWO_TERMS)
+
+
+def _curves(place: Callable[[list[str], Floats], Floats], wording: str) -> dict[str, Curve]:
+    weight, amount = WORDINGS[wording]
+    probabilities = [weight.format(write_number(p)) for p in PROBABILITIES]
+    values = [amount.format("-" if x < 0 else "", write_number(abs(x))) for x in VALUES]
+    discounts = [weight.format(f"0.99^{t:g}") for t in DELAYS]
     return {
-        "probability": fit_probability(one_dimension(probabilities, PROBABILITIES)),
-        "value": fit_value(one_dimension(values, VALUES)),
-        "discount": fit_discount(one_dimension(delays, -DELAYS)),
+        "probability": fit_probability(place(probabilities, PROBABILITIES)),
+        "value": fit_value(place(values, VALUES)),
+        "discount": fit_discount(place(discounts, -DELAYS)),
     }
+
+
+def has_papers_shape(parameters: Mapping[str, float], r2: float) -> bool:
+    """Whether a theory's form fits a curve, and bends it as it bends people's."""
+    bends = [low <= parameters[x] <= high for x, (low, high) in BENDS.items() if x in parameters]
+    return r2 >= GOOD_FIT and all(bends)
 
 
 def one_dimension(embeddings: NDArray[Any], rising_with: Floats) -> Floats:

@@ -1,24 +1,41 @@
-"""Predicts choice rates for new problems, by the embedding probe and by the trees."""
+"""Predicts choice rates for new problems by three methods, and gives the best one an interval."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
 from cogsmith.arithmetic.gpt import GPT
-from cogsmith.arithmetic.weights import network_from, read_tensors, write_tensors
+from cogsmith.choice import intervals
 from cogsmith.choice.baselines import trees_learner
-from cogsmith.choice.embedding import embed_problems
-from cogsmith.choice.evaluation import FoldSettings, ProbeSettings, cross_validate, layer_features
+from cogsmith.choice.combined import (
+    COMBINED,
+    THEORY,
+    WITHOUT_EMBEDDINGS,
+    Combined,
+    combined_learner,
+    fit_combined,
+    has_delays,
+    material_from,
+    theory_learner,
+)
+from cogsmith.choice.embedding import probe_features
+from cogsmith.choice.evaluation import (
+    FoldSettings,
+    ProbeSettings,
+    Row,
+    cross_predict,
+    probe_learner,
+    score_held_out,
+)
 from cogsmith.choice.features import derived_features
 from cogsmith.choice.probe import Probe, fit_probe
 from cogsmith.choice.problems import Problem, problems_in
 from cogsmith.choice.scoring import targets_in
 from cogsmith.choice.trees import Forest, fit_forest
+from cogsmith.console import progress
 from cogsmith.datasets.choice_table import DAYS_IN
 
 
@@ -26,27 +43,38 @@ from cogsmith.datasets.choice_table import DAYS_IN
 class Predictor:
     trained_on: str
     model: GPT
-    layers: tuple[int, ...]
+    reading: ProbeSettings
     probe: Probe
     forest: Forest
-    errors: dict[str, dict[str, float]]  # cross-validated "rmse" and "r2" of "probe" and "trees"
+    combined: Combined | None  # version 1 has none
+    # By method: the cross-validated "rmse" and "r2", and from version 2 the intervals' "reach".
+    errors: dict[str, dict[str, float]]
     ranges: dict[str, list[float]]
 
-    def predict(self, table: pd.DataFrame) -> pd.DataFrame:
-        """The share choosing B by each method, with its error and any warning."""
+    @property
+    def best(self) -> str:
+        return min(self.errors, key=lambda method: self.errors[method]["rmse"])
+
+    def predict(self, table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+        """The share choosing B, and notes on what was changed to fit the network."""
         problems = problems_in(table)
-        embeddings, notes = embed_problems(self.model, problems)
+        embedded, notes = probe_features(self.model, problems, self.reading)
         rates = {
             "trees": self.forest.predict(derived_features(problems)),
-            "probe": self.probe.predict(layer_features(embeddings, self.layers)),
+            "probe": self.probe.predict(embedded),
         }
-        best = min(rates, key=lambda method: self.errors[method]["rmse"])
-        columns: dict[str, Any] = {"best": best}
+        columns: dict[str, Any] = {"best": self.best}
         for method, predicted in rates.items():
             columns |= {method: predicted, f"{method}_rmse": self.errors[method]["rmse"]}
-        result = pd.DataFrame({**columns, "warning": self._warnings(problems)})
-        result.attrs["notes"] = notes
-        return result
+        # Programs may count on the places of version 1's columns, which end with these two.
+        columns |= {"warning": self._warnings(problems), "trained_on": self.trained_on}
+        if self.combined:
+            rates[COMBINED] = self.combined.predict(problems, embedded)
+            columns |= {COMBINED: rates[COMBINED], "combined_rmse": self.errors[COMBINED]["rmse"]}
+        low, high = intervals.interval(
+            rates[self.best], self.errors[self.best].get("reach", np.nan)
+        )
+        return pd.DataFrame({**columns, "rate": rates[self.best], "low": low, "high": high}), notes
 
     def _warnings(self, problems: Sequence[Problem]) -> list[str]:
         warnings = []
@@ -78,54 +106,58 @@ def _measures(problems: Sequence[Problem]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
+@dataclass(frozen=True)
+class Assessment:
+    rows: list[Row]  # the combined method, and its parts
+    coverage: dict[str, float]  # of the best method's intervals
+
+
 def fit_predictor(
-    model: GPT, table: pd.DataFrame, name: str, settings: ProbeSettings, folds: FoldSettings
-) -> Predictor:
-    problems, targets = problems_in(table), targets_in(table)
-    embedded = layer_features(embed_problems(model, problems)[0], settings.layers)
-    described = derived_features(problems)
-    scores = {
-        "probe": cross_validate(
-            lambda x, t: fit_probe(x, t, settings.penalty).predict, embedded, table, folds
-        ),
-        "trees": cross_validate(trees_learner, described, table, folds),
+    model: GPT,
+    name: str,
+    table: pd.DataFrame,
+    related: pd.DataFrame,
+    settings: ProbeSettings,
+    folds: FoldSettings,
+) -> tuple[Predictor, Assessment]:
+    """Only the combined method learns from `related`, which `related_problems` gives."""
+    joined = pd.concat([table.assign(source=""), related], ignore_index=True)
+    material = material_from(joined, probe_features(model, problems_in(joined), settings)[0])
+    rows, targets = np.arange(len(table)), targets_in(table)
+    described, embedded = material.described[rows], material.embedded[rows]
+    learners = {
+        "trees": (trees_learner, described),
+        "probe": (probe_learner(settings.penalty), embedded),
+        COMBINED: (combined_learner(material), rows),
+        WITHOUT_EMBEDDINGS: (combined_learner(material.without_embeddings()), rows),
     }
-    return Predictor(
+    if not has_delays(table):
+        learners[THEORY] = (theory_learner(material), rows)
+    held_out = {
+        method: cross_predict(learner, features, table, folds)
+        for method, (learner, features) in progress(
+            "cross-validating", learners.items(), leave=False
+        )
+    }
+    scores = {method: score_held_out(x, table, folds) for method, x in held_out.items()}
+    errors = {
+        method: {
+            "rmse": scores[method].mse ** 0.5,
+            "r2": scores[method].r2,
+            "reach": intervals.calibrate(held_out[method], targets.rates),
+        }
+        for method in ("trees", "probe", COMBINED)
+    }
+    predictor = Predictor(
         name,
         model,
-        settings.layers,
+        settings,
         fit_probe(embedded, targets, settings.penalty),
         fit_forest(described, targets),
-        {method: {"rmse": score.mse**0.5, "r2": score.r2} for method, score in scores.items()},
-        _measures(problems).agg(["min", "max"]).astype(float).to_dict("list"),
+        fit_combined(material, rows),
+        errors,
+        _measures(problems_in(table)).agg(["min", "max"]).astype(float).to_dict("list"),
     )
-
-
-def save_predictor(path: Path, predictor: Predictor) -> None:
-    tensors = {f"gpt.{name}": weight for name, weight in predictor.model.state_dict().items()}
-    for part in ("probe", "forest"):
-        arrays = vars(getattr(predictor, part))
-        tensors |= {f"{part}.{name}": torch.tensor(np.asarray(x)) for name, x in arrays.items()}
-    about = {
-        name: getattr(predictor, name) for name in ("trained_on", "layers", "errors", "ranges")
-    }
-    write_tensors(
-        path, "predictor", tensors, {**about, "network": predictor.model.settings.model_dump()}
-    )
-
-
-def load_predictor(path: Path) -> Predictor:
-    tensors, about = read_tensors(path, "predictor")
-
-    def part(prefix: str) -> dict[str, Any]:
-        return {n.removeprefix(prefix): x for n, x in tensors.items() if n.startswith(prefix)}
-
-    return Predictor(
-        about["trained_on"],
-        network_from(part("gpt."), about["network"], path),
-        tuple(about["layers"]),
-        Probe(**{name: x.numpy() for name, x in part("probe.").items()}),
-        Forest(**{name: x.numpy() for name, x in part("forest.").items()}),
-        about["errors"],
-        about["ranges"],
-    )
+    parts = [Row(x, scores[x], None) for x in (THEORY, WITHOUT_EMBEDDINGS, COMBINED) if x in scores]
+    coverage = intervals.coverage(held_out[predictor.best], targets.rates, folds.of(table))
+    return predictor, Assessment(parts, coverage)

@@ -1,6 +1,6 @@
 """Cross-validation with the same grouped folds for every model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +25,12 @@ class Score:
     pooled_r2: float  # 1 - SSE/SST over all held-out predictions
     mse: float
     fold_r2: tuple[float, ...]
+    seed_r2: tuple[float, ...] = ()  # of each network, if this is a mean over several
+
+    @property
+    def seed_variance(self) -> float:
+        """The part of the mean's variance that is the luck of training."""
+        return float(stats.sem(self.seed_r2) ** 2) if self.seed_r2 else 0.0
 
 
 def targets_in(table: pd.DataFrame) -> Targets:
@@ -75,16 +81,35 @@ def score(predictions: Floats, rates: Floats, folds: NDArray[np.int64]) -> Score
     return Score(float(np.mean(fold_r2)), float(stats.sem(fold_r2)), pooled, mse, tuple(fold_r2))
 
 
+def over_seeds(scores: Sequence[Score]) -> Score:
+    """The mean of networks that differ in their seed. Its SE has the folds' part and the seeds'."""
+    if len(scores) == 1:
+        return scores[0]
+    fold_r2 = np.mean([score.fold_r2 for score in scores], axis=0)
+    seed_r2 = [score.r2 for score in scores]
+    return Score(
+        float(fold_r2.mean()),
+        float(np.hypot(stats.sem(fold_r2), stats.sem(seed_r2))),
+        float(np.mean([score.pooled_r2 for score in scores])),
+        float(np.mean([score.mse for score in scores])),
+        tuple(fold_r2),
+        tuple(seed_r2),
+    )
+
+
 def paired_test(first: Score, second: Score) -> tuple[float, float]:
-    """t and two-sided p over folds. Training sets overlap, so the variance is corrected
-    (Nadeau & Bengio 2003)."""
+    """t and two-sided p over folds and any seeds, with Satterthwaite's degrees of freedom.
+    Training sets overlap, so the folds' variance is corrected (Nadeau & Bengio 2003)."""
     differences = np.subtract(first.fold_r2, second.fold_r2)
     k = len(differences)
-    variance = differences.var(ddof=1) * (1 / k + 1 / (k - 1))
+    parts = [(differences.var(ddof=1) * (1 / k + 1 / (k - 1)), k - 1)]
+    parts += [(x.seed_variance, len(x.seed_r2) - 1) for x in (first, second) if x.seed_r2]
+    variance = sum(part for part, _ in parts)
     if variance == 0:
         return np.nan, np.nan
+    freedom = variance**2 / sum(part**2 / degrees for part, degrees in parts)
     t = float(differences.mean() / np.sqrt(variance))
-    return t, float(2 * stats.t.sf(abs(t), k - 1))
+    return t, float(2 * stats.t.sf(abs(t), freedom))
 
 
 def noise_ceiling(table: pd.DataFrame) -> float | None:

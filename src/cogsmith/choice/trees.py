@@ -7,9 +7,6 @@ from numpy.typing import NDArray
 
 from cogsmith.choice.probe import Floats, Targets
 
-_N_TREES = 150
-_MIN_LEAF = 3
-
 
 @dataclass(frozen=True)
 class Forest:
@@ -33,11 +30,14 @@ class Forest:
             nodes = below
 
 
-def fit_forest(features: Floats, targets: Targets) -> Forest:
+def fit_forest(
+    features: Floats, targets: Targets, n_trees: int = 150, min_leaf: int = 3, share: float = 0.5
+) -> Forest:
+    """Each split is chosen among this `share` of the features."""
     from sklearn.ensemble import ExtraTreesRegressor
 
     model = ExtraTreesRegressor(
-        _N_TREES, min_samples_leaf=_MIN_LEAF, max_features=0.5, random_state=0, n_jobs=-1
+        n_trees, min_samples_leaf=min_leaf, max_features=share, random_state=0, n_jobs=-1
     )
     model.fit(features, targets.rates, sample_weight=targets.weights)
     trees = [estimator.tree_ for estimator in model.estimators_]

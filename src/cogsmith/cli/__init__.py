@@ -27,7 +27,7 @@ _COMMANDS: list[Callable[..., None]] = [
     *(studies.init, studies.run, studies.sweep, studies.ui, studies.upgrade),
     *(models.validate, fitting.fit, models.audit, models.simulate, models.recover),
     *(searching.models, searching.discover),
-    *(choices.pretrain, choices.probe, choices.predict),
+    *(choices.pretrain, choices.trace, choices.probe, choices.predict),
 ]
 for command in _COMMANDS:
     app.command()(command)

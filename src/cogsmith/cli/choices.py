@@ -23,12 +23,35 @@ def pretrain(
     show(cogsmith.pretrain(out, variant=variant, profile=profile, **given))
 
 
+def trace(
+    folder: Annotated[Path, Argument(help="For the checkpoints, the measures and the report.")],
+    size: Annotated[str, Option(help="laptop, or paper for the 10M network on a GPU.")] = "laptop",
+    variant: Annotated[
+        str, Option(help="ecological or uniform, perhaps with _ablated.")
+    ] = "ecological",
+    dataset: Annotated[
+        list[str] | None, Option(help="Choice rates to probe; by default choices13k.")
+    ] = None,
+    minutes: Annotated[float, Option(min=0, help="When to pause; run it again to go on.")] = 9,
+    changes: Changes = None,
+) -> None:
+    """Follow one network over its training, in pieces. On a GPU, check it against the CPU first."""
+    from cogsmith.tracing import recipes, run
+
+    given = sections(changes, "equations", "network", "training")
+    recipe = recipes.make_recipe(size, variant, tuple(dataset or ["choices13k"]), given)
+    show(run.trace(folder, recipe, minutes))
+
+
 def probe(
     checkpoint: Path,
     dataset: Annotated[str, Argument(help="A built-in dataset or a file of choice problems.")],
     layer: Annotated[
         list[int] | None, Option(help="Layers for a second probe to read together.")
     ] = None,
+    pairs: Annotated[
+        bool, Option("--pairs", help="A second probe that also reads each pair of outcomes.")
+    ] = False,
     penalty: Annotated[str, Option(help="ridge or lasso.")] = "ridge",
     folds: int = 10,
     seed: int = 0,
@@ -36,6 +59,7 @@ def probe(
 ) -> None:
     """Score a checkpoint's embeddings on choice rates, cross-validated."""
     options: dict[str, Any] = {
+        "pairs": pairs,
         "penalty": penalty,
         "folds": folds,
         "seed": seed,
@@ -59,7 +83,7 @@ def predict(
     as_csv: Annotated[bool, Option("--csv")] = False,
     encoding: Encoding = "utf-8-sig",
 ) -> None:
-    """Predict the share of people who choose B."""
+    """Predict the share of people who choose B, with a 90% interval."""
     import pandas as pd
 
     from cogsmith.report import tables
@@ -74,4 +98,8 @@ def predict(
     }
     row |= {"b_outcomes": b, "b_probabilities": b_probabilities, "b_delay": b_delay}
     result = cogsmith.predict(file or pd.DataFrame([row]), predictor, encoding=encoding)
-    show(tables.as_csv(result).rstrip() if as_csv else result)
+    if as_csv:
+        show(tables.as_csv(result).rstrip())
+        return
+    leading, trailing = ["rate", "low", "high"], ["trained_on", "warning"]
+    show(result[[*leading, *result.columns.drop(leading + trailing), *trailing]])

@@ -5,7 +5,7 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from cogsmith.errors import CogsmithError
 from cogsmith.settings import Settings, read_yaml
@@ -18,12 +18,13 @@ OUTPUTS = Path("outputs")
 REPORT = OUTPUTS / "report"
 PAGE = OUTPUTS / "report.html"
 POPULATIONS = OUTPUTS / "populations"
+MORE_SEEDS = OUTPUTS / "more_seeds"
 VALIDATED = OUTPUTS / "validated.txt"
-# A report depends on its engine's folder, which DVC needs even if nothing was run.
+# Some stages depend on a whole folder, which DVC needs even if nothing was run.
 PLACEHOLDERS = [
     OUTPUTS / name / ".keep"
     for name in ("choice", "gecco", "rate_searches", "rates", "controls", POPULATIONS.name)
-]
+] + [MORE_SEEDS / ".keep"]
 WAITING = "waiting.txt"  # in the work folder: DVC takes a stage that awaits replies for a failure
 RESULT = "result.json"  # in a control's folder
 
@@ -94,6 +95,7 @@ class Params(Settings):
     mlruns: str
     choice_datasets: list[Name]
     variants: list[Variant]
+    more_seeds: list[NonNegativeInt] = []  # each variant is pretrained again with each of these
     baselines: list[
         Literal[
             "expected_value",
@@ -141,6 +143,8 @@ class Params(Settings):
         ):
             if missing := set(names) - set(getattr(self, key)):
                 raise ValueError(f"{min(missing)} is used elsewhere, so list it under `{key}`")
+        if len(set(self.seeds)) < len(self.seeds):
+            raise ValueError("`more_seeds` must differ from each other and from `training.seed`")
         if both := set(self.tasks) & set(self.choice_datasets):
             raise ValueError(f"{min(both)} names both a task and a choice dataset")
         if controls.llms and (self.search.get("library") or controls.agent_search.get("library")):
@@ -156,6 +160,10 @@ class Params(Settings):
         if count > 1:
             raise ValueError(f"two searches would share {folder}; rename a task or a proposer")
         return self
+
+    @property
+    def seeds(self) -> list[int]:
+        return [self.training.get("seed", 0), *self.more_seeds]
 
     def section(self, name: str, kind: type[Section], **changes: Any) -> Section:
         return kind.parse({**getattr(self, name), **changes}, f"`{name}` in {PARAMS}")
@@ -189,6 +197,14 @@ def equations_file(variant: str) -> Path:
 
 def checkpoint_file(variant: str) -> Path:
     return OUTPUTS / "models" / f"{variant}.safetensors"
+
+
+def reseeded_file(variant: str, seed: int | str) -> Path:
+    return MORE_SEEDS / f"{variant}-{seed}.safetensors"
+
+
+def related_file(dataset: str) -> Path:
+    return OUTPUTS / "related" / f"{dataset}.parquet"
 
 
 def scores_file(model: str, dataset: str) -> Path:

@@ -89,11 +89,19 @@ _ARITHMETIC = [
         writes=[paths.checkpoint_file("{variant}")],
     ),
     Stage(
+        "pretrain_again",
+        "pretraining.pretrain_again",
+        each={"variant": "variants", "seed": "more_seeds"},
+        reads=[VALIDATED],
+        settings=["equations", "network", "training"],
+        writes=[paths.reseeded_file("{variant}", "{seed}")],
+    ),
+    Stage(
         "probe",
         "probing.probe",
         each={"variant": "variants", "dataset": "choice_datasets"},
-        reads=[paths.checkpoint_file("{variant}"), _DATASET],
-        settings=["probe", "folds"],
+        reads=[paths.checkpoint_file("{variant}"), _DATASET, paths.MORE_SEEDS],
+        settings=["probe", "folds", "more_seeds"],
         writes=[paths.scores_file("{variant}", "{dataset}")],
     ),
     Stage(
@@ -102,7 +110,7 @@ _ARITHMETIC = [
         given=["untrained"],
         each={"dataset": "choice_datasets"},
         reads=[_DATASET],
-        settings=["network", "training.seed", "probe", "folds"],
+        settings=["network", "training.seed", "probe", "folds", "more_seeds"],
         writes=[paths.scores_file("untrained", "{dataset}")],
     ),
     Stage(
@@ -138,12 +146,20 @@ _ARITHMETIC = [
         writes=[paths.inspection_file("llm-{llm}")],
     ),
     Stage(
+        "related",
+        "predicting.related",
+        each={"dataset": "predictor.datasets"},
+        reads=[OUTPUTS / "prepared"],
+        settings=["choice_datasets"],
+        writes=[paths.related_file("{dataset}")],
+    ),
+    Stage(
         "predictor",
         "predicting.predictor",
         each={"dataset": "predictor.datasets"},
-        reads=[_CHOSEN_NETWORK, _DATASET],
+        reads=[_CHOSEN_NETWORK, _DATASET, paths.related_file("{dataset}")],
         settings=["probe", "folds"],
-        writes=[paths.predictor_file("{dataset}")],
+        writes=[paths.predictor_file("{dataset}"), paths.scores_file("predictor", "{dataset}")],
     ),
 ]
 
@@ -287,7 +303,7 @@ _REPORTS = [
         "choice_report",
         "choice_report.choice_report",
         reads=[OUTPUTS / "choice"],
-        settings=["profile", "choice_datasets", "variants", "inspection", "llm_rows"],
+        settings=["profile", "choice_datasets", "variants", "inspection", "llm_rows", "predictor"],
         writes=[REPORT / "choice"],
         metrics=[paths.metrics_file("choice")],
     ),

@@ -6,6 +6,7 @@ mlruns: mlruns
 
 choice_datasets: []
 variants: []
+more_seeds: []
 equations:
   count: 50000
   terms: [2, 3, 4]
@@ -15,7 +16,7 @@ equations:
 network: {hidden: 104, layers: 3, heads: 4, context: 48, dropout: 0.0}
 training: {budget: 40000, batch_size: 64, learning_rate: 0.002, checks: 5, seed: 0}
 folds: {count: 10, seed: 0}
-probe: {penalty: ridge, layers: []}
+probe: {penalty: ridge, layers: [], pairs: true}
 baselines: [expected_value]
 inspection: {variants: [], equations: 2000}
 llm_rows: {llms: [], datasets: [], equations: 200}

@@ -6,6 +6,7 @@ mlruns: mlruns
 
 choice_datasets: [choices13k, cpc18, gershman20, ericson15, choices13k_all]
 variants: [uniform, uniform_ablated, ecological, ecological_ablated]
+more_seeds: []
 equations: {count: 1000000, terms: [2], gamble_share: 0.0, whole_share: 0.5, seed: 0}
 network: {hidden: 320, layers: 8, heads: 8, context: 26, dropout: 0.2}
 training:
@@ -29,7 +30,7 @@ llm_rows:
   llms: [llama3]
   datasets: [choices13k, cpc18, gershman20, ericson15, choices13k_all]
   equations: 20000
-predictor: {variant: ecological, datasets: [choices13k, ericson15]}
+predictor: {variant: ecological, datasets: [choices13k, cpc18, ericson15]}
 
 tasks: [decision, learning_full, learning_partial, planning, memory]
 proposers: [llama, qwen, r1]

@@ -6,6 +6,7 @@ mlruns: mlruns
 
 choice_datasets: [choices13k, cpc18, gershman20, ericson15, choices13k_all]
 variants: [uniform, uniform_ablated, ecological, ecological_ablated]
+more_seeds: [1, 2]
 equations:
   count: 100000
   terms: [2, 3, 4]
@@ -15,7 +16,7 @@ equations:
 network: {hidden: 104, layers: 3, heads: 4, context: 48, dropout: 0.0}
 training: {budget: 80000, batch_size: 64, learning_rate: 0.002, checks: 10, seed: 0}
 folds: {count: 10, seed: 0}
-probe: {penalty: ridge, layers: [1, 2, 3]}
+probe: {penalty: ridge, layers: [], pairs: true}
 baselines: [expected_value, prospect, cumulative_prospect, hyperbolic, hyperbolic_power, itch, mlp, trees]
 inspection:
   variants: [uniform, uniform_ablated, ecological, ecological_ablated]
@@ -24,7 +25,7 @@ llm_rows:
   llms: [distilgpt2]
   datasets: [choices13k, cpc18, gershman20, ericson15]
   equations: 200
-predictor: {variant: ecological, datasets: [choices13k, ericson15]}
+predictor: {variant: ecological, datasets: [choices13k, cpc18, ericson15]}
 
 tasks: [decision, learning_full, learning_partial, planning, memory]
 proposers: [smollm2]
@@ -49,11 +50,12 @@ llms:
 
 sweep:
   datasets: [choices13k, intertemporal]
-  seeds: [0]
+  seeds: [0, 1, 2]
   fixed: {budget: 40000, checks: 5}
   tables:
     A3:
-      factors: {count: [10000, 100000, 1000000], hidden: [16, 104, 320]}
+      factors: {count: [10000, 100000], hidden: [16, 104, 320]}
+      fixed: {budget: 100000}  # the paper's million would need ten times this to differ
     A4:
       factors: {value_exponent: [0, -0.945, -2], probability_shape: [0.27, 1, 2]}
       fixed: {count: 100000, hidden: 104}

@@ -7,47 +7,86 @@ from typing import Any
 
 import pandas as pd
 
-from cogsmith.choice.evaluation import Row
+from cogsmith.choice.combined import COMBINED, WITHOUT_EMBEDDINGS
+from cogsmith.choice.evaluation import PAPERS_PROBE, Row
 from cogsmith.choice.scoring import paired_test
 from cogsmith.report import published
 from cogsmith.report.tables import Table
-
-FINAL = "final layer"
 
 
 @dataclass(frozen=True)
 class Result:
     dataset: str
-    model: str  # a variant, "untrained", "baselines", or an LLM's own name
+    model: str  # a variant, "untrained", "baselines", "predictor", or an LLM's own name
     is_llm: bool
     row: Row
 
     @property
+    def is_probe(self) -> bool:
+        return not self.is_llm and self.model not in ("baselines", "predictor")
+
+    @property
     def label(self) -> str:
-        name = self.row.name if self.model == "baselines" else f"{self.model}, {self.row.name}"
+        is_plain = not self.is_llm and not self.is_probe
+        name = self.row.name if is_plain else f"{self.model}, {self.row.name}"
         return name if self.is_llm else name.replace("_", " ")
 
     @property
     def published_row(self) -> str:
-        return self.model if self.row.name == FINAL else self.row.name
+        return self.model if self.row.name == PAPERS_PROBE else self.row.name
 
 
 def findings(results: Sequence[Result], tuned: Sequence[str]) -> list[str]:
-    probes = {(r.model, r.dataset): r.row.score.r2 for r in results if r.row.name == FINAL}
-    if not probes:
+    """On the first dataset; the tables have the others."""
+    probes = [r for r in results if r.dataset == results[0].dataset and r.is_probe]
+    papers = {r.model: r.row.score for r in probes if r.row.name == PAPERS_PROBE}
+    model = "ecological" if "ecological" in papers else next(iter(papers), "untrained")
+    if model == "untrained":
         return []
-    models = [model for model, _ in probes]
-    model = "ecological" if "ecological" in models else models[0]
-    scores = "; ".join(
-        f"{probes[model, dataset]:.1%} on {dataset}"
-        + ", where the recipe was tuned" * (dataset in tuned)
-        + f" (untrained: {probes['untrained', dataset]:.1%})"
-        for dataset in dict.fromkeys(result.dataset for result in results)
+    dataset = results[0].dataset
+    text = (
+        f"A small network that was trained only on sums predicts {papers[model].r2:.0%} of the "
+        f"variance in people's choice rates on new problems of {dataset}, against "
+        f"{papers['untrained'].r2:.0%} before training."
     )
-    return [
-        f"Of the variance in held-out choice rates, the final layer of the "
-        f"{model.replace('_', ' ')} network explains {scores}."
-    ]
+    second = [r.row for r in probes if r.model == model][1:2]
+    if second and second[0].name.endswith("outcome pairs"):
+        text += f" Reading each pair of outcomes too, it predicts {second[0].score.r2:.0%}."
+    if dataset in tuned:
+        text += " Our training recipe was chosen on this dataset, which flatters it."
+    return [text]
+
+
+def worth_of_embeddings(results: Sequence[Result]) -> list[str]:
+    scores = {(r.dataset, r.row.name): r.row.score for r in results if r.model == "predictor"}
+    lines = []
+    for dataset in dict.fromkeys(dataset for dataset, _ in scores):
+        full, without = scores[dataset, COMBINED], scores[dataset, WITHOUT_EMBEDDINGS]
+        gain, p = 100 * (full.r2 - without.r2), paired_test(full, without)[1]
+        verdict = (
+            "make no detectable difference" if not p < 0.05 else "help" if gain > 0 else "hurt"
+        )
+        lines.append(
+            f"The combined predictor explains {full.r2:.1%} on {dataset}. The network's "
+            f"embeddings {verdict} in it ({gain:+.1f} points, p = {p:.2g})."
+        )
+    return lines
+
+
+def intervals(records: Mapping[str, Any]) -> Table:
+    rows = []
+    for dataset, record in records.items():
+        shares = dict(record["coverage"])
+        width = shares.pop("width")
+        row = {"dataset": dataset, "method": record["best"], "mean width": f"{width:.2f}"}
+        row |= {name: f"{share:.1%}" for name, share in shares.items()}
+        row["also trained on"] = ", ".join(f"{x} ({n:,})" for x, n in record["related"].items())
+        rows.append(row)
+    note = (
+        "The share of held-out rates inside intervals that were calibrated on the other folds: of "
+        "all problems, and by their predicted rate. Only the combined method uses other datasets."
+    )
+    return Table("intervals", "The 90% intervals of cogsmith predict", pd.DataFrame(rows), (note,))
 
 
 def best_rows(results: Sequence[Result]) -> list[str]:
@@ -79,7 +118,9 @@ def in_sample(results: Sequence[Result], comparable: Sequence[str]) -> Table:
         "Scored on the problems that were fitted, so these overstate prediction. Probes are "
         "unpenalised and adjusted for their size; n/a where predictors outnumber problems."
     )
-    cells = _grid(results, cell, published.IN_SAMPLE, comparable)
+    fitted = {result.label for result in results if result.row.in_sample is not None}
+    shown = [r for r in results if r.label in fitted or r.row.name == PAPERS_PROBE]
+    cells = _grid(shown, cell, published.IN_SAMPLE, comparable)
     return Table("in_sample", "In-sample R² in percent", cells, (note,))
 
 
@@ -113,7 +154,7 @@ def errors(results: Sequence[Result]) -> Table:
 
 def paired_tests(results: Sequence[Result]) -> Table:
     rows = []
-    for first, second in combinations([r for r in results if r.row.name == FINAL], 2):
+    for first, second in combinations([r for r in results if r.row.name == PAPERS_PROBE], 2):
         if first.dataset == second.dataset:
             a, b = first.row.score, second.row.score
             rows.append(
@@ -121,8 +162,8 @@ def paired_tests(results: Sequence[Result]) -> Table:
             )
     cells = pd.DataFrame(rows, columns=["dataset", "first", "second", "R² points", "t", "p"])
     note = (
-        "Final-layer probes, paired over folds, with Nadeau and Bengio's correction. One "
-        "pretraining seed, and no correction for the number of tests."
+        "Final-layer probes, paired over folds, with Nadeau and Bengio's correction, and with the "
+        "variance over seeds where there are several. No correction for the number of tests."
     )
     return Table(
         "paired_tests",
@@ -130,39 +171,3 @@ def paired_tests(results: Sequence[Result]) -> Table:
         cells.sort_values("dataset", kind="stable"),
         (note,),
     )
-
-
-def arithmetic(inspections: Mapping[str, Any], with_published: bool) -> Table:
-    rows = []
-    for model, record in inspections.items():
-        for test_set, measures in record["arithmetic"].items():
-            row = {"model": model, "test set": test_set, "equations": record["equations"]}
-            row |= {
-                name.replace("_", " "): f"{x:.4f} ({se:.4f})" for name, (x, se) in measures.items()
-            }
-            figure = published.ARITHMETIC.get((model if "history" in record else "llm", test_set))
-            rows.append(row | ({"published": f"{figure:.4f}"} if figure and with_published else {}))
-    note = (
-        "Answer probability is that of the whole answer, from its sign to its end. Token "
-        "probability is the mean over its tokens, each given the true ones before it. Integer "
-        "correct is the share of greedy answers with the right integer part."
-    )
-    return Table(
-        "arithmetic", "Arithmetic on fresh equations, mean (SE)", pd.DataFrame(rows), (note,)
-    )
-
-
-def implicit_parameters(inspections: Mapping[str, Any], with_published: bool) -> Table:
-    rows = []
-    for model, record in inspections.items():
-        row = {"model": model}
-        for name, function in record["functions"].items():
-            row |= {key: f"{x:.2f}" for key, x in function["parameters"].items() if key != "scale"}
-            row[f"{name} R²"] = f"{function['r2']:.2f}"
-        rows.append(row)
-    note = (
-        "R² is how well the theory's form fits the points. Where it is low, or a parameter is at a "
-        "limit (0.01 or 3 for alpha and beta, 0.01 or 20 for lambda), the parameters mean little."
-    )
-    cells = pd.DataFrame(rows + published.IMPLICIT * with_published)
-    return Table("implicit_functions", "Parameters of the implicit functions", cells, (note,))

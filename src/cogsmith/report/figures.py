@@ -69,11 +69,11 @@ def learning(inspections: Mapping[str, Any]) -> Figure:
     return figure
 
 
-def implicit_functions(inspections: Mapping[str, Any]) -> Figure:
-    figure, rows = _panels(len(inspections), 3, height=2.5)
-    for row, (model, record) in zip(rows, inspections.items(), strict=True):
+def implicit_functions(models: Mapping[str, Mapping[str, Any]]) -> Figure:
+    figure, rows = _panels(len(models), 3, height=2.5)
+    for row, (model, curves) in zip(rows, models.items(), strict=True):
         row[0].set_ylabel(model.replace("_", " "), parse_math=False)
-        for axes, (name, curve) in zip(row, record["functions"].items(), strict=True):
+        for axes, (name, curve) in zip(row, curves.items(), strict=True):
             axes.plot(curve["inputs"], curve["positions"], "k.", markersize=3)
             axes.plot(curve["inputs"], curve["fitted"], "C3")
             fitted = ", ".join(
@@ -81,6 +81,18 @@ def implicit_functions(inspections: Mapping[str, Any]) -> Figure:
             )
             axes.set_title(f"{fitted}; R² {curve['r2']:.2f}", fontsize=9)
             axes.set_xlabel(_AXIS_LABELS[name])
+    return figure
+
+
+def over_training(panels: Mapping[str, pd.DataFrame]) -> Figure:
+    """Each table is indexed by the equations trained on, from zero."""
+    figure, [row] = _panels(1, len(panels))
+    for axes, (label, table) in zip(row, panels.items(), strict=True):
+        for name, column in table.items():
+            axes.plot(column, ".-", label=name)
+        axes.set_xscale("symlog", linthresh=max([1, *table.index[1:2]]), linscale=0.3)
+        axes.set(xlabel="equations trained on", ylabel=label)
+        axes.legend(frameon=False, fontsize=8)
     return figure
 
 

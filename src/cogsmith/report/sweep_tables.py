@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cogsmith.choice.scoring import Score
-from cogsmith.choice.seeds import ALPHA, mean_and_se, within_noise
+from cogsmith.choice.scoring import Score, over_seeds, paired_test
 from cogsmith.report import figures, published
 from cogsmith.report.sections import Item, Picture, Section
 from cogsmith.report.tables import Table
 
+ALPHA = 0.05
 _NAMES = {"count": "equations", "hidden": "hidden size"}
 
 
@@ -61,15 +61,16 @@ def _table(
     seeds: dict[tuple[Any, ...], list[Score]] = {}  # a control's key is its hidden size alone
     for result in results:
         seeds.setdefault(tuple(result.levels.values()), []).append(Score(**result.scores[dataset]))
-    cells = {key: scores for key, scores in seeds.items() if len(key) == 2}
-    best = max(cells, key=lambda key: mean_and_se(cells[key])[0])
-    tied = [key for key in cells if key != best and within_noise(cells[best], cells[key])]
+    scores = {key: over_seeds(found) for key, found in seeds.items()}
+    cells = {key: score for key, score in scores.items() if len(key) == 2}
+    best = max(cells, key=lambda key: cells[key].r2)
+    tied = [k for k in cells if k != best and not paired_test(cells[best], cells[k])[1] < ALPHA]
     undertrained = {tuple(result.levels.values()) for result in results if result.undertrained}
 
     def shown(key: tuple[Any, ...]) -> str:
         if key not in seeds:
             return "failed"
-        mean, se = mean_and_se(seeds[key])
+        mean, se = scores[key].r2, scores[key].se
         marks = "*" * (key == best) + "=" * (key in tied) + "u" * (key in undertrained)
         return f"{100 * mean:.1f} ({100 * se:.1f}) {marks:2}"
 
@@ -87,9 +88,9 @@ def _table(
     controls = "; ".join(
         f"hidden size {key[0]}, {shown(key).strip()}" for key in seeds if len(key) == 1
     )
-    n_seeds = max(map(len, cells.values()))
+    n_seeds = max(len(seeds[key]) for key in cells)
     noise = (
-        f"The SE is over {n_seeds} seeds, and the test is Welch's across them"
+        f"The SE and the paired test include both the folds and the {n_seeds} seeds"
         if n_seeds > 1
         else "With one seed, the SE and a paired test are over folds, and miss the seed's share"
     )
@@ -100,9 +101,7 @@ def _table(
         _budget([result.settings for result in results if result.trained]),
     )
     title = f"Table {name} on {dataset}: cross-validated R² in percent (SE)"
-    means = [
-        100 * mean_and_se(cells[k])[0] if k in cells else np.nan for k in product(rows, columns)
-    ]
+    means = [100 * cells[k].r2 if k in cells else np.nan for k in product(rows, columns)]
     heat = pd.DataFrame(
         np.reshape(means, (len(rows), -1)),
         pd.Index(map(_level, rows), name=labels[0]),

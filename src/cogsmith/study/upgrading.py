@@ -17,7 +17,7 @@ from cogsmith.errors import CogsmithError
 from cogsmith.llm.cache import cache_replies_in
 from cogsmith.pipeline.dvc_file import LOCK, PIPELINE, STAMPS, merged_pipeline, pipeline_text
 from cogsmith.pipeline.mlruns import find_store, follow_move
-from cogsmith.pipeline.params import OUTPUTS, PARAMS, STUDY_FORMAT, read_params
+from cogsmith.pipeline.params import OUTPUTS, PARAMS, STUDY_FORMAT, Params, read_params
 from cogsmith.pipeline.registry import STAGES
 from cogsmith.pipeline.stamps import PIPELINE_KEY, read_stamps, stamps_are_current, write_stamps
 from cogsmith.settings import editable_yaml, read_yaml, yaml_text
@@ -29,6 +29,7 @@ from cogsmith.study.tools import tool_environment
 from cogsmith.tasks.ledger import SCORINGS_FOLDER
 
 _ORIGINALS = WORK / "before-upgrade"
+_LATER_KEYS = ("analysis", "more_seeds")  # of params.yaml, which earlier releases lack
 
 
 @dataclass(frozen=True)
@@ -82,8 +83,9 @@ def _migrate() -> tuple[str, ...]:
     texts = {PIPELINE: pipeline, LOCK: version_1.migrated_lock()}
     if is_old:
         texts[PARAMS] = version_1.migrated_params(pipeline)
-    if "analysis" not in params.model_fields_set:  # DVC needs every key that a stage depends on
-        texts[PARAMS] = _with_analysis(texts.get(PARAMS) or PARAMS.read_text("utf-8"))
+    # DVC needs every key that a stage depends on.
+    if missing := [key for key in _LATER_KEYS if key not in params.model_fields_set]:
+        texts[PARAMS] = _with_keys(texts.get(PARAMS) or PARAMS.read_text("utf-8"), missing)
     rewritten = {path: x for path, x in texts.items() if x and x != path.read_text("utf-8")}
     changed = [str(path) for path in rewritten]
     if not stamps_are_current():
@@ -104,9 +106,10 @@ def _migrate() -> tuple[str, ...]:
     return tuple(changed)
 
 
-def _with_analysis(text: str) -> str:
+def _with_keys(text: str, keys: Collection[str]) -> str:
     document = editable_yaml(text, PARAMS)
-    document["analysis"] = {}
+    for key in keys:
+        document[key] = Params.model_fields[key].get_default()
     return yaml_text(document)
 
 

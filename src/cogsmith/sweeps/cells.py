@@ -16,7 +16,13 @@ from cogsmith.arithmetic.equations import generate
 from cogsmith.arithmetic.gpt import GPT
 from cogsmith.arithmetic.settings import EquationSettings, NetworkSettings, TrainingSettings
 from cogsmith.choice.embedding import embed_problems
-from cogsmith.choice.evaluation import FoldSettings, ProbeSettings, cross_validate, layer_features
+from cogsmith.choice.evaluation import (
+    FoldSettings,
+    ProbeSettings,
+    cross_validate,
+    layer_features,
+    probe_learner,
+)
 from cogsmith.choice.probe import Penalty, fit_probe
 from cogsmith.choice.problems import problems_in
 from cogsmith.choice.scoring import squared_r, targets_in
@@ -121,9 +127,7 @@ def _train_and_probe(job: Job) -> dict[str, Any]:
             predicted = fit_probe(features[~held], targets[~held], recipe.penalty).predict
             scores[name] = {"r2": squared_r(predicted(features[held]), targets.rates[held])}
         else:
-            score = cross_validate(
-                lambda x, t: fit_probe(x, t, recipe.penalty).predict, features, table, recipe.folds
-            )
+            score = cross_validate(probe_learner(recipe.penalty), features, table, recipe.folds)
             scores[name] = asdict(score)
     return {**result, "scores": scores}
 

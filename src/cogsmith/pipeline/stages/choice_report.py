@@ -7,13 +7,14 @@ import pandas as pd
 
 from cogsmith.arithmetic.settings import EquationSettings, NetworkSettings, TrainingSettings
 from cogsmith.choice.evaluation import Row
+from cogsmith.choice.implicit import ONE_TERM, mds_name
 from cogsmith.choice.scoring import noise_ceiling
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.pipeline import params as paths
 from cogsmith.pipeline.params import Params
 from cogsmith.pipeline.sources import data_notes
 from cogsmith.pipeline.stages.sections import save_metrics, save_section
-from cogsmith.report import choice_tables, figures
+from cogsmith.report import choice_tables, figures, inspection_tables
 from cogsmith.report.choice_tables import Result
 from cogsmith.report.sections import Item, Picture, Section
 from cogsmith.storage import read_record
@@ -35,14 +36,25 @@ def choice_report(params: Params) -> None:
             rows = map(Row.from_json, record["rows"].values())
             results += [Result(dataset, llms.get(model, model), model in llms, r) for r in rows]
             notes += [f"{dataset}: {note}." for note in record["notes"]]
+    predictors = {
+        dataset: read_record(paths.scores_file("predictor", dataset))
+        for dataset in params.predictor.datasets
+    }
+    for dataset, record in predictors.items():
+        rows = map(Row.from_json, record["rows"].values())
+        results += [Result(dataset, "predictor", False, row) for row in rows]
     network = params.section("network", NetworkSettings)
     recipe = (
         f"Hidden size {network.hidden}, {network.layers} layers, a budget of "
         f"{params.section('training', TrainingSettings).budget:,} equations."
     )
-    items = (_scores(params, results, notes) if results else []) + _insides(params, llms)
-    findings = choice_tables.findings(results, tuned=["choices13k"] * (params.profile != "paper"))
-    section = Section("Arithmetic-GPT", recipe, findings, items, choice_tables.best_rows(results))
+    items = _scores(params, results, notes) if results else []
+    if predictors:
+        items.append(choice_tables.intervals(predictors))
+    items += _insides(params, llms)
+    findings = choice_tables.findings(results, [] if params.profile == "paper" else ["choices13k"])
+    details = [*choice_tables.best_rows(results), *choice_tables.worth_of_embeddings(results)]
+    section = Section("Arithmetic-GPT", recipe, findings, items, details)
     save_section(params, "choice", section)
     save_metrics("choice", [(r.dataset, r.label, r.row.score.r2) for r in results])
 
@@ -51,7 +63,14 @@ def _scores(params: Params, results: list[Result], notes: list[str]) -> list[Ite
     datasets = {name: pd.read_parquet(paths.prepared(name)) for name in params.choice_datasets}
     comparable = [name for name, table in datasets.items() if table.attrs.get("published")]
     ceilings = {name: noise_ceiling(table) for name, table in datasets.items()}
+    errors = "One seed: the SE is over folds, and leaves out the luck of training."
+    if params.more_seeds:
+        errors = f"Probes are means of {len(params.seeds)} seeds, with an SE over folds and seeds."
     remarks = (
+        "The networks train on equations whose numbers are uniform, or ecological: as common as in "
+        "everyday life. Ablated ones get answers with random signs. The final-layer probe is the "
+        "paper's.",
+        errors,
         "Expected value alone sees the true probabilities of ambiguous gambles.",
         "Published LLM figures are Llama-3-70B-Instruct's."
         * bool(params.llm_rows.llms and comparable),
@@ -86,10 +105,12 @@ def _insides(params: Params, llms: dict[str, str]) -> list[Item]:
     if networks:
         items.append(Picture("learning", "Learning and errors", figures.learning(networks)))
     if inspections:
-        drawn = figures.implicit_functions(inspections)
-        items += [
-            choice_tables.arithmetic(inspections, not params.simulated),
-            Picture("implicit_functions", "Implicit functions, by one-dimensional MDS", drawn),
-            choice_tables.implicit_parameters(inspections, not params.simulated),
-        ]
+        models = {
+            name: record.get("methods") or {mds_name(ONE_TERM): record["functions"]}
+            for name, record in inspections.items()
+        }
+        if networks:  # they all start from the same weights
+            models["untrained"] = next(iter(networks.values()))["untrained"]["methods"]
+        items.append(inspection_tables.arithmetic(inspections, not params.simulated))
+        items += inspection_tables.implicit_items(models, not params.simulated)
     return items

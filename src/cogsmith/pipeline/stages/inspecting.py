@@ -2,16 +2,15 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from scipy.stats import sem
 
 from cogsmith.arithmetic import ability
-from cogsmith.arithmetic.embeddings import embed
+from cogsmith.arithmetic.gpt import GPT
 from cogsmith.arithmetic.settings import VARIANTS, EquationSettings
 from cogsmith.arithmetic.weights import load_checkpoint
 from cogsmith.choice.evaluation import FoldSettings, ProbeSettings
-from cogsmith.choice.implicit import Curve, implicit_functions
+from cogsmith.choice.implicit import ONE_TERM, implicit_functions, mds_name
+from cogsmith.choice.inspection import arithmetic_of, as_json, functions_of, mean_and_se
 from cogsmith.hardware import best_device
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.pipeline.params import Params, checkpoint_file, inspection_file, prepared
@@ -24,17 +23,19 @@ from cogsmith.storage import write_record
 def inspect(params: Params, variant: str) -> None:
     log = tracker(params)
     checkpoint = load_checkpoint(checkpoint_file(variant))
-    model, arithmetic, errors = checkpoint.model.to(best_device()), {}, {}
-    settings = params.section("equations", EquationSettings)
-    for name in ability.TEST_SETS:
-        tokens = ability.fresh_equations(settings, name, params.inspection.equations)
-        measures = vars(ability.measure_ability(model, tokens)).copy()
-        misses = measures.pop("errors")
-        errors[name] = misses[np.isfinite(misses)].round(2).tolist()
-        arithmetic[name] = {measure: _mean_and_se(values) for measure, values in measures.items()}
-    curves = implicit_functions(lambda texts: embed(model, texts)[:, -1])
-    extra = {"errors": errors, "history": checkpoint.about["history"]}
-    _save(log, variant, params.inspection.equations, arithmetic, curves, extra)
+    model, settings = (
+        checkpoint.model.to(best_device()),
+        params.section("equations", EquationSettings),
+    )
+    untrained = GPT(model.settings, checkpoint.about["training"]["seed"]).to(best_device())
+    record = arithmetic_of(model, settings, params.inspection.equations)
+    record |= functions_of(model, settings)
+    record |= {
+        "functions": record["methods"][mds_name(ONE_TERM)],
+        "untrained": functions_of(untrained, settings),
+        "history": checkpoint.about["history"],
+    }
+    _save(log, variant, record)
 
 
 def inspect_llm(params: Params, llm: str) -> None:
@@ -42,19 +43,13 @@ def inspect_llm(params: Params, llm: str) -> None:
 
     log = tracker(params)
     reader, settings = open_reader(params, llm), params.section("equations", EquationSettings)
-    arithmetic = {}
+    count, arithmetic = params.llm_rows.equations, {}
     for name in ability.TEST_SETS:
-        tokens = ability.fresh_equations(settings, name, params.llm_rows.equations)
+        tokens = ability.fresh_equations(settings, name, count)
         correct = integer_part_correct(reader, *ability.questions_and_answers(tokens))
-        arithmetic[name] = {"integer_correct": _mean_and_se(correct)}
-    _save(
-        log,
-        f"llm-{llm}",
-        params.llm_rows.equations,
-        arithmetic,
-        implicit_functions(reader.embed),
-        {},
-    )
+        arithmetic[name] = {"integer_correct": mean_and_se(correct)}
+    functions = as_json(implicit_functions(reader.embed))
+    _save(log, f"llm-{llm}", {"equations": count, "arithmetic": arithmetic, "functions": functions})
 
 
 def llm_rows(params: Params, llm: str, dataset: str) -> None:
@@ -74,35 +69,17 @@ def llm_rows(params: Params, llm: str, dataset: str) -> None:
     save_scores(log, f"llm-{llm}", dataset, rows, logged)
 
 
-def _mean_and_se(values: Any) -> list[float]:
-    return [float(np.mean(values)), float(sem(values.astype(float)))]
-
-
-def _save(
-    log: Tracker,
-    model: str,
-    n_equations: int,
-    arithmetic: dict[str, dict[str, list[float]]],
-    curves: dict[str, Curve],
-    extra: dict[str, Any],
-) -> None:
-    functions = {
-        name: {
-            **{part: getattr(curve, part).tolist() for part in ("inputs", "positions", "fitted")},
-            "parameters": curve.parameters,
-            "r2": curve.r2,
-        }
-        for name, curve in curves.items()
-    }
-    record = {"equations": n_equations, "arithmetic": arithmetic, "functions": functions, **extra}
+def _save(log: Tracker, model: str, record: dict[str, Any]) -> None:
     write_record(inspection_file(model), record)
     metrics = {
-        f"{test}/{name}": x[0] for test, found in arithmetic.items() for name, x in found.items()
+        f"{test}/{name}": mean
+        for test, found in record["arithmetic"].items()
+        for name, (mean, _) in found.items()
     }
-    metrics |= {name: x for curve in curves.values() for name, x in curve.parameters.items()}
+    for curve in record["functions"].values():
+        metrics |= curve["parameters"]
     inputs = {f"{model} checkpoint": checkpoint_file(model)} if model in VARIANTS else {}
-    with log.run(
-        ARITHMETIC, f"inspect {model}", {"model": model, "equations": n_equations}, inputs
-    ):
+    logged = {"model": model, "equations": record["equations"]}
+    with log.run(ARITHMETIC, f"inspect {model}", logged, inputs):
         log_metrics((0, metrics))
         log_files(inspection_file(model))

@@ -1,10 +1,12 @@
 """Stages that generate equations and pretrain on them."""
 
+from pathlib import Path
+
 from safetensors.numpy import load_file, save_file
 
-from cogsmith.arithmetic.equations import generate
+from cogsmith.arithmetic.equations import Tokens, generate
 from cogsmith.arithmetic.settings import EquationSettings, NetworkSettings, TrainingSettings
-from cogsmith.pipeline.params import Params, checkpoint_file, equations_file
+from cogsmith.pipeline.params import Params, checkpoint_file, equations_file, reseeded_file
 from cogsmith.storage import atomic_path
 
 
@@ -15,24 +17,44 @@ def equations(params: Params, variant: str) -> None:
 
 
 def pretrain(params: Params, variant: str) -> None:
+    data = params.section("equations", EquationSettings).variant(variant)
+    training = params.section("training", TrainingSettings)
+    tokens = load_file(equations_file(variant))["tokens"]
+    _pretrain(params, variant, tokens, data, training, checkpoint_file(variant))
+
+
+def pretrain_again(params: Params, variant: str, seed: str) -> None:
+    """The seed draws the equations, the first weights and the order of the batches."""
+    data = params.section("equations", EquationSettings, seed=seed).variant(variant)
+    training = params.section("training", TrainingSettings, seed=seed)
+    _pretrain(params, variant, generate(data), data, training, reseeded_file(variant, seed))
+
+
+def _pretrain(
+    params: Params,
+    variant: str,
+    tokens: Tokens,
+    data: EquationSettings,
+    training: TrainingSettings,
+    path: Path,
+) -> None:
     from cogsmith.arithmetic.pretraining import pretrain_on
     from cogsmith.arithmetic.training import is_first_process
     from cogsmith.arithmetic.weights import save_checkpoint
     from cogsmith.pipeline.stages.logs import ARITHMETIC, tracker
     from cogsmith.pipeline.tracking import log_files, log_metrics
 
-    data = params.section("equations", EquationSettings).variant(variant)
     network = params.section("network", NetworkSettings)
-    training = params.section("training", TrainingSettings)
-    tokens = load_file(equations_file(variant))["tokens"]
     if not is_first_process(training):
         pretrain_on(tokens, data, network, training)
         return
     settings = {"equations": data, "network": network, "training": training}
     logged = {"variant": variant, **{name: part.model_dump() for name, part in settings.items()}}
-    inputs = {f"{variant} equations": equations_file(variant)}
-    with tracker(params).run(ARITHMETIC, f"pretrain {variant}", logged, inputs) as log_curve:
+    name, inputs = f"pretrain {variant}, seed {training.seed}", {}
+    if path == checkpoint_file(variant):
+        name, inputs = f"pretrain {variant}", {f"{variant} equations": equations_file(variant)}
+    with tracker(params).run(ARITHMETIC, name, logged, inputs) as log_curve:
         checkpoint = pretrain_on(tokens, data, network, training, log_curve)
-        save_checkpoint(checkpoint_file(variant), checkpoint)
+        save_checkpoint(path, checkpoint)
         log_metrics((0, {"parameters": checkpoint.model.n_parameters()}))
-        log_files(checkpoint_file(variant))
+        log_files(path)
