@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -9,16 +10,17 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import cogsmith
+from cogsmith.arithmetic.embeddings import embed
 from cogsmith.arithmetic.gpt import GPT
-from cogsmith.arithmetic.settings import NetworkSettings
+from cogsmith.arithmetic.settings import EquationSettings, NetworkSettings
 from cogsmith.arithmetic.weights import Checkpoint, save_checkpoint
 from cogsmith.choice import implicit, probe, scoring, theories
 from cogsmith.choice.baselines import baseline_rows, value_differences
 from cogsmith.choice.embedding import embed_problems
-from cogsmith.choice.evaluation import FoldSettings, ProbeSettings, regression_row
-from cogsmith.choice.expressions import write_expressions
+from cogsmith.choice.evaluation import FoldSettings, ProbeSettings, probe_rows, regression_row
+from cogsmith.choice.expressions import write_expressions, write_pairs
 from cogsmith.choice.features import derived_features
-from cogsmith.choice.predictor import fit_predictor, save_predictor
+from cogsmith.choice.inspection import fit_read_out
 from cogsmith.choice.problems import Option, Problem, problems_in
 from cogsmith.choice.trees import fit_forest
 from cogsmith.datasets.choice_files import read_choice_problems
@@ -228,17 +230,77 @@ def test_implicit_functions_recover_known_curves_either_way_round(direction):
     assert discount.parameters["k"] == pytest.approx(0.08, abs=1e-4)
 
 
-def test_a_saved_predictor_follows_the_data_and_warns_outside_it(gambles):
-    fitted = fit_predictor(
-        MODEL, read_choice_problems(gambles), "simulated", ProbeSettings(), FOLDS
+@pytest.mark.parametrize(
+    ("problem", "pairs"),
+    [
+        (
+            Problem(sure(3), Option((41, 12.4, -5), (0.1, 0.2, 0.7))),
+            [("1*3-1*41=", 0.1), ("1*3-1*12=", 0.2), ("1*3+1*5=", 0.7)],
+        ),
+        (
+            Problem(Option((0.7, 0), (0.5, 0.5)), Option((2, 0), (0.25, 0.75))),
+            [
+                ("1*0.70-1*2=", 0.125),
+                ("1*0.70-1*0=", 0.375),
+                ("1*0-1*2=", 0.125),
+                ("1*0-1*0=", 0.375),
+            ],
+        ),
+        (Problem(sure(500), sure(1000, 7)), [("0.99^0*150-0.99^7*300=", 1)]),
+    ],
+)
+def test_every_outcome_is_paired_and_none_is_merged(problem, pairs):
+    assert write_pairs(problem) == pairs
+
+
+def test_the_pairs_states_are_averaged_by_chance_and_alike():
+    problem = Problem(sure(3), Option((41, 12), (0.1, 0.9)))
+    found = embed_problems(MODEL, [Problem(sure(3), sure(12)), problem], pairs=True)[0][1]
+    backwards, high, low = embed(MODEL, ["0.10*41+0.90*12-1*3=", "1*3-1*41=", "1*3-1*12="])
+    np.testing.assert_allclose(found[:3], embed_problems(MODEL, [problem])[0][0], atol=1e-5)
+    expected = [backwards, 0.1 * high + 0.9 * low, (high + low) / 2]
+    np.testing.assert_allclose(found[3:], expected, atol=1e-5)
+
+
+def test_rows_average_the_seeds_and_the_last_pools_their_predictions(gambles):
+    table, rng = read_choice_problems(gambles), np.random.default_rng(0)
+    signal = (table["rate"] - table["rate"].mean()).to_numpy() / table["rate"].std()
+    networks = [np.zeros((600, 6, 1, 1)) for _ in range(3)]
+    for embeddings in networks:  # each sees the rates through as much noise, in the last sum alone
+        embeddings[:, 0, 0, 0] = rng.normal(size=600)
+        embeddings[:, 5, 0, 0] = signal + rng.normal(size=600)
+    papers, pairs, pooled = probe_rows(networks, table, ProbeSettings(pairs=True), FOLDS)
+    assert (papers.name, pooled.name) == ("final layer", "outcome pairs, 3 seeds pooled")
+    assert [x.score.r2 for x in (papers, pairs, pooled)] == pytest.approx(
+        [0, 1 / 2, 3 / 4], abs=0.05
     )
-    save_predictor(Path("p.safetensors"), fitted)
-    new = pd.DataFrame(
-        {"a_outcomes": [8, 28, 5000], "b_outcomes": "40 0", "b_probabilities": "0.5 0.5"}
+    parts = stats.sem(pairs.score.fold_r2), stats.sem(pairs.score.seed_r2)
+    assert pairs.score.se == pytest.approx(np.hypot(*parts))
+
+
+def answer_to(text):
+    weights = re.sub(r"0\.99\^(\d+)", lambda found: str(0.99 ** int(found[1])), text)
+    return sum(float(w) * float(x) for w, x in re.findall(r"(-?[\d.]+)\*([\d.]+)", weights))
+
+
+def test_a_faultless_read_out_has_none_of_the_papers_shapes():
+    settings = EquationSettings(power_share=0)
+    read_out, r2 = fit_read_out(lambda texts: np.array([[answer_to(x)] for x in texts]), settings)
+    curves = implicit.read_out_functions(read_out)
+    found = {name: x for curve in curves.values() for name, x in curve.parameters.items()}
+    assert [r2, *(found[x] for x in ("gamma", "alpha", "beta", "lambda"))] == pytest.approx(
+        [1] * 5, abs=1e-3
     )
-    result = cogsmith.predict(new, "p.safetensors")
-    in_memory = fitted.predict(read_choice_problems(new, with_rates=False))
-    pd.testing.assert_frame_equal(result.drop(columns="trained_on"), in_memory)
-    assert result["trees"][0] > 0.55 > 0.35 > result["trees"][1]
-    assert result["warning"].tolist()[:2] == ["", ""]
-    assert "A's highest outcome 5000 is outside" in result["warning"][2]
+    assert not any(implicit.has_papers_shape(x.parameters, x.r2) for x in curves.values())
+
+
+@pytest.mark.parametrize("wording", implicit.WORDINGS)
+def test_each_wording_finds_a_planted_value_function(wording):
+    def bent(texts):
+        answers = np.array([answer_to(text if "*" in text else f"{text}*1") for text in texts])
+        return np.outer(theories.utility(answers, 0.42, 0.45, 1.4), [1, -2])
+
+    curve = implicit.implicit_functions(bent, wording)["value"]
+    assert [*curve.parameters.values()][:3] == pytest.approx([0.42, 0.45, 1.4], abs=1e-3)
+    assert implicit.has_papers_shape(curve.parameters, curve.r2)
+    assert not implicit.has_papers_shape(curve.parameters, r2=0.5)

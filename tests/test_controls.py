@@ -1,7 +1,9 @@
 """The controls' statistics, on planted effects."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,7 @@ from cogsmith.controls.regressions import regress
 from cogsmith.inference.fitting import FitSettings
 from cogsmith.llm.interface import Reply
 from cogsmith.mechanisms.catalog import find_model
+from cogsmith.models.contract import Model
 from cogsmith.tasks.task import load_task
 
 
@@ -84,6 +87,63 @@ def test_always_giving_one_answer_identifies_at_chance(monkeypatch):
     assert set(answers.groupby(["truth", "style"])["correct"].mean()) == {0.5}
 
 
+@pytest.mark.parametrize("is_honest", [True, False])
+def test_an_llm_that_checks_the_trials_is_always_right_and_a_liar_never(monkeypatch, is_honest):
+    monkeypatch.setattr(identification, "NOISES", (0,))
+    task = agents.simulate_agents("tallying_0", 0).task
+    best, tallying = (find_model(task, name).source for name in agents.HEURISTICS)
+
+    class Checks:
+        def complete(self, requests):
+            for index, request in enumerate(requests):
+                trial, chosen = re.findall(r"^(.*) chose ([AB])$", request.prompt, re.M)[0]
+                a, b = np.reshape(list(map(int, re.findall(r"\d+", trial))), (2, 3))
+                tallies = ((b > a).sum() >= 2) == (chosen == "B")
+                is_first = request.prompt.index(tallying) < request.prompt.index(best)
+                names_first = (tallies == is_first) == is_honest
+                yield index, Reply(request.prefill + (" 1" if names_first else " 2"), 0, 0)
+
+    answers = identification.identify_heuristics(Checks(), runs=4, n_trials=3, seed=0)
+    assert answers["correct"].tolist() == [is_honest] * 24
+    chances = identification.against_chance(answers)
+    assert chances == pytest.approx(dict.fromkeys(identification.STYLES, 2 / 2**8))
+
+
+def test_a_reader_that_knows_each_key_has_a_closed_form_score(bandit):
+    class Knowing:
+        context = 10**6
+
+        class tokenizer:
+            encode = staticmethod(lambda text, **_: list(text.encode()))
+
+        def next_token_log_probabilities(self, tokens, positions):
+            chances = np.full((len(positions), 256), 0.5 / 255)
+            chances[np.arange(len(positions)), np.array(tokens)[positions]] = 0.5
+            return np.log(chances)
+
+    task = load_task(bandit)
+    nll = variance.read_participant(Knowing(), task, task.participants()[0])
+    assert nll == pytest.approx((80 * np.log(2), 20 * np.log(256 / 255)))
+    compared = variance.compare_with_reader(ours=np.array([1, 2, 4]), theirs=np.array([5, 7, 8]))
+    assert (compared["winner"], compared["LLM"], compared["t"]) == pytest.approx(
+        (7 / 3, 20 / 3, 13)
+    )
+
+
+@pytest.mark.parametrize(("rule", "agreement"), [(">", 1), ("<", 0)])
+def test_a_generated_model_is_judged_by_what_it_prefers(rule, agreement):
+    source = (
+        "def model(task, noise=(0.01, 0.4)):\n    while task.next_trial():\n"
+        f"        b = task.features[1, 1] {rule} task.features[0, 1]\n"
+        "        task.choose((noise, 1 - noise) if b else (1 - noise, noise))\n"
+    )
+    search = SimpleNamespace(best_proposal=SimpleNamespace(model=Model("written", source)))
+    simulated = agents.simulate_agents("take_the_best_25", 0)
+    record = agents.judge_generation(simulated, search, FitSettings(starts=2, workers=1))
+    assert record["agreement"] == agreement
+    assert (record["bic"]["winner"] < record["bic"]["random"]) == bool(agreement)
+
+
 def test_reading_in_windows_scores_each_choice_once(bandit):
     class Uniform:
         context = 420
@@ -140,11 +200,25 @@ def test_the_look_ahead_check_catches_a_planted_peek(bandit, monkeypatch):
     assert recovery.look_ahead(*arguments) > 0.01
 
 
-def test_a_written_program_is_scored_in_the_sandbox(monkeypatch):
+def test_written_programs_get_each_agents_data_and_the_best_is_tested(monkeypatch):
     monkeypatch.setattr(agents, "_N_LEARNERS", 20)
-    program = "\n    return 2\n```"
-    record = identification.identify_learners(Says(program), 1, FitSettings(starts=2, workers=1))
-    assert (record["test"], min(record["by_bic"]) > 0.5) == ([0, 1], True)
+    fitting, truths = FitSettings(starts=2, workers=1), {}
+    for truth, name in enumerate(agents.LEARNERS, 1):
+        cells = agents.simulate_agents(name, fitting.seed).task.cells
+        for _, trials in cells.groupby("agent"):
+            sums = (trials[x].astype(int) @ np.arange(len(trials)) for x in ("choice", "reward"))
+            truths[tuple(map(int, sums))] = truth
+    key = "int(choices @ np.arange(len(choices))), int(rewards @ np.arange(len(rewards)))"
+    bodies = [f"3 - {truths}[{key}]", f"{truths}[{key}]", "2", "0"]
+
+    class Writes:
+        def complete(self, requests):
+            for index, (request, body) in enumerate(zip(requests, bodies, strict=True)):
+                yield index, Reply(f"{request.prefill}\n    return {body}\n```", 0, 0)
+
+    record = identification.identify_learners(Writes(), len(bodies), fitting)
+    assert [program.get("validation") for program in record["programs"]] == [0, 1, 0.5, None]
+    assert (record["test"], np.mean(record["by_bic"]) > 0.6) == ([1, 1], True)
 
 
 @pytest.mark.parametrize(

@@ -157,7 +157,7 @@ def test_checkpoints_round_trip_and_other_files_are_refused(monkeypatch):
     with pytest.raises(CogsmithError, match="not a cogsmith checkpoint"):
         weights.load_checkpoint(Path("m.ckpt"))
     with monkeypatch.context() as future:
-        future.setattr(weights, "WEIGHTS_FORMAT", 2)
+        future.setitem(weights.FORMATS, "checkpoint", 2)
         weights.save_checkpoint(path, weights.Checkpoint(model, {}))
     with pytest.raises(CogsmithError, match="format version 2"):
         weights.load_checkpoint(path)

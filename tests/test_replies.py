@@ -42,7 +42,24 @@ def test_every_model_is_found_whatever_surrounds_it(parts, crlf):
     ).map("".join)
 )
 def test_any_text_gives_only_functions_of_task(reply):
-    assert all("def f(task" in source for source in models_in(reply))
+    *earlier, last = models_in(f"{reply}\n```python\n{MODELS[0]}```")
+    assert last == MODELS[0]
+    assert len(earlier) <= reply.count("def f(task")
+    assert all("def f(task" in source for source in earlier)
+
+
+@pytest.mark.parametrize(
+    ("reply", "found"),
+    [
+        ("def f(task):\n    x = (\nSorry.", ["def f(task):\n    x = (\n"]),  # for its repair
+        ("def f(task):\n    pass\n\ndef f(task):\n    pass", ["def f(task):\n    pass\n"]),
+        ("def f(task):\n\xa0\xa0\xa0\xa0pass", ["def f(task):\n    pass\n"]),
+        ("def f(tasks):\n    pass", []),
+        ("<think>def f(task):\n    pass", []),
+    ],
+)
+def test_what_counts_as_a_model(reply, found):
+    assert models_in(reply) == found
 
 
 def test_a_model_takes_only_its_own_helpers():

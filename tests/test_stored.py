@@ -16,6 +16,8 @@ from cogsmith.mechanisms.definitions import built_in, with_files
 from cogsmith.pipeline.params import read_params
 from cogsmith.report.page import render_page
 from cogsmith.report.search_tables import explanation_tables
+from cogsmith.storage import read_record
+from cogsmith.study.simulated import write_simulated_data
 from cogsmith.tasks.ledger import Ledger
 from cogsmith.tasks.task_file import read_task_file
 
@@ -27,6 +29,35 @@ def test_weights_of_version_1_open_and_predict_the_same():
     problem = pd.DataFrame({"a_outcomes": [20], "b_outcomes": "50 0", "b_probabilities": "0.5 0.5"})
     [row] = cogsmith.predict(problem, VERSION_1 / "predictor.safetensors").itertuples()
     assert (row.trees, row.probe) == pytest.approx((0.33990, 0.32999), abs=1e-4)
+    released = ("best", "trees", "trees_rmse", "probe", "probe_rmse", "warning", "trained_on")
+    assert row._fields[1:8] == released
+    assert (row.rate, pd.isna(row.low)) == (getattr(row, row.best), True)
+
+
+def test_a_predictor_of_version_2_predicts_the_same():
+    problem = pd.DataFrame({"a_outcomes": [20], "b_outcomes": "50 0", "b_probabilities": "0.5 0.5"})
+    stored = VERSION_1.with_name("2") / "predictor.safetensors"
+    [row] = cogsmith.predict(problem, stored).itertuples()
+    assert (row.combined, row.probe, row.low, row.high) == pytest.approx(
+        (0.26153, 0.40615, 0.00316, 0.51991), abs=1e-4
+    )
+
+
+def test_the_reply_of_version_1_replays_to_its_model():
+    write_simulated_data(Path("data"))
+    replay = {"backend": "replay", "model": str(VERSION_1 / "search")}
+    search = cogsmith.discover("learning_full", "again", data="data/learning_full.csv", llm=replay)
+    assert search.best_proposal.model.source == (VERSION_1 / "search" / "winner.py").read_text()
+    assert search.label == "replay of mock"
+
+
+def test_replies_of_version_1_are_not_paid_for_again():
+    cache_replies_in(VERSION_1 / "search")
+    [stored] = map(read_record, (VERSION_1 / "search" / "replies").iterdir())
+    request = Request(seed=3410148055, **stored["request"])
+    settings = LLMSettings(model="mock", base_url="http://127.0.0.1:8123/v1")
+    [(_, reply)] = RecordedLLM(None, settings).complete([request])
+    assert reply.text == (VERSION_1 / "search" / "winner.py").read_text()
 
 
 def test_a_search_of_version_1_opens_whole():

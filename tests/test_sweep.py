@@ -14,11 +14,11 @@ import optuna
 import pandas as pd
 import pytest
 from conftest import change, free_port, listening, tool, wait_for
+from scipy import stats
 
 import cogsmith
 from cogsmith import CogsmithError, executor
-from cogsmith.choice.scoring import Score
-from cogsmith.choice.seeds import within_noise
+from cogsmith.choice.scoring import Score, over_seeds, paired_test
 from cogsmith.study.folder import make_study
 from cogsmith.study.simulated import simulated_gambles
 from cogsmith.sweeps import cells, grid
@@ -36,6 +36,7 @@ def study():
         "equations": {"count": 200},
         "sweep": {
             "datasets": ["gambles"],
+            "seeds": [0],
             "fixed": {"budget": 256, "checks": 2},
             "tables": {"A": table()},
         },
@@ -128,10 +129,12 @@ def test_tuning_prunes_and_reports_on_problems_that_it_never_saw(study, ran):
 
 def test_noise_is_judged_across_seeds_and_a_falling_loss_is_undertrained():
     def seeds(*values):
-        return [Score(x, 0.0001, x, 0, (x,) * 3) for x in values]
+        return over_seeds([Score(x, 0.0001, x, 0, (x,) * 3) for x in values])
 
-    assert within_noise(seeds(0.50, 0.56, 0.62), seeds(0.52, 0.58, 0.64))
-    assert not within_noise(seeds(0.50, 0.51, 0.52), seeds(0.60, 0.61, 0.62))
+    # With no variance over folds, it is Welch's test of the seeds.
+    first, second = (0.50, 0.56, 0.62), (0.60, 0.61, 0.63)
+    welch = stats.ttest_ind(first, second, equal_var=False)
+    assert paired_test(seeds(*first), seeds(*second)) == pytest.approx(tuple(welch))
     histories = [[{"validation_loss": x} for x in own] for own in ([3, 2, 1], [3, 2, 2])]
     assert list(map(cells.still_improving, histories)) == [True, False]
 

@@ -63,7 +63,9 @@ class _Deadline(pl.Callback):
 
     def on_train_epoch_end(self, trainer: pl.Trainer, module: Pretraining) -> None:
         now = time.monotonic()
-        has_ended = trainer.should_stop or len(module.history) == module.settings.checks
+        losses, settings = [entry["validation_loss"] for entry in module.history], module.settings
+        since_best = len(losses) - 1 - losses.index(min(losses))
+        has_ended = len(losses) == settings.checks or since_best >= settings.patience
         if not has_ended and now + (now - self.started) > self.deadline:
             trainer.should_stop = self.has_paused = True
 
