@@ -17,25 +17,39 @@ from cogsmith.arithmetic.settings import EquationSettings, NetworkSettings
 from cogsmith.arithmetic.tokenizer import PAD
 from cogsmith.hardware import has_fast_bfloat16
 
-BATCH, SECONDS, CPU = 128, 6, torch.device("cpu")
+BATCH, CPU = 128, torch.device("cpu")
+# The sides take many short turns, so that a slow spell of the machine falls on all of them.
+TURNS, TURN_SECONDS = 30, 1.0
+WARM_UP = 8  # steps; each new length of batch is slow once
+
+Step = Callable[[], None]
 
 
-def rate(
+def stepper(
     batcher: Batcher, loss: Callable[[Integers], Tensor], optimizer: torch.optim.Optimizer
-) -> float:
-    """Equations a second, after one step to warm up."""
-    ends: list[float] = []
-    for rows in batcher.shuffled(seed=0):
-        loss(rows).backward()
+) -> Step:
+    batches = batcher.shuffled(seed=0)
+
+    def step() -> None:
+        loss(next(batches)).backward()
         optimizer.step()
         optimizer.zero_grad()
-        ends.append(time.perf_counter())
-        if len(ends) > 3 and ends[-1] - ends[0] > SECONDS:
-            break
-    return BATCH * (len(ends) - 1) / (ends[-1] - ends[0])
+
+    for _ in range(WARM_UP):
+        step()
+    return step
 
 
-def ours(batcher: Batcher, hidden: int, muon: bool) -> float:
+def rate(step: Step) -> float:
+    """Equations a second, over one turn."""
+    start, n_steps = time.perf_counter(), 0
+    while (seconds := time.perf_counter() - start) < TURN_SECONDS:
+        step()
+        n_steps += 1
+    return BATCH * n_steps / seconds
+
+
+def ours(batcher: Batcher, hidden: int, muon: bool) -> Step:
     model = GPT(NetworkSettings(hidden=hidden, dropout=0))
 
     def loss(rows: Integers) -> Tensor:
@@ -43,12 +57,12 @@ def ours(batcher: Batcher, hidden: int, muon: bool) -> float:
             losses, scored = token_losses(model, batcher.batch(rows), answer_only=muon)
         return losses.sum() / scored.sum()
 
-    return rate(
+    return stepper(
         batcher, loss, MuonAdamW(model, 1e-3) if muon else torch.optim.AdamW(model.parameters())
     )
 
 
-def theirs(batcher: Batcher, tokens: Tokens, hidden: int) -> float:
+def theirs(batcher: Batcher, tokens: Tokens, hidden: int) -> Step:
     no_dropout = dict.fromkeys(("resid_pdrop", "embd_pdrop", "attn_pdrop"), 0.0)
     config = GPT2Config(
         vocab_size=320, n_positions=26, n_embd=hidden, n_layer=8, n_head=8, **no_dropout
@@ -59,7 +73,7 @@ def theirs(batcher: Batcher, tokens: Tokens, hidden: int) -> float:
     def loss(rows: Integers) -> Tensor:
         return model(padded[rows], labels=padded[rows].masked_fill(padded[rows] == PAD, -100)).loss
 
-    return rate(batcher, loss, torch.optim.AdamW(model.parameters()))
+    return stepper(batcher, loss, torch.optim.AdamW(model.parameters()))
 
 
 def main() -> None:
@@ -68,23 +82,24 @@ def main() -> None:
     report("generating and tokenizing a million equations: seconds", seconds, at_most=15)
     batcher, bfloat16 = Batcher(tokens, BATCH, CPU), has_fast_bfloat16(CPU)
     print(f"This processor {'has' if bfloat16 else 'lacks'} bfloat16 instructions.")
-    rates = {
+    steps = {
         (hidden, muon): ours(batcher, hidden, muon)
         for hidden in (104, 320)
         for muon in (False, True)
     }
     report("peak memory of training: GB", peak_gigabytes(), at_most=4)
     for hidden in (104, 320):
-        baseline = theirs(batcher, tokens, hidden)
-        report(f"hidden {hidden}, GPT2LMHeadModel: equations a second", baseline)
-        report(
-            f"hidden {hidden}: times as many",
-            rates[hidden, False] / baseline,
-            at_least=4 if bfloat16 else 1,
-        )
+        sides = [theirs(batcher, tokens, hidden), steps[hidden, False], steps[hidden, True]]
+        baseline, plain, with_muon = np.transpose([list(map(rate, sides)) for _ in range(TURNS)])
+        # Batches differ in length, so a turn's ratio is noisy, and only the means' is not biased.
+        ratio = plain.mean() / baseline.mean()
+        error = np.std(plain - ratio * baseline, ddof=1) / baseline.mean() / np.sqrt(TURNS)
+        report(f"hidden {hidden}, GPT2LMHeadModel: equations a second", baseline.mean())
+        report(f"hidden {hidden}: times as many", ratio, at_least=4 if bfloat16 else 1)
+        report(f"hidden {hidden}: its standard error", error)
         report(
             f"hidden {hidden}, with Muon and loss on the answer: times as many",
-            rates[hidden, True] / baseline,
+            with_muon.mean() / baseline.mean(),
         )
     finish()
 

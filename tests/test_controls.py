@@ -206,9 +206,11 @@ def test_written_programs_get_each_agents_data_and_the_best_is_tested(monkeypatc
     for truth, name in enumerate(agents.LEARNERS, 1):
         cells = agents.simulate_agents(name, fitting.seed).task.cells
         for _, trials in cells.groupby("agent"):
-            sums = (trials[x].astype(int) @ np.arange(len(trials)) for x in ("choice", "reward"))
+            choices, rewards = trials[["choice", "reward"]].to_numpy(int).T
+            sums = np.array([choices != choices[0], rewards]) @ np.arange(len(trials))
             truths[tuple(map(int, sums))] = truth
-    key = "int(choices @ np.arange(len(choices))), int(rewards @ np.arange(len(rewards)))"
+    # The task relabels each agent's options, so the key is of changes from the first choice.
+    key = "int((choices != choices[0]) @ np.arange(150)), int(rewards @ np.arange(150))"
     bodies = [f"3 - {truths}[{key}]", f"{truths}[{key}]", "2", "0"]
 
     class Writes:

@@ -4,13 +4,17 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from cogsmith.choice.evaluation import Row
+from cogsmith.choice.evaluation import PAPERS_PROBE, Row
 from cogsmith.choice.scoring import Score
+from cogsmith.inference.comparison import compare
+from cogsmith.inference.fits import Fit, ParticipantFit
+from cogsmith.models.contract import Model
 from cogsmith.report import figures, gecco_tables
-from cogsmith.report.choice_tables import FINAL, Result, findings
+from cogsmith.report.choice_tables import Result, findings
 from cogsmith.report.page import render_page
+from cogsmith.report.population_tables import column_notes
 from cogsmith.report.sections import Code, Picture, Section
-from cogsmith.report.tables import Table
+from cogsmith.report.tables import Table, grid
 
 MARKUP = "<script>document.title = 'ran'</script> {{ 7 * 7 }}"
 
@@ -46,30 +50,48 @@ def test_the_opening_covers_every_dataset_and_leaves_details_to_their_section(pa
     assert ("A detail." in opening, "A detail." in rest) == (False, True)
     scores = {"a": (0.6, 0.3), "b": (0.5, 0.4), "c": (0.1, 0.8)}
     results = [
-        Result(dataset, model, False, Row(FINAL, Score(r2, 0, r2, 0, ()), None))
+        Result(dataset, model, False, Row(PAPERS_PROBE, Score(r2, 0, r2, 0, ()), None))
         for dataset, pair in scores.items()
         for model, r2 in zip(("ecological", "untrained"), pair, strict=True)
     ]
     [line] = findings(results, tuned=["a"])
-    assert "60.0% on a, where the recipe was tuned (untrained: 30.0%)" in line
-    assert "10.0% on c (untrained: 80.0%)" in line
+    assert "60% on a, where our recipe was tuned (untrained: 30%)" in line
+    assert "10% on c (untrained: 80%)" in line
 
 
-def test_the_summary_tells_a_tie_on_bic_from_a_loss_on_new_people():
-    fit = SimpleNamespace(mean=lambda _: 50, model=SimpleNamespace(source="def model(task): pass"))
-    chosen = SimpleNamespace(name="library_3", arm="library")
+def test_the_opening_names_the_winner_and_tells_a_tie_on_bic_from_a_loss_on_new_people():
+    fit = SimpleNamespace(model=SimpleNamespace(source="def model(task): pass"))
+    chosen = SimpleNamespace(
+        name="library_3", arm="library", job="delta_rule + lapse; shared: lapse"
+    )
     settings = SimpleNamespace(metric="bic")
     search = SimpleNamespace(settings=settings, winner=fit, chosen=chosen, credit="the library")
     verdict = {
         "pair": [{"bic": 53}, {"model": "rival", "bic": 52, "t": -0.3, "p": 0.7}],
-        "pair_on_new_people": [{}, {"t": -4.8, "p": 0.001}],
+        "pair_on_new_people": [{"p_new_person": 0.6}, {"p_new_person": 0.7, "t": -4.8, "p": 0.001}],
     }
     found = gecco_tables.Discovery("task", "llm", search, verdict, None, {}, False)
     [summary], _ = gecco_tables.findings([found])
-    finders, by_bic, on_new_people = summary.split(" By ")
-    assert finders.endswith("in 1 of 1 searches: 1 by the library.")
-    assert by_bic.startswith("BIC") and "in 0, worse in 0" in by_bic
-    assert on_new_people.startswith("new-person") and "in 0, worse in 1" in on_new_people
+    assert "the best model is by the library: delta rule, lapse." in summary
+    assert "fits not clearly better or worse than rival (by BIC)" in summary
+    assert "predicts them worse than that model (0.600 against 0.700" in summary
+
+
+def test_only_a_probability_is_shown_as_under_a_thousandth():
+    cells = pd.DataFrame({"sem": [0.00012, 0.0], "bias": [-0.00034, 0.25], "p": [0.00012, 0.0]})
+    assert grid(cells)[1:] == [["0.00012", "-0.00034", "<0.001"], ["0", "0.250", "<0.001"]]
+
+
+@pytest.mark.parametrize(("gain", "disagree"), [(60, True), (5, False)])
+def test_a_note_explains_when_one_persons_gain_outweighs_the_rest(gain, disagree):
+    def fit(name, nlls):
+        people = [ParticipantFit(str(n), 100, nll, {}) for n, nll in enumerate(nlls)]
+        return Fit(Model(name, "def model(task): pass"), tuple(people), True, ())
+
+    cells = compare([fit("common", [50] * 9 + [10 + gain]), fit("rare", [53] * 9 + [10])])
+    notes = [note[:60] for note in column_notes(cells, ("choices",))]
+    expected = "The mean BIC favours rare, and the exceedance common. The me"
+    assert notes == ([expected] if disagree else [])
 
 
 @pytest.mark.slow

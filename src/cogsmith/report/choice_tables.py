@@ -37,24 +37,20 @@ class Result:
 
 
 def findings(results: Sequence[Result], tuned: Sequence[str]) -> list[str]:
-    """On the first dataset; the tables have the others."""
-    probes = [r for r in results if r.dataset == results[0].dataset and r.is_probe]
-    papers = {r.model: r.row.score for r in probes if r.row.name == PAPERS_PROBE}
-    model = "ecological" if "ecological" in papers else next(iter(papers), "untrained")
-    if model == "untrained":
+    probes = {(r.model, r.dataset): r.row.score.r2 for r in results if r.row.name == PAPERS_PROBE}
+    if not (models := [model for model, _ in probes if model != "untrained"]):
         return []
-    dataset = results[0].dataset
-    text = (
-        f"A small network that was trained only on sums predicts {papers[model].r2:.0%} of the "
-        f"variance in people's choice rates on new problems of {dataset}, against "
-        f"{papers['untrained'].r2:.0%} before training."
-    )
-    second = [r.row for r in probes if r.model == model][1:2]
-    if second and second[0].name.endswith("outcome pairs"):
-        text += f" Reading each pair of outcomes too, it predicts {second[0].score.r2:.0%}."
-    if dataset in tuned:
-        text += " Our training recipe was chosen on this dataset, which flatters it."
-    return [text]
+    model = "ecological" if "ecological" in models else models[0]
+    scores = []
+    for dataset in dict.fromkeys(result.dataset for result in results):
+        where = f"{dataset}, where our recipe was tuned" if dataset in tuned else dataset
+        untrained = probes["untrained", dataset]
+        scores.append(f"{probes[model, dataset]:.0%} on {where} (untrained: {untrained:.0%})")
+    return [
+        "A small network that has only ever seen sums predicts how often people pick each option "
+        f"of a new problem. Read as in the paper, the {model.replace('_', ' ')} one explains this "
+        f"much of the variance: {'; '.join(scores)}."
+    ]
 
 
 def worth_of_embeddings(results: Sequence[Result]) -> list[str]:

@@ -1,6 +1,5 @@
 """GeCCo's findings, tables and figures."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,8 +11,9 @@ from cogsmith.checks.recovery import Recovery
 from cogsmith.inference.comparison import table_caution
 from cogsmith.inference.fits import metric_name
 from cogsmith.inference.reference import GRU
+from cogsmith.models import contract
 from cogsmith.report import figures, published
-from cogsmith.report.population_tables import column_notes, response_notes
+from cogsmith.report.population_tables import column_notes, exceedance_notes, response_notes
 from cogsmith.report.search_tables import arm_scores, explanation_tables, outcome
 from cogsmith.report.sections import Code, Item, Picture, Prose
 from cogsmith.report.tables import Table
@@ -21,11 +21,6 @@ from cogsmith.search.record import TEMPLATE, Search
 from cogsmith.search.verdict import WINNER
 
 _PUBLISHED = "Published: the BIC of the paper's winner / its literature model, on its own split."
-_FINDERS = {
-    "library": "the library",
-    "llm": "the LLM alone",
-    "both": "the LLM from the library's models",
-}
 
 
 @dataclass(frozen=True)
@@ -44,43 +39,53 @@ class Discovery:
 
 
 def findings(discoveries: Sequence[Discovery]) -> tuple[list[str], list[str]]:
-    """The summary that opens the page, and a line for each search."""
-    lines = []
-    finders = Counter[str]()
-    rivals: dict[str, list[dict[str, Any]]] = {}  # for each metric
+    """What each search found, in words for the opening of the page, and then in figures."""
+    opening, lines = [], []
     for found in discoveries:
         search, (*winner, rival) = found.search, found.verdict["pair"]
         metric = search.settings.metric
         if not (search.chosen and winner):
-            lines.append(f"On {found.task}, {search.label} has no model with a test score.")
+            opening.append(f"On {found.task}, {search.label} has no model with a test score.")
             continue
-        if search.chosen.name != TEMPLATE:
-            finders[_FINDERS[search.chosen.arm]] += 1
-        rivals.setdefault(metric, []).append(rival)
-        pair = found.verdict.get("pair_on_new_people") or []
-        if metric != "new_person" and len(pair) > 1:
-            rivals.setdefault("new_person", []).append(pair[-1])
+        opening.append(f"On {found.task}, {_in_words(search)} {_against_rival(found)}")
         lines.append(
             f"On {found.task}, the winner, by {search.credit}, has a test {metric_name(metric)} of "
             f"{winner[0][metric]:.1f}, against {rival[metric]:.1f} for {rival['model']}."
         )
-    summary = (
-        f"The template was beaten on the validation participants in {finders.total()} of "
-        f"{len(discoveries)} searches"
-    )
-    credits = ", ".join(f"{count} by {finder}" for finder, count in finders.items())
-    summary += f": {credits}." if credits else "."
-    summary += "".join(f" {_tally(metric, rows)}" for metric, rows in rivals.items())
-    return ([summary, *_table_cautions(discoveries)] if discoveries else []), lines
+    return [*opening, *_table_cautions(discoveries)], lines
 
 
-def _tally(metric: str, rivals: Sequence[dict[str, Any]]) -> str:
-    better = [rival["t"] > 0 for rival in rivals if rival["p"] < 0.05]
+def _in_words(search: Search) -> str:
+    chosen = search.chosen
+    assert chosen
+    if chosen.name == TEMPLATE:
+        return f"nothing by {search.label} clearly beat the template, the model it started from."
+    if chosen.arm == "library":
+        mechanisms = chosen.job.partition("; shared: ")[0].replace(" + ", ", ").replace("_", " ")
+        return f"the best model is by {search.credit}: {mechanisms or 'guessing'}."
+    # An LLM's own account of its model may be untrue, so it is not quoted.
+    names = ", ".join(contract.bounds_of(chosen.source)) or "none"
+    return f"the best model is by {search.credit}. Its parameters are {names}."
+
+
+def _against_rival(found: Discovery) -> str:
+    metric, rival = found.search.settings.metric, found.verdict["pair"][-1]
+    text = f"On people whom the search never saw, it fits {_verdict(rival)} {rival['model']}"
+    text += f" (by {metric_name(metric)})"
+    pair = found.verdict.get("pair_on_new_people") or []
+    if metric == "new_person" or len(pair) < 2:
+        return f"{text}."
+    chances = " against ".join(f"{row['p_new_person']:.3f}" for row in pair)
     return (
-        f"By {metric_name(metric)} on the test participants, the winner was better than the main "
-        f"rival in {sum(better)}, worse in {better.count(False)}, and not clearly either "
-        f"(p >= 0.05) in {len(rivals) - len(better)}."
+        f"{text}. Before it is fitted to them, it predicts them {_verdict(pair[-1])} that model "
+        f"({chances} for a response)."
     )
+
+
+def _verdict(rival: dict[str, Any]) -> str:
+    if not rival["p"] < 0.05:
+        return "not clearly better or worse than"
+    return "better than" if rival["t"] > 0 else "worse than"
 
 
 def _table_cautions(discoveries: Sequence[Discovery]) -> list[str]:
@@ -155,7 +160,14 @@ def on_test(discoveries: Sequence[Discovery]) -> Table:
         "t > 0 favours the winner (paired, two-sided). PXP is its protected exceedance probability "
         "against the literature model.",
         _PUBLISHED if any("published" in row for row in rows) else "",
-        *(f"{found.name}: {note}" for found in discoveries for note in found.verdict["notes"]),
+        *(
+            f"{found.name}: {note}"
+            for found in discoveries
+            for note in [
+                *found.verdict["notes"],
+                *exceedance_notes(pd.DataFrame(found.verdict["pair"])),
+            ]
+        ),
     ]
     title = f"GeCCo on the test participants: mean {metric_name(metric)} (SEM)"
     return Table(

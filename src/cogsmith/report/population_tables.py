@@ -32,7 +32,26 @@ def comparison_cells(fits: Sequence[Fit], metric: Metric) -> pd.DataFrame:
 
 def column_notes(cells: pd.DataFrame, responses: Sequence[str]) -> list[str]:
     notes = [note for name, note in _COLUMNS.items() if name in cells and "evidence" in cells]
-    return notes + response_notes(responses)
+    return notes + exceedance_notes(cells) + response_notes(responses)
+
+
+def exceedance_notes(cells: pd.DataFrame) -> list[str]:
+    """Says so where the mean and the exceedance of a comparison favour different models."""
+    if "exceedance" not in cells or len(models := cells.dropna(subset="exceedance")) < 2:
+        return []
+    metric = cells.columns[cells.columns.get_loc("sem") - 1]
+    by_mean, by_count = (
+        models.loc[models[metric].idxmin()],
+        models.loc[models["exceedance"].idxmax()],
+    )
+    if by_count["exceedance"] - by_mean["exceedance"] < 0.01:
+        return []
+    return [
+        f"The mean {metric_name(metric)} favours {by_mean['model']}, and the exceedance "
+        f"{by_count['model']}. The mean adds up how much better a model is, so a few people with "
+        "large gains can decide it. The exceedance is the chance that a model suits the most "
+        "people, however small its lead in each. People may differ in their strategy."
+    ]
 
 
 def response_notes(responses: Sequence[str]) -> list[str]:

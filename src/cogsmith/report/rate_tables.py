@@ -62,10 +62,10 @@ def _finding(one: RateVerdict) -> str:
     if not np.isfinite(r2.get(WINNER, np.nan)):
         return f"On {one.dataset}, {one.record['llm']} has no theory with a test score."
     credit = one.record.get("credit", one.record["llm"])
-    others = ", ".join(f"{n} {x:.1%}" for n, x in r2.items() if n not in (WINNER, "template"))
+    others = ", ".join(f"{n} {x:.0%}" for n, x in r2.items() if n not in (WINNER, "template"))
     return (
         f"On the test problems of {one.dataset}, the theory by {credit} explains "
-        f"{r2[WINNER]:.1%} of the variance in choice rates. Beside it: {others}."
+        f"{r2[WINNER]:.0%} of the variance in choice rates. Beside it: {others}."
     )
 
 

@@ -41,9 +41,9 @@ Item = Table | Picture | Code | Prose | str  # text is a heading
 class Section:
     title: str
     recipe: str  # the model size, budget and LLM behind it
-    findings: Sequence[str]  # these also open the page, so together they cover the whole section
+    findings: Sequence[str]  # these open the page, so together they cover the whole section
     items: Sequence[Item]
-    details: Sequence[str] = ()  # further findings, shown in the section alone
+    details: Sequence[str] = ()  # further findings, shown in the section
 
     def save(self, folder: Path, profile: str | None, simulated: bool) -> None:
         """Every table and figure says what produced it, and whether its data is simulated."""

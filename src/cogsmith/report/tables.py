@@ -10,6 +10,7 @@ import pandas as pd
 from cogsmith.storage import write_text
 
 _WORD = re.compile(r"(?!\d+e[-+]?\d)\d*[^\W\d_]")  # `7d` is a name, and `1e-5` is not
+_CHANCES = ("p", "p_holm", "p without run", "exceedance", "protected_exceedance", "PXP")
 _LATEX = str.maketrans(
     {
         **{mark: f"\\{mark}" for mark in "&%$#_{}"},
@@ -52,8 +53,8 @@ class Table:
 
 def grid(cells: pd.DataFrame) -> list[list[str]]:
     """The header and the rows, as they are shown."""
-    rows = cells.astype(object).itertuples(index=False)
-    return [list(map(str, cells.columns)), *(list(map(_format, row)) for row in rows)]
+    columns = [_texts(name, column) for name, column in cells.items()]
+    return list(map(list, zip(*columns, strict=True))) or [[]]
 
 
 def has_words(column: pd.Series) -> bool:
@@ -70,7 +71,7 @@ def as_text(cells: pd.DataFrame) -> str:
         return "(no rows)"
     columns = []
     for name, column in cells.items():
-        texts = [str(name), *map(_format, column)]
+        texts = _texts(name, column)
         width = max(map(len, texts))
         words = has_words(column)
         columns.append([text.ljust(width) if words else text.rjust(width) for text in texts])
@@ -78,12 +79,20 @@ def as_text(cells: pd.DataFrame) -> str:
     return "\n".join([header, "-" * max(map(len, [header, *rows])), *rows])
 
 
-def _format(value: object) -> str:
+def _texts(name: object, column: pd.Series) -> list[str]:
+    return [str(name), *(_format(value, name in _CHANCES) for value in column)]
+
+
+def _format(value: object, is_chance: bool) -> str:
     if pd.isna(value):
         return ""
-    if isinstance(value, float):
-        return "<0.001" if 0 < value < 0.0005 else f"{value:.{2 if abs(value) >= 1 else 3}f}"
-    return str(value)
+    if not isinstance(value, float):
+        return str(value)
+    if is_chance and value < 0.001:
+        return "<0.001"
+    if not is_chance and abs(value) < 0.001:  # an error or an estimate keeps its size and its sign
+        return f"{value + 0.0:.2g}"
+    return f"{value:.{2 if abs(value) >= 1 else 3}f}"
 
 
 def as_csv(cells: pd.DataFrame) -> str:
