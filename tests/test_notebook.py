@@ -10,8 +10,9 @@ from nbclient import NotebookClient
 EXAMPLES = ROOT / "examples"
 PLANTED = """
 assert tested["model"][tested["p_new_person"].idxmax()] == "winner"
-means = [sum(x.parameters[name] for x in fit.participants) / 8 for name in names]
-print(*sorted(means))
+for name, truth in {"learning_rate": 0.4, "beta": 3, "stickiness": 1.5}.items():
+    ends = [person.intervals[name] for person in fit.participants]
+    assert sum(low < truth < high for low, high in ends) >= 6, name
 """
 
 
@@ -27,5 +28,3 @@ def test_the_notebook_runs_finds_the_planted_model_and_shows_todays_winner():
     notebook.cells.append(nbformat.v4.new_code_cell(PLANTED))
     NotebookClient(notebook, resources={"metadata": {"path": EXAMPLES}}).execute()
     assert (winner(), bool(re.search("Delta rule.*perseveration", stored))) == (stored, True)
-    means = list(map(float, notebook.cells[-1].outputs[0].text.split()))
-    assert means == pytest.approx([0.4, 1.5, 3], rel=0.3)

@@ -33,6 +33,7 @@ from cogsmith.search.rates import EXPECTED_VALUE
 from cogsmith.search.settings import SearchSettings
 from cogsmith.search.verdict import ComparisonSettings
 from cogsmith.settings import profile_path, read_yaml
+from cogsmith.storage import read_record
 from cogsmith.study.folder import make_study
 from cogsmith.study.pulling import PUBLISHED
 
@@ -168,12 +169,15 @@ def test_without_human_data_the_whole_pipeline_runs_on_simulated_data(serve):
         assert not re.search("|".join([*CREDITS, "ublished"]), text)
 
     assert stages_run(tool("dvc", "repro", cwd=study)) == set()
-    change(study, probe={"layers": [1, 2]})
+    change(study, probe={"layers": [1, 2]}, more_seeds=[1])
     again = {
         name.partition("@")[0]
         for name in stages_run(tool("dvc", "repro", "choice_report", cwd=study))
     }
-    assert again == {"probe", "probe_untrained", "choice_report"}
+    assert again == {"pretrain_again", "probe", "probe_untrained", "predictor", "choice_report"}
+    scores = read_record(study / "outputs/choice/scores/simulated_gambles/ecological.json")["rows"]
+    assert len(set(scores["final layer"]["score"]["seed_r2"])) == 2
+    assert "2 seeds pooled" in (study / "outputs/report/choice/cross_validated.txt").read_text()
     check_mlflow(home, study)
 
     commit(study)

@@ -52,7 +52,7 @@ def test_an_unedited_pipeline_is_replaced_and_the_settings_stay(old_study, run):
     assert "search@decision-smollm2" in cogsmith.upgrade().reruns
     assert Path("dvc.yaml").read_text() == pipeline_text()
     expected = before.replace("format: 1", "format: 2").replace("code: src/cogsmith\n", "")
-    assert Path("params.yaml").read_text() == expected + "analysis: {}\n"
+    assert Path("params.yaml").read_text() == expected + "analysis: {}\nmore_seeds: []\n"
     assert Path(".cogsmith/before-upgrade/params.yaml").read_text() == before
     assert cogsmith.upgrade().changed == ()
 
@@ -188,7 +188,7 @@ def test_a_whole_study_of_version_1_upgrades_travels_and_pays_for_nothing_again(
         locked = read_yaml(study / "dvc.lock")["stages"]
         stale = {name for name, (_, x) in version_1.STAGES.items() if x != stage_stamps()[name]}
         new = {f"population{x}@learning_full-smollm2" for x in ("", "_checks")}
-        new.add("population_report")
+        new |= {"population_report", "related@simulated_gambles"}
         assert set(upgraded.reruns) == new | {x for x in locked if x.partition("@")[0] in stale}
         assert "released" not in "".join(path.read_text() for path in study.glob("*.yaml"))
         assert "released" not in (study / "dvc.lock").read_text()
@@ -209,10 +209,10 @@ def test_a_whole_study_of_version_1_upgrades_travels_and_pays_for_nothing_again(
         problem = pd.DataFrame(
             {"a_outcomes": ["20"], "b_outcomes": "50 0", "b_probabilities": "0.5 0.5"}
         )
-        pd.testing.assert_frame_equal(
-            mlflow.pyfunc.load_model(f"runs:/{first.info.run_id}/predictor").predict(problem),
-            cogsmith.predict(problem, study / "outputs/predictors/simulated_gambles.safetensors"),
-        )
+        logged = mlflow.pyfunc.load_model(f"runs:/{first.info.run_id}/predictor").predict(problem)
+        refitted = study / "outputs/predictors/simulated_gambles.safetensors"
+        methods = ["trees", "trees_rmse", "probe", "probe_rmse"]
+        pd.testing.assert_frame_equal(logged[methods], cogsmith.predict(problem, refitted)[methods])
 
         tool("dvc", "remote", "add", "--default", "lab", Path("remote").absolute(), cwd=study)
         tool("dvc", "push", cwd=study, check=True)

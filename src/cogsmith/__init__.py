@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from cogsmith.errors import AwaitingReplies, CogsmithError
 
-__version__ = "0.7.0"
+__version__ = "0.8.0"
 __all__ = [
     "AwaitingReplies",
     "CogsmithError",

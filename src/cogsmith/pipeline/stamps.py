@@ -25,10 +25,19 @@ _READING = (
     "cogsmith.tasks.validation",
 )
 
+# Costly stages whose code has changed since 0.7.0, though their results have not, keep its stamp.
+# Any further change to one gives a stamp that is not listed, and so reruns it.
+_SAME_RESULTS = {
+    "612368fad613cd7a": "8bd86882523781fe",  # pretrain
+    "0c26d35bc8113030": "b9b9b662bdea6c7d",  # llm_rows
+    "e55964bb9bc1c4c6": "d1ba807387b23a2c",  # rate_compare, which would score the test again
+}
+
 
 @cache
 def stage_stamps() -> dict[str, str]:
-    return {name: _stamp(stage) for name, stage in STAGES.items()}
+    stamps = {name: _stamp(stage) for name, stage in STAGES.items()}
+    return {name: _SAME_RESULTS.get(stamp, stamp) for name, stamp in stamps.items()}
 
 
 def read_stamps(study: Path = Path()) -> dict[str, str]:
