@@ -29,7 +29,7 @@ predictor: {variant: ecological, datasets: [choices13k, cpc18, ericson15]}
 
 tasks: [decision, learning_full, learning_partial, planning, memory]
 proposers: [smollm2]
-search: {library: true, metric: evidence, protocol: auto, runs: 1, iterations: 3, candidates: 8, repairs: 1, prompt_trials: 2, seed: 0}
+search: {library: true, metric: evidence, protocol: auto, runs: 1, iterations: 2, candidates: 8, repairs: 1, prompt_trials: 2, seed: 0}
 fitting: {starts: 20, seed: 0, seconds: 15, seconds_per_participant: 2}
 comparison: {literature: all, held_out_trials: true, simulations: 5, gru: true}
 recovery: 24
@@ -39,7 +39,7 @@ rates:
   feedback: [regret, score]
   reference: trees
   transfer: {choices13k: cpc18}
-  search: {runs: 3, iterations: 3, candidates: 4}
+  search: {runs: 3, iterations: 2, candidates: 3}
   fitting: {starts: 4, seconds: 90}
 controls: {llms: [], tasks: [], conditions: [], agents: [], readers: []}
 

@@ -135,7 +135,7 @@ def _run_missing(
     workers = cells_at_once()
     say(
         f"{len(missing)} of {len(distinct)} cells to run, {workers} at a time. The default budget "
-        "takes under an hour on two cores. If it is stopped, finished cells are kept."
+        "takes about an hour on two cores. If it is stopped, finished cells are kept."
     )
     total, shape = sum(c.recipe.cost() for c in missing), "{l_bar}{bar}| {elapsed}<{remaining}"
     pool = ThreadPoolExecutor(workers)
