@@ -43,7 +43,7 @@ def test_a_path_comments_litter_and_a_moved_file_change_nothing(package):
 @pytest.mark.parametrize(
     ("file", "old", "new", "stages"),
     [
-        ("arithmetic/training.py", "0.04, 0.6", "0.05, 0.6", {"pretrain"}),
+        ("arithmetic/training.py", "0.04, 0.6", "0.05, 0.6", {"pretrain", "pretrain_again"}),
         ("search/proposers/llm.py", "_MAX_SETS_LISTED = 30", "_MAX_SETS_LISTED = 3", SEARCHES),
         (
             "mechanisms/library/1_learning.yaml",

@@ -50,8 +50,7 @@ def test_the_command_goes_on_until_every_checkpoint_is_measured(run):
     command = ("trace", "t", "--dataset", "gambles.csv", *changes)
     code, out, err = run(*command, "--minutes", 0)
     assert (code, "again to go on" in out, "CUDA path is not checked" in err) == (0, True, True)
-    for _ in range(2):  # one measures the untrained network, and the next does the rest
-        code, out, _ = run(*command)
+    code, out, _ = run(*command)
     assert (code, "The trace is complete." in out) == (0, True)
     rows = Path("t/report/training.csv").read_text().splitlines()[1:]
     assert [row.split(",")[0] for row in rows] == ["0", "240", "480"]

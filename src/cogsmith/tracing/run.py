@@ -47,8 +47,9 @@ def trace(folder: Path, recipe: Recipe, minutes: float) -> str:
         device = torch.device("cpu") if recipe.training.accelerator == "cpu" else best_device()
         _check_once(folder / "device_check.txt", device, recipe)
         has_measured = _measure(folder, recipe, tables, device, deadline, at_least_one=True)
-        # A training that starts late might overrun, so a piece that has measured ends there.
-        if not has_measured and not (folder / FINAL).exists():
+        # Training cannot pause before its next check, so it does not start late in a piece.
+        is_late = has_measured and deadline - time.monotonic() < 60 * minutes / 2
+        if not is_late and not (folder / FINAL).exists():
             reached = train_piece(folder, recipe, deadline)
             say(f"Trained on {reached:,} of at most {recipe.training.budget:,} equations.")
             _measure(folder, recipe, tables, device, deadline, at_least_one=False)
