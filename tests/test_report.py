@@ -73,8 +73,8 @@ def test_the_opening_names_the_winner_and_tells_a_tie_on_bic_from_a_loss_on_new_
     found = gecco_tables.Discovery("task", "llm", search, verdict, None, {}, False)
     [summary], _ = gecco_tables.findings([found])
     assert "the best model is by the library: delta rule, lapse." in summary
-    assert "fits not clearly better or worse than rival (by BIC)" in summary
-    assert "predicts them worse than that model (0.600 against 0.700" in summary
+    assert "its BIC is not clearly different from that of its main rival, rival." in summary
+    assert "are worse than the rival's (a typical response gets 0.600 against 0.700)" in summary
 
 
 def test_only_a_probability_is_shown_as_under_a_thousandth():

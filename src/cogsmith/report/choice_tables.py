@@ -47,8 +47,8 @@ def findings(results: Sequence[Result], tuned: Sequence[str]) -> list[str]:
         untrained = probes["untrained", dataset]
         scores.append(f"{probes[model, dataset]:.0%} on {where} (untrained: {untrained:.0%})")
     return [
-        "A small network that has only ever seen sums predicts how often people pick each option "
-        f"of a new problem. Read as in the paper, the {model.replace('_', ' ')} one explains this "
+        "Can a small network that has only seen sums predict which option people pick in a new "
+        f"problem? By the paper's method, the {model.replace('_', ' ')} network explains this "
         f"much of the variance: {'; '.join(scores)}."
     ]
 

@@ -70,21 +70,23 @@ def _in_words(search: Search) -> str:
 
 def _against_rival(found: Discovery) -> str:
     metric, rival = found.search.settings.metric, found.verdict["pair"][-1]
-    text = f"On people whom the search never saw, it fits {_verdict(rival)} {rival['model']}"
-    text += f" (by {metric_name(metric)})"
+    text = (
+        f"For people whom the search never saw, its {metric_name(metric)} is {_verdict(rival)} "
+        f"that of its main rival, {rival['model']}."
+    )
     pair = found.verdict.get("pair_on_new_people") or []
     if metric == "new_person" or len(pair) < 2:
-        return f"{text}."
+        return text
     chances = " against ".join(f"{row['p_new_person']:.3f}" for row in pair)
     return (
-        f"{text}. Before it is fitted to them, it predicts them {_verdict(pair[-1])} that model "
-        f"({chances} for a response)."
+        f"{text} Its predictions before it is fitted to them are {_verdict(pair[-1])} the "
+        f"rival's (a typical response gets {chances})."
     )
 
 
 def _verdict(rival: dict[str, Any]) -> str:
     if not rival["p"] < 0.05:
-        return "not clearly better or worse than"
+        return "not clearly different from"
     return "better than" if rival["t"] > 0 else "worse than"
 
 

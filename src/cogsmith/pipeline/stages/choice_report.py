@@ -20,7 +20,8 @@ from cogsmith.report.sections import Item, Picture, Section
 from cogsmith.storage import read_record
 
 _DATASET_NOTES = {
-    "choices13k": "Our recipe was tuned on choices13k; the other datasets had no part in that.",
+    "choices13k": "Our recipe, the outcome pairs, the combined predictor and the discovered "
+    "theory's form were all chosen on choices13k; the other datasets had no part in that.",
     "cpc18": "cpc18 has the 210 problems with a public source, and the paper had 270.",
     "ericson15": "ericson15 is not in the paper, and pools its five framings.",
     "choices13k_all": "choices13k_all adds the problems with feedback, as in the paper's Table A2.",
