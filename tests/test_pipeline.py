@@ -199,10 +199,8 @@ def check_mlflow(home, study):
     from cogsmith.pipeline.tracking import mlflow
 
     mlflow.set_tracking_uri(f"sqlite:///{(home / 'mlflow.db').absolute()}")  # as a bare `mlflow ui`
-    runs = {
-        r.info.run_name: r
-        for r in mlflow.search_runs(search_all_experiments=True, output_format="list")
-    }
+    newest_first = mlflow.search_runs(search_all_experiments=True, output_format="list")
+    runs = {run.info.run_name: run for run in reversed(newest_first)}
     assert all(
         name.endswith("(simulated)") and run.info.status == "FINISHED" for name, run in runs.items()
     )
