@@ -90,7 +90,8 @@ def over_training(panels: Mapping[str, pd.DataFrame]) -> Figure:
     for axes, (label, table) in zip(row, panels.items(), strict=True):
         for name, column in table.items():
             axes.plot(column, ".-", label=name)
-        axes.set_xscale("symlog", linthresh=max([1, *table.index[1:2]]), linscale=0.3)
+        first_tick = 10 ** int(np.log10(max([1, *table.index[1:2]])))
+        axes.set_xscale("symlog", linthresh=first_tick, linscale=0.5)
         axes.set(xlabel="equations trained on", ylabel=label)
         axes.legend(frameon=False, fontsize=8)
     return figure
