@@ -33,9 +33,9 @@ from cogsmith.hardware import best_device
 from cogsmith.pipeline.params import Params
 from cogsmith.storage import fingerprint
 
-# The code of cogsmith 0.8.0 gives the results that earlier releases stored under another hash.
-# Once its results change, so does its hash, and those cells are out of date.
-_AS_IN_VERSION_1 = {"e9b61b2af88ab616": "145c1c493125f100"}
+# The code of cogsmith 0.2.0 gives the results that version 1 stored under another hash. Never
+# update this: once the code has moved on, those cells are out of date too.
+_AS_IN_VERSION_1 = {"701425445fedf65a": "145c1c493125f100"}
 _STILL_IMPROVING = 0.005  # the share by which the last check lowered the best validation loss
 
 
