@@ -9,13 +9,14 @@ import pandas as pd
 from cogsmith.arithmetic.equations import generate
 from cogsmith.arithmetic.gpt import GPT
 from cogsmith.arithmetic.settings import (
-    VARIANTS,
     EquationSettings,
     NetworkSettings,
     TrainingSettings,
+    require_variant,
 )
 from cogsmith.arithmetic.weights import load_checkpoint, save_checkpoint
 from cogsmith.choice.baselines import baseline_rows
+from cogsmith.choice.combined import has_delays
 from cogsmith.choice.embedding import embed_problems
 from cogsmith.choice.evaluation import FoldSettings, ProbeSettings, Row, probe_rows
 from cogsmith.choice.predictor_file import load_predictor
@@ -41,8 +42,7 @@ def pretrain(
     """Trains with a profile's recipe and any changes to it. Returns the learning curve."""
     from cogsmith.arithmetic.pretraining import pretrain_on
 
-    if variant not in VARIANTS:
-        raise CogsmithError(f"There is no variant {variant!r}; there are {', '.join(VARIANTS)}.")
+    require_variant(variant)
     recipe = profile_values(profile)
     data = EquationSettings.parse(recipe["equations"]).variant(variant).changed(**(equations or {}))
     size = NetworkSettings.parse(recipe["network"]).changed(**(network or {}))
@@ -91,7 +91,7 @@ def predict(
     """The share choosing B, a row a problem. By default with the study's own predictor."""
     table = read_choice_problems(problems, with_rates=False, encoding=encoding)
     if predictor is None:
-        kind = "delayed" if any(problem.delayed for problem in problems_in(table)) else "risky"
+        kind = "delayed" if has_delays(table) else "risky"
         predictor = Path("outputs", "predictors", f"{DEFAULT_PREDICTORS[kind]}.safetensors")
         if not predictor.is_file():
             raise CogsmithError(

@@ -4,11 +4,17 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from cogsmith.errors import CogsmithError
 from cogsmith.settings import Settings
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
 VARIANTS = ("uniform", "uniform_ablated", "ecological", "ecological_ablated")
+
+
+def require_variant(variant: str) -> None:
+    if variant not in VARIANTS:
+        raise CogsmithError(f"There is no variant {variant!r}; there are {', '.join(VARIANTS)}.")
 
 
 class EquationSettings(Settings):

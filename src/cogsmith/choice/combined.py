@@ -33,9 +33,8 @@ class Combined:
     axes: Floats  # (embedded features, axes)
     forest: Forest
 
-    def predict(self, problems: Sequence[Problem], embedded: Floats) -> Floats:
+    def predict(self, problems: Sequence[Problem], described: Floats, embedded: Floats) -> Floats:
         """For people like those of the predicted dataset."""
-        described = derived_features(problems)
         sources = np.zeros(len(problems), int)
         features, expected = _inputs(
             problems, described, embedded @ self.axes, self.theories, sources
@@ -50,9 +49,8 @@ class Material:
     problems: list[Problem]
     described: Floats
     embedded: Floats
-    targets: Targets
+    targets: Targets  # a group is the problems that differ at most in feedback
     sources: Rows  # 0 is the predicted dataset
-    offers: Rows  # equal for problems that differ at most in feedback
 
     def without_embeddings(self) -> "Material":
         return replace(self, embedded=self.embedded[:, :0])
@@ -84,13 +82,14 @@ def material_from(joined: pd.DataFrame, embedded: Floats) -> Material:
     offers = pd.factorize(problem_keys(joined.assign(feedback=False)))[0]
     targets = Targets(joined["rate"].to_numpy(float), counts, offers)
     sources = pd.factorize(joined["source"])[0]
-    return Material(problems, derived_features(problems), embedded, targets, sources, offers)
+    return Material(problems, derived_features(problems), embedded, targets, sources)
 
 
 def fit_combined(material: Material, rows: Rows) -> Combined:
     """On these rows of the predicted dataset, and the related rows that offer none of its rest."""
     predicted = np.flatnonzero(material.sources == 0)
-    withheld = np.isin(material.offers, material.offers[np.setdiff1d(predicted, rows)])
+    offers = material.targets.groups
+    withheld = np.isin(offers, offers[np.setdiff1d(predicted, rows)])
     rows = np.append(rows, np.flatnonzero((material.sources > 0) & ~withheld))
     problems, targets = material.problems_at(rows), material.targets[rows]
     sources = pd.factorize(material.sources[rows])[0]
@@ -113,9 +112,14 @@ def combined_learner(material: Material) -> Learner:
 
     def learn(rows: Floats, _: Targets) -> Predict:
         fitted = fit_combined(material, rows.astype(int))
-        return lambda new: fitted.predict(
-            material.problems_at(new.astype(int)), material.embedded[new.astype(int)]
-        )
+
+        def predict(new: Floats) -> Floats:
+            held = new.astype(int)
+            return fitted.predict(
+                material.problems_at(held), material.described[held], material.embedded[held]
+            )
+
+        return predict
 
     return learn
 

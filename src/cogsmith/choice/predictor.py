@@ -59,17 +59,15 @@ class Predictor:
         """The share choosing B, and notes on what was changed to fit the network."""
         problems = problems_in(table)
         embedded, notes = probe_features(self.model, problems, self.reading)
-        rates = {
-            "trees": self.forest.predict(derived_features(problems)),
-            "probe": self.probe.predict(embedded),
-        }
+        described = derived_features(problems)
+        rates = {"trees": self.forest.predict(described), "probe": self.probe.predict(embedded)}
         columns: dict[str, Any] = {"best": self.best}
         for method, predicted in rates.items():
             columns |= {method: predicted, f"{method}_rmse": self.errors[method]["rmse"]}
         # Programs may count on the places of version 1's columns, which end with these two.
         columns |= {"warning": self._warnings(problems), "trained_on": self.trained_on}
         if self.combined:
-            rates[COMBINED] = self.combined.predict(problems, embedded)
+            rates[COMBINED] = self.combined.predict(problems, described, embedded)
             columns |= {COMBINED: rates[COMBINED], "combined_rmse": self.errors[COMBINED]["rmse"]}
         low, high = intervals.interval(
             rates[self.best], self.errors[self.best].get("reach", np.nan)

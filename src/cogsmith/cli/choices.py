@@ -9,12 +9,12 @@ import cogsmith
 from cogsmith.cli.shared import Changes, Encoding, sections, show
 from cogsmith.errors import CogsmithError
 
+Variant = Annotated[str, Option(help="ecological or uniform, perhaps with _ablated.")]
+
 
 def pretrain(
     out: Annotated[Path, Argument(help="The .safetensors file to write.")],
-    variant: Annotated[
-        str, Option(help="ecological or uniform, perhaps with _ablated.")
-    ] = "ecological",
+    variant: Variant = "ecological",
     profile: Annotated[str, Option(help="Whose recipe to start from.")] = "quick",
     changes: Changes = None,
 ) -> None:
@@ -26,9 +26,7 @@ def pretrain(
 def trace(
     folder: Annotated[Path, Argument(help="For the checkpoints, the measures and the report.")],
     size: Annotated[str, Option(help="laptop, or paper for the 10M network on a GPU.")] = "laptop",
-    variant: Annotated[
-        str, Option(help="ecological or uniform, perhaps with _ablated.")
-    ] = "ecological",
+    variant: Variant = "ecological",
     dataset: Annotated[
         list[str] | None, Option(help="Choice rates to probe; by default choices13k.")
     ] = None,

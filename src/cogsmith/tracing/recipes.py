@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from cogsmith.arithmetic.settings import (
-    VARIANTS,
     EquationSettings,
     NetworkSettings,
     TrainingSettings,
+    require_variant,
 )
 from cogsmith.errors import CogsmithError
 from cogsmith.settings import Settings, profile_values
@@ -47,8 +47,7 @@ def make_recipe(
 ) -> Recipe:
     if size not in _CHANGES:
         raise CogsmithError(f"There is no size {size!r}; there are {', '.join(_CHANGES)}.")
-    if variant not in VARIANTS:
-        raise CogsmithError(f"There is no variant {variant!r}; there are {', '.join(VARIANTS)}.")
+    require_variant(variant)
     paper = profile_values("paper")
     paper["equations"] = EquationSettings.parse(paper["equations"]).variant(variant).model_dump()
     sections = {
