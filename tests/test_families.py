@@ -13,7 +13,7 @@ from cogsmith.llm.chat import chat_text
 from cogsmith.llm.interface import LLMSettings, LLMUnavailable, Request
 from cogsmith.llm.local import LocalLLM
 from cogsmith.llm.planning import BRANCHING_FAMILIES, memory_warning, plan_for
-from cogsmith.llm.reading import Reader
+from cogsmith.llm.reading import Reader, plan_for_reading
 
 TINY = {
     "vocab_size": 260,
@@ -252,3 +252,35 @@ def test_a_server_that_is_not_used_is_mentioned(capsys):
     assert "To use its `base_url`" in capsys.readouterr().err
     with pytest.raises(LLMUnavailable, match="To use its `base_url`"):
         plan_for(settings.changed(model="./missing"))
+
+
+def test_a_reader_is_exact_on_a_processor_with_bfloat16(monkeypatch):
+    monkeypatch.setattr(planning, "has_fast_bfloat16", lambda _: True)
+    model, settings = tiny(precision="auto")
+    reader = Reader(settings)
+    expected = [plainly(model, reader.tokenizer.encode(text))[0] for text in TEXTS]
+    np.testing.assert_allclose(reader.embed(TEXTS), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("device", "asked", "free", "total", "precision"),
+    [
+        ("cpu", "auto", 20, 32, "float32"),
+        ("cpu", "auto", 20, 24, "bfloat16"),
+        ("cpu", "bfloat16", 60, 64, "bfloat16"),
+        ("cuda", "auto", 40, 40, "float32"),
+        ("cuda", "auto", 24, 24, "bfloat16"),
+    ],
+)
+def test_reading_in_half_precision_is_a_last_resort_and_is_said(
+    monkeypatch, capsys, device, asked, free, total, precision
+):
+    AutoConfig.for_model("llama").save_pretrained("config")  # 31 GB in float32
+    memory = SimpleNamespace(available=free * 1e9, total=total * 1e9)
+    monkeypatch.setattr(planning, "has_fast_bfloat16", lambda _: True)
+    monkeypatch.setattr(planning.psutil, "virtual_memory", lambda: memory)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (memory.available, memory.total))
+    plan = plan_for_reading(LLMSettings(model="config", device_map=device, precision=asked))
+    assert plan.precision == precision
+    assert ("rounding blurs" in capsys.readouterr().err) == (precision != "float32")

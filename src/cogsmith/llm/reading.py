@@ -1,6 +1,8 @@
 """Reads a causal model's states and next-token probabilities for many texts."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from inspect import signature
 from os.path import commonprefix
 from typing import Any
@@ -10,21 +12,41 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from cogsmith.console import progress
+from cogsmith.console import progress, say
 from cogsmith.errors import CogsmithError
 from cogsmith.llm.branching import Branch, BranchingModel
 from cogsmith.llm.generating import generate
-from cogsmith.llm.interface import LLMSettings
+from cogsmith.llm.interface import LLMSettings, LLMUnavailable
 from cogsmith.llm.loading import load_causal_model
-from cogsmith.llm.planning import plan_for
+from cogsmith.llm.planning import Plan, memory_warning, plan_for
 
 _TOKENS_PER_PASS = 600
 _TEXTS_PER_BATCH = 32
 
 
+def plan_for_reading(settings: LLMSettings) -> Plan:
+    """In float32 where it fits. Texts that differ only in a number have states and logits so
+    close that half precision's rounding can be half as large as their differences."""
+    plan = plan_for(settings)
+    if plan.dtype == torch.float32:
+        return plan
+    if settings.precision == "auto" and plan.gigabytes is not None:
+        exact = replace(plan, dtype=torch.float32, gigabytes=2 * plan.gigabytes)
+        with suppress(LLMUnavailable):
+            is_tight = memory_warning(exact)
+            # What overflows a GPU would run from the host's memory, for days.
+            if not (is_tight and plan.device.type == "cuda"):
+                return exact
+    say(
+        f"{plan.name} is read in {plan.precision}, whose rounding blurs its embeddings and "
+        "probabilities. With the memory for it, set `precision: float32`."
+    )
+    return plan
+
+
 class Reader:
     def __init__(self, settings: LLMSettings) -> None:
-        plan = plan_for(settings)
+        plan = plan_for_reading(settings)
         self._loaded = load_causal_model(settings, plan)
         self._branching = BranchingModel(self._loaded.model, plan.device) if plan.branches else None
         self.tokenizer = self._loaded.tokenizer
