@@ -201,6 +201,20 @@ def test_hyperbolic_discounting_recovers_its_rate():
     assert np.exp(theories.HYPERBOLIC.fit(arrays, targets)) == pytest.approx([0.04, 0.3], rel=0.01)
 
 
+def test_a_theory_is_fitted_to_the_end_of_a_curved_valley():
+    """Near-logarithmic utility trades off with the temperature. One L-BFGS run stalls in 8%."""
+    for seed in range(40):
+        rng, arrays = np.random.default_rng(seed), np.ones((200, 2, 3, 1))
+        arrays[:, :, 0, 0] = 10 ** rng.uniform(-1, 5, (200, 1))
+        arrays[:, 1, 0, 0] *= rng.uniform(1, 3, 200)
+        arrays[:, :, 2, 0] = rng.integers(1, 22, (200, 2)).cumsum(axis=1)
+        values = arrays[:, :, 0, 0] ** 0.03 / (1 + 0.002 * arrays[:, :, 2, 0])
+        rates = expit(40 * (values[:, 1] - values[:, 0]))
+        targets = probe.Targets(rates, np.ones(200), np.arange(200))
+        predict = theories.HYPERBOLIC_POWER(arrays, targets)
+        np.testing.assert_allclose(predict(arrays), rates, atol=0.005)
+
+
 def test_the_stored_forest_predicts_as_scikit_learn_does():
     x, targets = planted(120, 6)
     theirs = ExtraTreesRegressor(150, min_samples_leaf=3, max_features=0.5, random_state=0)

@@ -9,12 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
 from scipy.special import expit
 
 from cogsmith.choice.probe import Floats, Targets
 from cogsmith.choice.problems import Problem
-from cogsmith.choice.theories import as_arrays
+from cogsmith.choice.theories import as_arrays, lowest_point
 
 PARAMETERS = {  # start, lowest, highest; the bounds are the library's
     "sensitivity": (2, 0, 50),
@@ -87,4 +86,4 @@ def fit_discovered(gambles: Gambles, targets: Targets) -> Floats:
         return -float(np.average(logs, weights=targets.weights))
 
     start, *limits = np.array([*PARAMETERS.values()], dtype=float).T
-    return np.append(scale, minimize(loss, start, bounds=np.transpose(limits), tol=1e-9).x)
+    return np.append(scale, lowest_point(loss, start, np.transpose(limits)))

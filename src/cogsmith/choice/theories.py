@@ -86,6 +86,14 @@ def itch_terms(problems: Sequence[Problem]) -> Floats:
     return np.column_stack(terms)
 
 
+def lowest_point(loss: Callable[[Floats], float], start: Floats, bounds: Floats) -> Floats:
+    """In a curved valley, L-BFGS can stall and report success. A fresh run from there goes on."""
+    height = np.inf
+    while (found := minimize(loss, start, bounds=bounds, tol=1e-9)).fun < height - 1e-7:
+        start, height = found.x, found.fun
+    return np.asarray(found.x)
+
+
 @dataclass(frozen=True)
 class Theory:
     values: Callable[..., Floats]  # (problems, option)
@@ -101,7 +109,7 @@ class Theory:
             return float(np.average(losses, weights=targets.weights))
 
         starts[-1] = -np.log(np.abs(self._logits(arrays, starts)).mean() + 1e-6)
-        return np.asarray(minimize(loss, starts, bounds=np.transpose(limits), tol=1e-9).x)
+        return lowest_point(loss, starts, np.transpose(limits))
 
     def __call__(self, arrays: Floats, targets: Targets) -> Predict:
         point = self.fit(arrays, targets)

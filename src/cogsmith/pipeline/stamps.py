@@ -29,8 +29,6 @@ _READING = (
 # Any further change to one gives a stamp that is not listed, and so reruns it.
 _SAME_RESULTS = {
     "612368fad613cd7a": "8bd86882523781fe",  # pretrain
-    "0c26d35bc8113030": "b9b9b662bdea6c7d",  # llm_rows
-    "e55964bb9bc1c4c6": "d1ba807387b23a2c",  # rate_compare, which would score the test again
 }
 
 
