@@ -134,8 +134,8 @@ def _run_missing(
         return results
     workers = cells_at_once()
     say(
-        f"{len(missing)} of {len(distinct)} cells to run, {workers} at a time. The default budget "
-        "takes about an hour on two cores. If it is stopped, finished cells are kept."
+        f"{len(missing)} of {len(distinct)} cells to run, {workers} at a time. "
+        "If it is stopped, finished cells are kept."
     )
     total, shape = sum(c.recipe.cost() for c in missing), "{l_bar}{bar}| {elapsed}<{remaining}"
     pool = ThreadPoolExecutor(workers)
