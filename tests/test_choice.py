@@ -109,6 +109,24 @@ def test_in_sample_is_adjusted_and_missing_where_predictors_outnumber_problems(g
     assert regression_row("noise", noise[:100], table[:100], FOLDS).in_sample is None
 
 
+def test_in_sample_does_not_charge_for_columns_that_repeat_others(gambles):
+    table, rng = read_choice_problems(gambles), np.random.default_rng(0)
+    noisy = table["rate"].to_numpy()[:, None] + rng.normal(size=(600, 20))
+    padded = np.column_stack([noisy, noisy @ rng.normal(size=(20, 400))]).astype(np.float32)
+    alone = regression_row("alone", noisy, table, FOLDS).in_sample
+    assert alone > 0.2
+    assert regression_row("padded", padded.astype(float), table, FOLDS).in_sample == pytest.approx(
+        alone, abs=1e-3
+    )
+
+
+def test_in_sample_is_nothing_for_constant_columns(gambles):
+    assert (
+        regression_row("ones", np.ones((600, 3)), read_choice_problems(gambles), FOLDS).in_sample
+        == 0
+    )
+
+
 @pytest.mark.parametrize(
     ("dataset", "r2"),
     [("choices13k", 31.3), ("cpc18", 43.1), ("gershman20", 41.6), ("ericson15", 3.2)],

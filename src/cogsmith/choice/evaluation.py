@@ -111,9 +111,12 @@ def regression_row(
 
 def _adjusted_r2(features: Floats, table: pd.DataFrame) -> float | None:
     targets = targets_in(table)
-    n, n_predictors = len(features), int((features.std(axis=0) > 1e-6).sum())
-    if n_predictors >= n - 1:
+    n, varying = len(features), features[:, features.std(axis=0) > 1e-6]
+    if varying.shape[1] >= n - 1:
         return None
+    # Columns that repeat others explain nothing more, so they are not charged.
+    scaled = (varying - varying.mean(axis=0)) / varying.std(axis=0)
+    n_predictors = int(np.linalg.matrix_rank(scaled.T @ scaled, rtol=1e-9, hermitian=True))
     fitted = fit_probe(features, targets, penalty=UNPENALISED).predict(features)
     unexplained = 1 - squared_r(fitted, targets.rates)
     return 1 - unexplained * (n - 1) / (n - n_predictors - 1)
