@@ -21,11 +21,13 @@ from cogsmith.storage import read_record
 
 _DATASET_NOTES = {
     "choices13k": "Our recipe, the outcome pairs, the combined predictor and the discovered "
-    "theory's form were all chosen on choices13k; the other datasets had no part in that.",
+    "theory's form were all chosen on choices13k, and on no other dataset.",
     "cpc18": "cpc18 has the 210 problems with a public source, and the paper had 270.",
     "ericson15": "ericson15 is not in the paper, and pools its five framings.",
-    "choices13k_all": "choices13k_all adds the problems with feedback, as in the paper's Table A2.",
+    "choices13k_all": "choices13k_all adds the problems with feedback, as in the paper's Table A2. "
+    "It holds all of choices13k, so it is no independent test.",
 }
+_TUNED_ON = ("choices13k", "choices13k_all")
 
 
 def choice_report(params: Params) -> None:
@@ -53,7 +55,7 @@ def choice_report(params: Params) -> None:
     if predictors:
         items.append(choice_tables.intervals(predictors))
     items += _insides(params, llms)
-    findings = choice_tables.findings(results, [] if params.profile == "paper" else ["choices13k"])
+    findings = choice_tables.findings(results, [] if params.profile == "paper" else _TUNED_ON)
     details = [*choice_tables.best_rows(results), *choice_tables.worth_of_embeddings(results)]
     section = Section("Arithmetic-GPT", recipe, findings, items, details)
     save_section(params, "choice", section)
