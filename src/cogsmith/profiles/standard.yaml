@@ -39,7 +39,7 @@ rates:
   feedback: [regret, score]
   reference: trees
   transfer: {choices13k: cpc18}
-  search: {runs: 3, iterations: 2, candidates: 3}
+  search: {runs: 3, iterations: 2, candidates: 4, repairs: 0, reruns: 0}  # here they seldom help
   fitting: {starts: 4, seconds: 90}
 controls: {llms: [], tasks: [], conditions: [], agents: [], readers: []}
 
