@@ -61,9 +61,8 @@ def test_the_opening_covers_every_dataset_and_leaves_details_to_their_section(pa
 
 def test_the_opening_names_the_winner_and_tells_a_tie_on_bic_from_a_loss_on_new_people():
     fit = SimpleNamespace(model=SimpleNamespace(source="def model(task): pass"))
-    chosen = SimpleNamespace(
-        name="library_3", arm="library", job="delta_rule + lapse; shared: lapse"
-    )
+    job = "delta_rule@1 + delta_rule@2 + lapse + beta_1=beta_2; shared: lapse"
+    chosen = SimpleNamespace(name="library_3", arm="library", job=job)
     settings = SimpleNamespace(metric="bic")
     search = SimpleNamespace(settings=settings, winner=fit, chosen=chosen, credit="the library")
     verdict = {

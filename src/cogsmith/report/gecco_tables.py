@@ -61,7 +61,10 @@ def _in_words(search: Search) -> str:
     if chosen.name == TEMPLATE:
         return f"nothing by {search.label} clearly beat the template, the model it started from."
     if chosen.arm == "library":
-        mechanisms = chosen.job.partition("; shared: ")[0].replace(" + ", ", ").replace("_", " ")
+        # Ties, and which choice a mechanism serves, are for the tables.
+        parts = chosen.job.partition("; shared: ")[0].split(" + ")
+        names_once = dict.fromkeys(part.partition("@")[0] for part in parts if "=" not in part)
+        mechanisms = ", ".join(names_once).replace("_", " ")
         return f"the best model is by {search.credit}: {mechanisms or 'guessing'}."
     # An LLM's own account of its model may be untrue, so it is not quoted.
     names = ", ".join(contract.bounds_of(chosen.source)) or "none"
