@@ -4,13 +4,14 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
+from cogsmith.choice.combined import COMBINED, WITHOUT_EMBEDDINGS
 from cogsmith.choice.evaluation import PAPERS_PROBE, Row
 from cogsmith.choice.scoring import Score
 from cogsmith.inference.comparison import compare
 from cogsmith.inference.fits import Fit, ParticipantFit
 from cogsmith.models.contract import Model
 from cogsmith.report import figures, gecco_tables
-from cogsmith.report.choice_tables import Result, findings
+from cogsmith.report.choice_tables import Result, findings, worth_of_combining
 from cogsmith.report.page import render_page
 from cogsmith.report.population_tables import column_notes
 from cogsmith.report.sections import Code, Picture, Section
@@ -57,6 +58,27 @@ def test_the_opening_covers_every_dataset_and_leaves_details_to_their_section(pa
     [line] = findings(results, tuned=["a"])
     assert "60% on a, where our recipe was tuned (untrained: 30%)" in line
     assert "10% on c (untrained: 80%)" in line
+
+
+def test_the_combined_predictor_is_compared_with_trees_and_with_itself_without_embeddings():
+    def result(dataset, model, name, *folds):
+        mean = sum(folds) / len(folds)
+        return Result(dataset, model, False, Row(name, Score(mean, 0, mean, 0, folds), None))
+
+    first, second = worth_of_combining(
+        [
+            result("a", "baselines", "trees", 0.69, 0.70, 0.71),
+            result("c", "baselines", "trees", 0.10, 0.20, 0.30),
+            result("a", "predictor", WITHOUT_EMBEDDINGS, 0.70, 0.79, 0.88),
+            result("a", "predictor", COMBINED, 0.78, 0.80, 0.82),
+            result("b", "predictor", WITHOUT_EMBEDDINGS, 0.59, 0.60, 0.61),
+            result("b", "predictor", COMBINED, 0.50, 0.50, 0.50),
+        ]
+    )
+    # t is 0.1 / (0.01 * sqrt(1/3 + 1/2)), and on 2 degrees p is 1 - t / sqrt(t² + 2).
+    assert "80.0% on a. It is better than trees alone (+10.0 points, p = 0.0082)." in first
+    assert "not detectably different from itself without the embeddings (+1.0 points" in first
+    assert "50.0% on b. It is worse than itself without the embeddings (-10.0 points" in second
 
 
 def test_the_opening_names_the_winner_and_tells_a_tie_on_bic_from_a_loss_on_new_people():

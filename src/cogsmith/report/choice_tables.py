@@ -53,19 +53,20 @@ def findings(results: Sequence[Result], tuned: Sequence[str]) -> list[str]:
     ]
 
 
-def worth_of_embeddings(results: Sequence[Result]) -> list[str]:
-    scores = {(r.dataset, r.row.name): r.row.score for r in results if r.model == "predictor"}
+def worth_of_combining(results: Sequence[Result]) -> list[str]:
+    scores = {(r.dataset, r.row.name): r.row.score for r in results if not (r.is_llm or r.is_probe)}
     lines = []
-    for dataset in dict.fromkeys(dataset for dataset, _ in scores):
-        full, without = scores[dataset, COMBINED], scores[dataset, WITHOUT_EMBEDDINGS]
-        gain, p = 100 * (full.r2 - without.r2), paired_test(full, without)[1]
-        verdict = (
-            "make no detectable difference" if not p < 0.05 else "help" if gain > 0 else "hurt"
-        )
-        lines.append(
-            f"The combined predictor explains {full.r2:.1%} on {dataset}. The network's "
-            f"embeddings {verdict} in it ({gain:+.1f} points, p = {p:.2g})."
-        )
+    for dataset in (dataset for dataset, name in scores if name == COMBINED):
+        full = scores[dataset, COMBINED]
+        line = f"The combined predictor explains {full.r2:.1%} on {dataset}."
+        rivals = {"trees": "trees alone", WITHOUT_EMBEDDINGS: "itself without the embeddings"}
+        for name, rival in rivals.items():
+            if other := scores.get((dataset, name)):  # a study may leave out any baseline
+                gain, p = 100 * (full.r2 - other.r2), paired_test(full, other)[1]
+                side = "better than" if gain > 0 else "worse than"
+                verdict = side if p < 0.05 else "not detectably different from"
+                line += f" It is {verdict} {rival} ({gain:+.1f} points, p = {p:.2g})."
+        lines.append(line)
     return lines
 
 

@@ -56,7 +56,7 @@ def choice_report(params: Params) -> None:
         items.append(choice_tables.intervals(predictors))
     items += _insides(params, llms)
     findings = choice_tables.findings(results, [] if params.profile == "paper" else _TUNED_ON)
-    details = [*choice_tables.best_rows(results), *choice_tables.worth_of_embeddings(results)]
+    details = [*choice_tables.best_rows(results), *choice_tables.worth_of_combining(results)]
     section = Section("Arithmetic-GPT", recipe, findings, items, details)
     save_section(params, "choice", section)
     save_metrics("choice", [(r.dataset, r.label, r.row.score.r2) for r in results])
