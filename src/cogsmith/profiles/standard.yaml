@@ -36,10 +36,10 @@ recovery: 24
 analysis: {}
 rates:
   datasets: [choices13k, ericson15]
-  feedback: [regret, score]
+  feedback: [regret]  # docs/choice-rates.md says how to compare it with the score alone
   reference: trees
   transfer: {choices13k: cpc18}
-  search: {runs: 3, iterations: 2, candidates: 4, repairs: 0, reruns: 0}  # here they seldom help
+  search: {runs: 1, iterations: 2, candidates: 4, repairs: 0, reruns: 0}  # here they seldom help
   fitting: {starts: 4, seconds: 90}
 controls: {llms: [], tasks: [], conditions: [], agents: [], readers: []}
 
