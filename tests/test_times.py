@@ -22,7 +22,8 @@ from cogsmith.inference.fits import Fit
 from cogsmith.inference.fitting import FitSettings, evaluate_model, fit_model
 from cogsmith.models.contract import Model, ModelError
 from cogsmith.search.proposers.brief import brief_for
-from cogsmith.tasks.cohort import cohort_of, whole_sittings
+from cogsmith.tasks.cohort import cohort_of
+from cogsmith.tasks.sittings import whole_sittings
 
 RL_DDM = """\
 def model(task, rate=(0, 1), scale=(0, 10), boundary=(0.3, 4), delay=(0, 1)):

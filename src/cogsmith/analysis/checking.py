@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from cogsmith.analysis.estimating import Plan
-from cogsmith.bayes.prior import Prior
-from cogsmith.checks.curves import Curves, predictive_curves
-from cogsmith.checks.recovery import Recovery, recover_from
+from cogsmith.checks.curves import CURVE_COLUMNS, Curves, predictive_curves
+from cogsmith.checks.recovery import Recovery, Source, recover_from
 from cogsmith.errors import CogsmithError
 from cogsmith.inference.fits import Fit
 
@@ -40,6 +39,9 @@ class Checks:
 
 def check(plan: Plan, fits: Sequence[Fit]) -> Checks:
     cohort = plan.cohort
+    if not fits:
+        nothing = Curves(pd.DataFrame(columns=CURVE_COLUMNS), 0, {}, pd.DataFrame())
+        return Checks(nothing, None, "No model has estimates.")
     curves = predictive_curves(plan.task, cohort, fits, plan.settings.conditions, plan.fitting.seed)
     if curves.why_one_step:
         return Checks(curves, None, next(iter(curves.why_one_step.values())))
@@ -48,13 +50,12 @@ def check(plan: Plan, fits: Sequence[Fit]) -> Checks:
     for fit in fits:
         distinct.setdefault(fit.model.source, fit)
     requests = [plan.request(fit.model) for fit in distinct.values()]
-    priors = [
-        Prior(request.shape(cohort), np.array(fit.population.vector))
-        for request, fit in zip(requests, distinct.values(), strict=True)
-        if fit.population
+    typical = [fit.population and fit.population.typical for fit in distinct.values()]
+    sources = [
+        Source(**{x: np.array(y) for x, y in own.items()}) if own else None for own in typical
     ]
     count = min(plan.settings.recovery, len(cohort.ids))
     try:
-        return Checks(curves, recover_from(plan.task, cohort, requests, priors, count, "evidence"))
+        return Checks(curves, recover_from(plan.task, cohort, requests, sources, count, "evidence"))
     except CogsmithError as error:
         return Checks(curves, None, f"A model failed on simulated people: {error}")

@@ -1,7 +1,8 @@
-"""Fits each model to a population, with its held-out scores."""
+"""Fits each model to a population, with its held-out scores and its posterior."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from cogsmith.analysis.settings import AnalysisSettings
 from cogsmith.console import progress
@@ -9,10 +10,13 @@ from cogsmith.datasets import tables
 from cogsmith.errors import CogsmithError
 from cogsmith.executor import parallel_map
 from cogsmith.inference import held_out
+from cogsmith.inference.bounds import solve_within_room
+from cogsmith.inference.comparison import responses_in_common
 from cogsmith.inference.fits import Fit
 from cogsmith.inference.fitting import FitSettings
 from cogsmith.inference.kept_fits import recalled
-from cogsmith.inference.population import Request, fit_population
+from cogsmith.inference.population import Request, as_fit, solve
+from cogsmith.inference.posterior import with_posterior, without_estimates
 from cogsmith.inference.reference import GRU, reference_fit
 from cogsmith.models import contract
 from cogsmith.models.contract import Model, ModelError
@@ -36,9 +40,7 @@ class Plan:
     wider: Cohort | None  # with those whom the criterion of `sensitivity` leaves out
 
     def request(self, model: Model) -> Request:
-        return Request(
-            model, self.task.layout, self.fitting, self.settings.shared, keeps_draws=True
-        )
+        return Request(model, self.task.layout, self.fitting, self.settings.shared)
 
     @property
     def folds(self) -> list[held_out.Fold]:
@@ -56,6 +58,10 @@ class Estimates:
     def models(self) -> list[Fit]:
         return [fit for fit in self.fits if not fit.is_reference]
 
+    @property
+    def estimated(self) -> list[Fit]:
+        return [fit for fit in self.models if not fit.refusal]
+
 
 def plan_analysis(
     task: Task,
@@ -67,7 +73,7 @@ def plan_analysis(
     """`lifted` is the task without the criterion that `settings.sensitivity` names."""
     if settings.gru and not settings.hold_out:
         settings = settings.changed(hold_out=["people"])
-    cohort = cohort_of(task, people, settings.covariates, settings.by)
+    cohort = cohort_of(task, people, settings.covariates, settings.by, settings.formulas)
     blocks = []
     if set(settings.hold_out) - {"people"}:
         numbers = [x for x in settings.hold_out if isinstance(x, int)]
@@ -85,10 +91,10 @@ def _wider_cohort(
     assert values is not None
     wanted = {person.id for person in people} | set(values.index[~tables.is_empty(values)])
     everyone = [person for person in lifted.participants() if person.id in wanted]
-    wider = cohort_of(lifted, everyone, settings.covariates, settings.by)
+    wider = cohort_of(lifted, everyone, settings.covariates, settings.by, settings.formulas)
     if len(wider.ids) == len(cohort.ids):
         raise CogsmithError(f"No one is left out for their {settings.sensitivity!r} alone.")
-    return wider.in_terms_of(cohort)
+    return replace(wider, design=wider.design.in_terms_of(cohort.design))
 
 
 def constrained(models: Sequence[Model], settings: AnalysisSettings) -> list[Model]:
@@ -119,7 +125,40 @@ def _require_parameters(names: Sequence[str], known: Collection[str]) -> None:
             raise CogsmithError(f"No model has a parameter {name}. They have: {listed}.")
 
 
-def estimate(plan: Plan, models: Sequence[Model]) -> Estimates:
+def estimate(plan: Plan, models: Sequence[Model], goes_on: bool = False) -> Estimates:
+    """If it `goes_on`, a model whose posterior is refused keeps its scores, and says why."""
+    _check(plan, models)
+    plans = [plan]
+    if plan.wider:
+        alone = plan.settings.changed(hold_out=[])
+        plans.append(replace(plan, cohort=plan.wider, settings=alone, blocks=[]))
+    jobs = [(one, model) for one in plans for model in models]
+    done = parallel_map(lambda job: _scored(*job, goes_on), jobs, plan.fitting.workers)
+    scored = iter(list(progress("fitting", done, len(jobs), unit="model", leave=False)))
+    samples = []
+    for one in plans:
+        fits = [next(scored) for _ in models]
+        groups = [fits] if plan.settings.mixture else [[fit] for fit in fits]
+        samples.append([fit for group in groups for fit in _sampled(one, group, goes_on)])
+    reference = [_reference(plan)] if plan.settings.gru else []
+    return Estimates([*samples[0], *reference], samples[1] if plan.wider else [])
+
+
+def _check(plan: Plan, models: Sequence[Model]) -> None:
+    known = {name for model in models for name in contract.parameter_names(model.source)}
+    for name in plan.cohort.named:
+        if name in plan.settings.shared or name in plan.settings.fixed:
+            raise CogsmithError(f"{name} is the same for everyone, so it can have no formula.")
+    _require_parameters(plan.cohort.named, known)
+    if plan.settings.mixture:
+        if len(models) < 2:
+            raise CogsmithError("A mixture needs at least two models.")
+        responses_in_common(models, plan.task.layout)
+        if bare := [x.name for x in models if not contract.parameter_names(x.source)]:
+            raise CogsmithError(
+                f"{bare[0]} has no parameter, and each model of a mixture needs one. Every fit "
+                "already allows for people who guess."
+            )
     names = [model.name for model in models]
     if len(set(names)) < len(names):
         raise CogsmithError(f"The models need different names, and they are {', '.join(names)}.")
@@ -131,32 +170,54 @@ def estimate(plan: Plan, models: Sequence[Model]) -> Estimates:
                 f"The GRU predicts choices alone, so it is no reference for {model.name}, which "
                 f"predicts {contract.in_words(predicted)}."
             )
-    jobs = [(plan, model) for model in models]
-    if plan.wider:
-        alone = plan.settings.changed(hold_out=[])
-        jobs += [(replace(plan, cohort=plan.wider, settings=alone, blocks=[]), x) for x in models]
-    done = parallel_map(lambda job: _fit(*job), jobs, plan.fitting.workers)
-    fits = list(progress("fitting", done, len(jobs), unit="model", leave=False))
-    reference = [_reference(plan)] if plan.settings.gru else []
-    return Estimates([*fits[: len(models)], *reference], fits[len(models) :])
 
 
-def _fit(plan: Plan, model: Model) -> Fit:
+def _scored(plan: Plan, model: Model, goes_on: bool) -> Fit:
     request = plan.request(model)
 
-    def work() -> Fit:
-        fit = fit_population(request, plan.cohort)
+    def work(solver: held_out.Solver) -> Fit:
+        fit = as_fit(solver(request, plan.cohort, None), plan.cohort)
+        assert fit.population
+        now = contract.bounds_of(fit.model.source)
+        widened = {name: list(x) for name, x in request.bounds.items() if x != now[name]}
+        fit = replace(fit, population=replace(fit.population, widened=widened))
+        # Each fold widens bounds for itself, so that no one who is held out has a say in them.
         if folds := plan.folds:
-            fit = held_out.with_new_people(fit, request, folds)
+            fit = held_out.with_new_people(fit, request, folds, solver)
         if plan.blocks:
-            fit = held_out.with_new_blocks(fit, request, plan.cohort, plan.blocks)
+            fit = held_out.with_new_blocks(fit, request, plan.cohort, plan.blocks, solver)
         return fit
 
     try:
         inputs = [_inputs(plan), request.shared_names]
-        return recalled(model, plan.task.layout, plan.fitting, inputs, work)
+        try:
+            widening = partial(work, solve_within_room)
+            return recalled(model, plan.task.layout, plan.fitting, inputs, widening)
+        except ModelError as error:
+            if not (goes_on and error.kind == "bound"):
+                raise
+            return without_estimates(work(solve), error)
     except ModelError as error:
         raise CogsmithError(f"The model {model.name} failed: {error}") from None
+
+
+def _sampled(plan: Plan, fits: Sequence[Fit], goes_on: bool) -> list[Fit]:
+    """One model, or the several of a mixture."""
+    requests = [plan.request(fit.model) for fit in fits]
+    work = partial(with_posterior, fits, requests, plan.cohort, plan.settings.draws)
+    try:
+        if any(fit.refusal for fit in fits):
+            return [x if x.refusal else _sampled(plan, [x], goes_on)[0] for x in fits]
+        if len(fits) > 1:
+            return work()
+        inputs = [_inputs(plan), fits[0].to_json() | {"name": None}, plan.settings.draws]
+        return [recalled(fits[0].model, plan.task.layout, plan.fitting, inputs, lambda: work()[0])]
+    except ModelError as error:
+        if goes_on and error.kind in ("convergence", "timeout"):
+            return [without_estimates(fit, error) for fit in fits]
+        names = " and ".join(fit.model.name for fit in fits)
+        what = "model" if len(fits) == 1 else "mixture of"
+        raise CogsmithError(f"The {what} {names} failed: {error}.") from None
 
 
 def _reference(plan: Plan) -> Fit:
@@ -171,5 +232,5 @@ def _reference(plan: Plan) -> Fit:
 def _inputs(plan: Plan) -> list[object]:
     cohort = plan.cohort
     sittings = [(x.person, x.level, x.trials.to_json()) for x in cohort.sittings]
-    described = repr((cohort.terms, cohort.by, cohort.levels))
-    return [sittings, cohort.design.tolist(), described, bool(plan.folds), plan.blocks]
+    described = repr((cohort.design.columns, cohort.factors))
+    return [sittings, cohort.design.values.tolist(), described, bool(plan.folds), plan.blocks]

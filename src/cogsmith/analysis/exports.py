@@ -1,14 +1,18 @@
 """Tables for other software: a row for each person, and for each trial."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from cogsmith.analysis.netcdf import write_posterior
 from cogsmith.checks.traces import trace_model
 from cogsmith.datasets import tables
 from cogsmith.inference.fits import Fit
 from cogsmith.inference.population import points_of
+from cogsmith.storage import write_text
 from cogsmith.tasks.cohort import Cohort
 from cogsmith.tasks.columns import BLOCK, PARTICIPANT, SIMULATED_FROM
 from cogsmith.tasks.task import Task
@@ -18,16 +22,41 @@ def participant_table(fits: Sequence[Fit]) -> pd.DataFrame:
     return pd.concat([fit.to_frame() for fit in fits], ignore_index=True)
 
 
+PARTS = ("parameters", "effects", "correlations", "reliability", "shares")  # of a population
+
+
+def export(
+    folder: Path,
+    task: Task,
+    cohort: Cohort,
+    fits: Sequence[Fit],
+    as_csv: Callable[[pd.DataFrame], str],
+) -> list[str]:
+    """Returns the files' names. The first model's draws are posterior.nc."""
+    names = []
+    for name, table in exported_tables(task, cohort, fits).items():
+        write_text(folder / f"{name}.csv", as_csv(table))
+        names.append(f"{name}.csv")
+    for index, fit in enumerate(fits):
+        if fit.posterior:
+            plain = re.sub(r"[^\w+-]", "_", fit.model.name)
+            names.append(f"posterior-{index + 1}-{plain}.nc" if index else "posterior.nc")
+            write_posterior(folder / names[-1], fit, cohort, SIMULATED_FROM in task.cells)
+    return names
+
+
 def exported_tables(task: Task, cohort: Cohort, fits: Sequence[Fit]) -> dict[str, pd.DataFrame]:
     """By their files' names."""
-    models = [fit for fit in fits if not fit.is_reference]
+    models = [fit for fit in fits if not (fit.is_reference or fit.refusal)]
     people = participant_table(fits)
     known = cohort.known.loc[people["participant"]].reset_index(drop=True)
-    found = {
-        "participants": _beside(people, known, "covariate_"),
-        "trials": pd.concat([trial_table(task, cohort, fit) for fit in models], ignore_index=True),
-    }
-    for name, part in [("population", "parameters"), ("effects",) * 2, ("reliability",) * 2]:
+    found = {"participants": _beside(people, known, "covariate_")}
+    if models:
+        found["trials"] = pd.concat(
+            [trial_table(task, cohort, x) for x in models], ignore_index=True
+        )
+    for part in PARTS:
+        name = "population" if part == "parameters" else part
         if len(rows := population_rows(models, part)):
             found[name] = rows.dropna(axis=1, how="all")
     if SIMULATED_FROM in task.cells:
@@ -36,7 +65,7 @@ def exported_tables(task: Task, cohort: Cohort, fits: Sequence[Fit]) -> dict[str
 
 
 def population_rows(fits: Sequence[Fit], part: str) -> pd.DataFrame:
-    """Every model's "parameters", "effects" or "reliability"."""
+    """Every model's rows of one of the PARTS."""
     fitted = [fit for fit in fits if fit.population]
     return pd.DataFrame(
         [{"model": x.model.name, **row} for x in fitted for row in getattr(x.population, part)]
@@ -82,7 +111,7 @@ def _identified(task: Task, cohort: Cohort, model: str) -> pd.DataFrame:
         }
     )
     spec = task.spec
-    names = [cohort.by, *spec.block, *spec.order, *spec.carry, *spec.trial_columns()]
+    names = [*cohort.factors, *spec.block, *spec.order, *spec.carry, *spec.trial_columns()]
     shown = cells[[name for name in dict.fromkeys(names) if name in cells]]
     shown = shown.mask(shown.apply(tables.is_empty), "")
     return _beside(table, shown, "data_").dropna(subset="participant")

@@ -4,11 +4,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PositiveInt
 
+from cogsmith.inference.convergence import LEAST_SIZE
 from cogsmith.settings import Settings, as_list
 
 
 def _as_names(value: Any) -> Any:
     """YAML reads a column called 2020 as a number."""
+    if value is None:
+        return []
     return [str(name) if isinstance(name, int) else name for name in as_list(value)]
 
 
@@ -18,7 +21,10 @@ HeldOut = Literal["people", "blocks"] | PositiveInt
 
 class AnalysisSettings(Settings):
     covariates: Names = ()  # what is known of each person; NAME=VALUE also gives a reference group
-    by: str | None = None  # a column of sessions or conditions, each with its own parameters
+    formulas: Names = ()  # such as "beta ~ group * age"; with no left side, for every parameter
+    by: Names = ()  # columns of sessions or conditions; each crossing has its own parameters
+    mixture: bool = False  # each person follows one of the models
+    draws: int = Field(default=LEAST_SIZE, ge=LEAST_SIZE, le=20_000)  # effective ones, at least
     shared: Names = ()  # parameters with one value for everyone
     fixed: dict[str, float] = {}  # parameters that are not fitted
     hold_out: Annotated[tuple[HeldOut, ...], BeforeValidator(as_list)] = ()  # numbers are blocks

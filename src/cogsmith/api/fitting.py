@@ -7,7 +7,7 @@ from typing import Any
 
 from cogsmith import __version__
 from cogsmith.analysis.estimating import Estimates, Plan, constrained, estimate, plan_analysis
-from cogsmith.analysis.exports import exported_tables
+from cogsmith.analysis.exports import export as export_to
 from cogsmith.analysis.settings import AnalysisSettings
 from cogsmith.api.models import Data, GivenBounds, ledger_here, open_task, with_bounds
 from cogsmith.checks.audit import audit_likelihood
@@ -23,8 +23,9 @@ from cogsmith.mechanisms.catalog import find_model
 from cogsmith.models.contract import Model, ModelError
 from cogsmith.models.paper_format import plain_code
 from cogsmith.models.paper_format.likelihood import Likelihood, bind
+from cogsmith.report.population_tables import statements
 from cogsmith.report.tables import as_csv
-from cogsmith.storage import fingerprint, write_text
+from cogsmith.storage import fingerprint
 from cogsmith.tasks.cohort import cohort_of
 from cogsmith.tasks.task import Task, load_task
 
@@ -64,7 +65,10 @@ def fit(
     bounds: GivenBounds = None,
     population: bool = False,
     covariates: Names = (),
-    by: str | None = None,
+    formulas: Names = (),
+    by: Names | None = None,
+    mixture: bool = False,
+    draws: int | None = None,
     shared: Names = (),
     fixed: Mapping[str, float] | None = None,
     hold_out: str | Sequence[str | int] = (),
@@ -79,12 +83,15 @@ def fit(
     A function in the paper's format is audited first. `columns` binds its arguments. `bounds`
     replaces those of the parameters that it names, in every model that has them.
 
-    `population` makes the fit hierarchical, as does each argument after it but `fixed` and
+    `population` samples the posterior of a hierarchical model, as does each argument after it but `fixed` and
     `export`. `report` is a page to write, and `export` a folder for tables.
     """
     analysis: dict[str, Any] = {
         "covariates": covariates,
+        "formulas": formulas,
         "by": by,
+        "mixture": mixture,
+        **({} if draws is None else {"draws": draws}),
         "shared": shared,
         "fixed": fixed or {},
         "hold_out": hold_out,
@@ -95,7 +102,7 @@ def fit(
     asked = Asked(
         FitSettings.parse({"starts": starts, "seed": seed, "workers": workers}),
         AnalysisSettings.parse(analysis),
-        population,
+        population or draws is not None,
         data,
         split,
         columns,
@@ -125,6 +132,9 @@ def fit_as_asked(task: str | Path, names: Sequence[str | Path], asked: Asked) ->
         responses_in_common(models, loaded.layout)
     plan = _plan(task, loaded, asked) if asked.needs_population else None
     found = estimate(plan, models) if plan else Estimates(_separately(loaded, models, asked), [])
+    for one in found.models:
+        for line in statements(one):
+            say(f"  {one.model.name}: {line}.")
     ledger = loaded.ledger or ledger_here(task, asked.data)
     if ledger and (
         asked.split == "test" or (asked.split is None and "test" in ledger.frozen().values())
@@ -132,10 +142,8 @@ def fit_as_asked(task: str | Path, names: Sequence[str | Path], asked: Asked) ->
         record_scoring(ledger, f"fit to {'the test split' if asked.split else 'everyone'}", models)
     if asked.export:
         cohort = plan.cohort if plan else cohort_of(loaded, loaded.participants(asked.split))
-        tables = exported_tables(loaded, cohort, found.fits)
-        for name, table in tables.items():
-            write_text(Path(asked.export, f"{name}.csv"), as_csv(table))
-        say(f"In {asked.export}: {', '.join(f'{name}.csv' for name in tables)}.")
+        files = export_to(Path(asked.export), loaded, cohort, found.fits, as_csv)
+        say(f"In {asked.export}: {', '.join(files)}.")
     if plan and asked.report:
         warnings = repeated_scorings(ledger.study) if ledger else []
         _write_report(Path(asked.report), plan, found, asked, warnings)
@@ -151,7 +159,7 @@ def _check(asked: Asked) -> None:
         raise CogsmithError(f"The export is a folder of several tables, not {asked.export}.")
     if analysis.conditions and not asked.report:
         raise CogsmithError("Conditions are for the predictive checks, so they need a report.")
-    if analysis.sensitivity and not (analysis.covariates or analysis.by):
+    if analysis.sensitivity and not (analysis.covariates or analysis.formulas or analysis.by):
         raise CogsmithError("`sensitivity` repeats the effects, so it needs a covariate or `by`.")
     if analysis.sensitivity and asked.split:
         raise CogsmithError("Those who are excluded have no split, so `sensitivity` takes none.")

@@ -1,8 +1,8 @@
-"""Fits a population, and then each person under it.
+"""Scores a model by its evidence, under the population that fits a sample best.
 
 Laplace steps get close. A bounded parameter's posterior is skewed, which biases them, so the last
-rounds draw from each posterior, and maximise the evidence itself by reweighting the draws. Its
-curvature gives the population's uncertainty.
+rounds draw from each posterior, and maximise the evidence itself by reweighting the draws. The
+result ranks models, and starts the sampler. No interval comes from it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,67 +12,51 @@ import numpy as np
 
 from cogsmith.bayes import laplace
 from cogsmith.bayes.laplace import Normal, laplace_em
-from cogsmith.bayes.prior import (
-    Floats,
-    LogLikelihood,
-    Prior,
-    Shape,
-    even_prior,
-    prior_draws,
-    share_of_range,
-)
-from cogsmith.bayes.reweighting import best_nearby, covariance_of, pool_of, reweighted
+from cogsmith.bayes.prior import Floats, LogLikelihood, Prior, Shape, even_prior, share_of_range
+from cogsmith.bayes.reweighting import best_nearby, evidence_slope, pool_of, reweighted, wobble_of
 from cogsmith.bayes.sampling import draw, integrate, matched, normalised
 
-LEVEL = 0.9  # of intervals around estimates
-KEPT_DRAWS = 10  # from each posterior, for predictive checks
-MOST_POOLED = 3200  # draws for each person
+MOST_POOLED = 4000  # draws for each person
 MOST_ROUNDS = 25
 _DRAWS_PER_ROUND = 400
 _LAPLACE_ROUNDS = 6
 _SETTLED = 0.01  # a round's gain for each number in the prior: a seventh of its standard error
-_N_PRIORS = 24  # over which a person's posterior is averaged
 
 
 @dataclass(frozen=True)
 class Sample:
     people: Sequence[LogLikelihood]
-    design: Floats  # a row for each
+    design: Floats  # (people, levels, columns)
     seeds: Sequence[int]
 
 
 @dataclass(frozen=True)
 class Solution:
     prior: Prior
-    covariance: Floats  # of its vector
     normals: list[Normal]  # near each person's posterior
     n_rounds: int
-    converged: bool
+    wobble: Floats  # rows, whose products add up to the Monte Carlo covariance of its vector
+    shortfall: float  # of the summed log evidence, that this noise or stopping here may cost
 
 
 @dataclass(frozen=True)
-class Posterior:
-    """One person's, with each logit as a share of its parameter's range."""
+class Scores:
+    """For each person."""
 
-    log_evidence: float
-    error: float
-    mean: list[float]
-    low: list[float]
-    high: list[float]
-    draws: list[list[float]]
+    log_evidence: list[float]
+    errors: list[float]  # of the integrals
+    means: list[list[float]]  # of the posterior, as shares of each parameter's range
+    moves: list[float]  # of the summed log evidence, with each row of the wobble
 
 
 def solve(sample: Sample, shape: Shape) -> Solution:
     start = even_prior(shape, _first_shared(sample, shape))
     prior, normals = laplace_em(sample.people, sample.design, start, sample.seeds, _LAPLACE_ROUNDS)
     if not len(prior.vector):
-        return Solution(prior, np.zeros((0, 0)), normals, 0, True)
+        return Solution(prior, normals, 0, np.zeros((0, 0)), 0)
     design = sample.design
     earlier = None
-    n_rounds = 0
-    converged = False
-    while n_rounds < MOST_ROUNDS and not converged:
-        n_rounds += 1
+    for n_rounds in range(1, MOST_ROUNDS + 1):
         draws = [
             draw(person, row, prior, normal, _DRAWS_PER_ROUND, [seed, n_rounds])
             for person, row, normal, seed in _each(sample, normals)
@@ -83,40 +67,39 @@ def solve(sample: Sample, shape: Shape) -> Solution:
         _, shares, _ = reweighted(pool, design, prior)
         logits = pool.terms[:, : shape.n_logits].transpose(0, 2, 1)
         normals = list(map(matched, normals, logits, shares))
-        converged = n_rounds > 1 and not stopped_short and gain < _SETTLED * len(prior.vector)
-        # After a long step, these draws would only add noise.
-        earlier = None if stopped_short or gain > len(prior.vector) else pool
-    return Solution(prior, covariance_of(pool, design, prior), normals, n_rounds, converged)
+        if earlier and not stopped_short and gain < _SETTLED * shape.n_fitted:
+            break
+        # After a long step, these draws would only add noise. After any other they must stay: with
+        # many parameters, one round's draws alone would be fitted in place of the people.
+        earlier = None if gain > shape.n_fitted else pool
+    wobble, cost = wobble_of(pool, design, prior)
+    return Solution(prior, normals, n_rounds, wobble, float(np.hypot(cost, gain)))
 
 
-def posteriors(sample: Sample, solution: Solution, seed: int) -> list[Posterior]:
-    """From fresh draws. Estimates and intervals allow for the uncertainty of the population."""
+def scores_of(sample: Sample, solution: Solution, is_new: bool = False) -> Scores:
+    """From fresh draws. If the sample `is_new`, it had no part in the solution."""
     prior = solution.prior
-    vectors = prior_draws(prior, solution.covariance, _N_PRIORS, seed)
-    densities = np.array([Prior(prior.shape, x).log_density(sample.design)[0] for x in vectors])
-    results = []
-    for index, (person, row, normal, its_seed) in enumerate(_each(sample, solution.normals)):
-        integral = integrate(person, row, prior, normal, its_seed)
-        draws = integral.draws
-        log_priors = densities[:, index] @ prior.shape.statistics(draws.logits).T
-        _, weights = normalised(log_priors + draws.log_likelihoods - draws.log_proposals)
-        shares, weights = share_of_range(draws.logits), weights.mean(axis=0)
-        kept = np.random.default_rng(its_seed).choice(shares, KEPT_DRAWS, p=weights).tolist()
-        summary = _summary(shares, weights)
-        results.append(Posterior(integral.log_evidence, integral.error, *summary, kept))
-    return results
-
-
-def evidence_under(sample: Sample, prior: Prior) -> list[tuple[float, float]]:
-    """Each person's log evidence and its error, under a population that they do not change."""
-    modes = laplace.find_modes(sample.people, sample.design, prior, sample.seeds)
-    results = []
-    for person, row, normal, seed in _each(sample, modes):
-        draws = draw(person, row, prior, normal, _DRAWS_PER_ROUND, [seed])
-        normal = matched(normal, draws.logits, normalised(draws.log_weights(prior, row))[1])
+    normals = solution.normals
+    # At the solution, its own people's evidence balances the weak priors.
+    slope = -prior.plausibility()[1]
+    if is_new:
+        modes = laplace.find_modes(sample.people, sample.design, prior, sample.seeds)
+        draws = [
+            draw(person, row, prior, normal, _DRAWS_PER_ROUND, [seed])
+            for person, row, normal, seed in _each(sample, modes)
+        ]
+        pool = pool_of(sample.people, draws, prior)
+        _, shares, _ = reweighted(pool, sample.design, prior)
+        normals = list(map(matched, modes, [x.logits for x in draws], shares))
+        slope = evidence_slope(pool, sample.design, prior)[1] if len(slope) else slope
+    scores = Scores([], [], [], (solution.wobble @ slope).tolist())
+    for person, row, normal, seed in _each(sample, normals):
         integral = integrate(person, row, prior, normal, seed)
-        results.append((integral.log_evidence, integral.error))
-    return results
+        weights = normalised(integral.draws.log_weights(prior, row))[1]
+        scores.log_evidence.append(integral.log_evidence)
+        scores.errors.append(integral.error)
+        scores.means.append((weights @ share_of_range(integral.draws.logits)).tolist())
+    return scores
 
 
 def _each(
@@ -134,16 +117,10 @@ def _first_shared(sample: Sample, shape: Shape) -> Floats:
     def freed(person: LogLikelihood) -> LogLikelihood:
         return lambda logits, _: person(logits[:, :n_logits], logits[:, n_logits:])
 
-    free = replace(shape, n_varying=n_logits + shape.n_shared, n_levels=1, n_columns=1, n_shared=0)
+    free = replace(
+        shape, n_varying=n_logits + shape.n_shared, n_levels=1, n_columns=1, n_shared=0, held=()
+    )
     people = [freed(person) for person in sample.people]
     start = even_prior(free, np.zeros(0))
-    prior, _ = laplace_em(people, sample.design[:, :1], start, sample.seeds, _LAPLACE_ROUNDS)
+    prior, _ = laplace_em(people, sample.design[:, :1, :1], start, sample.seeds, _LAPLACE_ROUNDS)
     return prior.coefficients[0, n_logits:]
-
-
-def _summary(values: Floats, weights: Floats) -> tuple[list[float], list[float], list[float]]:
-    if not values.size:
-        return [], [], []
-    tails = [(1 - LEVEL) / 2, (1 + LEVEL) / 2]
-    low, high = np.quantile(values, tails, axis=0, weights=weights, method="inverted_cdf")
-    return (weights @ values).tolist(), low.tolist(), high.tolist()

@@ -54,7 +54,7 @@ def find_modes(
     people: Sequence[LogLikelihood], design: Floats, prior: Prior, seeds: Sequence[int]
 ) -> list[Normal]:
     """From the population's mean and from the best of some draws, as there may be several."""
-    means = design @ prior.coefficients
+    means = prior.means(design)
     root = np.linalg.cholesky(prior.covariance)
     screened = np.empty_like(means)
     for index, person in enumerate(people):
@@ -81,7 +81,7 @@ def laplace_em(
     for _ in range(n_rounds):
         prior = _best_prior(prior, design, normals)
         starts = np.array([normal.mean for normal in normals])
-        normals, _heights = _climb(people, design @ prior.coefficients, prior, starts, _LATER_STEPS)
+        normals, _heights = _climb(people, prior.means(design), prior, starts, _LATER_STEPS)
     return prior, normals
 
 
@@ -89,7 +89,7 @@ def laplace_evidence(
     people: Sequence[LogLikelihood], starts: Floats, n_rounds: int
 ) -> tuple[Floats, Floats]:
     """A quick estimate from logits near each person's mode: their log evidence, and their modes."""
-    design = np.ones((len(people), 1))
+    design = np.ones((len(people), 1, 1))
     size = starts.shape[1]
     normals = [Normal(start, np.eye(size) / 2) for start in starts]
     spare = len(people) - 1
@@ -102,7 +102,7 @@ def laplace_evidence(
         # The best variances under the weak prior on them, which the full fit also has.
         variances = 2 * scatter / (spare + np.sqrt(spare**2 + 4 * scatter / SPREAD_SCALE**2))
         prior = Prior(Shape(size, 1, 1, 0), np.append(means, np.log(variances) / 2))
-        normals, heights = _climb(people, design @ prior.coefficients, prior, starts, n_steps)
+        normals, heights = _climb(people, prior.means(design), prior, starts, n_steps)
     volumes = np.array([np.linalg.slogdet(normal.covariance)[1] for normal in normals])
     log_evidence = heights + volumes / 2 - np.log(prior.spreads).sum()
     return log_evidence, np.array([normal.mean for normal in normals])
@@ -146,9 +146,17 @@ def _best_prior(prior: Prior, design: Floats, normals: Sequence[Normal]) -> Prio
     """The M step."""
     shape = prior.shape
     modes = np.array([normal.mean for normal in normals])
-    ridge = np.eye(shape.n_columns) / MEAN_SCALE**2
-    coefficients = np.linalg.solve(design.T @ design + ridge, design.T @ modes)
-    residuals = modes - design @ coefficients
+    rows = design.reshape(-1, shape.n_columns)
+    by_level = modes.reshape(len(modes), shape.n_varying, shape.n_levels)
+    coefficients = np.ones((shape.n_columns, shape.n_varying))
+    coefficients.flat[list(shape.held)] = 0
+    for parameter, own in enumerate(coefficients.T):
+        used = rows[:, own > 0]
+        ridge = np.eye(used.shape[1]) / MEAN_SCALE**2
+        own[own > 0] = np.linalg.solve(
+            used.T @ used + ridge, used.T @ by_level[:, parameter].ravel()
+        )
+    residuals = modes - (design @ coefficients).mT.reshape(modes.shape)
     # With one more person, of unit spread, so that a tiny sample cannot make it singular.
     scatter = residuals.T @ residuals + sum(x.covariance for x in normals) + np.eye(shape.n_logits)
     covariance = scatter / (len(normals) + 1)

@@ -5,7 +5,7 @@ values are correlated between levels, and different parameters are independent.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,13 +20,16 @@ LogLikelihood = Callable[[Floats, Floats], Floats]
 # Weak priors on the population itself, on the logit scale. They keep a mean finite when everyone
 # is at a bound, and a spread above zero when the sample is small.
 MEAN_SCALE = 3.0  # normal, for means, effects and shared parameters
-SPREAD_SCALE = 2.5  # half-normal. A correlation's prior is uniform
+SPREAD_SCALE = 2.5  # half-normal. The prior of a correlation between levels is uniform
+LKJ_SHAPE = 2.0  # of the correlations between parameters
+RATIO_SCALE = 0.35  # hyperbolic secant, for the log ratio of two groups' SDs
+ATTENTIVE_COUNT = 9.0  # the share of people who guess is beta(1, this)
 EVEN_SPREAD = 1.75  # with a mean of zero, it covers the bounds about evenly
-_EDGE = 1e-9  # bounds are open, as in fitting by maximum likelihood
+EDGE = 1e-9  # bounds are open, as in fitting by maximum likelihood
 
 
 def share_of_range(logits: Floats) -> Floats:
-    return _EDGE + (1 - 2 * _EDGE) * (0.5 + 0.5 * np.tanh(0.5 * logits))
+    return EDGE + (1 - 2 * EDGE) * (0.5 + 0.5 * np.tanh(0.5 * logits))
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,11 @@ class Shape:
     n_levels: int
     n_columns: int  # of the design, whose first is all ones
     n_shared: int
+    held: Sequence[int] = ()  # the coefficients that stay at zero, by their places in the vector
+
+    @property
+    def n_fitted(self) -> int:
+        return sum(self.sizes) - len(self.held)
 
     @property
     def n_logits(self) -> int:
@@ -45,7 +53,7 @@ class Shape:
     def sizes(self) -> tuple[int, int, int, int]:
         """Of the parts of a prior's vector: coefficients, log spreads, correlations, shared."""
         n_correlations = self.n_varying if self.n_levels > 1 else 0
-        return self.n_columns * self.n_logits, self.n_logits, n_correlations, self.n_shared
+        return self.n_columns * self.n_varying, self.n_logits, n_correlations, self.n_shared
 
     @property
     def lowest_correlation(self) -> float:
@@ -64,7 +72,7 @@ class Shape:
     def parts(self, vectors: Floats) -> list[Floats]:
         """Of a vector, or of each row."""
         coefficients, *others = np.split(vectors, np.cumsum(self.sizes)[:-1], axis=-1)
-        return [coefficients.reshape(*vectors.shape[:-1], self.n_columns, self.n_logits), *others]
+        return [coefficients.reshape(*vectors.shape[:-1], self.n_columns, self.n_varying), *others]
 
     def correlations(self, logits: Floats) -> Floats:
         return self.lowest_correlation + (1 - self.lowest_correlation) * share_of_range(logits)
@@ -86,7 +94,7 @@ class Prior:
 
     @property
     def coefficients(self) -> Floats:
-        """(columns of the design, logits)"""
+        """(columns of the design, parameters)"""
         return self.parts[0]
 
     @property
@@ -110,9 +118,13 @@ class Prior:
     def precision(self) -> Floats:
         return np.linalg.inv(self.covariance)
 
+    def means(self, design: Floats) -> Floats:
+        """Of each person's logits. A design is (people, levels, columns)."""
+        return (design @ self.coefficients).mT.reshape(len(design), self.shape.n_logits)
+
     def log_density(self, design: Floats) -> tuple[Floats, Floats]:
-        """For each row of a design, the weights of `Shape.statistics` and the constant."""
-        means = design @ self.coefficients
+        """For each person, the weights of `Shape.statistics` and the constant."""
+        means = self.means(design)
         linear = means @ self.precision
         quadratic = np.tile(-0.5 * self.precision[self.shape.pairs], (len(design), 1))
         volume = np.linalg.slogdet(2 * math.pi * self.covariance)[1]
@@ -121,7 +133,7 @@ class Prior:
     def gradient(self, design: Floats, expected: Floats) -> Floats:
         """Of the summed log density, from each person's expected statistics."""
         shape = self.shape
-        means = design @ self.coefficients
+        means = self.means(design)
         logits = expected[:, : shape.n_logits]
         scatter = means.T @ means - logits.T @ means - means.T @ logits
         scatter[shape.pairs] += expected[:, shape.n_logits :].sum(axis=0)
@@ -134,8 +146,9 @@ class Prior:
             share = share_of_range(self.parts[2])
             by_correlation = scaled.sum(axis=1).reshape(-1, shape.n_levels).sum(axis=1)
             by_correlation *= (1 - shape.lowest_correlation) * share * (1 - share)
+        pulls = ((logits - means) @ self.precision).reshape(len(design), -1, shape.n_levels)
         return joined(
-            design.T @ (logits - means) @ self.precision,
+            np.einsum("nlc,nkl->ck", design, pulls),
             2 * (by_covariance * self.covariance).sum(axis=1),
             by_correlation,
             np.zeros(shape.n_shared),
@@ -166,9 +179,3 @@ def even_prior(shape: Shape, shared: Floats) -> Prior:
     return Prior(
         shape, joined(np.zeros(n_coefficients), log_spreads, np.zeros(n_correlations), shared)
     )
-
-
-def prior_draws(prior: Prior, covariance: Floats, count: int, seed: int) -> Floats:
-    """Vectors that the data would also allow, in pairs on either side of the fitted one."""
-    noise = np.random.default_rng(seed).standard_normal((count // 2, len(prior.vector)))
-    return prior.vector + np.vstack([noise, -noise]) @ np.linalg.cholesky(covariance).T

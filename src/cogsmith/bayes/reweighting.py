@@ -10,6 +10,7 @@ from cogsmith.bayes.prior import MEAN_SCALE, Floats, LogLikelihood, Prior, Shape
 from cogsmith.bayes.sampling import Draws, normalised
 
 _CHUNK = 32  # people who are reweighted at once, so that their draws stay in the cache
+_N_PARTS = 10  # of the draws, whose differences show their noise
 _STEP = 1e-4  # of the finite differences for the Hessian
 
 
@@ -69,17 +70,23 @@ def reweighted(pool: Pool, design: Floats, prior: Prior) -> tuple[float, Floats,
     return float(total), shares, expected
 
 
-def log_posterior(pool: Pool, design: Floats, prior: Prior) -> tuple[float, Floats]:
-    """Of the prior's vector, with its gradient."""
+def evidence_slope(pool: Pool, design: Floats, prior: Prior) -> tuple[float, Floats]:
+    """The summed log evidence but for a constant, with its gradient in the prior's vector."""
     n_shared = prior.shape.n_shared
     n_statistics = n_terms(prior.shape) - n_shared * (1 + n_shared)
     evidence, _, expected = reweighted(pool, design, prior)
-    plausibility, gradient = prior.plausibility()
-    gradient += prior.gradient(design, expected[:, :n_statistics])
+    gradient = prior.gradient(design, expected[:, :n_statistics])
     slope, curvature = np.split(expected[:, n_statistics:].sum(axis=0), [n_shared])
     by_shared = slope + curvature.reshape(n_shared, n_shared) @ prior.shared
     gradient[len(gradient) - n_shared :] += by_shared
-    return evidence + plausibility, gradient
+    return evidence, gradient
+
+
+def log_posterior(pool: Pool, design: Floats, prior: Prior) -> tuple[float, Floats]:
+    """Of the prior's vector, with its gradient."""
+    evidence, slope = evidence_slope(pool, design, prior)
+    plausibility, gradient = prior.plausibility()
+    return evidence + plausibility, slope + gradient
 
 
 def best_nearby(pool: Pool, design: Floats, prior: Prior) -> tuple[Prior, float, bool]:
@@ -89,11 +96,12 @@ def best_nearby(pool: Pool, design: Floats, prior: Prior) -> tuple[Prior, float,
     shape = prior.shape
     _, n_spreads, n_correlations, n_shared = shape.sizes
     reach = joined(
-        np.tile(prior.spreads, shape.n_columns),
+        np.tile(prior.spreads.reshape(-1, shape.n_levels).mean(axis=1), shape.n_columns),
         np.full(n_spreads, 0.5),
         np.full(n_correlations, 0.7),
         np.full(n_shared, 0.3),
     )
+    reach[list(shape.held)] = 0
     before, _ = log_posterior(pool, design, prior)
 
     def loss(move: Floats) -> tuple[float, Floats]:
@@ -106,10 +114,21 @@ def best_nearby(pool: Pool, design: Floats, prior: Prior) -> tuple[Prior, float,
     return Prior(shape, prior.vector + reach * best.x), -best.fun, np.abs(best.x).max() >= 1
 
 
-def covariance_of(pool: Pool, design: Floats, prior: Prior) -> Floats:
-    """Of the prior's vector, from the curvature at its best."""
-    vectors = [prior.vector, *(prior.vector + _STEP * np.eye(len(prior.vector)))]
-    gradients = np.array([log_posterior(pool, design, Prior(prior.shape, x))[1] for x in vectors])
-    precision = (gradients[0] - gradients[1:]) / _STEP
+def wobble_of(pool: Pool, design: Floats, prior: Prior) -> tuple[Floats, float]:
+    """How far other draws would move the best prior, by a Newton step from each part of these.
+
+    Returns rows whose products add up to that covariance, and the log posterior that it costs.
+    """
+    fitted = np.delete(np.eye(len(prior.vector)), list(prior.shape.held), axis=0)
+    vectors = [prior.vector, *(prior.vector + _STEP * fitted)]
+    slopes = np.array([log_posterior(pool, design, Prior(prior.shape, x))[1] for x in vectors])
+    precision = (slopes[0] - slopes[1:]) @ fitted.T / _STEP
     # Where the data say nothing, sampling noise could leave less than the weak priors' precision.
-    return np.linalg.inv(laplace.at_least((precision + precision.T) / 2, 1 / MEAN_SCALE**2))
+    precision = laplace.at_least((precision + precision.T) / 2, 1 / MEAN_SCALE**2)
+    parts = [
+        Pool(pool.bases[:, x::_N_PARTS], pool.terms[..., x::_N_PARTS]) for x in range(_N_PARTS)
+    ]
+    pulls = np.array([evidence_slope(part, design, prior)[1] for part in parts]) @ fitted.T
+    pulls = (pulls - pulls.mean(axis=0)) / np.sqrt(_N_PARTS * (_N_PARTS - 1))
+    steps = np.linalg.solve(precision, pulls.T).T
+    return steps @ fitted, float((steps * pulls).sum() / 2)

@@ -9,7 +9,8 @@ from cogsmith.bayes.laplace import Normal
 from cogsmith.bayes.prior import Floats, LogLikelihood, Prior
 
 GOOD_ERROR = 0.05  # of a log evidence; more is drawn until it is reached
-_FIRST_DRAWS, _MOST_DRAWS = 1000, 16_000
+_POOR_ERROR = 0.15  # above this, the draws go on to the last of these counts
+_FIRST_DRAWS, _MANY_DRAWS, _MOST_DRAWS = 1000, 16_000, 64_000
 # The proposal mixes the person's normal, a wider copy, and the prior, which bounds the weights.
 _SHARES = (0.6, 0.2, 0.2)
 _WIDTHS = (1.1, 1.8)
@@ -42,7 +43,7 @@ def draw(
 
     rng = np.random.default_rng(seed)
     root = np.linalg.cholesky(normal.covariance)
-    centres = [normal.mean, normal.mean, row @ prior.coefficients]
+    centres = [normal.mean, normal.mean, prior.means(row[None])[0]]
     roots = [*(width * root for width in _WIDTHS), np.linalg.cholesky(prior.covariance)]
     counts = [round(share * count) for share in _SHARES]
     parts = []
@@ -94,7 +95,8 @@ def integrate(
         draws = draw(person, row, prior, normal, count, [seed, count])
         log_sum, weights = normalised(draws.log_weights(prior, row))
         error = math.sqrt(max(0, np.square(weights).sum() - 1 / len(weights)))
-        if error <= GOOD_ERROR or count >= _MOST_DRAWS:
+        most = _MOST_DRAWS if error > _POOR_ERROR else _MANY_DRAWS
+        if error <= GOOD_ERROR or count >= most:
             return Integral(float(log_sum) - math.log(len(weights)), error, draws)
         normal = matched(normal, draws.logits, weights)
-        count = min(_MOST_DRAWS, int(count * np.clip(1.2 * (error / GOOD_ERROR) ** 2, 1.5, 4)))
+        count = min(most, int(count * np.clip(1.2 * (error / GOOD_ERROR) ** 2, 1.5, 4)))

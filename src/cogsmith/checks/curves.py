@@ -24,7 +24,7 @@ _FEWEST_REPEATS, _MOST_REPEATS = 5, 40
 _SIMULATED_TRIALS = 150_000  # for each model. A band pools its noise over people, so few will do
 _FEWEST_CHOICES = 10  # at a point of a curve
 
-_COLUMNS = "model choice measure axis x choices observed predicted low high".split()
+CURVE_COLUMNS = "model choice measure axis x choices observed predicted low high".split()
 _Key = tuple[str, str, str]  # choice, measure, axis
 
 
@@ -58,7 +58,7 @@ def predictive_curves(
             curve = _curve(counts, np.array([repeat[key][1] for repeat in repeats]))
             named = dict(zip(("choice", "measure", "axis"), key, strict=True))
             parts.append(pd.DataFrame({"model": fit.model.name, **named, "x": labels, **curve}))
-    points = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=_COLUMNS)
+    points = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=CURVE_COLUMNS)
     shown = points[points["choices"] >= _FEWEST_CHOICES]
     return Curves(shown, n_repeats, why_one_step, pd.DataFrame(quantiles, columns=QUANTILE_COLUMNS))
 

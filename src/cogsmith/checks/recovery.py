@@ -10,22 +10,32 @@ import pandas as pd
 
 from cogsmith.bayes.prior import Prior, share_of_range
 from cogsmith.checks.simulation import require_simulation, simulate_sittings
-from cogsmith.console import progress
+from cogsmith.console import progress, say
 from cogsmith.errors import CogsmithError
 from cogsmith.executor import parallel_map
 from cogsmith.inference.comparison import responses_in_common
 from cogsmith.inference.fits import POPULATION_METRICS, Fit, Metric
 from cogsmith.inference.fitting import FitSettings, committed_probabilities
-from cogsmith.inference.population import Request, fit_population, run_population, separate_fit
+from cogsmith.inference.population import Request, fit_evidence, separate_fit, solve
+from cogsmith.inference.posterior import with_posterior
 from cogsmith.models import contract
-from cogsmith.models.contract import Model
+from cogsmith.models.contract import Model, ModelError
 from cogsmith.storage import seed_from
-from cogsmith.tasks.cohort import Cohort, cohort_of, key_of
+from cogsmith.tasks.cohort import Cohort, cohort_of
 from cogsmith.tasks.layout import Floats, Layout, Trials
+from cogsmith.tasks.sittings import key_of
 from cogsmith.tasks.task import Task
 
 Drawing = Literal["population", "uniform"]
 Truth = dict[str, float]  # one person's parameters, named as in a fit
+
+
+@dataclass(frozen=True)
+class Source:
+    """A population of logits to draw people from."""
+
+    coefficients: Floats  # (columns of the design, parameters)
+    covariance: Floats  # by parameter and then level; a shared parameter has none
 
 
 @dataclass(frozen=True)
@@ -36,18 +46,21 @@ class Recovery:
     winners: Mapping[str, str] = field(
         default_factory=dict
     )  # over all of each model's participants
+    refusals: Mapping[str, str] = field(default_factory=dict)  # why a model has no estimates
 
     def to_json(self) -> dict[str, Any]:
         return {
             "parameters": self.parameters.to_dict("list"),
             "confusion": self.confusion.to_dict("tight"),
             "winners": dict(self.winners),
+            "refusals": dict(self.refusals),
         }
 
     @classmethod
     def from_json(cls, values: Mapping[str, Any]) -> "Recovery":
         confusion = pd.DataFrame.from_dict(values["confusion"], "tight")
-        return cls(pd.DataFrame(values["parameters"]), confusion, values.get("winners", {}))
+        others = (values.get(name, {}) for name in ("winners", "refusals"))
+        return cls(pd.DataFrame(values["parameters"]), confusion, *others)
 
     def agreement(self) -> pd.DataFrame:
         """For each parameter: the correlation of true and fitted, the bias and the error; and how
@@ -73,6 +86,7 @@ def recover_models(
     metric: Metric,
     fitting: FitSettings,
     draw: Drawing = "population",
+    intervals: bool = True,
 ) -> Recovery:
     """Simulates `count` participants from each model on these people's trials, and fits every
     model to each. Parameters come from the population that fits these people, or are uniform."""
@@ -80,35 +94,46 @@ def recover_models(
     responses_in_common(models, task.layout)
     cohort = cohort_of(task, people)
     requests = [Request(model, task.layout, fitting) for model in models]
-    priors = [_fitted_prior(x, cohort) if draw == "population" else None for x in requests]
-    return recover_from(task, cohort, requests, priors, count, metric)
+    sources = [_fitted_source(x, cohort) if draw == "population" else None for x in requests]
+    return recover_from(task, cohort, requests, sources, count, metric, intervals)
 
 
-def _fitted_prior(request: Request, cohort: Cohort) -> Prior:
-    vector = run_population(request, cohort, estimates=False)["vector"]
-    return Prior(request.shape(cohort), np.array(vector))
+def _fitted_source(request: Request, cohort: Cohort) -> Source:
+    vector = solve(request, cohort, scores_people=False).vector
+    prior = Prior(request.shape(cohort), np.array(vector))
+    return Source(prior.coefficients, prior.covariance)
 
 
 def recover_from(
     task: Task,
     cohort: Cohort,
     requests: Sequence[Request],
-    priors: Sequence[Prior | None],
+    sources: Sequence[Source | None],
     count: int,
     metric: Metric,
+    intervals: bool = True,
 ) -> Recovery:
+    """With `intervals`, a population fit of a model to its own people samples the posterior."""
     names = [request.model.name for request in requests]
     if len(set(names)) < len(names):
         raise CogsmithError(f"The models need different names, and they are {', '.join(names)}.")
     rows = []
     shares = []
     winners = {}
-    pairs = list(zip(requests, priors, strict=True))
-    for request, prior in progress("recovering", pairs, unit="model", leave=False):
-        simulated, truths = _simulated(task, cohort, request, prior, count)
+    refusals = {}
+    pairs = list(zip(requests, sources, strict=True))
+    for request, source in progress("recovering", pairs, unit="model", leave=False):
+        simulated, truths = _simulated(task, cohort, request, source, count)
         fits = list(parallel_map(partial(_refit, simulated, metric), requests))
         name = request.model.name
-        for person, truth in zip(fits[names.index(name)].participants, truths, strict=True):
+        own = fits[names.index(name)]
+        if intervals and own.population:
+            try:
+                [own] = with_posterior([own], [request], simulated)
+            except ModelError as error:
+                say(f"{name}, on its own simulated people: {error}.")
+                refusals[name], truths = str(error), []
+        for person, truth in zip(own.participants, truths, strict=False):
             for key, value in person.parameters.items():
                 row = {"model": name, "participant": person.id, "parameter": key}
                 ends = zip(("low", "high"), (person.intervals or {}).get(key, ()), strict=False)
@@ -125,23 +150,24 @@ def recover_from(
             shares, pd.Index(names, name="simulated from"), pd.Index(names, name="fits best")
         ),
         winners,
+        refusals,
     )
 
 
 def _refit(cohort: Cohort, metric: Metric, request: Request) -> Fit:
     if metric in POPULATION_METRICS:
-        return fit_population(request, cohort)
+        return fit_evidence(request, cohort)
     return separate_fit(request, cohort)
 
 
 def _simulated(
-    task: Task, cohort: Cohort, request: Request, prior: Prior | None, count: int
+    task: Task, cohort: Cohort, request: Request, source: Source | None, count: int
 ) -> tuple[Cohort, list[Truth]]:
     """Each has the trials and covariates of a real person, who are taken evenly and in turn."""
     n_real = len(cohort.ids)
     originals = np.arange(count) * n_real // count if count < n_real else np.arange(count) % n_real
     rng = np.random.default_rng(seed_from(request.settings.seed, request.model.name))
-    truths = [_drawn(request, cohort, prior, cohort.design[index], rng) for index in originals]
+    truths = [_drawn(request, cohort, source, cohort.design.values[x], rng) for x in originals]
     ids = [f"simulated {number}" for number in range(1, count + 1)]
     real = list(cohort.by_person().values())
     names = contract.parameter_names(request.model.source)
@@ -157,24 +183,22 @@ def _simulated(
             trials = replace(twin, id=key_of(ids[index], sitting.level))
             sittings.append(replace(sitting, person=ids[index], trials=trials))
     known = cohort.known.iloc[originals].set_axis(ids)
-    design = cohort.design[originals]
+    design = cohort.design.of_people(originals)
     return replace(cohort, sittings=tuple(sittings), known=known, design=design), truths
 
 
 def _drawn(
-    request: Request, cohort: Cohort, prior: Prior | None, row: Floats, rng: np.random.Generator
+    request: Request, cohort: Cohort, source: Source | None, rows: Floats, rng: np.random.Generator
 ) -> Truth:
-    bounds = contract.bounds_of(request.model.source)
-    shared = request.shared_names
-    places = [(name, level) for name in bounds if name not in shared for level in cohort.levels]
-    places += [(name, None) for name in shared]
-    shares = rng.uniform(size=len(places))
-    if prior:
-        noise = np.linalg.cholesky(prior.covariance) @ rng.standard_normal(prior.shape.n_logits)
-        shares = share_of_range(np.concatenate([row @ prior.coefficients + noise, prior.shared]))
+    bounds, levels = request.bounds, cohort.levels
+    shares = rng.uniform(size=(len(bounds), len(levels)))
+    if source and bounds:
+        logits = rng.multivariate_normal((rows @ source.coefficients).T.ravel(), source.covariance)
+        shares = share_of_range(logits).reshape(shares.shape)
     return {
-        key_of(name, level): float(bounds[name][0] + np.ptp(bounds[name]) * share)
-        for (name, level), share in zip(places, shares, strict=True)
+        name if name in request.shared else key_of(name, level): float(low + (high - low) * share)
+        for (name, (low, high)), own in zip(bounds.items(), shares, strict=True)
+        for level, share in zip(levels, own, strict=True)
     }
 
 

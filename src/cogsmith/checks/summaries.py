@@ -11,11 +11,12 @@ from cogsmith.datasets import tables
 from cogsmith.datasets.numbers import parse_numbers
 from cogsmith.errors import CogsmithError
 from cogsmith.tasks import covariates
-from cogsmith.tasks.cohort import Cohort, block_numbers, column_of_trials
+from cogsmith.tasks.cohort import Cohort, block_numbers
 from cogsmith.tasks.columns import BLOCK
 from cogsmith.tasks.layout import Field, Floats
 from cogsmith.tasks.outcomes import state_of
 from cogsmith.tasks.rules import chances_of
+from cogsmith.tasks.sittings import column_of_trials
 from cogsmith.tasks.steps import Choose, Outcome, Respond, See, Step
 from cogsmith.tasks.task import Task
 
@@ -53,12 +54,12 @@ class Setting:
         blocks = np.concatenate(starts).cumsum()
         # Missed trials count, so that a point is the same moment for everyone.
         in_block = task.cells.groupby(BLOCK).cumcount()[task.complete].to_numpy()[places]
-        if cohort.by:
+        if cohort.factors:
             in_block = in_block - pd.Series(in_block).groupby(blocks).transform("min").to_numpy()
         axes = {TRIAL: _in_runs(in_block)}
         for name, values in cohort.known.items():
             axes[name] = _axis(values[owners])
-        for name in dict.fromkeys(filter(None, [cohort.by, *conditions])):
+        for name in dict.fromkeys([*cohort.factors, *conditions]):
             if name not in axes and not _simulated_step(task, name):
                 axes[name] = _axis(_as_read(column_of_trials(task, name).iloc[places]))
         better = [_better(task, step) for step in task.spec.choices]

@@ -45,15 +45,31 @@ def fit(
     ] = None,
     population: Annotated[
         bool,
-        Option("--population", help="A hierarchical fit. The options down to --report imply it."),
+        Option(
+            "--population",
+            help="Samples a hierarchical model. The options down to --report imply it.",
+        ),
     ] = False,
     covariate: Annotated[
         list[str] | None,
         Option(metavar="NAME[=REFERENCE]", help="A score or group on which parameters depend."),
     ] = None,
+    formula: Annotated[
+        list[str] | None,
+        Option(metavar="'beta ~ a * b'", help="With no left side, it is for every parameter."),
+    ] = None,
     by: Annotated[
-        str | None,
-        Option(metavar="COLUMN[=REFERENCE]", help="Parameters for each session or condition."),
+        list[str] | None,
+        Option(
+            metavar="COLUMN[=REFERENCE]",
+            help="Parameters for each session or condition. Several are crossed.",
+        ),
+    ] = None,
+    mixture: Annotated[
+        bool, Option("--mixture", help="Each person follows one of the models.")
+    ] = False,
+    draws: Annotated[
+        int | None, Option(metavar="N", help="The least effective sample size; by default 400.")
     ] = None,
     shared: Annotated[
         list[str] | None, Option(metavar="NAME", help="A parameter with one value for everyone.")
@@ -99,7 +115,10 @@ def fit(
         )
     analysis = {
         "covariates": covariate or [],
+        "formulas": formula or [],
         "by": by,
+        "mixture": mixture,
+        **({} if draws is None else {"draws": draws}),
         "shared": _items(shared),
         "fixed": number_map(fix, "--fix"),
         "hold_out": held,
@@ -110,7 +129,7 @@ def fit(
     asked = Asked(
         FitSettings.parse({"starts": starts, "seed": seed}),
         AnalysisSettings.parse(analysis),
-        population or metric in POPULATION_METRICS,
+        population or draws is not None or metric in POPULATION_METRICS,
         data,
         split,
         column_map(columns),

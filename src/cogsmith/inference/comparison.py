@@ -139,10 +139,15 @@ def _other_scores(fit: Fit, metric: Metric) -> dict[str, float]:
     scores = {}
     if fit.has("evidence"):
         scores = {name: fit.mean(name) for name in ("bic", "evidence") if name != metric}
-        errors = fit.values("evidence_error")
-        scores["mc_error"] = 2 * float(np.linalg.norm(errors)) / len(errors)
-    held_out = [name for name in ("new_person", "new_blocks") if fit.has(name)]
-    return scores | {f"p_{name}": fit.per_choice(name) for name in held_out}
+        scores["mc_error"] = fit.error("evidence")
+    for name in ("new_person", "new_blocks"):
+        if fit.has(name):
+            scores[f"p_{name}"] = p = fit.per_choice(name)
+            if fit.population and name in fit.population.errors:
+                # The score of a person is -2 log p for each of their choices.
+                counts = fit.values("n_choices" if name == "new_person" else "n_in_new_blocks")
+                scores[f"{name}_error"] = p * fit.error(name) / 2 / counts.mean()
+    return scores
 
 
 def table_caution(model: Model) -> str | None:
@@ -160,7 +165,9 @@ def cautions(fit: Fit, constants_are_charged: bool = False) -> list[str]:
         return list(fit.notes)
     notes = [caution] if (caution := table_caution(fit.model)) else []
     notes += [f"{name} has no effect on the likelihood" for name in fit.no_effect]
-    if fit.participants[0].intervals is None:  # a posterior mean is never at a bound
+    if (
+        fit.participants[0].parameters == fit.participants[0].best_point
+    ):  # a posterior mean is never at a bound
         notes += [
             f"{name} sits at a bound for {share:.0%} of participants"
             for name, share in fit.share_at_bound().items()

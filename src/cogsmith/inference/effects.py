@@ -1,192 +1,192 @@
-"""Reads a fitted population: means, spreads, effects and reliability, on the parameters' scale."""
+"""Reads a population's draws: means, spreads, effects, correlations and reliability."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtr
 
-from cogsmith.bayes.em import LEVEL
-from cogsmith.bayes.prior import Prior, prior_draws, share_of_range
+from cogsmith.bayes.hierarchy import Hierarchy, Parts
 from cogsmith.inference.fits import Row
-from cogsmith.models.contract import Bounds
+from cogsmith.inference.population import Request
 from cogsmith.tasks.cohort import Cohort
 from cogsmith.tasks.layout import Floats
 
+LEVEL = 0.9  # of intervals around estimates
 EFFECT_LEVEL = 0.95  # so that an interval leaves out zero when p < 0.05
-_N_DRAWS = 1000
 _TREND_POINTS = 9
-_NODES = np.linspace(-5, 5, 41)
+_FEW_DRAWS = 10  # beyond zero; so few say little of how small p is
+_NODES = np.linspace(-4.5, 4.5, 19, dtype=np.float32)
 _WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
 
 
 @dataclass(frozen=True)
-class Estimated:
-    prior: Prior
-    covariance: Floats  # of its vector
-    bounds: Bounds
-    shared: Sequence[str]
-    cohort: Cohort
+class Quantity:
+    """Something that is reported."""
 
-    @cached_property
-    def varying(self) -> list[str]:
-        return [name for name in self.bounds if name not in self.shared]
-
-    @cached_property
-    def logits(self) -> list[tuple[str, str | None]]:
-        """The parameter and level of each."""
-        return [(name, level) for name in self.varying for level in self.cohort.levels]
-
-    def logits_of(self, name: str) -> list[int]:
-        return [place for place, (parameter, _) in enumerate(self.logits) if parameter == name]
-
-    def spread_of(self, logits: list[int]) -> float:
-        return float(np.sqrt(np.mean(self.prior.spreads[logits] ** 2)))
-
-    def on_own_scale(self, shares: Floats) -> Floats:
-        low, high = np.reshape([self.bounds[name] for name, _ in self.logits], (-1, 2)).T
-        return np.asarray(low + (high - low) * shares)
+    kind: str  # its column in a table
+    of: Row  # the cells that name its row
+    draws: Floats  # of all chains, one after another
 
     @property
-    def degrees_of_freedom(self) -> int:
-        return max(1, len(self.cohort.ids) - self.prior.shape.n_columns)
+    def label(self) -> str:
+        return ", ".join(str(x) for x in self.of.values() if x is not None)
 
-    def interval(self, contrast: Floats, level: float) -> tuple[Floats, float]:
-        """A weighted sum of the vector with its interval's ends, and its two-sided p."""
-        value = contrast @ self.prior.vector
-        error = np.sqrt(contrast @ self.covariance @ contrast)
-        reach = stdtrit(self.degrees_of_freedom, (1 + level) / 2) * error
-        p = 2 * stdtr(self.degrees_of_freedom, -abs(value) / error)
-        return value + reach * np.array([0, -1, 1]), float(p)
+    def summary(self, level: float) -> Row:
+        low, high = np.quantile(self.draws, [(1 - level) / 2, (1 + level) / 2])
+        numbers = [self.draws.mean(dtype=float), low, high, self.draws.std(ddof=1, dtype=float)]
+        names = [self.kind + ending for ending in ("", "_low", "_high", "_sd")]
+        return dict(zip(names, map(float, numbers), strict=True))
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """One model's population. Each array's first axis is the draws of all chains."""
+
+    request: Request
+    cohort: Cohort
+    hierarchy: Hierarchy
+    parts: Parts
+    varying_spreads: Floats
+    fractions: Floats  # (draws, varying parameters, strata)
+    triangles: Floats  # (draws, 1 or 2, varying parameters, varying parameters)
 
     @cached_property
-    def units(self) -> list[Floats]:
-        """For each part of the vector, the contrast of each entry, along the last axis."""
-        parts = self.prior.shape.parts(np.eye(len(self.prior.vector)))
-        return [np.moveaxis(part, 0, -1) for part in parts]
+    def names(self) -> list[str]:
+        return list(self.request.bounds)
+
+    @cached_property
+    def spreads(self) -> Floats:
+        """(draws, parameters), of the logits."""
+        found = np.zeros((len(self.varying_spreads), len(self.names)), np.float32)
+        found[:, self.hierarchy.varying] = self.varying_spreads
+        return found
+
+    def moments(self, index: int, rows: Floats, step: Floats | float = 0) -> Floats:
+        """A parameter's mean and mean square as shares of its range, over people with these rows
+        of the design, if their logits were moved by a step."""
+        distinct, counts = np.unique(rows.astype(np.float32), axis=0, return_counts=True)
+        grouping = list(self.cohort.design.grouping)
+        found = np.zeros((2, len(self.spreads)))
+        for row, count in zip(distinct, counts, strict=True):
+            centre = (self.parts.coefficients[..., index] @ row + step).astype(np.float32)
+            spread = self.spreads[:, index] * np.exp(self.parts.ratios[..., index] @ row[grouping])
+            shares = 1 / (1 + np.exp(np.minimum(80, -centre - spread * _NODES[:, None])))
+            first = _WEIGHTS @ shares
+            variance = _WEIGHTS @ np.square(shares - first)
+            found += count * np.array([first, variance + first.astype(float) ** 2])
+        return np.asarray(found / len(rows))
+
+    def covariance(self, first: int, second: int) -> Floats:
+        """(draws, varying, varying): the correlation of a person's logits between two levels."""
+        hierarchy = self.hierarchy
+        roots = np.sqrt(self.fractions)
+        matrices = self.triangles @ self.triangles.mT
+        found = np.zeros(matrices[:, 0].shape)
+        for column, stratum in enumerate(hierarchy.strata.astype(int)):
+            weight = hierarchy.contrasts[first, column] * hierarchy.contrasts[second, column]
+            shares = roots[:, :, None, stratum] * roots[:, None, :, stratum]
+            found += weight * shares * matrices[:, min(1, stratum)]
+        return found
 
 
-def parameter_rows(estimated: Estimated, seed: int) -> list[Row]:
+def quantities_of(drawn: Drawn) -> list[Quantity]:
+    return [*_parameters(drawn), *_effects(drawn), *_correlations(drawn), *_reliabilities(drawn)]
+
+
+def _parameters(drawn: Drawn) -> Iterator[Quantity]:
     """The mean and SD over people like these, with their covariates."""
-    prior = estimated.prior
-    rows: list[Row] = []
-    if estimated.varying:
-        design, counts = np.unique(estimated.cohort.design, axis=0, return_counts=True)
-        drawn = prior_draws(prior, estimated.covariance, _N_DRAWS, seed)
-        vectors = np.vstack([prior.vector, drawn])
-        coefficients, log_spreads, *_ = prior.shape.parts(vectors)
-        first = np.zeros(log_spreads.shape)
-        second = np.zeros(log_spreads.shape)
-        for row, weight in zip(design, counts / counts.sum(), strict=True):
-            logits = (row @ coefficients)[..., None] + np.exp(log_spreads)[..., None] * _NODES
-            shares = share_of_range(logits)
-            first += weight * shares @ _WEIGHTS
-            second += weight * shares**2 @ _WEIGHTS
-        means = estimated.on_own_scale(_with_interval(first))
-        spreads = _with_interval(np.sqrt(np.maximum(0, second - first**2)))
-        for index, (name, level) in enumerate(estimated.logits):
-            span = np.ptp(estimated.bounds[name])
-            numbers = _named("mean", means[:, index]) | _named("spread", span * spreads[:, index])
-            rows.append({"parameter": name, "level": level, **numbers})
-    for name, contrast in zip(estimated.shared, estimated.units[3], strict=True):
-        low, high = estimated.bounds[name]
-        ends = low + (high - low) * share_of_range(estimated.interval(contrast, LEVEL)[0])
-        numbers = _named("mean", ends) | _named("spread", np.zeros(3))
-        rows.append({"parameter": name, "level": None, **numbers})
-    return sorted(rows, key=lambda row: list(estimated.bounds).index(row["parameter"]))
+    for index, (name, (low, high)) in enumerate(drawn.request.bounds.items()):
+        varies = index in drawn.hierarchy.varying
+        for place, level in enumerate(drawn.cohort.levels if varies else [None]):
+            rows = drawn.cohort.design.values[:, place]
+            first, second = drawn.moments(index, rows if varies else rows[:1])
+            of = {"parameter": name, "level": level}
+            yield Quantity("mean", of, low + (high - low) * first)
+            yield Quantity("spread", of, varies * (high - low) * np.sqrt(abs(second - first**2)))
+        of = {"parameter": name}
+        yield Quantity("logit_mean", of, drawn.parts.coefficients[:, 0, index])
+        yield Quantity("logit_spread", of, drawn.spreads[:, index])
 
 
-def _with_interval(values: Floats) -> Floats:
-    """From the fitted value and then the draws."""
-    return np.vstack([values[0], np.quantile(values[1:], [(1 - LEVEL) / 2, (1 + LEVEL) / 2], 0)])
+def _effects(drawn: Drawn) -> Iterator[Quantity]:
+    """Each is averaged over everything else. An interaction has only its logit."""
+    columns = drawn.cohort.design.columns
+    for index in drawn.hierarchy.varying:
+        name = drawn.names[index]
+        for place, column in enumerate(columns):
+            if not (column.terms and column.is_for(name)):
+                continue
+            of = {"parameter": name, "term": column.label}
+            logit = drawn.parts.coefficients[:, place, index]
+            if len(column.terms) == 1:
+                rows = _midway(drawn.cohort, place)
+                above, below = (drawn.moments(index, rows, x * logit)[0] for x in (0.5, -0.5))
+                yield Quantity("effect", of, np.ptp(drawn.request.bounds[name]) * (above - below))
+            yield Quantity("logit", of, logit)
 
 
-def _named(name: str, values: Floats) -> Row:
-    return dict(zip((name, f"{name}_low", f"{name}_high"), values.tolist(), strict=True))
-
-
-def effect_rows(estimated: Estimated) -> list[Row]:
-    """A covariate's effect is averaged over any levels. Each level is set against the first."""
-    cohort = estimated.cohort
-    units = estimated.units[0]
-    rows = []
-    for name in estimated.varying:
-        logits = estimated.logits_of(name)
-        for column, term in enumerate(cohort.terms, 1):
-            change = _on_scale(estimated, name, _midway(cohort, column), logits)
-            rows.append(_row(estimated, name, term.label, units[column, logits].mean(0), change))
-        for level, logit in zip(cohort.levels[1:], logits[1:], strict=True):
-            label = f"{cohort.by}: {level} - {cohort.levels[0]}"
-            gaps = units[:, logit] - units[:, logits[0]]
-            change = _on_scale(estimated, name, cohort.design, [logits[0], logit])
-            rows.append(_row(estimated, name, label, gaps[0], change))
-            for term, gap in zip(cohort.terms, gaps[1:], strict=True):
-                rows.append(_row(estimated, name, f"({term.label}) x ({label})", gap, None))
-    return [row | {"p_holm": p} for row, p in zip(rows, _holm([x["p"] for x in rows]), strict=True)]
-
-
-def trend_rows(estimated: Estimated) -> list[Row]:
-    cohort = estimated.cohort
-    rows = []
-    for covariate, values in cohort.known.items():
-        terms = [term for term in cohort.terms if term.covariate == covariate]
-        grid = [terms[0].reference, *(term.group for term in terms)]
-        if terms[0].group is None:
-            grid = np.linspace(values.min(), values.max(), _TREND_POINTS).tolist()
-        columns = [
-            x.column(pd.Series(grid)) if x in terms else np.zeros(len(grid)) for x in cohort.terms
-        ]
-        design = np.column_stack([np.ones(len(grid)), *columns])
-        for name in estimated.varying:
-            logits = estimated.logits_of(name)
-            low, high = estimated.bounds[name]
-            for x, row in zip(grid, design, strict=True):
-                contrast = row @ estimated.units[0][:, logits].mean(axis=1)
-                ends, _ = estimated.interval(contrast, EFFECT_LEVEL)
-                shares = share_of_range(ends[:, None] + estimated.spread_of(logits) * _NODES)
-                numbers = _named("mean", low + (high - low) * shares @ _WEIGHTS)
-                rows.append({"covariate": covariate, "parameter": name, "x": x, **numbers})
+def _midway(cohort: Cohort, place: int) -> Floats:
+    """Rows of the design, with everyone halfway between the two groups that a column compares."""
+    design = cohort.design
+    [compared] = design.columns[place].terms
+    rows = design.values.reshape(-1, len(design.columns)).copy()
+    if compared.group is not None:
+        for other, column in enumerate(design.columns):
+            if any(term.covariate == compared.covariate for term in column.terms):
+                rows[:, other] = 0
+        for other, term in design.main_effects(compared.covariate).items():
+            rows[:, other] = (0.5 if term == compared else 0) - term.centre
     return rows
 
 
-def _midway(cohort: Cohort, column: int) -> Floats:
-    """The design with everyone halfway between the two groups that a column compares."""
-    design = cohort.design.copy()
-    compared = cohort.terms[column - 1]
-    for place, term in enumerate(cohort.terms, 1):
-        if term.covariate == compared.covariate and term.group is not None:
-            design[:, place] = (0.5 if term == compared else 0) - term.centre
-    return design
+def _correlations(drawn: Drawn) -> Iterator[Quantity]:
+    """Of people's logits in one sitting, beyond what covariates explain."""
+    matrices = drawn.covariance(0, 0)
+    for (i, first), (j, second) in combinations(enumerate(drawn.request.varying_names), 2):
+        yield Quantity("correlation", {"parameter": first, "other": second}, matrices[:, i, j])
 
 
-def _on_scale(
-    estimated: Estimated, name: str, design: Floats, logits: list[int]
-) -> Callable[[float], float]:
-    """From a change in these logits' mean to the change in the parameter's, at the same spread."""
-    prior = estimated.prior
-    means = (design @ prior.coefficients[:, logits]).mean(axis=1)
-    around = means[:, None] + estimated.spread_of(logits) * _NODES
-
-    def change(step: float) -> float:
-        gaps = share_of_range(around + step / 2) - share_of_range(around - step / 2)
-        return float(np.ptp(estimated.bounds[name]) * (gaps @ _WEIGHTS).mean())
-
-    return change
+def _reliabilities(drawn: Drawn) -> Iterator[Quantity]:
+    """The correlation of people's logits between two levels of a factor, with the others alike."""
+    stride = drawn.hierarchy.n_levels
+    for factor, levels in drawn.cohort.factors.items():
+        stride //= len(levels)
+        matrices = drawn.covariance(0, stride)
+        for index, name in enumerate(drawn.request.varying_names):
+            of = {"parameter": name, "across": factor}
+            yield Quantity("reliability", of, matrices[:, index, index])
 
 
-def _row(
-    estimated: Estimated,
-    name: str,
-    term: str,
-    contrast: Floats,
-    change: Callable[[float], float] | None,
-) -> Row:
-    logit, p = estimated.interval(contrast, EFFECT_LEVEL)
-    effect = np.array([change(step) if change else None for step in logit])
-    numbers = _named("effect", effect) | _named("logit", logit)
-    return {"parameter": name, "term": term, **numbers, "p": p}
+def rows_of(quantities: Sequence[Quantity], kinds: Sequence[str], level: float) -> list[Row]:
+    rows: dict[tuple[object, ...], Row] = {}
+    unknown = {kind + end: None for kind in kinds for end in ("", "_low", "_high", "_sd")}
+    for one in quantities:
+        if one.kind in kinds:
+            rows.setdefault(tuple(one.of.values()), one.of | unknown).update(one.summary(level))
+    return list(rows.values())
+
+
+def effect_rows(quantities: Sequence[Quantity], n_people: int) -> list[Row]:
+    rows = rows_of(quantities, ["effect", "logit"], EFFECT_LEVEL)
+    tails = [tail_probability(x.draws, n_people) for x in quantities if x.kind == "logit"]
+    parts = zip(rows, tails, _holm(tails), strict=True)
+    return [row | {"p": p, "p_holm": corrected} for row, p, corrected in parts]
+
+
+def tail_probability(draws: Floats, n_people: int) -> float:
+    """Twice the posterior probability of the less likely sign. Beyond the draws, it is that of a t
+    distribution with their mean and SD."""
+    n_beyond = min((draws > 0).sum(), (draws < 0).sum())
+    if n_beyond >= _FEW_DRAWS:
+        return float(2 * n_beyond / len(draws))
+    freedom = max(3, n_people - 2)
+    scale = draws.std(dtype=float) * np.sqrt((freedom - 2) / freedom)
+    smooth = stdtr(freedom, -abs(draws.mean(dtype=float)) / scale)
+    return float(2 * np.clip(smooth, n_beyond / len(draws), _FEW_DRAWS / len(draws)))
 
 
 def _holm(values: Sequence[float]) -> list[float]:
@@ -195,10 +195,39 @@ def _holm(values: Sequence[float]) -> list[float]:
     return list(map(float, np.minimum(1, adjusted)[np.argsort(order)]))
 
 
-def reliability_rows(estimated: Estimated) -> list[Row]:
-    """The correlation of people's true logits between levels, beyond what covariates explain."""
+def trend_rows(drawn: Drawn) -> list[Row]:
+    """The mean along each covariate, with the others at their average."""
+    design = drawn.cohort.design
     rows = []
-    for name, contrast in zip(estimated.varying, estimated.units[2], strict=False):
-        ends = estimated.prior.shape.correlations(estimated.interval(contrast, EFFECT_LEVEL)[0])
-        rows.append({"parameter": name, **_named("reliability", ends)})
+    for covariate, values in drawn.cohort.known.items():
+        terms = design.main_effects(covariate)
+        first = next(iter(terms.values()))
+        grid = [first.reference, *(term.group for term in terms.values())]
+        if first.group is None:
+            grid = np.linspace(values.min(), values.max(), _TREND_POINTS).tolist()
+        points = np.eye(1, len(design.columns)).repeat(len(grid), axis=0)
+        for place, term in terms.items():
+            points[:, place] = term.column(pd.Series(grid))
+        for index in drawn.hierarchy.varying:
+            low, high = drawn.request.bounds[name := drawn.names[index]]
+            for x, point in zip(grid, points, strict=True):
+                of = {"covariate": covariate, "parameter": name, "x": x}
+                mean = low + (high - low) * drawn.moments(index, point[None])[0]
+                rows.append(of | Quantity("mean", of, mean).summary(EFFECT_LEVEL))
     return rows
+
+
+def typical_of(drawn: Drawn) -> Row:
+    """The population that new people are simulated from: the logits' coefficients, and their
+    covariance by parameter and then level, in a group of average spread."""
+    hierarchy = drawn.hierarchy
+    size, n_levels = len(drawn.names), hierarchy.n_levels
+    covariance = np.zeros((size, n_levels, size, n_levels))
+    scales = drawn.varying_spreads[:, :, None] * drawn.varying_spreads[:, None]
+    for first, second in np.ndindex(n_levels, n_levels):
+        block = (scales * drawn.covariance(first, second)).mean(axis=0)
+        covariance[:, first, :, second][np.ix_(hierarchy.varying, hierarchy.varying)] = block
+    return {
+        "coefficients": drawn.parts.coefficients.mean(axis=0, dtype=float).tolist(),
+        "covariance": covariance.reshape(size * n_levels, -1).tolist(),
+    }

@@ -2,14 +2,15 @@
 the contract could have seen by then, and nothing more."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cogsmith.tasks.cohort import Cohort, Sitting, block_numbers
+from cogsmith.tasks.cohort import Cohort, block_numbers
 from cogsmith.tasks.layout import Field, Floats, Layout
+from cogsmith.tasks.sittings import Sitting
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,9 @@ class Events:
 def events_of(cohort: Cohort, layout: Layout, held_blocks: Collection[int] = ()) -> list[Events]:
     """For each person. Held-out blocks come last, since models are given all the others too."""
     people = []
-    for sittings, row in zip(cohort.by_person().values(), cohort.design, strict=True):
-        parts = [vars(_of_sitting(x, cohort.levels, row, layout, held_blocks)) for x in sittings]
+    for sittings, rows in zip(cohort.by_person().values(), cohort.design.values, strict=True):
+        known = dict(zip(cohort.levels, rows[:, 1:], strict=True))
+        parts = [vars(_of_sitting(x, known[x.level], layout, held_blocks)) for x in sittings]
         events = Events(**{x: np.concatenate([part[x] for part in parts]) for x in parts[0]})
         people.append(events.taken(np.argsort(events.is_held, kind="stable")))
     return people
@@ -36,8 +38,7 @@ def events_of(cohort: Cohort, layout: Layout, held_blocks: Collection[int] = ())
 
 def _of_sitting(
     sitting: Sitting,
-    levels: Sequence[str | None],
-    row: Floats,
+    constant: Floats,
     layout: Layout,
     held_blocks: Collection[int],
 ) -> Events:
@@ -48,7 +49,6 @@ def _of_sitting(
     revealed_after = np.repeat([x.after for x in layout.fields], [x.shape[1] for x in features])
     now = np.hstack(features)
     last_trial = np.roll(np.hstack([now, _credit(layout, rows)]), 1, axis=0) * ~is_first[:, None]
-    constant = np.concatenate([row[1:], [level == sitting.level for level in levels[1:]]])
     always = np.column_stack([is_first, last_trial, np.tile(constant, (len(rows), 1))])
     n_choices = len(layout.choices)
     inputs = [

@@ -1,7 +1,8 @@
 """What fitting gives: each participant's parameters and scores, and perhaps their population."""
 
 import math
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
 import numpy as np
@@ -36,7 +37,7 @@ class ParticipantFit:
     n_choices: int  # with any ratings, if the model predicts them
     nll: float  # at its lowest, in a population fit too
     parameters: dict[str, float]  # in a population fit, posterior means
-    # Only a population fit has these.
+    # Only a population fit has these, and only one whose posterior was sampled has intervals.
     intervals: dict[str, list[float]] | None = None
     maximum_likelihood: dict[str, float] | None = None
     log_evidence: float | None = None
@@ -46,6 +47,8 @@ class ParticipantFit:
     log_new_blocks: float | None = None
     n_in_new_blocks: int | None = None
     draws: dict[str, list[float]] | None = None  # a few joint ones, from the posterior
+    p_guessing: float | None = None  # that they answer at chance
+    p_model: float | None = None  # in a mixture, that they follow this model
 
     @property
     def bic(self) -> float:
@@ -67,15 +70,23 @@ class ParticipantFit:
 
 @dataclass(frozen=True)
 class Population:
-    parameters: list[Row]  # each one's mean and spread
-    effects: list[Row]  # of covariates, and between levels
-    trends: list[Row]  # the mean along each covariate, with the others at their average
-    reliability: list[Row]
     n_parameters: int  # its own, which the evidence score charges for
-    converged: bool
-    n_rounds: int
+    n_rounds: int  # of EM
     shared: list[str]
-    vector: list[float]  # as in `bayes.prior.Prior`
+    vector: list[float]  # EM's, as in `bayes.prior.Prior`
+    converged: bool = True  # only a stored fit can say otherwise: a new one is refused
+    # For each score, the Monte Carlo error of its summed logarithm.
+    errors: dict[str, float] = field(default_factory=dict)
+    widened: dict[str, list[float]] = field(default_factory=dict)  # the bounds that they had
+    # The rest is from the posterior.
+    parameters: list[Row] = field(default_factory=list)  # each one's mean and spread
+    effects: list[Row] = field(default_factory=list)  # of covariates, and between levels
+    trends: list[Row] = field(default_factory=list)  # the mean along each covariate
+    reliability: list[Row] = field(default_factory=list)
+    correlations: list[Row] = field(default_factory=list)
+    shares: list[Row] = field(default_factory=list)  # who guess, and in a mixture who follow it
+    typical: Row = field(default_factory=dict)  # the logits' mean coefficients and covariance
+    sampling: Row = field(default_factory=dict)  # how many draws, and how well they converged
 
 
 @dataclass(frozen=True)
@@ -89,6 +100,9 @@ class Fit:
     notes: tuple[str, ...] = ()  # cautions that only the fitting could see
     is_reference: bool = False  # a network, which has held-out scores and nothing else
     responses: tuple[str, ...] = (CHOICES,)  # that its likelihood is of
+    refusal: str | None = None  # why it has scores and no estimates
+    # The whole posterior's draws, as `inference.posterior` names them. JSON leaves it out.
+    posterior: Mapping[str, Floats] | None = field(default=None, compare=False, repr=False)
 
     def has(self, measure: str) -> bool:
         name = f"log_{measure}" if measure in _NEEDS else measure
@@ -110,10 +124,21 @@ class Fit:
     def mean(self, measure: str) -> float:
         return float(self.values(measure).mean())
 
+    def error(self, measure: str) -> float:
+        """The Monte Carlo error of the mean of "evidence", "new_person" or "new_blocks"."""
+        of_sum = (self.population.errors if self.population else {}).get(measure, math.nan)
+        if measure == "evidence" and math.isnan(of_sum):  # a stored fit has each person's alone
+            of_sum = float(np.linalg.norm(self.values("evidence_error")))
+        return 2 * of_sum / len(self.participants)
+
     def per_choice(self, measure: str) -> float:
         """exp(mean log p), for "new_person" or "new_blocks"."""
         counts = self.values("n_choices" if measure == "new_person" else "n_in_new_blocks")
         return math.exp(-self.values(measure).sum() / 2 / counts.sum())
+
+    def guessers(self) -> list[str]:
+        """Those who more likely than not answer at chance."""
+        return [person.id for person in self.participants if (person.p_guessing or 0) > 0.5]
 
     def share_at_bound(self) -> dict[str, float]:
         """Of the maximum-likelihood estimates."""
@@ -135,7 +160,7 @@ class Fit:
             row = {"model": self.model.name, "participant": scores.pop("id"), **scores}
             if self.responses != (CHOICES,):
                 row["responses"] = " ".join(self.responses)
-            for name, value in person.parameters.items():
+            for name, value in {} if self.refusal else person.parameters.items():
                 column = f"parameter_{name}" if name in row else name
                 row[column] = value
                 if person.intervals:
@@ -149,6 +174,7 @@ class Fit:
             "why_interpreted": self.why_interpreted,
             "population": self.population and asdict(self.population),
             "notes": list(self.notes),
+            "refusal": self.refusal,
             "is_reference": self.is_reference,
             "responses": self.responses != (CHOICES,) and list(self.responses),
         }
@@ -164,7 +190,7 @@ class Fit:
 
     @classmethod
     def from_json(cls, values: Row) -> "Fit":
-        names = [field.name for field in fields(ParticipantFit)]
+        names = [x.name for x in fields(ParticipantFit)]
         unknown: Row = {"nll": math.nan}  # as a network's is
         people = tuple(
             ParticipantFit(**unknown | {name: person[name] for name in names if name in person})
@@ -180,6 +206,7 @@ class Fit:
             tuple(values.get("notes", ())),
             values.get("is_reference", False),
             tuple(values.get("responses", [CHOICES])),
+            values.get("refusal"),
         )
 
 

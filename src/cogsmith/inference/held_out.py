@@ -1,13 +1,15 @@
 """Scores a model on people or blocks that had no part in its fit."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from cogsmith.errors import CogsmithError
 from cogsmith.executor import parallel_map
 from cogsmith.inference.fits import POPULATION_METRICS, Fit, Metric
 from cogsmith.inference.fitting import FitSettings, fit_model
-from cogsmith.inference.population import Request, doubts, fit_population, run_population
+from cogsmith.inference.population import Request, Solved, error_of, fit_evidence, solve
 from cogsmith.models.contract import Model
 from cogsmith.storage import fingerprint
 from cogsmith.tasks.cohort import Cohort, plain_cohort, scoring_blocks
@@ -16,6 +18,7 @@ from cogsmith.tasks.layout import Layout, Trials
 N_FOLDS = 5
 
 Fold = tuple[Cohort, Cohort]  # those who are fitted, and those who are scored
+Solver = Callable[[Request, Cohort, Cohort | None], Solved]  # as `solve`
 
 
 def folds_of(cohort: Cohort, seed: int) -> list[Fold]:
@@ -26,24 +29,29 @@ def folds_of(cohort: Cohort, seed: int) -> list[Fold]:
     return [(cohort.only(set(drawn) - ids), cohort.only(ids)) for ids in held]
 
 
-def with_new_people(fit: Fit, request: Request, folds: Sequence[Fold]) -> Fit:
+def with_new_people(fit: Fit, request: Request, folds: Sequence[Fold], solver: Solver) -> Fit:
     """Each person's evidence under a population that was fitted to others, and then frozen."""
-    answers = list(
-        parallel_map(
-            lambda fold: run_population(request, *fold, estimates=False),
-            folds,
-            request.settings.workers,
-        )
-    )
-    scores = {
+    done = parallel_map(lambda fold: solver(request, *fold).others, folds, request.settings.workers)
+    answers = [scores for scores in done if scores]
+    found = {
         name: score
-        for (_, held), answer in zip(folds, answers, strict=True)
-        for name, score in zip(held.ids, answer["others"], strict=True)
+        for (_, held), scores in zip(folds, answers, strict=True)
+        for name, score in zip(held.ids, scores.log_evidence, strict=True)
     }
-    people = tuple(replace(x, log_new_person=scores[x.id][0]) for x in fit.participants)
-    notes = doubts(all(x["converged"] for x in answers), [error for _, error in scores.values()])
-    notes = [f"with people held out, {note}" for note in notes]
-    return replace(fit, participants=people, notes=(*fit.notes, *notes))
+    people = tuple(replace(x, log_new_person=found[x.id]) for x in fit.participants)
+    error = error_of(*(scores.errors + scores.moves for scores in answers))
+    return _with_error(replace(fit, participants=people), "new_person", error)
+
+
+def _with_error(fit: Fit, measure: str, error: float) -> Fit:
+    assert fit.population
+    errors = fit.population.errors | {measure: error}
+    return replace(fit, population=replace(fit.population, errors=errors))
+
+
+def quick_solver(request: Request, fitted: Cohort, held: Cohort | None) -> Solved:
+    """It keeps the bounds as they are, and scores only those who are held out."""
+    return solve(request, fitted, held, scores_people=False)
 
 
 def blocks_to_hold(cohort: Cohort, layout: Layout, numbers: Collection[int]) -> list[int]:
@@ -64,21 +72,23 @@ def choices_in_blocks(cohort: Cohort, layout: Layout, numbers: Collection[int]) 
     return [sum(x.trials.n_scored(layout) for x in sittings) for sittings in held.values()]
 
 
-def with_new_blocks(fit: Fit, request: Request, cohort: Cohort, numbers: Collection[int]) -> Fit:
+def with_new_blocks(
+    fit: Fit, request: Request, cohort: Cohort, numbers: Collection[int], solver: Solver
+) -> Fit:
     """p(these blocks | the person's others) is the evidence of all over that of the others, both
     under the population that the others gave."""
-    fitted = scoring_blocks(cohort, request.layout, numbers, held=False)
-    answer = run_population(request, fitted, cohort)
+    solved = solver(request, scoring_blocks(cohort, request.layout, numbers, held=False), cohort)
+    rest, whole = solved.people, solved.others
+    assert rest
+    assert whole
     counts = choices_in_blocks(cohort, request.layout.only(fit.responses), numbers)
-    people = []
-    errors = []
-    parts = zip(fit.participants, answer["people"], answer["others"], counts, strict=True)
-    for person, rest, (whole, error), count in parts:
-        log_p = whole - rest["log_evidence"] if count else 0.0
-        people.append(replace(person, log_new_blocks=log_p, n_in_new_blocks=count))
-        errors.append(max(error, rest["error"]))
-    notes = [f"with blocks held out, {note}" for note in doubts(answer["converged"], errors)]
-    return replace(fit, participants=tuple(people), notes=(*fit.notes, *notes))
+    gains = np.subtract(whole.log_evidence, rest.log_evidence).tolist()
+    people = tuple(
+        replace(person, log_new_blocks=gain if count else 0.0, n_in_new_blocks=count)
+        for person, gain, count in zip(fit.participants, gains, counts, strict=True)
+    )
+    error = error_of(rest.errors, whole.errors, np.subtract(whole.moves, rest.moves).tolist())
+    return _with_error(replace(fit, participants=people), "new_blocks", error)
 
 
 def fit_for(
@@ -89,7 +99,7 @@ def fit_for(
         return fit_model(model, layout, people, settings)
     request = Request(model, layout, settings)
     cohort = plain_cohort(people)
-    fit = fit_population(request, cohort)
+    fit = fit_evidence(request, cohort)
     if metric == "new_person":
-        return with_new_people(fit, request, folds_of(cohort, settings.seed))
+        return with_new_people(fit, request, folds_of(cohort, settings.seed), quick_solver)
     return fit

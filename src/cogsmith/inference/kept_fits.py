@@ -4,15 +4,26 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
+from zipfile import BadZipFile
+
+import numpy as np
 
 from cogsmith.code_hashes import package_hash
 from cogsmith.inference.fits import Fit
 from cogsmith.inference.fitting import FitSettings, fit_model
 from cogsmith.models.contract import Model
-from cogsmith.storage import WORK, fingerprint, read_record, study_root, work_folder, write_record
+from cogsmith.storage import (
+    WORK,
+    atomic_path,
+    fingerprint,
+    read_record,
+    study_root,
+    work_folder,
+    write_record,
+)
 from cogsmith.tasks.layout import Layout, Trials
 
-_LIBRARIES = ("numpy", "scipy", "numba")
+_LIBRARIES = ("numpy", "scipy", "numba", "nutpie")
 
 
 def fit_or_recall(
@@ -38,10 +49,21 @@ def recalled(
         [version(name) for name in _LIBRARIES],
     )
     path = study_root() / WORK / "fitted" / f"{key}.json"
+    draws = path.with_suffix(".npz")
     if path.is_file():
-        return replace(Fit.from_json(read_record(path)), model=model)
+        fit = Fit.from_json(read_record(path))
+        # Its own source may have wider bounds.
+        fit = replace(fit, model=replace(fit.model, name=model.name))
+        if not (fit.population and fit.population.sampling):
+            return fit
+        # Draws that were cleared away or damaged are drawn again.
+        with suppress(OSError, ValueError, EOFError, BadZipFile), np.load(draws) as arrays:
+            return replace(fit, posterior=dict(arrays))
     fit = work()
     with suppress(OSError):  # fitting also works in a folder that cannot be written to
         work_folder(study_root())
+        if fit.posterior:
+            with atomic_path(draws) as scratch:
+                np.savez(scratch, allow_pickle=False, **fit.posterior)
         write_record(path, fit.to_json())
     return fit

@@ -1,32 +1,26 @@
-"""Fits a model to a population, in the sandbox: estimates with intervals, and evidence."""
+"""Scores a model by its evidence in a population, in the sandbox."""
 
-from collections.abc import Collection, Mapping, Sequence
+import math
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from cogsmith.bayes.em import KEPT_DRAWS, MOST_POOLED, MOST_ROUNDS
-from cogsmith.bayes.prior import Prior, Shape
+from cogsmith.bayes.em import MOST_POOLED, Scores
+from cogsmith.bayes.prior import Shape, share_of_range
 from cogsmith.bayes.reweighting import n_terms
 from cogsmith.executor import compute
-from cogsmith.inference import effects
-from cogsmith.inference.effects import Estimated
 from cogsmith.inference.fits import Fit, ParticipantFit, Population
 from cogsmith.inference.fitting import FitSettings, fit_model
 from cogsmith.models import contract
-from cogsmith.models.contract import Model
+from cogsmith.models.contract import Bounds, Model, ModelError
 from cogsmith.models.sandbox.client import run_in_sandbox
 from cogsmith.storage import seed_from
-from cogsmith.tasks.cohort import Cohort, Sitting, key_of
-from cogsmith.tasks.layout import Layout
+from cogsmith.tasks.cohort import Cohort
+from cogsmith.tasks.layout import Floats, Layout
 
-POOR_ERROR = 0.15  # of one person's log evidence
-_FEW_PEOPLE = 10
-_NATURAL_BOUNDS = {-1, 0, 1}  # of rates, weights and signs
-_NEAR_BOUND = 0.1  # as a share of the range
-_CROWD = 0.25  # of the participants
+_WORST_ERROR = 0.5  # of the mean log evidence; beyond it there is no score
 
 
 @dataclass(frozen=True)
@@ -37,86 +31,109 @@ class Request:
     layout: Layout
     settings: FitSettings
     shared: Collection[str] = ()  # those of other models are ignored
-    keeps_draws: bool = False  # a search's records would be mostly draws
+
+    @property
+    def bounds(self) -> Bounds:
+        return contract.bounds_of(self.model.source)
 
     @property
     def shared_names(self) -> list[str]:
-        return [name for name in contract.bounds_of(self.model.source) if name in self.shared]
+        return [name for name in self.bounds if name in self.shared]
+
+    @property
+    def varying_names(self) -> list[str]:
+        return [name for name in self.bounds if name not in self.shared]
 
     def shape(self, cohort: Cohort) -> Shape:
-        n_shared = len(self.shared_names)
-        n_varying = len(contract.bounds_of(self.model.source)) - n_shared
-        return Shape(n_varying, len(cohort.levels), cohort.design.shape[1], n_shared)
+        columns, varying = cohort.design.columns, self.varying_names
+        held = np.flatnonzero([[not x.is_for(name) for name in varying] for x in columns])
+        sizes = (len(varying), len(cohort.levels), len(columns), len(self.shared_names))
+        return Shape(*sizes, held.tolist())
 
 
-def fit_population(request: Request, cohort: Cohort) -> Fit:
+@dataclass(frozen=True)
+class Solved:
+    """What EM found."""
+
+    request: Request
+    vector: list[float]
+    n_rounds: int
+    shortfall: float  # as in `bayes.em.Solution`
+    people: Scores | None
+    others: Scores | None
+
+    def shares(self, cohort: Cohort) -> Floats:
+        """Each person's estimates as shares of their ranges: (people, parameters, levels)."""
+        assert self.people
+        request = self.request
+        shape = request.shape(cohort)
+        is_shared = np.isin(list(request.bounds), request.shared_names)
+        found = np.empty((len(cohort.ids), len(is_shared), shape.n_levels))
+        found[:, ~is_shared] = np.reshape(self.people.means, (len(found), -1, shape.n_levels))
+        found[:, is_shared] = share_of_range(shape.parts(np.array(self.vector))[3])[:, None]
+        return found
+
+
+def error_of(*parts: Sequence[float]) -> float:
+    """Of a sum, from those of its independent parts."""
+    return math.hypot(*(error for part in parts for error in part))
+
+
+def fit_evidence(request: Request, cohort: Cohort) -> Fit:
+    """Each person's evidence and rough estimates. Intervals and effects need the posterior."""
+    return as_fit(solve(request, cohort), cohort)
+
+
+def as_fit(solved: Solved, cohort: Cohort) -> Fit:
     """BIC and AIC are still those of each person's own best fit."""
+    request, scores = solved.request, solved.people
+    assert scores
     separate = separate_fit(request, cohort)
-    answer = run_population(request, cohort)
-    bounds = contract.bounds_of(request.model.source)
-    prior = Prior(request.shape(cohort), np.array(answer["vector"]))
-    covariance = np.reshape(answer["covariance"], (len(prior.vector),) * 2)
-    estimated = Estimated(prior, covariance, bounds, request.shared_names, cohort)
+    error = error_of(scores.errors, scores.moves, [solved.shortfall])
     population = Population(
-        parameters=effects.parameter_rows(estimated, request.settings.seed),
-        effects=effects.effect_rows(estimated),
-        trends=effects.trend_rows(estimated),
-        reliability=effects.reliability_rows(estimated),
-        n_parameters=len(prior.vector),
-        converged=answer["converged"],
-        n_rounds=answer["n_rounds"],
-        shared=request.shared_names,
-        vector=answer["vector"],
+        request.shape(cohort).n_fitted,
+        solved.n_rounds,
+        request.shared_names,
+        solved.vector,
+        errors={"evidence": error},
     )
-    sittings = cohort.by_person()
+    estimates = by_key(request, cohort, on_own_scale(request, solved.shares(cohort)))
+    parts = zip(separate.participants, estimates, scores.log_evidence, scores.errors, strict=True)
     people = tuple(
-        _with_posterior(person, sittings[person.id], posterior, estimated, population)
-        for person, posterior in zip(separate.participants, answer["people"], strict=True)
+        replace(
+            person,
+            parameters=point,
+            maximum_likelihood=person.parameters,
+            log_evidence=log_evidence,
+            evidence_error=its_error,
+        )
+        for person, point, log_evidence, its_error in parts
     )
-    if not request.keeps_draws:
-        people = tuple(replace(person, draws=None) for person in people)
-    notes = list(separate.notes)
-    notes += doubts(answer["converged"], [posterior["error"] for posterior in answer["people"]])
-    notes += _crowded_bounds(people, bounds)
-    if len(people) < _FEW_PEOPLE and prior.shape.n_varying:
-        notes.append(f"with a sample of {len(people)}, the population leans on its weak priors")
-    return replace(separate, participants=people, population=population, notes=tuple(notes))
+    return replace(separate, participants=people, population=population)
 
 
-def doubts(converged: bool, errors: Sequence[float]) -> list[str]:
-    notes = []
-    if not converged:
-        notes.append(
-            f"EM has not converged in {MOST_ROUNDS} rounds, so the population, its intervals and "
-            "its scores are unsure. Fix or share a parameter that the data cannot tell apart"
-        )
-    if n_poor := sum(error > POOR_ERROR for error in errors):
-        notes.append(
-            f"sampling is poor for {n_poor} of {len(errors)} participants: their log evidence has "
-            f"a Monte Carlo error of up to {max(errors):.2f}, and may be too low. They are kept"
-        )
-    return notes
+def on_own_scale(request: Request, shares: Floats) -> Floats:
+    """Its last two axes are the parameters and the levels."""
+    low, high = np.reshape([*request.bounds.values()], (-1, 2, 1)).transpose(1, 0, 2)
+    return np.asarray(low.astype(shares.dtype) + (high - low).astype(shares.dtype) * shares)
 
 
-def _crowded_bounds(
-    people: Sequence[ParticipantFit], bounds: Mapping[str, tuple[float, float]]
-) -> list[str]:
-    notes = []
-    for key, values in pd.DataFrame([person.parameters for person in people]).items():
-        low, high = bounds[key.partition("[")[0]]
-        for bound in sorted({low, high} - _NATURAL_BOUNDS):
-            share = ((values.dropna() - bound).abs() < _NEAR_BOUND * (high - low)).mean()
-            if share >= _CROWD:
-                notes.append(
-                    f"{key} is near its bound of {bound:g} for {share:.0%} of participants, so "
-                    "that bound shapes its estimates and effects. Widen it"
-                )
-    return notes
+def by_key(request: Request, cohort: Cohort, values: Floats) -> list[dict[str, Any]]:
+    """From (people, parameters, levels, ...). A level that someone lacks is no estimate of theirs."""
+    levels, shared, names = cohort.levels, request.shared_names, list(request.bounds)
+    return [
+        {
+            name if name in shared else x.key(name): own[index, levels.index(x.level)].tolist()
+            for index, name in enumerate(names)
+            for x in sittings
+        }
+        for own, sittings in zip(values, cohort.by_person().values(), strict=True)
+    ]
 
 
-def run_population(
-    request: Request, cohort: Cohort, others: Cohort | None = None, estimates: bool = True
-) -> dict[str, Any]:
+def solve(
+    request: Request, cohort: Cohort, others: Cohort | None = None, scores_people: bool = True
+) -> Solved:
     """One job, as everyone's fit depends on everyone else's. `others` are only scored."""
     settings = request.settings
     contract.check(request.model.source, request.layout)
@@ -127,8 +144,7 @@ def run_population(
         "layout": request.layout.to_json(),
         "shape": asdict(shape),
         "shared": request.shared_names,
-        "seed": settings.seed,
-        "estimates": estimates,
+        "scores_people": scores_people,
         "people": _as_json(cohort, settings.seed),
         "others": _as_json(others, settings.seed) if others else [],
     }
@@ -137,16 +153,30 @@ def run_population(
     # The draws, twice while they are pooled, and the trials are not the model's doing.
     n_bytes = 16 * (2 + n_terms(shape)) * MOST_POOLED * len(cohort.ids)
     n_bytes += 64 * sum(sitting.trials.rows.size for sitting in sittings)
-    return compute(run_in_sandbox, job, seconds, settings.megabytes + (n_bytes >> 20))
+    answer = compute(run_in_sandbox, job, seconds, settings.megabytes + (n_bytes >> 20))
+    scores = [Scores(**answer[name]) if name in answer else None for name in ("people", "others")]
+    solved = Solved(request, answer["vector"], answer["n_rounds"], answer["shortfall"], *scores)
+    errors = [error_of(x.errors) / len(x.errors) for x in scores if x]
+    if (worst := max([solved.shortfall / len(cohort.ids), *errors])) > _WORST_ERROR:
+        raise ModelError(
+            "convergence",
+            f"its evidence has not settled in {solved.n_rounds} rounds, and may "
+            f"be {2 * worst:.1f} out. Fix or share a parameter that the data cannot tell apart",
+        )
+    return solved
+
+
+def trials_by_level(cohort: Cohort) -> list[list[dict[str, Any] | None]]:
+    people = [{x.level: x.trials.to_json() for x in own} for own in cohort.by_person().values()]
+    return [[trials.get(level) for level in cohort.levels] for trials in people]
 
 
 def _as_json(cohort: Cohort, seed: int) -> list[dict[str, Any]]:
-    people = []
-    for (name, sittings), row in zip(cohort.by_person().items(), cohort.design, strict=True):
-        trials = {sitting.level: sitting.trials.to_json() for sitting in sittings}
-        levels = [trials.get(level) for level in cohort.levels]
-        people.append({"levels": levels, "design": row.tolist(), "seed": seed_from(seed, name)})
-    return people
+    parts = zip(cohort.ids, trials_by_level(cohort), cohort.design.values, strict=True)
+    return [
+        {"levels": levels, "design": rows.tolist(), "seed": seed_from(seed, name)}
+        for name, levels, rows in parts
+    ]
 
 
 def separate_fit(request: Request, cohort: Cohort) -> Fit:
@@ -161,37 +191,6 @@ def separate_fit(request: Request, cohort: Cohort) -> Fit:
         n_choices = sum(part.n_choices for _, part in parts)
         people.append(ParticipantFit(name, n_choices, sum(part.nll for _, part in parts), point))
     return replace(fit, participants=tuple(people))
-
-
-def _with_posterior(
-    person: ParticipantFit,
-    sittings: Sequence[Sitting],
-    posterior: dict[str, Any],
-    estimated: Estimated,
-    population: Population,
-) -> ParticipantFit:
-    shares = np.array([posterior["mean"], posterior["low"], posterior["high"], *posterior["draws"]])
-    keys = [key_of(name, level) for name, level in estimated.logits]
-    found = dict(zip(keys, estimated.on_own_scale(shares).T.tolist(), strict=True))
-    for row in population.parameters:
-        if row["parameter"] in population.shared:
-            summary = [row["mean"], row["mean_low"], row["mean_high"]]
-            found[row["parameter"]] = summary + [row["mean"]] * KEPT_DRAWS
-    # A level that the person lacks has a posterior too, but it is no estimate of theirs.
-    wanted = [
-        name if name in population.shared else sitting.key(name)
-        for name in estimated.bounds
-        for sitting in sittings
-    ]
-    return replace(
-        person,
-        parameters={key: found[key][0] for key in wanted},
-        intervals={key: found[key][1:3] for key in wanted},
-        draws={key: found[key][3:] for key in wanted},
-        maximum_likelihood=person.parameters,
-        log_evidence=posterior["log_evidence"],
-        evidence_error=posterior["error"],
-    )
 
 
 def points_of(fit: Fit, cohort: Cohort, draw: int | None = None) -> list[dict[str, float]]:

@@ -7,12 +7,13 @@ from pathlib import Path
 from cogsmith.errors import CogsmithError
 from cogsmith.mechanisms.composing import compose
 from cogsmith.mechanisms.definitions import Definitions, built_in, with_files, with_responses
-from cogsmith.mechanisms.generic import GENERIC, generic_source, random_source
+from cogsmith.mechanisms.generic import GENERIC, generic_source
 from cogsmith.mechanisms.moves import composition_of, named
 from cogsmith.mechanisms.parts import Library, library_of
 from cogsmith.mechanisms.roles import rate_stages, task_stages
 from cogsmith.models import contract
 from cogsmith.models.contract import Model, ModelError, read_model
+from cogsmith.models.guessing import random_source
 from cogsmith.tasks.layout import CHOICES, Layout, Trials
 from cogsmith.tasks.ledger import is_study
 from cogsmith.tasks.task import Task

@@ -1,49 +1,19 @@
 """Models that any task has, written out for its own choices and outcomes."""
 
 from cogsmith.errors import CogsmithError
-from cogsmith.tasks.layout import CHOICES, Layout
+from cogsmith.models.guessing import choice_suffixes, indented, model_source, random_source
+from cogsmith.tasks.layout import CHOICES
 from cogsmith.tasks.outcomes import state_of
 from cogsmith.tasks.task import Task
 
 _DESCRIPTIONS = {
-    "random": "Guesses at random.",
     "repeat": "Tends to repeat, or to avoid, its last choice.",
     "delta_rule": "Learns the value of the chosen option.",
     "delta_rule_repeat": "Learns the value of the chosen option, and tends to repeat or avoid it.",
 }
-GENERIC = tuple(_DESCRIPTIONS)
+GENERIC = ("random", *_DESCRIPTIONS)
 LEARNERS = ("delta_rule", "delta_rule_repeat")
 HIGHEST_BETA = 10  # for outcomes of 0 and 1
-
-
-def random_source(layout: Layout) -> str:
-    """Its times and ratings have a level and a spread, and depend on nothing."""
-    parameters = []
-    setup = []
-    calls = {}
-    for choice, suffix in zip(layout.choices, _suffixes(layout), strict=False):
-        values = f"values{suffix}"
-        setup.append(f"{values} = np.zeros({choice.n_options})")
-        prediction = f"softmax({values})"
-        if timing := choice.timing:
-            unit = timing.typical**0.5
-            boundary, delay = f"boundary{suffix}", f"delay{suffix}"
-            parameters.append(f"{boundary}=({0.1 * unit:.2g}, {6 * unit:.2g})")
-            parameters.append(f"{delay}=(0, {2 * timing.typical:g})")
-            prediction = f"diffusion({values}[1] - {values}[0], {boundary}, 0.5, {delay})"
-            if choice.n_options > 2:
-                parameters.append(f"urgency{suffix}=(0, {8 / unit:.2g})")
-                prediction = f"race(urgency{suffix} + {values}, {boundary}, {delay})"
-        calls[choice.name] = f"choice{suffix} = task.choose({prediction})"
-    for rating in layout.ratings:
-        suffix = f"_{rating.name}" if len(layout.ratings) > 1 else ""
-        span = rating.high - rating.low
-        parameters.append(
-            f"baseline{suffix}=({rating.low - span / 2:g}, {rating.high + span / 2:g})"
-        )
-        parameters.append(f"rating_noise{suffix}=(0, {span:g})")
-        calls[rating.name] = f"task.respond(normal(baseline{suffix}, rating_noise{suffix}))"
-    return _function("random", parameters, setup, [calls[step.name] for step in layout.steps])
 
 
 def generic_source(task: Task, name: str) -> str:
@@ -62,7 +32,7 @@ def generic_source(task: Task, name: str) -> str:
     setup = list[str]()
     choosing = list[str]()
     learning = list[str]()
-    for number, suffix in enumerate(_suffixes(task.layout)):
+    for number, suffix in enumerate(choice_suffixes(task.layout)):
         step = task.spec.choices[number]
         choice = f"choice{suffix}"
         n_options = len(step.options)
@@ -87,7 +57,7 @@ def generic_source(task: Task, name: str) -> str:
             terms.append(f"stickiness * last{suffix}")
             learning += _only_if(was_asked, [f"last{suffix}[:] = 0", f"last{suffix}[{choice}] = 1"])
         choosing.append(f"{choice} = task.choose(softmax({' + '.join(terms)}))")
-    return _function(name, parameters, setup, choosing + learning)
+    return model_source(_DESCRIPTIONS[name], parameters, setup, choosing + learning)
 
 
 def _outcome(task: Task, model: str) -> str:
@@ -98,19 +68,5 @@ def _outcome(task: Task, model: str) -> str:
     raise CogsmithError(f"{task.name} has no model {model!r}, as it has no outcome to learn from.")
 
 
-def _suffixes(layout: Layout) -> list[str]:
-    n_choices = len(layout.choices)
-    return [f"_{number + 1}" for number in range(n_choices)] if n_choices > 1 else [""]
-
-
 def _only_if(conditions: list[str], lines: list[str]) -> list[str]:
-    return [f"if {' and '.join(conditions)}:", *_indented(lines)] if conditions else lines
-
-
-def _indented(lines: list[str]) -> list[str]:
-    return [f"    {line}" for line in lines]
-
-
-def _function(name: str, parameters: list[str], setup: list[str], loop: list[str]) -> str:
-    body = [f'"""{_DESCRIPTIONS[name]}"""', *setup, "while task.next_trial():", *_indented(loop)]
-    return "\n".join([f"def model({', '.join(['task', *parameters])}):", *_indented(body), ""])
+    return [f"if {' and '.join(conditions)}:", *indented(lines)] if conditions else lines

@@ -6,9 +6,8 @@ from cogsmith import __version__
 from cogsmith.analysis.checking import Checks
 from cogsmith.analysis.estimating import Estimates, Plan
 from cogsmith.bayes import prior
-from cogsmith.bayes.em import LEVEL
 from cogsmith.checks.curves import BAND_LEVEL
-from cogsmith.inference.effects import EFFECT_LEVEL
+from cogsmith.inference.effects import EFFECT_LEVEL, LEVEL
 from cogsmith.inference.fits import Fit
 from cogsmith.models import contract
 from cogsmith.tasks.layout import TIMES
@@ -44,28 +43,38 @@ def _fitting(plan: Plan, fits: Sequence[Fit]) -> list[str]:
     sentences = [
         f"We fitted {_joined([_model(fit) for fit in fits])} to "
         f"{sum(person.n_choices for person in people):,} {made} of {len(people)} participants, "
-        "by empirical Bayes.",
-        "Each parameter was scaled to its range, and its logit was normal in the population, "
-        "independently of the others.",
+        "in a hierarchical Bayesian model.",
+        "Each parameter was scaled to its range, and the logits were multivariate normal in the "
+        "population. Each participant might instead answer at chance, with a beta(1, "
+        f"{prior.ATTENTIVE_COUNT:g}) prior on the share who do.",
     ]
+    if settings.mixture:
+        sentences.append("Each followed one of the models, with a flat prior on their shares.")
     if settings.fixed:
         values = [f"{name} at {value:g}" for name, value in settings.fixed.items()]
         sentences.append(f"We fixed {_joined(values)}.")
     if settings.shared:
         sentences.append(f"All participants shared one value of {_joined(settings.shared)}.")
-    sentences += [
-        f"The population had weak priors: normal with SD {prior.MEAN_SCALE:g} on its means, and "
-        f"half-normal with scale {prior.SPREAD_SCALE:g} on its SDs. It was fitted by "
-        "expectation-maximisation, with Laplace steps followed by importance sampling.",
-        f"Estimates are posterior means with {LEVEL:.0%} intervals, which allow for the "
-        "uncertainty of the population.",
-    ]
-    if failed := [x.model.name for x in fits if x.population and not x.population.converged]:
-        sentences.append(f"The fit of {_joined(failed)} did not converge.")
+    sentences.append(
+        f"Priors were normal with SD {prior.MEAN_SCALE:g} on means and effects, half-normal with "
+        f"scale {prior.SPREAD_SCALE:g} on SDs, and LKJ({prior.LKJ_SHAPE:g}) on correlations."
+    )
+    if runs := [x.population.sampling for x in fits if x.population and x.population.sampling]:
+        sentences += [
+            f"We sampled the posterior with nutpie's No-U-Turn sampler, in {runs[0]['chains']} "
+            f"chains. For everything reported, R-hat was at most {max(x['r_hat'] for x in runs):.3f} "
+            f"and the effective sample size at least {min(x['ess'] for x in runs):.0f}; a model had "
+            f"at most {max(x['divergences'] for x in runs)} divergences.",
+            f"Estimates are posterior means with {LEVEL:.0%} intervals.",
+        ]
+    refused = [x for x in fits if x.refusal or (x.population and not x.population.converged)]
+    if refused:
+        sentences.append(f"The fit of {_joined([x.model.name for x in refused])} did not converge.")
     largest = max(fit.values("evidence_error").max() for fit in fits)
     sentences.append(
-        "Each participant's evidence was integrated by importance sampling (largest Monte Carlo "
-        f"error of a log evidence: {largest:.2f})."
+        "To compare models, we fitted a population of independent parameters by expectation-"
+        "maximisation, and integrated each participant's evidence under it by importance sampling "
+        f"(largest Monte Carlo error of a log evidence: {largest:.2f})."
     )
     return sentences
 
@@ -103,22 +112,28 @@ def _responses(plan: Plan, fit: Fit) -> list[str]:
 def _effects(plan: Plan) -> list[str]:
     cohort = plan.cohort
     sentences = []
-    if cohort.terms:
-        labels = "; ".join(term.label for term in cohort.terms)
+    columns = [x for x in cohort.design.columns if x.terms]
+    for parameters in dict.fromkeys(x.parameters for x in columns):
+        labels = "; ".join(x.label for x in columns if x.parameters == parameters)
+        whose = _joined(parameters) if parameters else "each parameter"
+        sentences.append(f"The mean of {whose} depended on these, within the same fit: {labels}.")
+    for factor, levels in cohort.factors.items():
+        sentences.append(f"Each {factor} ({_joined(levels)}) had its own parameters.")
+    if cohort.factors:
         sentences.append(
-            f"Covariates ({labels}) entered each parameter's mean together, within the same fit."
+            "People had random effects for each factor and interaction within them, with a flat "
+            "prior on their shares of the variance. Reliability is the correlation of a parameter's "
+            "logit between two levels."
         )
-    if cohort.by:
+    if cohort.design.grouping:
         sentences.append(
-            f"Each {cohort.by} ({_joined(cohort.levels)}) had its own parameters, fitted jointly. "
-            "Reliability is the correlation of a parameter's logit between them, under a uniform "
-            "prior."
+            "SDs could differ between groups and levels, with a hyperbolic secant prior of scale "
+            f"{prior.RATIO_SCALE:g} on their log ratios."
         )
-    if sentences:
-        df = max(1, len(cohort.ids) - cohort.design.shape[1])
+    if columns:
         sentences.append(
-            f"Effects have {EFFECT_LEVEL:.0%} intervals and two-sided Wald tests (t, {df} degrees "
-            "of freedom) from the curvature of the evidence, with Holm's correction within a model."
+            f"Effects have {EFFECT_LEVEL:.0%} intervals, and p is twice the posterior probability "
+            "of the other sign, with Holm's correction within a model."
         )
     if plan.wider:
         sentences.append(

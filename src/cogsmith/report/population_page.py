@@ -7,10 +7,9 @@ from pathlib import Path
 
 from cogsmith.analysis.checking import Checks
 from cogsmith.analysis.estimating import Estimates, Plan
-from cogsmith.bayes.em import LEVEL
 from cogsmith.checks.curves import BAND_LEVEL, Curves, misfit
 from cogsmith.checks.quantiles import QUANTILES
-from cogsmith.inference.effects import EFFECT_LEVEL
+from cogsmith.inference.effects import EFFECT_LEVEL, LEVEL
 from cogsmith.inference.fits import Fit, Metric, Row, metric_name
 from cogsmith.models.contract import in_words
 from cogsmith.report import figures, population_figures
@@ -22,6 +21,7 @@ from cogsmith.report.population_tables import (
     interval,
     number,
     sample_name,
+    statements,
 )
 from cogsmith.report.sections import Code, Item, Picture, Prose, Section
 from cogsmith.report.tables import Table
@@ -46,9 +46,10 @@ def population_section(plan: Plan, estimates: Estimates, checks: Checks, metric:
     task = plan.task
     models = estimates.models
     best = min(models, key=lambda fit: fit.mean(metric))
-    drawn = [fit for fit in models if fit in (models[0], best) and fit.participants[0].parameters]
+    drawn = [fit for fit in models if fit in (models[0], best) and fit.participants[0].intervals]
     sample = [f"{describe_data(task)}.", *account_of(task), *plan.cohort.notes]
     sample.append(f"{len(plan.cohort.ids)} participants were fitted.")
+    sample += [f"{fit.model.name}: {line}." for fit in models for line in statements(fit)]
     tables = {
         x.name: x for x in estimate_tables(models, estimates.wider, plan.settings.sensitivity)
     }
@@ -58,8 +59,8 @@ def population_section(plan: Plan, estimates: Estimates, checks: Checks, metric:
         "Comparison",
         comparison_table(estimates.fits, metric),
     ]
-    if "population" in tables:
-        items += ["Estimates", tables.pop("population"), *map(_estimates, drawn)]
+    if own := [tables.pop(x) for x in ("mixture", "population", "correlations") if x in tables]:
+        items += ["Estimates", *own, *map(_estimates, drawn)]
     if tables:
         items += ["Effects", *tables.values()]
         items += [x for fit in drawn if (x := _trends(plan, fit, estimates))]
@@ -247,10 +248,11 @@ def _quantiles(curves: Curves, plan: Plan) -> list[Item]:
 def _recovery(checks: Checks, drawn: list[Fit]) -> list[Item]:
     if not (recovery := checks.recovery):
         return [Prose("recovery", "Not run", [checks.why_no_recovery or ""])]
+    refused = [f"{x}, on its own simulated people: {why}." for x, why in recovery.refusals.items()]
     if recovery.parameters.empty:
-        return [Prose("recovery", "Not run", ["No model has a parameter."])]
+        return [Prose("recovery", "Not run", [*refused] or ["No model has a parameter."])]
     title = "Recovery, on participants simulated from the fitted populations"
-    notes = [f"covered is the share of {LEVEL:.0%} intervals that hold the true value."]
+    notes = [f"covered is the share of {LEVEL:.0%} intervals that hold the true value.", *refused]
     if len(recovery.winners) > 1:
         outcomes = "; ".join(f"{won} on those from {x}" for x, won in recovery.winners.items())
         notes.append(f"Over all simulated participants, the best evidence is that of {outcomes}.")

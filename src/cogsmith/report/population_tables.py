@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import pandas as pd
 
 from cogsmith.analysis.exports import population_rows
-from cogsmith.bayes.em import LEVEL
 from cogsmith.inference.comparison import cautions, compare
-from cogsmith.inference.effects import EFFECT_LEVEL
+from cogsmith.inference.effects import EFFECT_LEVEL, LEVEL
 from cogsmith.inference.fits import Fit, Metric, metric_name
+from cogsmith.models.contract import bounds_of
 from cogsmith.report.tables import Table
+from cogsmith.tasks.filters import in_order
 from cogsmith.tasks.layout import RATINGS, TIMES
 
 _COLUMNS = {
@@ -17,9 +18,9 @@ _COLUMNS = {
     "parameters charged once; mc_error is its Monte Carlo error. Lower is better.",
     "bic": "bic and nll are of each person's own best fit, with nothing shared.",
     "p_new_person": "p_new_person is exp(mean log p) of a choice by people who had no part in the "
-    "fit. Higher is better.",
+    "fit. Higher is better. new_person_error is its Monte Carlo error.",
     "p_new_blocks": "p_new_blocks is exp(mean log p) of a choice in the held-out blocks, given the "
-    "person's other blocks.",
+    "person's other blocks. new_blocks_error is its Monte Carlo error.",
 }
 
 
@@ -76,8 +77,32 @@ def comparison_table(fits: Sequence[Fit], metric: Metric) -> Table:
 
 def estimate_tables(fits: Sequence[Fit], wider: Sequence[Fit], lifted: str | None) -> list[Table]:
     """Those that have rows. `wider` are the same models without the criterion on `lifted`."""
-    found = [_population(fits), _effects(fits, wider, lifted), _reliability(fits)]
+    found = [_mixture(fits), _population(fits), _effects(fits, wider, lifted)]
+    found += [_correlations(fits), _reliability(fits)]
     return [table for table in found if table]
+
+
+def statements(fit: Fit) -> list[str]:
+    """What a population fit decided by itself."""
+    if not (population := fit.population):
+        return []
+    now = bounds_of(fit.model.source)
+    lines = [
+        f"people crowded a bound of {name}, so its range is now {now[name][0]:g} to "
+        f"{now[name][1]:g}, in place of {low:g} to {high:g}"
+        for name, (low, high) in population.widened.items()
+    ]
+    if guessers := fit.guessers():
+        lines.append(
+            f"at chance, and so with no say in the population or its effects ({len(guessers)}): "
+            f"participant {in_order(guessers)}"
+        )
+    if sampling := population.sampling:
+        lines.append(
+            f"converged, with R-hat at most {sampling['r_hat']:.3f}, at least {sampling['ess']:.0f} "
+            f"effective draws, and {sampling['divergences']} divergences"
+        )
+    return lines
 
 
 def number(value: float | None) -> str:
@@ -130,16 +155,44 @@ def _effects(fits: Sequence[Fit], wider: Sequence[Fit], lifted: str | None) -> T
     )
     notes = (
         "The effect is the change in the parameter's mean, on its own scale, with any other "
-        "covariates held equal. p tests the logit, and p_holm corrects it for all of that model's "
-        "effects.",
+        "covariates held equal. p is twice the posterior probability that the logit has the other "
+        "sign, and p_holm corrects it for all of that model's effects.",
     )
     return Table("effects", "Who differs", cells, notes)
+
+
+def _mixture(fits: Sequence[Fit]) -> Table | None:
+    if not any(fit.participants[0].p_model is not None for fit in fits):
+        return None
+    rows = population_rows(fits, "shares").drop_duplicates(["who", "share"])
+    rows = rows.sort_values("who", kind="stable")
+    counts = {x.model.name: int((x.values("p_model") > 0.5).sum()) for x in fits}
+    rows["model"] = rows["model"].where(rows["who"] != "guess", "(guessing)")
+    cells = rows[["model"]].assign(
+        **_with_interval(rows, "share", LEVEL),
+        people=rows["model"].map(counts).fillna(len(fits[0].guessers())).astype(int),
+    )
+    note = (
+        "people counts those who more likely than not follow it; --csv has each one's p_model. A "
+        "model's population is that of those who follow it."
+    )
+    return Table("mixture", "Who follows which model", cells.reset_index(drop=True), (note,))
+
+
+def _correlations(fits: Sequence[Fit]) -> Table | None:
+    if not len(rows := population_rows(fits, "correlations")):
+        return None
+    names = rows[["model", "parameter", "other"]]
+    cells = names.assign(**_with_interval(rows, "correlation", EFFECT_LEVEL))
+    note = "They are of people's true values, as logits, beyond what any covariates explain."
+    return Table("correlations", "Correlations between parameters", cells, (note,))
 
 
 def _reliability(fits: Sequence[Fit]) -> Table | None:
     if not len(rows := population_rows(fits, "reliability")):
         return None
-    cells = rows[["model", "parameter"]].assign(**_with_interval(rows, "reliability", EFFECT_LEVEL))
+    names = rows.filter(["model", "parameter", "across"])
+    cells = names.assign(**_with_interval(rows, "reliability", EFFECT_LEVEL))
     note = (
         "It is the correlation of people's true values, as logits, between sessions or conditions, "
         "beyond what any covariates explain. Estimates from single sessions agree less."

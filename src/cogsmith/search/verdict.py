@@ -12,13 +12,13 @@ from cogsmith.console import progress, say
 from cogsmith.inference.comparison import compare
 from cogsmith.inference.fits import POPULATION_METRICS, Fit, Metric
 from cogsmith.inference.fitting import FitSettings, held_out_nll
-from cogsmith.inference.held_out import Fold, fit_for, with_new_people
-from cogsmith.inference.population import Request, fit_population, separate_fit
+from cogsmith.inference.held_out import Fold, fit_for, quick_solver, with_new_people
+from cogsmith.inference.population import Request, fit_evidence, separate_fit
 from cogsmith.inference.reference import reference_fit
 from cogsmith.mechanisms.catalog import find_model, literature_models
-from cogsmith.mechanisms.generic import random_source
 from cogsmith.models import contract
 from cogsmith.models.contract import Model, ModelError
+from cogsmith.models.guessing import random_source
 from cogsmith.settings import Settings
 from cogsmith.tasks.cohort import plain_cohort
 from cogsmith.tasks.layout import CHOICES
@@ -115,7 +115,7 @@ def _scored(request: Request, fold: Fold, metric: Metric) -> Fit:
     """Under BIC or AIC, the parameters stay those of maximum likelihood, and a model that fails
     only in a population fit keeps its other scores."""
     try:
-        fit = with_new_people(fit_population(request, fold[1]), request, [fold])
+        fit = with_new_people(fit_evidence(request, fold[1]), request, [fold], quick_solver)
     except ModelError as error:
         if metric in POPULATION_METRICS:
             raise
@@ -124,5 +124,5 @@ def _scored(request: Request, fold: Fold, metric: Metric) -> Fit:
         )
     if metric in POPULATION_METRICS:
         return fit
-    people = [replace(x, parameters=x.best_point, intervals=None) for x in fit.participants]
+    people = [replace(x, parameters=x.best_point) for x in fit.participants]
     return replace(fit, participants=tuple(people))

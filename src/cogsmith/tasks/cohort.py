@@ -1,7 +1,8 @@
 """The people in a population fit: their trials in each session, and their covariates."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -10,49 +11,32 @@ from numpy.typing import NDArray
 from cogsmith.datasets import tables
 from cogsmith.errors import CogsmithError
 from cogsmith.tasks import covariates
-from cogsmith.tasks.columns import BLOCK, PARTICIPANT, joined
+from cogsmith.tasks.columns import PARTICIPANT
 from cogsmith.tasks.covariates import Term
+from cogsmith.tasks.design import Design, design_of, plain_design
 from cogsmith.tasks.filters import in_order
-from cogsmith.tasks.layout import Floats, Layout, Trials
+from cogsmith.tasks.formulas import Formula, Variable, read_formula
+from cogsmith.tasks.layout import Layout, Trials
+from cogsmith.tasks.sittings import Factors, Sitting, by_level, crossed_levels, whole_sittings
 from cogsmith.tasks.task import Task
-
-MOST_LEVELS = 8
-
-
-@dataclass(frozen=True)
-class Sitting:
-    """Trials over which one person's parameters hold: all of theirs, or those of one level."""
-
-    person: str
-    level: str | None
-    trials: Trials
-    places: NDArray[np.intp]  # of its trials among the task's complete ones
-
-    def key(self, parameter: str) -> str:
-        return key_of(parameter, self.level)
-
-    def point(self, values: Mapping[str, float], names: Iterable[str]) -> dict[str, float]:
-        """From all of its person's parameters, in which a shared one has no level."""
-        return {name: values[name if name in values else self.key(name)] for name in names}
-
-
-def key_of(parameter: str, level: str | None) -> str:
-    return parameter if level is None else f"{parameter}[{level}]"
 
 
 @dataclass(frozen=True)
 class Cohort:
     sittings: tuple[Sitting, ...]
-    known: pd.DataFrame  # a row for each person, and a column for each covariate
-    design: Floats  # the same rows; a column of ones, and then the terms
-    terms: tuple[Term, ...] = ()
-    by: str | None = None
-    levels: tuple[str | None, ...] = (None,)
+    known: pd.DataFrame  # a row for each person, and a column for each covariate that is theirs
+    design: Design  # for the same people
+    factors: Factors = field(default_factory=dict)  # within people
     notes: tuple[str, ...] = ()
+    named: tuple[str, ...] = ()  # the parameters that have formulas of their own
 
     @property
     def ids(self) -> list[str]:
         return list(self.known.index)
+
+    @property
+    def levels(self) -> list[str | None]:
+        return crossed_levels(self.factors)
 
     def by_person(self) -> dict[str, list[Sitting]]:
         found: dict[str, list[Sitting]] = {name: [] for name in self.ids}
@@ -65,58 +49,102 @@ class Cohort:
         wanted = set(ids)
         kept = self.known.index.isin(wanted)
         sittings = tuple(sitting for sitting in self.sittings if sitting.person in wanted)
-        return replace(self, sittings=sittings, known=self.known[kept], design=self.design[kept])
-
-    def in_terms_of(self, other: "Cohort") -> "Cohort":
-        """With each number in the other's standard deviations, so that their effects compare."""
-        scales = {term.covariate: term.scale for term in other.terms if term.group is None}
-        terms = tuple(
-            term if term.group else replace(term, scale=scales.get(term.covariate, term.scale))
-            for term in self.terms
-        )
-        return replace(self, terms=terms, design=covariates.design_matrix(terms, self.known))
+        design = self.design.of_people(kept)
+        return replace(self, sittings=sittings, known=self.known[kept], design=design)
 
 
 def plain_cohort(people: Sequence[Trials]) -> Cohort:
     """For fitting alone: with no task at hand, it cannot be simulated."""
     sittings = tuple(Sitting(person.id, None, person, np.zeros(0, int)) for person in people)
-    return Cohort(sittings, pd.DataFrame(index=[x.id for x in people]), np.ones((len(people), 1)))
-
-
-def whole_sittings(task: Task, people: Sequence[Trials]) -> list[Sitting]:
-    places = task.coder.cells.groupby(PARTICIPANT, sort=False).indices
-    return [Sitting(person.id, None, person, places[person.id]) for person in people]
+    return Cohort(sittings, pd.DataFrame(index=[x.id for x in people]), plain_design(len(people)))
 
 
 def cohort_of(
-    task: Task, people: Sequence[Trials], names: Sequence[str] = (), by: str | None = None
+    task: Task,
+    people: Sequence[Trials],
+    names: Sequence[str] = (),
+    by: Sequence[str] = (),
+    formulas: Sequence[str] = (),
 ) -> Cohort:
     """`names` are the covariates. Whoever lacks one is left out, with a note."""
     notes: list[str] = []
     sittings = whole_sittings(task, people)
-    levels: Sequence[str | None] = [None]
+    factors: Factors = {}
+    read = _formulas(task, names, formulas)
+    references = {name: x for formula in read for name, x in formula.references.items()}
     if by:
-        by, reference = covariates.named_with_reference(task, by)
-        sittings, levels = _by_level(task, sittings, by, reference, notes)
-    references = dict(covariates.named_with_reference(task, name) for name in names)
-    known = pd.DataFrame(index=list(dict.fromkeys(sitting.person for sitting in sittings)))
-    for name in references:
-        known[name] = _covariate(task, sittings, name)
-    for name in references:
-        is_empty = tables.is_empty(known[name])
-        if is_empty.all():
-            raise CogsmithError(f"No participant has a value of {name!r}.")
-        if len(out := known.index[is_empty]):
-            notes.append(f"Left out, with no {name!r} ({len(out)}): participant {in_order(out)}.")
-        known = known[~is_empty]
-    terms: list[Term] = []
-    for name, reference in references.items():
-        known[name] = covariates.as_values(task, known[name], is_groups=reference is not None)
-        terms += covariates.terms_of(known[name], reference)
-        notes.append(_describe(known[name]))
-    design = covariates.design_matrix(terms, known)
-    kept = tuple(sitting for sitting in sittings if sitting.person in known.index)
-    return Cohort(kept, known, design, tuple(terms), by, tuple(levels), tuple(notes))
+        named = (covariates.named_with_reference(task, name) for name in by)
+        wanted = {name: reference or references.get(name) for name, reference in named}
+        sittings, factors = by_level(task, sittings, wanted, notes)
+    variables = dict.fromkeys(x for formula in read for one in formula.products for x in one)
+    columns = dict.fromkeys(x.column for x in variables if x.column not in factors)
+    texts = pd.DataFrame({name: _covariate(task, sittings, name) for name in columns})
+    texts = texts.reindex(range(len(sittings)))
+    for name in columns:
+        texts = _with_value(texts, name, sittings, notes)
+    kept = [sittings[place] for place in texts.index]
+    texts.index = pd.Index([sitting.person for sitting in kept])
+    known = pd.DataFrame(index=texts.index.unique())
+    rows = pd.MultiIndex.from_tuples([(x.person, x.level or "") for x in kept])
+    grid = pd.MultiIndex.from_product([known.index, [x or "" for x in crossed_levels(factors)]])
+    cells = pd.DataFrame(list(product(*factors.values())) * len(known), grid, list(factors))
+    terms = {
+        name: [Term(name, 1 / len(levels), 1, level, levels[0]) for level in levels[1:]]
+        for name, levels in factors.items()
+    }
+    changing = [x for x in columns if tables.labels(texts[x]).groupby(level=0).nunique().max() > 1]
+    for variable in variables:
+        name, column = variable.name, variable.column
+        if column in factors:
+            if variable.function:
+                raise CogsmithError(f"{column!r} is in `by`, so it has levels, and no {name}.")
+            continue
+        own = (
+            texts[column]
+            if column in changing
+            else texts[column].groupby(level=0, sort=False).first()
+        )
+        values = covariates.as_values(task, own, is_groups=column in references)
+        values = covariates.transformed(values, variable.function).rename(name)
+        terms[name] = covariates.terms_of(values, references.get(column))
+        notes.append(_describe(values))
+        if column in changing:
+            cells[name] = values.set_axis(rows)
+        else:
+            known[name] = values
+            cells[name] = values[grid.get_level_values(0)].to_numpy()
+    is_present = grid.isin(rows).reshape(len(known), -1)
+    design = design_of(read, list(factors), terms, cells, changing, is_present)
+    own_formulas = dict.fromkeys(name for formula in read for name in formula.parameters)
+    return Cohort(tuple(kept), known, design, factors, tuple(notes), tuple(own_formulas))
+
+
+def _formulas(task: Task, names: Sequence[str], texts: Sequence[str]) -> list[Formula]:
+    """A covariate is short for a formula, in which a column's name may be anything."""
+    columns = [*task.rows.people, *task.cells]
+    found = []
+    for text in names:
+        name, reference = covariates.named_with_reference(task, text)
+        if name not in columns and set(name) & set(":*+("):
+            found.append(read_formula(f"~ {text}", columns))
+        else:
+            references = {} if reference is None else {name: reference}
+            found.append(Formula((), ((Variable(name),),), {**references}))
+    return found + [read_formula(text, columns) for text in texts]
+
+
+def _with_value(
+    texts: pd.DataFrame, name: str, sittings: Sequence[Sitting], notes: list[str]
+) -> pd.DataFrame:
+    """Of the rows, which are numbered as the sittings are, those with a value in this column."""
+    is_empty = tables.is_empty(texts[name])
+    if is_empty.all():
+        raise CogsmithError(f"No participant has a value of {name!r}.")
+    staying = {sittings[place].person for place in texts.index[~is_empty]}
+    lacking = [sittings[place] for place in texts.index[is_empty]]
+    if out := dict.fromkeys(x.trials.id if x.person in staying else x.person for x in lacking):
+        notes.append(f"Left out, with no {name!r} ({len(out)}): participant {in_order(out)}.")
+    return texts[~is_empty]
 
 
 def _describe(values: pd.Series) -> str:
@@ -136,82 +164,22 @@ def _describe(values: pd.Series) -> str:
 
 
 def _covariate(task: Task, sittings: Sequence[Sitting], name: str) -> pd.Series:
-    if (cells := covariates.column_of_people(task, name)) is not None:
-        owners = task.coder.cells[PARTICIPANT].iloc[[sitting.places[0] for sitting in sittings]]
-        found = cells[owners].set_axis([sitting.person for sitting in sittings])
-        if tables.labels(found).groupby(level=0).nunique().max() == 1:
-            return found.groupby(level=0).first()
-    raise CogsmithError(
-        f"{name!r} changes within a participant, so it is no covariate. For sessions or "
-        "conditions, use `by`."
-    )
-
-
-def column_of_trials(task: Task, name: str) -> pd.Series:
-    """Text for each complete trial, from the trials or else from a participant table."""
+    """Text for each sitting."""
     cells = task.coder.cells
-    if name in cells:
-        return covariates.in_one_spelling(cells[name])
-    of_people = covariates.column_of_people(task, name)
-    assert of_people is not None
-    return covariates.in_one_spelling(cells[PARTICIPANT].map(of_people).rename(name))
-
-
-def _by_level(
-    task: Task, whole: Sequence[Sitting], by: str, reference: str | None, notes: list[str]
-) -> tuple[list[Sitting], list[str]]:
-    cells = task.coder.cells
-    column = column_of_trials(task, by)
-    used = column.iloc[np.concatenate([sitting.places for sitting in whole])]
-    tables.refuse(used, tables.is_empty(used), "names no session or condition")
-    levels = covariates.ordered_levels(used, reference)
-    if not 2 <= len(levels) <= MOST_LEVELS:
+    if (of_people := covariates.column_of_people(task, name)) is not None:
+        owners = cells[PARTICIPANT].iloc[[sitting.places[0] for sitting in sittings]]
+        return of_people[owners].reset_index(drop=True)
+    places = np.concatenate([sitting.places for sitting in sittings])
+    numbers = np.repeat(range(len(sittings)), [len(sitting.places) for sitting in sittings])
+    filled = cells[name].iloc[places].set_axis(numbers)
+    filled = filled[~tables.is_empty(filled)]
+    if tables.labels(filled).groupby(level=0).nunique().max() > 1:
+        within = "a session or condition" if sittings[0].level else "a participant"
         raise CogsmithError(
-            f"`by` needs 2 to {MOST_LEVELS} sessions or conditions, and {by!r} has "
-            f"{tables.listed(levels)}."
+            f"{name!r} changes within {within}, so it is no covariate. If it has one value for "
+            "each session or condition, name those with `by`."
         )
-    owners = cells[PARTICIPANT]
-    if by in task.spec.id_columns and len(task.spec.id_columns) > 1:
-        owners = joined(cells, [name for name in task.spec.id_columns if name != by], "/")
-        notes.append(f"Ids that differ only in {by!r} are one person.")
-    labels = column.to_numpy()
-    blocks = cells[BLOCK].to_numpy()
-    sittings = []
-    restarts = False
-    for one in whole:
-        person = owners.iloc[one.places[0]]
-        new_block = np.diff(blocks[one.places], prepend=-1) != 0
-        new_level = labels[one.places] != np.roll(labels[one.places], 1)
-        stretches = np.cumsum(new_block | new_level)
-        if stretches[-1] > len(set(zip(blocks[one.places], labels[one.places], strict=True))):
-            raise CogsmithError(_interleaved(by, person))
-        restarts |= stretches[-1] > new_block.sum()
-        for level in levels:
-            inside = labels[one.places] == level
-            ends = np.unique(stretches[inside], return_counts=True)[1].cumsum()
-            trials = Trials(f"{person}/{level}", one.trials.rows[inside], tuple(ends.tolist()))
-            if trials.n_scored(task.layout):
-                sittings.append(Sitting(person, level, trials, one.places[inside]))
-    counts = pd.Series([sitting.person for sitting in sittings]).value_counts()
-    if counts.max() == 1:
-        raise CogsmithError(
-            f"No participant has more than one value of {by!r}. For groups, use a covariate."
-        )
-    notes.append(f"Each {by!r} has its own parameters: {tables.listed(levels)}.")
-    if restarts:
-        notes.append(f"So models also restart where {by!r} changes.")
-    if len(partial := counts.index[counts < len(levels)]):
-        notes.append(f"Kept, without every {by!r}: participant {in_order(partial)}.")
-    return sittings, levels
-
-
-def _interleaved(by: str, person: str) -> str:
-    return (
-        f"{by!r} goes back and forth within a block of participant {person}. If people learn each "
-        "condition apart, or models learn nothing, add it to `block`, with `order` and "
-        "`recurring_blocks: resume`. Otherwise make it a `see`, and let the model choose between "
-        "two parameters."
-    )
+    return filled.groupby(level=0).first().reindex(range(len(sittings)), fill_value="")
 
 
 def scoring_blocks(cohort: Cohort, layout: Layout, numbers: Collection[int], held: bool) -> Cohort:

@@ -1,7 +1,6 @@
 """Turns what is known of people into the columns of a regression."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -97,6 +96,20 @@ def as_values(task: Task, cells: pd.Series, is_groups: bool = False) -> pd.Serie
     return values.set_axis(cells.index)
 
 
+def transformed(values: pd.Series, function: str | None) -> pd.Series:
+    if not function:
+        return values
+    if not pd.api.types.is_float_dtype(values):
+        raise CogsmithError(f"{values.name!r} is taken as groups, so it has no {function}.")
+    with np.errstate(all="ignore"):
+        result = {"log": np.log, "sqrt": np.sqrt, "square": np.square}[function](values)
+    if not np.isfinite(result).all():
+        raise CogsmithError(
+            f"{values.name!r} goes down to {values.min():g}, which has no {function}."
+        )
+    return result
+
+
 def terms_of(values: pd.Series, reference: str | None) -> list[Term]:
     name = str(values.name)
     if values.nunique() < 2:
@@ -110,16 +123,3 @@ def terms_of(values: pd.Series, reference: str | None) -> list[Term]:
             f"{tables.listed([first, *others], 4)}."
         )
     return [Term(name, float((values == group).mean()), 1, group, first) for group in others]
-
-
-def design_matrix(terms: Sequence[Term], values: pd.DataFrame) -> Floats:
-    columns = [term.column(values[term.covariate]) for term in terms]
-    design = np.column_stack([np.ones(len(values)), *columns])
-    if terms and len(values) < len(terms) + 3:
-        raise CogsmithError(f"These covariates need at least {len(terms) + 3} participants.")
-    if np.linalg.matrix_rank(design, 1e-6) < design.shape[1]:
-        raise CogsmithError(
-            f"Among {tables.listed(values.columns)}, one follows from the others, so their effects "
-            "cannot be told apart. Leave it out."
-        )
-    return design

@@ -8,7 +8,9 @@ import select
 import signal
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +24,13 @@ from cogsmith.models.contract import ModelError
 MEGABYTES = 2048  # by default; it is address space, which Numba's own takes half of
 CACHE_VARIABLE = "COGSMITH_CACHE"
 SERVER = ["-m", "cogsmith.models.sandbox.server"]
-_COMPILING = ("fit", "population", "screen")  # kinds of job
+_COMPILING = ("fit", "population", "chain", "screen")  # kinds of job
 
 Worker = subprocess.Popen[bytes]
 _idle: list[Worker] = []  # warm workers; a list's append and pop are atomic
 _warned: dict[str, object] = {}  # the protections that are off, and who said so
+# Is told of the progress of this thread's jobs. A job on a cluster has none.
+listener: ContextVar[Callable[[int], None] | None] = ContextVar("listener", default=None)
 
 
 def run_in_sandbox(job: dict[str, Any], seconds: float, megabytes: int) -> dict[str, Any]:
@@ -57,7 +61,8 @@ def cache_folder() -> Path:
 
 
 def _model_key(job: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps([job["source"], job["layout"]]).encode()).hexdigest()
+    sources = job.get("sources") or [job["source"]]
+    return hashlib.sha256(json.dumps([sources, job["layout"]]).encode()).hexdigest()
 
 
 def _ask_any(request: bytes) -> bytes:
@@ -92,7 +97,7 @@ def _send(worker: Worker, request: bytes) -> None:
 
 
 def _receive(worker: Worker) -> bytes:
-    """One line, after which a worker waits for its next job."""
+    """One line of JSON, after which a worker waits for its next job."""
     assert worker.stdout
     line = bytearray()
     while not line.endswith(b"\n"):
@@ -100,6 +105,10 @@ def _receive(worker: Worker) -> bytes:
         if not (chunk := os.read(worker.stdout.fileno(), 1 << 20)):
             raise BrokenPipeError
         line += chunk
+        while line[:1].isdigit() and b"\n" in line:
+            progress, _, line = line.partition(b"\n")
+            if (tell := listener.get()) and progress.isdigit():
+                tell(int(progress))
     return bytes(line)
 
 
@@ -122,6 +131,9 @@ def _start() -> Worker:
         "PYTHONPATH": str(Path(__file__).parents[3]),
         "PYTHONHASHSEED": "0",
         **ONE_THREAD,
+        # The sampler's idle threads, one a core, would each reserve much of the address space.
+        "TOKIO_WORKER_THREADS": "1",
+        "MALLOC_ARENA_MAX": "2",
         **{name: os.environ[name] for name in ("HOME", "LD_LIBRARY_PATH") if name in os.environ},
     }
     # It inherits this mask, so Ctrl-C reaches only this process, which ends the jobs that it must.

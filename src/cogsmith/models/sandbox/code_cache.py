@@ -79,5 +79,6 @@ def toolchain() -> str:
     sandbox = Path(__file__).parent
     layout = sandbox.parents[1] / "tasks" / "layout.py"
     sources = [*sorted(sandbox.glob("*.py")), *sorted(sandbox.parent.glob("*.py")), layout]
+    sources += sorted(sandbox.parents[1].glob("bayes/*.py"))  # the kernels
     libraries = [version(name) for name in ("numba", "llvmlite", "numpy")]
     return repr((sys.version, libraries, processor(), [file_hash(path) for path in sources]))

@@ -109,8 +109,10 @@ def build(translated: Any) -> MachineCode:
     machine_code.hide(module, but={"model", "NRT_incref", "NRT_decref"})
     _prune_counts(module)
     addresses = [x for x in module.global_variables if x.name.startswith("numba.dynamic.globals")]
+    bitcode = machine_code.bitcode_of(module)
     module.link_in(machine_code.parse(allocator_for(machine_code.needed_by(module))))
-    return replace(machine_code.build(module, {"model"}, unroll=True), is_portable=not addresses)
+    code = machine_code.build(module, {"model"}, unroll=True)
+    return replace(code, is_portable=not addresses, bitcode=bitcode)
 
 
 def _prune_counts(module: Any) -> None:

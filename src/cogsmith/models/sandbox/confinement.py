@@ -8,6 +8,7 @@ import sys
 import sysconfig
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,11 @@ _SYSTEM_CALLS = """read pread64 readv write writev close lseek fstat stat lstat 
     madvise brk futex sched_yield sched_getaffinity rt_sigreturn rt_sigprocmask sigaltstack getpid
     gettid getuid geteuid getgid getegid getrandom clock_gettime gettimeofday uname sysinfo
     restart_syscall exit exit_group""".split()
+# What a sampler's threads need besides. They inherit every restriction.
+_OF_THREADS = """rseq set_robust_list rt_sigaction clock_nanosleep nanosleep epoll_create1 epoll_ctl
+    epoll_wait epoll_pwait eventfd2""".split()
+_DUPLICATE = 1030  # fcntl's F_DUPFD_CLOEXEC; its other commands can aim signals at a process
+_CLONE_THREAD = 0x10000
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 
 
@@ -46,16 +52,28 @@ def restrict_files() -> None:
     Landlock(strict=False).allow_read(*(path for path in readable if Path(path).is_dir())).apply()
 
 
-def restrict_system_calls() -> None:
+def restrict_system_calls(threads: bool = False) -> None:
     """seccomp: every call that is not listed fails."""
     import pyseccomp as seccomp
 
     rules = seccomp.SyscallFilter(seccomp.ERRNO(errno.EPERM))
-    for name in _SYSTEM_CALLS:
+    for name in _SYSTEM_CALLS + _OF_THREADS * threads:
         if seccomp.resolve_syscall(seccomp.Arch.NATIVE, name) >= 0:  # processors differ
             rules.add_rule(seccomp.ALLOW, name)
     rules.add_rule(seccomp.ALLOW, "openat", seccomp.Arg(2, seccomp.MASKED_EQ, _WRITING, 0))
+    if threads:
+        only_threads = seccomp.Arg(0, seccomp.MASKED_EQ, _CLONE_THREAD, _CLONE_THREAD)
+        rules.add_rule(seccomp.ALLOW, "clone", only_threads)
+        rules.add_rule(seccomp.ALLOW, "fcntl", seccomp.Arg(1, seccomp.EQ, _DUPLICATE))
+        # A filter cannot read this one's flags. Told that it is absent, the C library uses clone.
+        rules.add_rule(seccomp.ERRNO(errno.ENOSYS), "clone3")
     rules.load()
+
+
+def with_threads(layers: list[Callable[[], None]]) -> list[Callable[[], None]]:
+    """The same, but that threads may be started. Processes still may not."""
+    looser = partial(restrict_system_calls, threads=True)
+    return [looser if layer is restrict_system_calls else layer for layer in layers]
 
 
 # By what the allow-list alone prevents without them. seccomp is last, as it forbids the others.

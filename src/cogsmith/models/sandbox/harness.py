@@ -16,12 +16,7 @@ from cogsmith.tasks.layout import Floats
 
 
 def compile_harness() -> MachineCode:
-    substitutes = {
-        optimiser.value_at: _value_of_model,
-        tape.call: _call_by_address,
-        pulse.beat: loops.Written(write_beat),
-    }
-    text = loops.translate([values_at, block_values, find_minima], substitutes)
+    text = loops.translate([values_at, block_values, find_minima], SUBSTITUTES)
     entries = {"values_at", "block_values", "find_minima"}
     return machine_code.build(machine_code.parse(text), entries, unroll=False)
 
@@ -30,13 +25,13 @@ def values_at(
     model: int, cells: int, edges: int, n_edges: int, n: int, points: int, n_points: int, out: int
 ) -> int:
     """The NLL at each row of parameters. Returns how many are NaN."""
-    values = _row(out, 0, n_points)
+    values = row(out, 0, n_points)
     n_failed = 0
-    for row in range(n_points):
-        values[row] = tape.negative_log_likelihood(
-            model, _row(cells, 0, 0), _row(edges, 0, n_edges), _row(points, row, n)
+    for index in range(n_points):
+        values[index] = tape.negative_log_likelihood(
+            model, row(cells, 0, 0), row(edges, 0, n_edges), row(points, index, n)
         )
-        n_failed += math.isnan(values[row])
+        n_failed += math.isnan(values[index])
     return n_failed
 
 
@@ -44,13 +39,13 @@ def block_values(
     model: int, cells: int, edges: int, n_edges: int, n: int, point: int, out: int
 ) -> None:
     """The NLL of each block by itself."""
-    values = _row(out, 0, n_edges)
+    values = row(out, 0, n_edges)
     ends = np.zeros(2)
     for block in range(n_edges - 1):
         for side in range(2):
-            ends[side] = _row(edges, 0, n_edges)[block + side]
+            ends[side] = row(edges, 0, n_edges)[block + side]
         values[block] = tape.negative_log_likelihood(
-            model, _row(cells, 0, 0), ends, _row(point, 0, n)
+            model, row(cells, 0, 0), ends, row(point, 0, n)
         )
 
 
@@ -70,12 +65,12 @@ def find_minima(
 ) -> None:
     """`wiring` has three rows: each parameter's lowest value, its span, and which of a point's
     `n_free` numbers moves it. A span of zero holds it, and one number can move several."""
-    person = (_row(cells, 0, 0), _row(edges, 0, n_edges))
-    rows = (_row(wiring, 0, n), _row(wiring, 1, n), _row(wiring, 2, n))
+    person = (row(cells, 0, 0), row(edges, 0, n_edges))
+    rows = (row(wiring, 0, n), row(wiring, 1, n), row(wiring, 2, n))
     optimiser.descend_all(
         (model, person, rows, np.zeros(n)),
-        _row(points, 0, n_free * n_points),
-        _row(values, 0, n_points),
+        row(points, 0, n_free * n_points),
+        row(values, 0, n_points),
         n_done,
         n_free,
         tolerance,
@@ -101,9 +96,9 @@ def write_beat(builder: Any) -> None:
     builder.call(module.globals.get("beat") or ir.Function(module, shape, "beat"), [])
 
 
-def _write_row(builder: Any, address: Any, row: Any, width: Any) -> Any:
+def _write_row(builder: Any, address: Any, index: Any, width: Any) -> Any:
     first = builder.inttoptr(address, loops.FLOAT.as_pointer())
-    return loops.pack(builder, builder.gep(first, [builder.mul(row, width)]), width)
+    return loops.pack(builder, builder.gep(first, [builder.mul(index, width)]), width)
 
 
 def _write_model_call(builder: Any, address: Any, *vectors: Any) -> Any:
@@ -112,5 +107,10 @@ def _write_model_call(builder: Any, address: Any, *vectors: Any) -> Any:
     return builder.call(builder.inttoptr(address, shape.as_pointer()), pointers)
 
 
-_row: Any = loops.Written(_write_row)  # (address, row, width): that row of the table there
+row: Any = loops.Written(_write_row)  # (address, index, width): that row of the table there
 _raises: Any = loops.Written(_write_model_call)  # (address, cells, parameters): runs the model
+SUBSTITUTES = {
+    optimiser.value_at: _value_of_model,
+    tape.call: _call_by_address,
+    pulse.beat: loops.Written(write_beat),
+}

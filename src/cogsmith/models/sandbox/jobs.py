@@ -7,6 +7,7 @@ import numpy as np
 
 from cogsmith.models.contract import ModelError
 from cogsmith.models.sandbox import tape
+from cogsmith.models.sandbox.chain_job import chain_job
 from cogsmith.models.sandbox.multistart import best_minimum
 from cogsmith.models.sandbox.optimiser import EDGE
 from cogsmith.models.sandbox.plain import PlainProgram, call_each
@@ -25,6 +26,8 @@ def run_job(job: dict[str, Any]) -> dict[str, Any]:
         return call_each(job)
     if job["kind"] == "population":
         return population_job(job)
+    if job["kind"] == "chain":
+        return chain_job(job)
     if job["kind"] == "screen":
         return screening_job(job)
     if job["kind"] == "trace":

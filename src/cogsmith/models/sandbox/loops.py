@@ -5,6 +5,10 @@ hundredth of that. It knows only what the harness uses: floats, integers, vector
 tuples; assignment, `if` and `for ... in range`; and calls of such functions. A variable keeps the
 type of its first value. Nothing is checked: an index must be within its vector, and `%` must get
 no negative number.
+
+A kernel's arguments are tables: arrays of up to four axes, with `table[i, j]` and `table.shape[1]`.
+One annotated as `Lanes` has a last axis besides, which is never indexed: every step is taken for
+all its numbers at once. All the floats of such a kernel are lanes, and it cannot branch on them.
 """
 
 import ast
@@ -17,12 +21,18 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
+from cogsmith.bayes.lanes import N_LANES, Lanes
 from cogsmith.syntax import parse_code
 
 FLOAT = ir.DoubleType()
 INT = ir.IntType(64)
 BOOL = ir.IntType(1)
 VECTOR = ir.LiteralStructType([FLOAT.as_pointer(), INT])  # its values, and how many
+LANES = ir.VectorType(FLOAT, N_LANES)
+N_AXES = 4
+_TABLE, _TABLE_OF_LANES = (
+    ir.LiteralStructType([kind.as_pointer(), *[INT] * N_AXES]) for kind in (FLOAT, LANES)
+)
 
 _TYPES = {float: FLOAT, int: INT, bool: BOOL, None: ir.VoidType()}
 _ARITHMETIC = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.Mod: "srem"}
@@ -47,6 +57,24 @@ def translate(entries: list[Any], substitutes: Substitutes) -> str:
     module = ir.Module()
     for entry in entries:
         _define(module, entry, [], {**_BUILT_IN, **substitutes})
+    return str(module)
+
+
+def translate_kernels(kernels: list[Any], substitutes: Substitutes) -> str:
+    """Each `name` becomes `run_name`, which takes an address. There, each of its tables is the
+    address of its values and the lengths of its axes."""
+    module = ir.Module()
+    for kernel in kernels:
+        shape = ir.FunctionType(ir.VoidType(), [_TABLE.as_pointer()])
+        entry = ir.Function(module, shape, f"run_{kernel.__name__}")
+        builder = ir.IRBuilder(entry.append_basic_block())
+        tables = []
+        for index, parameter in enumerate(inspect.signature(kernel).parameters.values()):
+            kind = _TABLE_OF_LANES if parameter.annotation is Lanes else _TABLE
+            place = builder.gep(entry.args[0], [INT(index)])
+            tables.append(builder.load(builder.bitcast(place, kind.as_pointer())))
+        builder.call(_define(module, kernel, tables, {**_BUILT_IN, **substitutes}), tables)
+        builder.ret_void()
     return str(module)
 
 
@@ -83,6 +111,7 @@ class _Translator(ast.NodeVisitor):
         self.builder = ir.IRBuilder(target.append_basic_block())
         self.slots: dict[str, Any] = {}
         self.loop_ends: list[Any] = []
+        self.float = LANES if any(x.type == _TABLE_OF_LANES for x in target.args) else FLOAT
 
     def run(self) -> None:
         [definition] = parse_code(inspect.getsource(self.function)).body
@@ -112,13 +141,22 @@ class _Translator(ast.NodeVisitor):
                 self.store(part, self.builder.extract_value(value, index))
             return
         if isinstance(place, ast.Name) and place.id not in self.slots:
-            self.slots[place.id] = self.entry.alloca(value.type)
+            self.slots[place.id] = self.entry.alloca(
+                self.float if value.type == FLOAT else value.type
+            )
         slot = self.slots[place.id] if isinstance(place, ast.Name) else self.element(place)
-        self.builder.store(_convert(self.builder, value, slot.type.pointee), slot)
+        self.builder.store(
+            _convert(self.builder, value, slot.type.pointee), slot, align=_align(slot)
+        )
 
     def element(self, node: Any) -> Any:
-        values = self.builder.extract_value(self.visit(node.value), 0)
-        return self.builder.gep(values, [self.value(node.slice, INT)])
+        builder, table = self.builder, self.visit(node.value)
+        first, *others = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+        index = self.value(first, INT)
+        for axis, other in enumerate(others, 1):
+            index = builder.mul(index, builder.extract_value(table, 1 + axis))
+            index = builder.add(index, self.value(other, INT))
+        return builder.gep(builder.extract_value(table, 0), [index])
 
     def global_named(self, node: ast.expr) -> Any:
         return eval(ast.unparse(node), self.function.__globals__)
@@ -179,8 +217,11 @@ class _Translator(ast.NodeVisitor):
     def visit_Attribute(self, node: ast.Attribute) -> Any:
         return _constant(self.global_named(node))
 
-    def visit_Subscript(self, node: ast.Subscript) -> Any:
-        return self.builder.load(self.element(node))
+    def visit_Subscript(self, node: Any) -> Any:
+        if isinstance(node.value, ast.Attribute) and node.value.attr == "shape":
+            return self.builder.extract_value(self.visit(node.value.value), 1 + node.slice.value)
+        place = self.element(node)
+        return self.builder.load(place, align=_align(place))
 
     def visit_Tuple(self, node: ast.Tuple) -> Any:
         return pack(self.builder, *map(self.visit, node.elts))
@@ -197,6 +238,8 @@ class _Translator(ast.NodeVisitor):
         left, right = _alike(self.builder, self.visit(node.left), self.visit(node.right))
         if left.type == INT and name != "div":
             return getattr(self.builder, name)(left, right)
+        if left.type == LANES:
+            return getattr(self.builder, f"f{name}")(left, right, flags=["contract"])
         floats = [_convert(self.builder, x, FLOAT) for x in (left, right)]
         return getattr(self.builder, f"f{name}")(*floats)
 
@@ -236,6 +279,11 @@ def pack(builder: Any, *values: Any) -> Any:
     return packed
 
 
+def _align(place: Any) -> int | None:
+    """NumPy promises no more for lanes than for one float."""
+    return 8 if place.type.pointee == LANES else None
+
+
 def _constant(value: Any) -> Any:
     return _TYPES[type(value)](value)
 
@@ -246,6 +294,9 @@ def _convert(builder: Any, value: Any, wanted: Any) -> Any:
         return value
     if wanted == BOOL:
         return _compare(builder, "!=", value, value.type(0))
+    if wanted == LANES:
+        first = builder.insert_element(LANES(None), _convert(builder, value, FLOAT), INT(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), N_LANES)(None))
     if value.type == BOOL:
         return _convert(builder, builder.zext(value, INT), wanted)
     if (value.type, wanted) == (INT, FLOAT):
@@ -254,7 +305,7 @@ def _convert(builder: Any, value: Any, wanted: Any) -> Any:
 
 
 def _alike(builder: Any, *values: Any) -> list[Any]:
-    wanted = FLOAT if any(value.type == FLOAT for value in values) else INT
+    wanted = next((x for x in (LANES, FLOAT) if any(value.type == x for value in values)), INT)
     return [_convert(builder, value, wanted) for value in values]
 
 
@@ -292,9 +343,13 @@ def _zeros(builder: Any, length: Any) -> Any:
 
 
 def _intrinsic(name: str) -> Written:
-    return Written(
-        lambda builder, x: builder.call(builder.module.declare_intrinsic(name, [FLOAT]), [x])
-    )
+    def write(builder: Any, x: Any) -> Any:
+        module = builder.module
+        full = f"{name}.v{N_LANES}f64" if x.type == LANES else f"{name}.f64"
+        shape = ir.FunctionType(x.type, [x.type])
+        return builder.call(module.globals.get(full) or ir.Function(module, shape, full), [x])
+
+    return Written(write)
 
 
 _BUILT_IN = {
@@ -312,5 +367,8 @@ _BUILT_IN = {
     math.sqrt: _intrinsic("llvm.sqrt"),
     math.isnan: Written(lambda builder, x: _compare(builder, "!=", x, x)),
     math.log: _intrinsic("llvm.log"),
+    np.exp: _intrinsic("llvm.exp"),
+    np.log: _intrinsic("llvm.log"),
+    np.sqrt: _intrinsic("llvm.sqrt"),
     np.zeros: Written(_zeros),
 }

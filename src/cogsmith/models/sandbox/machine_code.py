@@ -9,12 +9,15 @@ import llvmlite.binding as llvm
 
 from cogsmith.models.sandbox import pulse
 
+_MOST_BITCODE = 1 << 20  # characters; more would keep a search's switchboard out of the cache
+
 
 @dataclass(frozen=True)
 class MachineCode:
     object_file: str  # in base 64
     needs: list[str]  # the symbols that it takes from the process
     is_portable: bool = True  # False if it holds an address, which only this process can use
+    bitcode: str | None = None  # of a model without its allocator, in base 64, for `derivatives`
 
 
 @dataclass(frozen=True)
@@ -54,11 +57,36 @@ def parse(text: str) -> Any:
 def build(module: Any, entries: set[str], unroll: bool) -> MachineCode:
     module.link_in(parse(pulse.BEAT_IR))
     hide(module, but=entries)
+    _optimise(module, unroll)
+    object_file = base64.b64encode(target_machine().emit_object(module)).decode()
+    return MachineCode(object_file, needed_by(module))
+
+
+def _optimise(module: Any, unroll: bool) -> None:
     module.verify()
     builder = pass_builder(2, unroll)
     builder.getModulePassManager().run(module, builder)
-    object_file = base64.b64encode(target_machine().emit_object(module)).decode()
-    return MachineCode(object_file, needed_by(module))
+
+
+def bitcode_of(module: Any) -> str | None:
+    bitcode = base64.b64encode(module.as_bitcode()).decode()
+    return bitcode if len(bitcode) <= _MOST_BITCODE else None
+
+
+def as_one_function(bitcode: str, more: str) -> str:
+    """The optimised IR of `model`, with every function that it calls written into it."""
+    _set_up()
+    module = llvm.parse_bitcode(base64.b64decode(bitcode))
+    module.link_in(parse(more))
+    module.link_in(parse(pulse.BEAT_IR))
+    hide(module, but={"model"})
+    for function in module.functions:
+        if not function.is_declaration and function.name != "model":
+            function.add_function_attribute("alwaysinline")
+    module = parse(str(module).replace(" noinline", ""))
+    for _ in range(2):  # loops are unrolled late, and only then can their arrays go
+        _optimise(module, unroll=True)
+    return str(module)
 
 
 def hide(module: Any, but: set[str]) -> None:

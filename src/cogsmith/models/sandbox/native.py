@@ -68,7 +68,7 @@ def _address(array: Floats) -> int:
 
 @cache
 def _harness() -> Loaded:
-    return machine_code.load(supply.harness_code())
+    return machine_code.load(supply.our_code("harness"))
 
 
 @cache

@@ -29,16 +29,16 @@ def population_job(job: dict[str, Any]) -> dict[str, Any]:
 
     sample = sample_of(job["people"])
     solution = em.solve(sample, shape)
-    posteriors = em.posteriors(sample, solution, job["seed"]) if job["estimates"] else []
-    others = em.evidence_under(sample_of(job["others"]), solution.prior) if job["others"] else []
-    return {
+    answer = {
         "vector": solution.prior.vector.tolist(),
-        "covariance": solution.covariance.tolist(),
         "n_rounds": solution.n_rounds,
-        "converged": bool(solution.converged),
-        "people": [asdict(posterior) for posterior in posteriors],
-        "others": others,
+        "shortfall": solution.shortfall,
     }
+    if job["scores_people"]:
+        answer["people"] = asdict(em.scores_of(sample, solution))
+    if job["others"]:
+        answer["others"] = asdict(em.scores_of(sample_of(job["others"]), solution, is_new=True))
+    return answer
 
 
 def _log_likelihood(

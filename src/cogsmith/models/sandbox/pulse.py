@@ -1,4 +1,4 @@
-"""Two numbers in memory that a child shares with its server, which show an endless loop.
+"""Numbers in memory that a child shares with its server, which show progress or an endless loop.
 
 A model's every trial is a beat. While a model is being watched, the server ends a child that
 computes for too long between two beats. That limit is the same for data of any length.
@@ -10,8 +10,9 @@ import mmap
 TRIAL_SECONDS = 3  # of CPU time; a slow model's trial takes a thousandth of this
 BEATS = 0
 PATIENCE = 1  # the CPU seconds allowed between beats, or 0 while no model is running
+PROGRESS = 2  # a count of the job's own, which the server passes on
 
-_memory = mmap.mmap(-1, 16)
+_memory = mmap.mmap(-1, 24)
 shared = memoryview(_memory).cast("q")
 # Compiled code finds the beats by this name, as their address differs between processes.
 SYMBOL = "cogsmith_beats"

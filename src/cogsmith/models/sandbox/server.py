@@ -1,7 +1,8 @@
 """Forks a confined child for each job that arrives on standard input.
 
 A job is a line of JSON with its size and limits, and then the job. The child reads the job
-itself, so that no participant's trials stay in this process for a later child to inherit.
+itself, so that no participant's trials stay in this process for a later child to inherit. The
+answer is a line of JSON too. Before it may come lines with a number, the job's progress.
 """
 
 import gc
@@ -26,6 +27,7 @@ MAX_ANSWER_BYTES = 200_000_000
 _IMPORTS = {"population": ("scipy.optimize", "scipy.special")}
 
 Work = Callable[[dict[str, Any]], dict[str, Any]]
+Layers = Sequence[Callable[[], None]]
 
 
 def serve(work: Work = run_job) -> NoReturn:
@@ -46,9 +48,12 @@ def _do(
     for name in _IMPORTS.get(kind, ()):
         import_module(name)
     if key:
-        supply.prepare(Path(cache), key)
+        supply.prepare(Path(cache), key, samples=kind == "chain")
+    restrictions = [confinement.LAYERS[name] for name in layers]
+    if kind == "chain":
+        restrictions = confinement.with_threads(restrictions)
     gc.freeze()  # a child's collector would otherwise copy every page that it looks at
-    made, _, answer = _supervise(work, layers, **limits).rpartition(b"\n")
+    made, _, answer = _supervise(work, restrictions, **limits).rpartition(b"\n")
     if key:
         supply.keep(Path(cache), key, made)
     return answer
@@ -62,11 +67,10 @@ def _send(line: bytes) -> None:
         os._exit(0)
 
 
-def _supervise(
-    work: Work, layers: Sequence[str], size: int, seconds: float, megabytes: int
-) -> bytes:
+def _supervise(work: Work, layers: Layers, size: int, seconds: float, megabytes: int) -> bytes:
     """The child's answer, after a line with any code that it compiled."""
     pulse.shared[pulse.PATIENCE] = 0  # the last child may have been ended in the middle of a trial
+    pulse.shared[pulse.PROGRESS] = told = 0
     reader, writer = os.pipe()
     child = os.fork()
     if child == 0:
@@ -82,6 +86,8 @@ def _supervise(
             ready = select.select([reader, 0], [], [], TICK_SECONDS)[0]
             if overrun := watchdog.overrun():
                 return _failure("timeout", overrun)
+            if told != (progress := pulse.shared[pulse.PROGRESS]):
+                _send(str(told := progress).encode())
             if not ready:
                 continue
             if 0 in ready:  # the parent is gone
@@ -97,7 +103,7 @@ def _supervise(
 
 
 def _be_child(
-    work: Work, layers: Sequence[str], writer: int, size: int, seconds: float, megabytes: int
+    work: Work, layers: Layers, writer: int, size: int, seconds: float, megabytes: int
 ) -> NoReturn:
     try:
         with open(0, "rb", closefd=False) as incoming:
@@ -107,8 +113,8 @@ def _be_child(
             os.dup2(nowhere, stream)
         with os.fdopen(writer, "wb") as pipe:
             confinement.limit_resources(seconds, megabytes)
-            for name in layers:
-                confinement.LAYERS[name]()
+            for restrict in layers:
+                restrict()
             os.write(writer, b".")
             answer = _answer(work, job, megabytes)
             pipe.write(supply.made() + b"\n" + answer)

@@ -2,9 +2,10 @@
 
 from cogsmith.analysis.checking import Checks, check
 from cogsmith.analysis.estimating import Estimates, Plan, constrained, estimate, plan_analysis
-from cogsmith.analysis.exports import exported_tables, population_rows
+from cogsmith.analysis.exports import PARTS, export, population_rows
 from cogsmith.analysis.settings import AnalysisSettings
 from cogsmith.checks.curves import misfit
+from cogsmith.console import say
 from cogsmith.inference.comparison import compare
 from cogsmith.inference.fits import Fit
 from cogsmith.inference.fitting import FitSettings
@@ -15,10 +16,11 @@ from cogsmith.pipeline.stages.logs import POPULATIONS, tracker
 from cogsmith.pipeline.stages.sections import save_section
 from cogsmith.pipeline.tracking import log_files, log_table
 from cogsmith.report.population_page import population_section, prefixed
+from cogsmith.report.population_tables import statements
 from cogsmith.report.sections import Item, Section
 from cogsmith.report.tables import as_csv
 from cogsmith.search.verdict import WINNER
-from cogsmith.storage import read_record, write_record, write_text
+from cogsmith.storage import read_record, write_record
 
 _FITS = "fits.json"
 _CHOSEN_HERE = (
@@ -34,19 +36,24 @@ def population(params: Params, task: str, llm: str) -> None:
     verdict = read_record(paths.verdict_folder(task, llm) / "verdict.json")
     wanted = (WINNER, verdict["rival_on_validation"]["name"], "template")
     tested = [Fit.from_json(fit).model for fit in verdict["fits"] if fit["name"] in wanted]
-    found = estimate(plan, constrained(list({x.name: x for x in tested}.values()), plan.settings))
+    models = constrained(list({x.name: x for x in tested}.values()), plan.settings)
+    found = estimate(plan, models, goes_on=True)
+    for fit in found.models:
+        for line in statements(fit) + [fit.refusal or ""] * bool(fit.refusal):
+            say(f"{fit.model.name}: {line}.")
     folder = paths.population_folder(task, llm)
     record = {name: [fit.to_json() for fit in fits] for name, fits in vars(found).items()}
     write_record(folder / _FITS, record)
-    for name, table in exported_tables(plan.task, plan.cohort, found.fits).items():
-        write_text(folder / f"{name}.csv", as_csv(table))
+    export(folder, plan.task, plan.cohort, found.fits, as_csv)
     logged = {"task": task, "llm": llm, "analysis": plan.settings.model_dump()}
     logged["responses"] = ", ".join(found.fits[0].responses)
     with log.run(POPULATIONS, f"population of {task}, {llm}", logged, {task: paths.prepared(task)}):
         log_table(compare(found.fits, "evidence").set_index("model"))
-        for part in ("parameters", "effects", "reliability"):
+        for part in PARTS:
             if len(rows := population_rows(found.models, part)):
-                names = rows.filter(["model", "parameter", "level", "term"])
+                names = rows.filter(
+                    ["model", "parameter", "level", "term", "other", "across", "who"]
+                )
                 log_table(rows.set_axis(names.apply(lambda x: "/".join(x.dropna()), axis=1)))
         log_files(folder)
 
@@ -54,7 +61,7 @@ def population(params: Params, task: str, llm: str) -> None:
 def population_checks(params: Params, task: str, llm: str) -> None:
     log = tracker(params)
     plan = _plan(params, task)
-    checks = check(plan, _estimates(task, llm).models)
+    checks = check(plan, _estimates(task, llm).estimated)
     write_record(path := paths.population_checks_file(task, llm), checks.to_json())
     logged = {"task": task, "llm": llm, "analysis": plan.settings.model_dump()}
     with log.run(POPULATIONS, f"checks of {task}, {llm}", logged, {task: paths.prepared(task)}):

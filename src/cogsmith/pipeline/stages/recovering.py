@@ -58,7 +58,7 @@ def check_winner(
             distinct.setdefault(one.source, one)
     models = list(distinct.values())
     try:
-        recovery = recover_models(task, models, people, count, metric, fitting)
+        recovery = recover_models(task, models, people, count, metric, fitting, intervals=False)
     except ModelError as error:
         say(note := f"There is no recovery, since a model failed on simulated data: {error}")
         return {"look_ahead": moved, "note": note}

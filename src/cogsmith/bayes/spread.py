@@ -1,0 +1,162 @@
+"""How people differ: from unbounded numbers to a root of their covariance, and back again.
+
+A parameter's variance is shared out among strata, as in an analysis of variance: what lasts
+through a person's sittings, and how that person responds to each factor and interaction.
+Parameters are correlated, by one matrix in the first stratum and by another in the rest.
+
+These are kernels, in the plain Python that the sandbox translates.
+"""
+
+import math
+
+from cogsmith.bayes.lanes import N_LANES
+from cogsmith.bayes.prior import LKJ_SHAPE, MEAN_SCALE, RATIO_SCALE, SPREAD_SCALE, Floats
+
+# The rows of `sizes`, with a column for each parameter that varies between people.
+PLACE, SOFTNESS, SPREAD = range(3)
+
+
+def softplus(x: float) -> float:
+    return max(x, 0.0) + math.log(1 + math.exp(-abs(x))) if x > -30 else math.exp(x)
+
+
+def logistic(x: float) -> float:
+    return 1 / (1 + math.exp(-x))
+
+
+def log_cosh(x: float) -> float:
+    """But for a constant."""
+    return abs(x) + math.log(1 + math.exp(-2 * abs(x)))
+
+
+def build_root(
+    spreads: Floats,
+    shares: Floats,
+    angles: Floats,
+    contrasts: Floats,
+    strata: Floats,
+    sizes: Floats,
+    fractions: Floats,
+    triangles: Floats,
+    root: Floats,
+    total: Floats,
+) -> None:
+    """Fills in the SDs, the strata's `fractions`, the correlations' `triangles` and the `root`.
+    Adds their log prior to `total`."""
+    n_varying = len(spreads)
+    n_levels = len(contrasts)
+    for k in range(n_varying):
+        # Unlike an exponential, a softplus puts no steep wall above an SD that could be zero.
+        spread = sizes[SOFTNESS, k] * softplus(spreads[k])
+        sizes[SPREAD, k] = spread
+        total[0] -= 0.5 * spread * spread / (SPREAD_SCALE * SPREAD_SCALE) + softplus(-spreads[k])
+        whole = 0.0
+        for stratum in range(shares.shape[1]):
+            whole += math.exp(shares[k, stratum])
+        for stratum in range(shares.shape[1]):
+            fractions[k, stratum] = math.exp(shares[k, stratum]) / whole
+            total[0] += math.log(fractions[k, stratum])
+        for matrix in range(len(angles)):
+            length = 1.0
+            for j in range(k):
+                grown = math.exp(angles[matrix, k, j])
+                triangles[matrix, k, j] = (grown - 1 / grown) / 2
+                length += triangles[matrix, k, j] * triangles[matrix, k, j]
+                total[0] += math.log(grown + 1 / grown)
+            triangles[matrix, k, k] = 1.0
+            total[0] -= (n_varying + 2 * LKJ_SHAPE - 1) / 2 * math.log(length)
+            for j in range(k + 1):
+                triangles[matrix, k, j] /= math.sqrt(length)
+        for column in range(n_levels):
+            stratum = int(strata[column])
+            scale = spread * math.sqrt(fractions[k, stratum])
+            for level in range(n_levels):
+                for j in range(k + 1):
+                    entry = contrasts[level, column] * scale * triangles[min(stratum, 1), k, j]
+                    root[int(sizes[PLACE, k]) * n_levels + level, column * n_varying + j] = entry
+
+
+def pull_back_root(
+    spreads: Floats,
+    contrasts: Floats,
+    strata: Floats,
+    sizes: Floats,
+    fractions: Floats,
+    triangles: Floats,
+    by_root: Floats,
+    by_spreads: Floats,
+    by_shares: Floats,
+    by_angles: Floats,
+) -> None:
+    """From the slopes in the root, lane by lane, to those in `build_root`'s first three tables."""
+    n_varying = len(spreads)
+    n_levels = len(contrasts)
+    for k in range(n_varying):
+        spread = sizes[SPREAD, k]
+        by_log_spread = 0.0
+        for stratum in range(fractions.shape[1]):
+            by_shares[k, stratum] = 1.0
+        for matrix in range(len(triangles)):
+            for j in range(k + 1):
+                by_angles[matrix, k, j] = 0.0
+        for column in range(n_levels):
+            stratum = int(strata[column])
+            matrix = min(stratum, 1)
+            scale = spread * math.sqrt(fractions[k, stratum])
+            for level in range(n_levels):
+                row = int(sizes[PLACE, k]) * n_levels + level
+                for j in range(k + 1):
+                    slope = 0.0
+                    for lane in range(N_LANES):
+                        slope += by_root[row, column * n_varying + j, lane]
+                    slope *= contrasts[level, column] * scale
+                    by_angles[matrix, k, j] += slope
+                    by_log_spread += slope * triangles[matrix, k, j]
+                    by_shares[k, stratum] += slope * triangles[matrix, k, j] / 2
+        by_spread = by_log_spread / spread - spread / (SPREAD_SCALE * SPREAD_SCALE)
+        rise = logistic(spreads[k])
+        by_spreads[k] = by_spread * sizes[SOFTNESS, k] * rise + 1 - rise
+        whole = 0.0
+        for stratum in range(fractions.shape[1]):
+            whole += by_shares[k, stratum]
+        for stratum in range(fractions.shape[1]):
+            by_shares[k, stratum] -= fractions[k, stratum] * whole
+        for matrix in range(len(triangles)):
+            along = n_varying + 2 * LKJ_SHAPE - 1
+            for j in range(k + 1):
+                along += by_angles[matrix, k, j] * triangles[matrix, k, j]
+            shrink = triangles[matrix, k, k]
+            for j in range(k):
+                sinh = triangles[matrix, k, j] / shrink
+                cosh = math.sqrt(1 + sinh * sinh)
+                by_sinh = shrink * (by_angles[matrix, k, j] - along * triangles[matrix, k, j])
+                by_angles[matrix, k, j] = by_sinh * cosh + sinh / cosh
+
+
+def pull_back_regression(
+    coefficients: Floats,
+    ratios: Floats,
+    lanes_of_coefficients: Floats,
+    lanes_of_ratios: Floats,
+    by_coefficients: Floats,
+    by_ratios: Floats,
+    total: Floats,
+) -> None:
+    """Adds up the lanes' slopes in the means' coefficients and the log ratios of SDs, with their
+    priors'. Adds their log prior to `total`."""
+    for k in range(coefficients.shape[1]):
+        for column in range(len(coefficients)):
+            standard = coefficients[column, k] / MEAN_SCALE
+            total[0] -= 0.5 * standard * standard
+            by_coefficients[column, k] = -standard / MEAN_SCALE
+            for lane in range(N_LANES):
+                by_coefficients[column, k] += lanes_of_coefficients[column, k, lane]
+        for column in range(len(ratios)):
+            standard = ratios[column, k] / RATIO_SCALE
+            total[0] -= log_cosh(standard)
+            by_ratios[column, k] = (1 - 2 * logistic(2 * standard)) / RATIO_SCALE
+            for lane in range(N_LANES):
+                by_ratios[column, k] += lanes_of_ratios[column, k, lane]
+
+
+KERNELS = [build_root, pull_back_root, pull_back_regression]

@@ -1,0 +1,163 @@
+"""Samples until everything that is reported has converged, or else says why it cannot."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cogsmith.bayes.diagnostics import diagnose
+from cogsmith.bayes.nuts import Effort
+from cogsmith.inference.chains import Draws, Target, run_chains
+from cogsmith.inference.effects import Drawn, Quantity, quantities_of
+from cogsmith.inference.fits import Row
+from cogsmith.models.contract import ModelError
+from cogsmith.tasks.layout import Floats
+
+N_CHAINS = 4
+LEAST_SIZE = 400  # effective draws
+MOST_R_HAT = 1.01
+MOST_DIVERGENT = 0.005  # of the draws
+_PILOT = Effort(70, 60, 0.8)  # it finds where the posterior lies, and is not kept
+_WARM_UP = 100
+_FIRST_DRAWS = 2  # in each chain, for each effective draw that is wanted
+_ACCEPTANCES = (0.8, 0.92, 0.98)  # in turn, while there are divergences
+_STUCK = 1.2  # an R-hat at which the draws so far are dropped
+_MOST_KEPT = 3  # times the first round's draws; beyond that they are thinned
+_MOST_STEPS = 5000  # gradients, for each effective draw that is wanted
+_MOST_ROUNDS = 8
+_TRADE_OFF = 0.3  # a correlation
+
+
+@dataclass(frozen=True)
+class Converged:
+    draws: Draws
+    populations: list[Drawn]  # for each model
+    quantities: list[list[Quantity]]
+    sampling: Row
+
+
+@dataclass(frozen=True)
+class _Worst:
+    """Of everything that is reported."""
+
+    r_hat: float
+    size: float
+    model: int  # whose quantity is furthest from converging
+    parameter: str | None
+
+    def shortfall(self, wanted: int) -> float:
+        """Roughly, how many times the draws would do."""
+        return max(wanted / self.size, (self.r_hat - 1) / (MOST_R_HAT - 1))
+
+
+def converge(target: Target, wanted: int) -> Converged:
+    """Raises ModelError. The limits count steps, so the outcome is the same on any machine."""
+    target = target.centred_on(run_chains(target, 1, _PILOT, 1, "finding the posterior"))
+    first = 2 * math.ceil(_FIRST_DRAWS * wanted / 2)
+    n_new, thinning, caution, n_steps = first, 1, 0, 0.0
+    draws: Draws = {}
+    for number in range(1, _MOST_ROUNDS + 1):
+        effort = Effort(_WARM_UP * (1 + caution), n_new * thinning, _ACCEPTANCES[caution])
+        stage = "sampling" if number == 1 else f"sampling longer ({number})"
+        new = run_chains(target, N_CHAINS, effort, thinning, stage)
+        n_steps += new["n_steps"].sum()
+        draws = {x: np.concatenate([draws[x], new[x]], axis=1) for x in draws} if draws else new
+        populations = [_population(target, draws, index) for index in range(len(target.starts))]
+        quantities = list(map(quantities_of, populations))
+        worst = _worst(target, draws, quantities, wanted)
+        n_kept = draws["n_steps"].shape[1]
+        divergent = draws["diverging"].mean() / thinning
+        shortfall = worst.shortfall(wanted)
+        if shortfall <= 1 and divergent <= MOST_DIVERGENT:
+            sampling = {"chains": N_CHAINS, "draws": n_kept, "r_hat": worst.r_hat}
+            sampling |= {"ess": worst.size, "divergences": int(draws["diverging"].sum())}
+            return Converged(draws, populations, quantities, sampling)
+        refusal = _refusal(target, draws, worst, wanted, divergent)
+        steps_left = _MOST_STEPS * wanted - n_steps
+        steps_so_far = draws["n_steps"].sum()
+        is_hopeless = number > 1 and (shortfall - 1) * steps_so_far > 3 * steps_left
+        if is_hopeless or steps_left < steps_so_far / 4:
+            raise refusal
+        target = target.centred_on(draws)
+        if divergent > MOST_DIVERGENT or (worst.r_hat > _STUCK and number == 1):
+            if caution + 1 == len(_ACCEPTANCES):
+                raise refusal
+            draws, caution, n_new = {}, caution + 1, n_kept
+            continue
+        growth = min(max(1.3 * shortfall - 1, 0.5), 3, steps_left / steps_so_far)
+        while n_kept * (1 + growth) > _MOST_KEPT * first:
+            draws, thinning, n_kept = _thinned(draws), 2 * thinning, n_kept // 2
+        n_new = math.ceil(n_kept * growth)
+    raise refusal
+
+
+def _thinned(draws: Draws) -> Draws:
+    end = draws["n_steps"].shape[1] // 2 * 2
+    counts = {x: draws[x][:, :end:2] + draws[x][:, 1:end:2] for x in ("n_steps", "diverging")}
+    return {name: values[:, :end:2] for name, values in draws.items()} | counts
+
+
+def pooled(values: Floats) -> Floats:
+    """With the chains one after another."""
+    return values.reshape(values.shape[0] * values.shape[1], *values.shape[2:])
+
+
+def _population(target: Target, draws: Draws, index: int) -> Drawn:
+    hierarchy = target.starts[index].hierarchy
+    names = ("vector", "spreads", "fractions", "triangles")
+    vector, *others = (pooled(draws[f"{name} {index}"]) for name in names)
+    return Drawn(target.requests[index], target.cohort, hierarchy, hierarchy.parts(vector), *others)
+
+
+def _worst(
+    target: Target, draws: Draws, quantities: Sequence[Sequence[Quantity]], wanted: int
+) -> _Worst:
+    shape = draws["n_steps"].shape
+    found = [diagnose(draws["shares"])]
+    owners: list[tuple[int, str | None]] = [(0, None)] * draws["shares"].shape[2]
+    for index, (request, own) in enumerate(zip(target.requests, quantities, strict=True)):
+        moving = [x for x in own if np.ptp(x.draws)]  # a shared parameter's spread is always 0
+        found.append(diagnose(np.column_stack([x.draws for x in moving]).reshape(*shape, -1)))
+        found.append(diagnose(draws[f"logits {index}"].reshape(*shape, -1)))
+        of_logits = [(index, name) for name in request.bounds for _ in target.cohort.levels]
+        owners += [(index, x.of["parameter"]) for x in moving] + of_logits * len(target.chance)
+    r_hats, *sizes = np.hstack(found)
+    r_hats, size = np.nan_to_num(r_hats, nan=10), np.nan_to_num(np.fmin(*sizes), nan=1)
+    furthest = np.maximum(wanted / size, (r_hats - 1) / (MOST_R_HAT - 1)).argmax()
+    return _Worst(float(r_hats.max()), float(size.min()), *owners[furthest])
+
+
+def _refusal(
+    target: Target, draws: Draws, worst: _Worst, wanted: int, divergent: float
+) -> ModelError:
+    faults = [f"R-hat is {worst.r_hat:.3f}, above {MOST_R_HAT}"] * (worst.r_hat > MOST_R_HAT)
+    faults += [f"{worst.size:.0f} draws are effective, of {wanted} needed"] * (worst.size < wanted)
+    faults += [f"{divergent:.1%} of the draws diverged"] * bool(divergent > MOST_DIVERGENT)
+    request = target.requests[worst.model]
+    names = list(request.bounds)
+    logits = pooled(draws[f"logits {worst.model}"])
+    logits = logits.reshape(*logits.shape[:2], len(names), -1).transpose(1, 3, 2, 0)
+    gaps = logits - logits.mean(axis=3, keepdims=True)
+    gaps /= np.linalg.norm(gaps, axis=3, keepdims=True) + 1e-30
+    trades = np.abs(gaps @ gaps.mT).mean(axis=(0, 1)) - np.eye(len(names))
+    index = names.index(worst.parameter) if worst.parameter else int(trades.max(axis=1).argmax())
+    name = names[index]
+    partners = [names[x] for x in np.argsort(-trades[index])[:2] if trades[index, x] > _TRADE_OFF]
+    cause = f"The data say too little about {name}, or the predictions jump with it."
+    if partners:
+        cause = (
+            f"{name} trades off with {' and '.join(partners)}, so the data cannot tell them apart."
+        )
+    if len(target.requests) > 1:
+        cause = f"Too few people may follow {request.model.name}, or the models be alike. {cause}"
+    low, high = request.bounds[name]
+    value = low + (high - low) / (1 + np.exp(-np.median(logits[:, :, index])))
+    sharing = (
+        "" if name in request.shared_names else f", or give everyone one value with --shared {name}"
+    )
+    return ModelError(
+        "convergence",
+        f"its posterior did not converge ({'; '.join(faults)}), so it has no estimates. {cause} "
+        f"Hold it at a value that you can defend, such as --fix {name}={value:.2g}{sharing}",
+    )

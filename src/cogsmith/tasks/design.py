@@ -1,0 +1,146 @@
+"""The regression behind each parameter's mean: its columns, for every person at every level."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, product
+
+import numpy as np
+import pandas as pd
+
+from cogsmith.datasets import tables
+from cogsmith.errors import CogsmithError
+from cogsmith.tasks.covariates import Term
+from cogsmith.tasks.formulas import Formula, Product, Variable, require_margins
+from cogsmith.tasks.layout import Floats
+
+
+@dataclass(frozen=True)
+class Column:
+    """A product of centred terms. The intercept has none."""
+
+    terms: tuple[Term, ...] = ()
+    parameters: tuple[str, ...] = ()  # that it is for; with none, it is for all
+
+    @property
+    def label(self) -> str:
+        if len(self.terms) == 1:
+            return self.terms[0].label
+        return " x ".join(f"({term.label})" for term in self.terms)
+
+    def is_for(self, parameter: str) -> bool:
+        return not self.parameters or parameter in self.parameters
+
+
+@dataclass(frozen=True)
+class Design:
+    columns: tuple[Column, ...]
+    values: Floats  # (people, levels, columns)
+    grouping: tuple[int, ...] = ()  # the columns on which SDs may depend too
+
+    @property
+    def groups(self) -> Floats:
+        return self.values[..., list(self.grouping)]
+
+    def of_people(self, which: Floats) -> "Design":
+        return replace(self, values=self.values[which])
+
+    def main_effects(self, covariate: str) -> dict[int, Term]:
+        """By their places among the columns."""
+        alone = {place: x.terms[0] for place, x in enumerate(self.columns) if len(x.terms) == 1}
+        return {place: term for place, term in alone.items() if term.covariate == covariate}
+
+    def in_terms_of(self, other: "Design") -> "Design":
+        """With each number in the other's standard deviations, so that their effects compare."""
+        numbers = [term for x in other.columns for term in x.terms if term.group is None]
+        scales = {term.covariate: term.scale for term in numbers}
+        columns, stretches = [], []
+        for column in self.columns:
+            terms = [replace(x, scale=scales.get(x.covariate, x.scale)) for x in column.terms]
+            columns.append(replace(column, terms=tuple(terms)))
+            stretches.append(
+                np.prod([a.scale / b.scale for a, b in zip(column.terms, terms, strict=True)])
+            )
+        return replace(self, columns=tuple(columns), values=self.values * stretches)
+
+
+def plain_design(n_people: int) -> Design:
+    return Design((Column(),), np.ones((n_people, 1, 1)))
+
+
+def design_of(
+    formulas: Sequence[Formula],
+    factors: Sequence[str],
+    terms: Mapping[str, Sequence[Term]],
+    cells: pd.DataFrame,
+    changing: Collection[str],
+    is_present: Floats,
+) -> Design:
+    """`cells` has every variable, and a row for each person at each level. `is_present` is
+    (people, levels), and `changing` names the covariates that differ between levels."""
+    named = dict.fromkeys(name for formula in formulas for name in formula.parameters)
+    general = _products([x for x in formulas if not x.parameters], factors, changing)
+    owners: dict[frozenset[Variable], list[str]] = {key: [] for key in general}
+    products = dict(general)
+    for name in named:
+        own = _products(
+            [x for x in formulas if name in x.parameters or not x.parameters], factors, changing
+        )
+        for key in (key for key in own if key not in general):
+            products.setdefault(key, own[key])
+            owners.setdefault(key, []).append(name)
+    columns = [Column()]
+    for key in sorted(products, key=lambda key: any(x.column in factors for x in key)):
+        each = product(*(terms[variable.name] for variable in products[key]))
+        columns += [Column(parts, tuple(owners[key])) for parts in each]
+    values = np.ones((len(cells), len(columns)))
+    for place, column in enumerate(columns):
+        for term in column.terms:
+            values[:, place] *= np.nan_to_num(term.column(cells[term.covariate]))
+    grouping = [
+        place
+        for place, x in enumerate(columns)
+        if len(x.terms) == 1 and x.terms[0].group is not None
+    ]
+    design = Design(tuple(columns), values.reshape(*is_present.shape, -1), tuple(grouping))
+    for name in ["", *named]:
+        _require_distinct(design, name, is_present, [*factors, *changing])
+    return design
+
+
+def _products(
+    formulas: Sequence[Formula], factors: Sequence[str], changing: Collection[str]
+) -> dict[frozenset[Variable], Product]:
+    """Factors are always fully crossed. Where a formula names none, each of its effects between
+    people may differ by level too."""
+    within = [Variable(name) for name in factors]
+    crossed = [x for size in range(len(within)) for x in combinations(within, size + 1)]
+    written = [x for formula in formulas for x in formula.products]
+    between = [
+        one
+        for formula in formulas
+        if not any(x in within for one in formula.products for x in one)
+        for one in formula.products
+        if not any(x.column in changing for x in one)
+    ]
+    found = [*written, *crossed, *(first + second for second in crossed for first in between)]
+    require_margins(found)
+    products: dict[frozenset[Variable], Product] = {}
+    for one in found:
+        products.setdefault(frozenset(one), tuple(sorted(one, key=lambda x: x in within)))
+    return products
+
+
+def _require_distinct(
+    design: Design, parameter: str, is_present: Floats, within: Collection[str]
+) -> None:
+    places = [place for place, x in enumerate(design.columns) if x.is_for(parameter)]
+    columns = [design.columns[place] for place in places]
+    n_between = sum(all(term.covariate not in within for term in x.terms) for x in columns)
+    if n_between > 1 and len(is_present) < n_between + 2:
+        raise CogsmithError(f"These covariates need at least {n_between + 2} participants.")
+    if np.linalg.matrix_rank(design.values[is_present][:, places], 1e-6) < len(places):
+        names = dict.fromkeys(term.covariate for x in columns for term in x.terms)
+        raise CogsmithError(
+            f"Among {tables.listed(names)}, one follows from the others, or some combination of "
+            "them never occurs, so their effects cannot be told apart. Leave one out."
+        )
