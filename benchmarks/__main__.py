@@ -12,12 +12,17 @@ NAMES = (
     "scaling",
     "population",
     "times",
-    "calibration",
     "library",
     "pretraining",
     "decoding",
 )
-LONG = ("planted", "new_people", "new_blocks", "local_llms")  # run only when they are named
+LONG = (
+    "calibration",
+    "planted",
+    "new_people",
+    "new_blocks",
+    "local_llms",
+)  # run only when they are named
 
 if unknown := set(sys.argv[1:]) - {*NAMES, *LONG}:
     sys.exit(f"There is no benchmark {unknown.pop()!r}; there are {', '.join(NAMES + LONG)}.")

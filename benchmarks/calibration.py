@@ -1,97 +1,134 @@
-"""Whether population fits tell the truth about simulated people. Nothing here is timed."""
+"""Whether the posterior tells the truth about simulated people. Nothing here is timed.
 
+Each sample's result is kept in `.cogsmith/calibration`, so a run that is stopped goes on from
+there. Remove that folder after changing the method.
+"""
+
+import math
 import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from benchmarks.learners import RANGES, Learners, log_evidence, simulate_learners
+from benchmarks.bandits import RELIABILITY, Scenario, simulate_bandits
 from benchmarks.measuring import finish, report
 from cogsmith.executor import parallel_map
-from cogsmith.inference.fits import Fit
+from cogsmith.inference.bounds import solve_within_room
 from cogsmith.inference.fitting import FitSettings
-from cogsmith.inference.population import Request, fit_population
+from cogsmith.inference.population import Request, as_fit
+from cogsmith.inference.posterior import with_posterior
 from cogsmith.mechanisms.catalog import find_model
+from cogsmith.models.contract import ModelError
+from cogsmith.storage import WORK, read_record, seed_from, work_folder, write_record
 from cogsmith.tasks.cohort import cohort_of
 from cogsmith.tasks.task import load_task
 
-EFFECT = 0.4
-RELIABILITY = 0.7
-SHIFT = 0.5
+N_TESTS = 300  # at least, for each figure
 
 
-def fits_of(samples: list[Learners], covariates: list[str], by: str | None = None) -> list[Fit]:
-    jobs = []
-    for seed, learners in enumerate(samples):
-        settings = FitSettings(seed=seed, workers=1)
-        with tempfile.TemporaryDirectory() as scratch:
-            path, model = learners.save(Path(scratch))
-            task = load_task(path)
-            request = Request(find_model(task, model), task.layout, settings)
-            cohort = cohort_of(task, task.participants(), covariates, by)
-        jobs.append((request, cohort))
-    return list(parallel_map(lambda job: fit_population(*job), jobs))
+@dataclass(frozen=True)
+class Cell:
+    scenarios: Sequence[Scenario]  # taken in turn
+    covariates: Sequence[str]
+    tests: int  # for each parameter
 
 
-def estimates(samples: list[Learners], fits: list[Fit]) -> pd.DataFrame:
-    """A row for each person and parameter, with errors as shares of its range."""
-    rows = []
-    for learners, fit in zip(samples, fits, strict=True):
-        for person, [truth] in zip(fit.participants, learners.truth, strict=True):
-            for (name, span), true in zip(RANGES.items(), truth, strict=True):
-                low, high = person.intervals[name]
-                error = (person.parameters[name] - true) / span
-                separate = (person.maximum_likelihood[name] - true) / span
-                rows.append((name, low <= true <= high, error, separate))
-    return pd.DataFrame(rows, columns=["parameter", "covered", "error", "separate_error"])
+def _cells() -> dict[str, Cell]:
+    sizes = (3, 6, 9)
+    others = ["x1", "x2", "x3", "x4"]
+    cells = {
+        f"{n} parameters, covariates": Cell([Scenario(n)], ["group", *others], 5) for n in sizes
+    }
+    cells |= {f"{n} parameters, by": Cell([Scenario(n, 2)], ["group", "x1"], 5) for n in sizes}
+    unequal = [Scenario(n, patients=0.25, their_spread=3) for n in sizes]
+    cells["unequal spreads"] = Cell(unequal, ["group"], 1)
+    cells["guessers"] = Cell([Scenario(n, their_guessers=0.2) for n in sizes], ["group"], 1)
+    return cells
 
 
-def rows_of(fits: list[Fit], part: str) -> pd.DataFrame:
-    return pd.DataFrame([row for fit in fits for row in getattr(fit.population, part)])
+def checked(scenario: Scenario, covariates: Sequence[str], seed: int) -> dict[str, list[bool]]:
+    """For one sample: which null effects are declared, and which intervals hold the truth."""
+    sample = simulate_bandits(scenario, seed)
+    with tempfile.TemporaryDirectory() as scratch:
+        path, model = sample.save(Path(scratch))
+        task = load_task(path)
+        request = Request(find_model(task, model), task.layout, FitSettings(starts=1, workers=1))
+        by = ["session"] * (scenario.n_sessions > 1)
+        cohort = cohort_of(task, task.participants(), covariates, by)
+    try:
+        fit = as_fit(solve_within_room(request, cohort), cohort)
+        [fit] = with_posterior([fit], [request], cohort)
+    except ModelError:
+        return {"refused": [True]}
+    population = fit.population
+    low, high = np.quantile(fit.posterior["population_logit"], [0.05, 0.95], axis=(0, 1))
+    ends = np.array([[*person.intervals.values()] for person in fit.participants])
+    truth = sample.truth.transpose(0, 2, 1).reshape(len(ends), -1)
+    inside = (ends[..., 0] <= truth) & (truth <= ends[..., 1])
+    means = dict(zip(sample.names, sample.means, strict=True))
+    return {
+        "refused": [False],
+        "declared": [row["p"] < 0.05 for row in population.effects],
+        "effects": ((low <= 0) & (high >= 0)).tolist(),
+        "people": inside[~np.isnan(truth)].tolist(),
+        "means": [
+            bool(row["mean_low"] <= means[row["parameter"]] <= row["mean_high"])
+            for row in population.parameters
+        ],
+        "reliabilities": [
+            row["reliability_low"] <= RELIABILITY <= row["reliability_high"]
+            for row in population.reliability
+        ],
+    }
 
 
-def largest_gap_from_quadrature(learners: Learners) -> float:
-    [fit] = fits_of([learners], [])
-    means, log_spreads = np.reshape(fit.population.vector, (2, 2))
-    people = zip(learners.choices, learners.rewards, strict=True)
-    exact = [log_evidence(*person, means, np.exp(log_spreads)) for person in people]
-    return float(np.abs(fit.values("log_evidence") - exact).max())
+def _kept(job: tuple[str, Cell, int]) -> dict[str, list[bool]]:
+    name, cell, number = job
+    path = Path(WORK, "calibration", f"{name} {number}.json")
+    if not path.is_file():
+        scenario = cell.scenarios[number % len(cell.scenarios)]
+        write_record(path, checked(scenario, cell.covariates, seed_from(name, number)))
+    return read_record(path)
 
 
-def report_planted(name: str, rows: pd.DataFrame, column: str, true: float) -> None:
-    mean = float(rows[column].mean())
-    report(f"{name} of {true}: mean estimate", mean, at_least=0.9 * true, at_most=1.1 * true)
-    covered = (rows[f"{column}_low"] <= true) & (true <= rows[f"{column}_high"])
-    report(f"{name}: % of 95% intervals that hold it", 100 * covered.mean(), at_least=88)
+def _report_share(name: str, outcomes: list[bool], least: float, most: float) -> None:
+    """The limits are widened by two standard errors, as if the outcomes were independent."""
+    if outcomes:
+        middle = (least + most) / 200
+        slack = 200 * math.sqrt(middle * (1 - middle) / len(outcomes))
+        limits = {"at_least": round(least - slack, 1), "at_most": round(most + slack, 1)}
+        report(f"  {name}: % of {len(outcomes)}", 100 * np.mean(outcomes), **limits)
 
 
 def main() -> None:
-    gap = largest_gap_from_quadrature(simulate_learners(0))
-    report("log evidence of 60 people: largest gap from quadrature", gap, at_most=0.1)
-    samples = [simulate_learners(seed, effect=EFFECT) for seed in range(1, 101)]
-    fits = fits_of(samples, ["score", "group"])
-    for name, rows in estimates(samples, fits).groupby("parameter"):
-        covered = 100 * rows["covered"].mean()
-        report(f"{name}: % of 90% intervals that hold the truth", covered, at_least=85, at_most=95)
-        ratio = np.linalg.norm(rows["error"]) / np.linalg.norm(rows["separate_error"])
-        report(f"{name}: error as a share of maximum likelihood's", ratio, at_most=1)
-    effects = rows_of(fits, "effects")
-    is_planted = (effects["parameter"] == "beta") & effects["term"].str.startswith("score")
-    report_planted("a planted effect", effects[is_planted], "logit", EFFECT)
-    declared = 100 * (effects[~is_planted]["p"] < 0.05).mean()
-    report("% of null effects that are declared", declared, at_most=10)
-    twice = [
-        simulate_learners(seed, 80, 150, 2, reliability=RELIABILITY, shift=SHIFT)
-        for seed in range(101, 151)
-    ]
-    fits += (paired := fits_of(twice, [], "session"))
-    report_planted("a reliability", rows_of(paired, "reliability"), "reliability", RELIABILITY)
-    shifts = rows_of(paired, "effects").query("parameter == 'rate'")
-    report_planted("a shift between sessions", shifts, "logit", SHIFT)
-    report("fits with a caution", sum(bool(fit.notes) for fit in fits))
+    work_folder(Path())
+    refused = []
+    for name, cell in _cells().items():
+        each = cell.tests * np.mean([x.n_parameters for x in cell.scenarios])
+        found: list[dict[str, list[bool]]] = []
+        while (short := N_TESTS - sum(len(x.get("declared", ())) for x in found)) > 0:
+            numbers = range(len(found), len(found) + math.ceil(short / each))
+            found += parallel_map(_kept, [(name, cell, number) for number in numbers])
+            if all(x["refused"][0] for x in found):
+                break
+        pooled = {key: [y for x in found for y in x.get(key, ())] for key in ("refused", *_SHARES)}
+        print(f"{name}: {len(found)} samples, {sum(pooled['refused'])} refused")
+        for key, (label, least, most) in _SHARES.items():
+            _report_share(label, pooled[key], least, most)
+        refused += pooled["refused"]
+    report(f"refused: % of {len(refused)}", 100 * np.mean(refused), at_most=5)
     finish()
 
+
+_SHARES = {
+    "declared": ("null effects that are declared", 2.5, 7.5),
+    "effects": ("90% intervals that hold an effect", 86, 94),
+    "people": ("90% intervals that hold a person's value", 86, 94),
+    "means": ("90% intervals that hold a mean", 86, 94),
+    "reliabilities": ("95% intervals that hold a reliability", 92.5, 97.5),
+}
 
 if __name__ == "__main__":
     main()

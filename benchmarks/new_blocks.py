@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.measuring import finish, report, timed
 from cogsmith import fetch_data
 from cogsmith.inference.fitting import FitSettings, evaluate_model
-from cogsmith.inference.population import Request, fit_population
+from cogsmith.inference.population import Request, fit_evidence
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.search.record import Candidate
 from cogsmith.search.run import search_to_folder
@@ -53,7 +53,7 @@ def score(task: Task, chosen: Candidate) -> float:
     layout = task.layout
     fitted = [blocks_of(person, layout, False) for person in task.participants()]
     held = [blocks_of(person, layout, True) for person in task.participants()]
-    fit = fit_population(Request(chosen.fit.model, layout, FITTING), plain_cohort(fitted))
+    fit = fit_evidence(Request(chosen.fit.model, layout, FITTING), plain_cohort(fitted))
     points = [person.parameters for person in fit.participants]
     nll = evaluate_model(fit.model, layout, held, points, FITTING).sum()
     n_choices = sum(person.n_scored(layout) for person in held)

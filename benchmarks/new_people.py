@@ -15,7 +15,7 @@ from benchmarks.measuring import finish, report
 from cogsmith import fetch_data
 from cogsmith.inference.fitting import FitSettings
 from cogsmith.inference.held_out import folds_of
-from cogsmith.inference.population import Request, run_population
+from cogsmith.inference.population import Request, solve
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.mechanisms.catalog import literature_models
 from cogsmith.search.run import search_to_folder
@@ -43,8 +43,7 @@ def gain_on(name: str, settings: SearchSettings = SETTINGS) -> float:
             scores = []
             for model in (chosen.fit.model, literature_models(task)[0]):
                 request = Request(model, task.layout, fitting)
-                answer = run_population(request, fitted, held, estimates=False)
-                scores.append([log_p for log_p, _ in answer["others"]])
+                scores.append(solve(request, fitted, held, scores_people=False).others.log_evidence)
             totals += np.sum(scores, axis=1)
             gaps += list(np.subtract(*scores))
     winner, literature = np.exp(totals / sum(x.n_scored(task.layout) for x in people))

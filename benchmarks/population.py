@@ -1,85 +1,93 @@
-"""A population fit, beside cogsmith 0.3.0's fit of each person, and with ten times the people."""
+"""The whole posterior of a simulated study, beside plain Stan's, and with ten times the people.
+
+Stan needs CmdStan, which `CMDSTAN` names or conda-forge's `cmdstan` provides.
+"""
 
 import os
+import resource
 import shutil
-import subprocess
-import sys
 import tempfile
-from dataclasses import replace
+from contextlib import chdir
 from pathlib import Path
 
-from benchmarks.measuring import finish, report, timed
-from benchmarks.released import BEFORE_POPULATIONS, released_package
-from cogsmith.code_hashes import PACKAGE
-from cogsmith.datasets.fetch import fetch_data
-from cogsmith.inference.fitting import FitSettings
-from cogsmith.inference.population import Request, fit_population
-from cogsmith.mechanisms.catalog import find_model
-from cogsmith.models.sandbox.client import CACHE_VARIABLE
-from cogsmith.tasks.cohort import plain_cohort
-from cogsmith.tasks.layout import Trials
-from cogsmith.tasks.task import load_task
+import numpy as np
+import pandas as pd
 
-_ROUNDS = 3
-_PROGRAM = """
-import sys, time
-from cogsmith.inference.fitting import FitSettings, fit_model
-from cogsmith.mechanisms.catalog import find_model
-from cogsmith.tasks.task import load_task
-task = load_task(sys.argv[1])
-model, people = find_model(task, sys.argv[2]), task.participants()
-settings = FitSettings(workers=1)
-{imports}
-start = time.perf_counter()
-{fit}
-print(time.perf_counter() - start)
-"""
-_SEPARATELY = _PROGRAM.format(imports="", fit="fit_model(model, task.layout, people, settings)")
-_TOGETHER = _PROGRAM.format(
-    imports="from cogsmith.inference.population import Request, fit_population\n"
-    "from cogsmith.tasks.cohort import plain_cohort",
-    fit="fit_population(Request(model, task.layout, settings), plain_cohort(people))",
-)
+import cogsmith
+from benchmarks.bandits import Scenario, simulate_bandits
+from benchmarks.measuring import finish, peak_gigabytes, report
+from cogsmith.bayes.diagnostics import diagnose
+from cogsmith.models.contract import bounds_of
+from cogsmith.models.sandbox.client import CACHE_VARIABLE, stop_workers
+
+GOLD = Path(__file__).parents[1] / "tests" / "gold"
 
 
-def seconds_from_cold(source: Path, program: str, case: tuple[str, str]) -> float:
-    with tempfile.TemporaryDirectory() as empty:
-        environment = {**os.environ, "PYTHONPATH": str(source), CACHE_VARIABLE: empty}
-        command = [sys.executable, "-c", program, *case]
-        return float(subprocess.check_output(command, env=environment))
+def cpu_seconds() -> float:
+    stop_workers()  # a process counts once it has ended
+    return sum(
+        sum(resource.getrusage(x)[:2]) for x in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    )
 
 
-def growth() -> float:
-    task = load_task("planning")
-    request = Request(find_model(task, "hybrid"), task.layout, FitSettings(workers=1))
-    people = task.participants()
+def ours_a_second() -> float:
+    """From cold, with compiling, EM, each person's own best fit and the tables."""
+    before = cpu_seconds()
+    [fit] = cogsmith.fit(GOLD / "task.yaml", GOLD / "model.py", covariates=["group", "noise"])
+    seconds = cpu_seconds() - before
+    drawn = [x for name, x in fit.posterior.items() if name.startswith(("people", "population_"))]
+    size = min(diagnose(x.reshape(*x.shape[:2], -1))[1].min() for x in drawn)
+    report("cogsmith: CPU seconds", seconds)
+    report("cogsmith: least bulk effective sample size", size)
+    return size / seconds
 
-    def seconds(group: list[Trials]) -> float:
-        return timed(lambda: fit_population(request, plain_cohort(group)))[1]
 
-    seconds(people[:2])  # starts the sandbox and compiles, whose fixed cost would flatter the ratio
-    before = seconds(people)
-    many = seconds([replace(x, id=f"{x.id}-{copy}") for x in people for copy in range(10)])
-    return many / ((before + seconds(people)) / 2)
+def stans_a_second() -> float:
+    """Without its compiling."""
+    from cmdstanpy import CmdStanModel
+
+    trials, people = (pd.read_csv(GOLD / f"{name}.csv") for name in ("trials", "people"))
+    is_patient, noise = people["group"] == "patient", people["noise"]
+    columns = [is_patient - is_patient.mean(), (noise - noise.mean()) / noise.std()]
+    low, high = np.transpose([*bounds_of((GOLD / "model.py").read_text()).values()])
+    data = {name: trials[name].to_numpy().reshape(len(people), -1) for name in ("choice", "reward")}
+    data |= {"n_people": len(people), "n_trials": len(trials) // len(people), "low": low}
+    data |= {"high": high, "design": np.column_stack([np.ones(len(people)), *columns])}
+    program = CmdStanModel(stan_file=shutil.copy(Path(__file__).with_name("bandit.stan"), "."))
+    before = cpu_seconds()
+    fit = program.sample(
+        data, chains=2, iter_warmup=500, iter_sampling=750, seed=61, inits=0.5, adapt_delta=0.9
+    )
+    seconds = cpu_seconds() - before
+    rows = fit.summary().filter(regex="^(coefficient|spread|correlation|own)", axis=0)
+    size = rows[rows["StdDev"] > 1e-9]["ESS_bulk"].min()
+    report("plain Stan: CPU seconds", seconds)
+    report("plain Stan: least bulk effective sample size", size)
+    return size / seconds
+
+
+def seconds_for(n_people: int) -> float:
+    Path(folder := str(n_people)).mkdir()
+    paths = simulate_bandits(Scenario(3, n_people=n_people), 0).save(Path(folder))
+    before = cpu_seconds()
+    cogsmith.fit(*paths, covariates="group")
+    return cpu_seconds() - before
 
 
 def main() -> None:
-    fetch_data()
-    with tempfile.TemporaryDirectory() as scratch:
-        if not (old := released_package(BEFORE_POPULATIONS, Path(scratch))):
-            sys.exit(f"This benchmark needs the commit {BEFORE_POPULATIONS}, from a full clone.")
-        examples = shutil.copytree("examples", Path(scratch, "examples"))
-        fetch_data(Path(scratch, "data"), "zorowitz23")
-        tutorial = (str(examples / "zorowitz23.yaml"), str(examples / "two_rates.py"))
-        for case in [("planning", "hybrid"), tutorial]:
-            then = now = 0.0
-            for _ in range(_ROUNDS):
-                then += seconds_from_cold(old, _SEPARATELY, case) / _ROUNDS
-                now += seconds_from_cold(PACKAGE.parent, _TOGETHER, case) / _ROUNDS
-            name = Path(case[0]).stem
-            report(f"{name}: a population fit with its BIC, from cold: seconds", now)
-            report(f"{name}: share of 0.3.0's fit from 20 starts", now / then, at_most=1)
-    report("ten times the participants: times the time", growth(), at_most=12)
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        os.environ[CACHE_VARIABLE] = scratch
+        ours = ours_a_second()
+        # This process, and for each core a server and its child.
+        peak = peak_gigabytes() + 4 * peak_gigabytes(resource.RUSAGE_CHILDREN)
+        report("peak memory on two cores, at most: GB", peak, at_most=1)
+        seconds_for(10)  # compiles, whose fixed cost would flatter the ratio
+        report(
+            "ten times the people: times the time", seconds_for(400) / seconds_for(40), at_most=20
+        )
+        report(
+            "effective draws a CPU second: times plain Stan's", ours / stans_a_second(), at_least=20
+        )
     finish()
 
 

@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 
 VERSION_1 = "d9b467a"
-BEFORE_POPULATIONS = "6e6a903"  # cogsmith 0.3.0
+
 BEFORE_TIMES = "2ce08cf"  # cogsmith 0.6.0
 
 

@@ -18,7 +18,7 @@ from benchmarks.released import BEFORE_TIMES, released_package
 from cogsmith.code_hashes import PACKAGE
 from cogsmith.datasets.fetch import fetch_data
 from cogsmith.inference.fitting import FitSettings, fit_model, starting_points
-from cogsmith.inference.population import Request, fit_population
+from cogsmith.inference.population import Request, fit_evidence
 from cogsmith.models.contract import Model, bounds_of, read_model
 from cogsmith.models.sandbox.client import CACHE_VARIABLE, stop_workers
 from cogsmith.tasks.cohort import plain_cohort
@@ -90,7 +90,7 @@ def against_softmax(examples: Path) -> None:
     task = load_task(examples / "hddm_rlddm.yaml")
     cohort = plain_cohort(task.participants())
     models = [read_model(examples / "rl_ddm.py"), Model("twin", _TWIN)]
-    fits = [partial(fit_population, Request(x, task.layout, _ONE_CORE), cohort) for x in models]
+    fits = [partial(fit_evidence, Request(x, task.layout, _ONE_CORE), cohort) for x in models]
     stop_workers()
     # The first round compiles, whose fixed cost would flatter the ratio.
     _, *rounds = [[timed(fit)[1] for fit in fits] for _ in range(1 + _ROUNDS)]

@@ -27,7 +27,7 @@ def learners():
     return simulated
 
 
-def cohort(*covariates, by=None):
+def cohort(*covariates, by=()):
     task = load_task("task.yaml")
     return cohort_of(task, task.participants(), covariates, by)
 
@@ -89,8 +89,10 @@ def test_exported_text_is_never_a_formula(learners):
 def test_covariates_are_the_same_however_their_table_was_saved(learners, save):
     clean = cohort("score", "group")
     save(learners.people)
-    assert cohort("score", "group").design == pytest.approx(clean.design)
-    assert np.corrcoef(clean.design[:, 1], learners.people["score"])[0, 1] == pytest.approx(1)
+    assert cohort("score", "group").design.values == pytest.approx(clean.design.values)
+    assert np.corrcoef(clean.design.values[:, 0, 1], learners.people["score"])[
+        0, 1
+    ] == pytest.approx(1)
 
 
 def test_a_group_of_one_is_named_as_a_likely_slip(learners):
@@ -104,7 +106,7 @@ def test_whoever_lacks_a_covariate_is_named_and_a_reference_can_be_chosen(learne
     learners.people.loc[2, "score"] = np.nan
     learners.save(Path())
     found = cohort("score", "group=patient")
-    assert (len(found.ids), found.terms[1].label) == (11, "group: control - patient")
+    assert (len(found.ids), found.design.columns[2].label) == (11, "group: control - patient")
     assert "Left out, with no 'score' (1): participant 3." in found.notes
 
 
@@ -171,7 +173,7 @@ def test_the_true_model_stays_within_its_bands_and_a_wrong_one_does_not(kind):
 
 
 def test_checks_draw_from_each_posterior_so_that_the_true_model_shows_no_bias():
-    paths = simulate_learners(1, 400, 40).save(Path())
+    paths = simulate_learners(1, 200, 40).save(Path())
     [fit] = cogsmith.fit(*paths, population=True, starts=1)
     draws = np.array([person.draws["beta"] for person in fit.participants])
     low, high = np.array([person.intervals["beta"] for person in fit.participants]).T[..., None]

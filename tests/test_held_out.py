@@ -11,7 +11,7 @@ from benchmarks.learners import MEANS, SPREADS, log_evidence, simulate_learners
 from cogsmith.inference import held_out
 from cogsmith.inference.events import events_of
 from cogsmith.inference.fitting import FitSettings
-from cogsmith.inference.population import Request, fit_population
+from cogsmith.inference.population import Request, fit_evidence
 from cogsmith.mechanisms.catalog import find_model
 from cogsmith.search.verdict import ComparisonSettings, judge
 from cogsmith.tasks.cohort import cohort_of, plain_cohort
@@ -25,7 +25,7 @@ def opened(learners):
 
 
 def population_of(request, cohort):
-    means, log_spreads = np.reshape(fit_population(request, cohort).population.vector, (2, 2))
+    means, log_spreads = np.reshape(fit_evidence(request, cohort).population.vector, (2, 2))
     return means, np.exp(log_spreads)
 
 

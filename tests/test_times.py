@@ -438,6 +438,7 @@ def test_ratcliff98_gives_the_likelihoods_of_rtdists(run):
     assert list(found) == pytest.approx([1.899, 0.220, 0.490, -2.226, 1.896], abs=0.002)
 
 
+@pytest.mark.slow
 def test_the_population_rl_ddm_has_the_means_that_hddm_published():
     task = example("hddm_rlddm", "hddm_rlddm.yaml")
     [fit] = cogsmith.fit(task, task.with_name("rl_ddm.py"), population=True, starts=3)

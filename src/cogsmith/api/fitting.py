@@ -83,8 +83,8 @@ def fit(
     A function in the paper's format is audited first. `columns` binds its arguments. `bounds`
     replaces those of the parameters that it names, in every model that has them.
 
-    `population` samples the posterior of a hierarchical model, as does each argument after it but `fixed` and
-    `export`. `report` is a page to write, and `export` a folder for tables.
+    `population` samples the posterior of a hierarchical model, as does each argument after it but
+    `fixed` and `export`. `report` is a page to write, and `export` a folder for tables.
     """
     analysis: dict[str, Any] = {
         "covariates": covariates,

@@ -20,7 +20,7 @@ MOST_POOLED = 4000  # draws for each person
 MOST_ROUNDS = 25
 _DRAWS_PER_ROUND = 400
 _LAPLACE_ROUNDS = 6
-_SETTLED = 0.01  # a round's gain for each number in the prior: a seventh of its standard error
+_SETTLED = 0.005  # a round's gain for each number in the prior: a tenth of its standard error
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def solve(sample: Sample, shape: Shape) -> Solution:
         # After a long step, these draws would only add noise. After any other they must stay: with
         # many parameters, one round's draws alone would be fitted in place of the people.
         earlier = None if gain > shape.n_fitted else pool
-    wobble, cost = wobble_of(pool, design, prior)
+    wobble, cost = wobble_of(pool, design, prior, n_rounds)
     return Solution(prior, normals, n_rounds, wobble, float(np.hypot(cost, gain)))
 
 

@@ -10,6 +10,7 @@ from cogsmith.bayes.prior import MEAN_SCALE, Floats, LogLikelihood, Prior, Shape
 from cogsmith.bayes.sampling import Draws, normalised
 
 _CHUNK = 32  # people who are reweighted at once, so that their draws stay in the cache
+_CAUTION = 20  # effective draws at which a move is held back as by as many people again
 _N_PARTS = 10  # of the draws, whose differences show their noise
 _STEP = 1e-4  # of the finite differences for the Hessian
 
@@ -89,10 +90,12 @@ def log_posterior(pool: Pool, design: Floats, prior: Prior) -> tuple[float, Floa
     return evidence + plausibility, slope + gradient
 
 
-def best_nearby(pool: Pool, design: Floats, prior: Prior) -> tuple[Prior, float, bool]:
-    """Only as far as the draws can be trusted. Also the gain, and whether it stopped short."""
-    from scipy.optimize import Bounds, minimize
+def _restraint(pool: Pool, design: Floats, prior: Prior) -> tuple[Floats, Floats]:
+    """How far each number may move in a round, and the stiffness that holds back such a move.
 
+    A free search would go where a few draws carry all the weight, and fit those. So a move costs
+    its divergence from this prior, the more the fewer draws are effective.
+    """
     shape = prior.shape
     _, n_spreads, n_correlations, n_shared = shape.sizes
     reach = joined(
@@ -102,11 +105,23 @@ def best_nearby(pool: Pool, design: Floats, prior: Prior) -> tuple[Prior, float,
         np.full(n_shared, 0.3),
     )
     reach[list(shape.held)] = 0
+    n_effective = 1 / np.square(reweighted(pool, design, prior)[1]).sum(axis=1)
+    divergences = np.repeat([shape.n_levels, 0.5, 0.25 * shape.n_levels, 0], shape.sizes)
+    return reach, _CAUTION * len(design) / np.median(n_effective) * divergences
+
+
+def best_nearby(pool: Pool, design: Floats, prior: Prior) -> tuple[Prior, float, bool]:
+    """Only as far as the draws can be trusted. Also the gain, and whether it stopped short."""
+    from scipy.optimize import Bounds, minimize
+
+    shape = prior.shape
+    reach, stiffness = _restraint(pool, design, prior)
     before, _ = log_posterior(pool, design, prior)
 
     def loss(move: Floats) -> tuple[float, Floats]:
         value, gradient = log_posterior(pool, design, Prior(shape, prior.vector + reach * move))
-        return before - value, -reach * gradient
+        pull = stiffness * move
+        return before - value + pull @ move / 2, pull - reach * gradient
 
     start = np.zeros(len(reach))
     options = {"ftol": 1e-4, "maxfun": 200}
@@ -114,7 +129,7 @@ def best_nearby(pool: Pool, design: Floats, prior: Prior) -> tuple[Prior, float,
     return Prior(shape, prior.vector + reach * best.x), -best.fun, np.abs(best.x).max() >= 1
 
 
-def wobble_of(pool: Pool, design: Floats, prior: Prior) -> tuple[Floats, float]:
+def wobble_of(pool: Pool, design: Floats, prior: Prior, n_rounds: int) -> tuple[Floats, float]:
     """How far other draws would move the best prior, by a Newton step from each part of these.
 
     Returns rows whose products add up to that covariance, and the log posterior that it costs.
@@ -125,6 +140,8 @@ def wobble_of(pool: Pool, design: Floats, prior: Prior) -> tuple[Floats, float]:
     precision = (slopes[0] - slopes[1:]) @ fitted.T / _STEP
     # Where the data say nothing, sampling noise could leave less than the weak priors' precision.
     precision = laplace.at_least((precision + precision.T) / 2, 1 / MEAN_SCALE**2)
+    reach, stiffness = _restraint(pool, design, prior)
+    precision += np.diag(fitted @ stiffness / (fitted @ reach) ** 2 / n_rounds)
     parts = [
         Pool(pool.bases[:, x::_N_PARTS], pool.terms[..., x::_N_PARTS]) for x in range(_N_PARTS)
     ]

@@ -10,7 +10,15 @@ These are kernels, in the plain Python that the sandbox translates.
 import math
 
 from cogsmith.bayes.lanes import N_LANES
-from cogsmith.bayes.prior import LKJ_SHAPE, MEAN_SCALE, RATIO_SCALE, SPREAD_SCALE, Floats
+from cogsmith.bayes.prior import (
+    LKJ_SHAPE,
+    MEAN_SCALE,
+    NARROW_RATIO,
+    SPREAD_SCALE,
+    WIDE_RATIO,
+    WIDE_SHARE,
+    Floats,
+)
 
 # The rows of `sizes`, with a column for each parameter that varies between people.
 PLACE, SOFTNESS, SPREAD = range(3)
@@ -24,9 +32,9 @@ def logistic(x: float) -> float:
     return 1 / (1 + math.exp(-x))
 
 
-def log_cosh(x: float) -> float:
-    """But for a constant."""
-    return abs(x) + math.log(1 + math.exp(-2 * abs(x)))
+def secant(x: float, scale: float) -> float:
+    """The hyperbolic secant's density, but for a constant."""
+    return 1 / (scale * (math.exp(x / scale) + math.exp(-x / scale)))
 
 
 def build_root(
@@ -152,9 +160,13 @@ def pull_back_regression(
             for lane in range(N_LANES):
                 by_coefficients[column, k] += lanes_of_coefficients[column, k, lane]
         for column in range(len(ratios)):
-            standard = ratios[column, k] / RATIO_SCALE
-            total[0] -= log_cosh(standard)
-            by_ratios[column, k] = (1 - 2 * logistic(2 * standard)) / RATIO_SCALE
+            ratio = ratios[column, k]
+            narrow = (1 - WIDE_SHARE) * secant(ratio, NARROW_RATIO)
+            wide = WIDE_SHARE * secant(ratio, WIDE_RATIO)
+            total[0] += math.log(narrow + wide)
+            pull = narrow * (1 - 2 * logistic(2 * ratio / NARROW_RATIO)) / NARROW_RATIO
+            pull += wide * (1 - 2 * logistic(2 * ratio / WIDE_RATIO)) / WIDE_RATIO
+            by_ratios[column, k] = pull / (narrow + wide)
             for lane in range(N_LANES):
                 by_ratios[column, k] += lanes_of_ratios[column, k, lane]
 

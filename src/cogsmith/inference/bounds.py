@@ -65,11 +65,12 @@ def _wider(solved: Solved, cohort: Cohort, crowd: float) -> Bounds:
 
 
 def _refusal(solved: Solved, wider: Bounds, reason: str) -> ModelError:
-    name, (low, high) = next(iter(wider.items()))
+    name, (_, high) = next(iter(wider.items()))
     own_low, own_high = solved.request.bounds[name]
     bound = own_high if high != own_high else own_low
     return ModelError(
         "bound",
-        f"people crowd {name}'s bound of {bound:g}, which would shape every estimate, and {reason}. "
-        f"Give it room with --bounds {name}=LOW,HIGH, or hold it with --fix {name}={bound:g}",
+        f"people crowd {name}'s bound of {bound:g}, which would shape every estimate, and "
+        f"{reason}. Give it room with --bounds {name}=LOW,HIGH, or hold it with "
+        f"--fix {name}={bound:g}",
     )

@@ -119,7 +119,7 @@ def on_own_scale(request: Request, shares: Floats) -> Floats:
 
 
 def by_key(request: Request, cohort: Cohort, values: Floats) -> list[dict[str, Any]]:
-    """From (people, parameters, levels, ...). A level that someone lacks is no estimate of theirs."""
+    """From (people, parameters, levels, ...). Levels that someone lacks are left out."""
     levels, shared, names = cohort.levels, request.shared_names, list(request.bounds)
     return [
         {

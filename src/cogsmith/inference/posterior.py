@@ -107,7 +107,7 @@ def _estimated(fit: Fit, found: Converged, index: int) -> Fit:
 
 
 def _arrays_of(quantities: Sequence[Quantity], n_chains: int) -> dict[str, Floats]:
-    """For each kind, `population_KIND` is (chains, draws, quantities), and `KIND_of` their labels."""
+    """`population_KIND` is (chains, draws, quantities), and `KIND_of` has their labels."""
     arrays = {}
     for kind in dict.fromkeys(x.kind for x in quantities):
         own = [x for x in quantities if x.kind == kind]

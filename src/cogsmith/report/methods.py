@@ -62,9 +62,10 @@ def _fitting(plan: Plan, fits: Sequence[Fit]) -> list[str]:
     if runs := [x.population.sampling for x in fits if x.population and x.population.sampling]:
         sentences += [
             f"We sampled the posterior with nutpie's No-U-Turn sampler, in {runs[0]['chains']} "
-            f"chains. For everything reported, R-hat was at most {max(x['r_hat'] for x in runs):.3f} "
-            f"and the effective sample size at least {min(x['ess'] for x in runs):.0f}; a model had "
-            f"at most {max(x['divergences'] for x in runs)} divergences.",
+            "chains. For everything reported, R-hat was at most "
+            f"{max(x['r_hat'] for x in runs):.3f} and the effective sample size at least "
+            f"{min(x['ess'] for x in runs):.0f}. A model had at most "
+            f"{max(x['divergences'] for x in runs)} divergences.",
             f"Estimates are posterior means with {LEVEL:.0%} intervals.",
         ]
     refused = [x for x in fits if x.refusal or (x.population and not x.population.converged)]
@@ -122,13 +123,14 @@ def _effects(plan: Plan) -> list[str]:
     if cohort.factors:
         sentences.append(
             "People had random effects for each factor and interaction within them, with a flat "
-            "prior on their shares of the variance. Reliability is the correlation of a parameter's "
-            "logit between two levels."
+            "prior on their shares of the variance. Reliability is the correlation of a "
+            "parameter's logit between two levels."
         )
     if cohort.design.grouping:
         sentences.append(
-            "SDs could differ between groups and levels, with a hyperbolic secant prior of scale "
-            f"{prior.RATIO_SCALE:g} on their log ratios."
+            "SDs could differ between groups and levels. The prior of a log ratio was hyperbolic "
+            f"secant, with scale {prior.WIDE_RATIO:g} (weight {prior.WIDE_SHARE:g}) or else "
+            f"{prior.NARROW_RATIO:g}."
         )
     if columns:
         sentences.append(

@@ -99,8 +99,8 @@ def statements(fit: Fit) -> list[str]:
         )
     if sampling := population.sampling:
         lines.append(
-            f"converged, with R-hat at most {sampling['r_hat']:.3f}, at least {sampling['ess']:.0f} "
-            f"effective draws, and {sampling['divergences']} divergences"
+            f"converged, with R-hat at most {sampling['r_hat']:.3f}, at least "
+            f"{sampling['ess']:.0f} effective draws, and {sampling['divergences']} divergences"
         )
     return lines
 

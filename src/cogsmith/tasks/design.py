@@ -3,9 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, product
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from cogsmith.datasets import tables
 from cogsmith.errors import CogsmithError
@@ -41,7 +43,7 @@ class Design:
     def groups(self) -> Floats:
         return self.values[..., list(self.grouping)]
 
-    def of_people(self, which: Floats) -> "Design":
+    def of_people(self, which: NDArray[Any]) -> "Design":
         return replace(self, values=self.values[which])
 
     def main_effects(self, covariate: str) -> dict[int, Term]:
@@ -73,7 +75,7 @@ def design_of(
     terms: Mapping[str, Sequence[Term]],
     cells: pd.DataFrame,
     changing: Collection[str],
-    is_present: Floats,
+    is_present: NDArray[np.bool_],
 ) -> Design:
     """`cells` has every variable, and a row for each person at each level. `is_present` is
     (people, levels), and `changing` names the covariates that differ between levels."""
@@ -131,7 +133,7 @@ def _products(
 
 
 def _require_distinct(
-    design: Design, parameter: str, is_present: Floats, within: Collection[str]
+    design: Design, parameter: str, is_present: NDArray[np.bool_], within: Collection[str]
 ) -> None:
     places = [place for place, x in enumerate(design.columns) if x.is_for(parameter)]
     columns = [design.columns[place] for place in places]

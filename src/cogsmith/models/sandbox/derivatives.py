@@ -127,7 +127,7 @@ class _Rewriter:
         """The tape's header is copied to variables and back. LLVM could not tell that no trial's
         cell is one of its slots, and would store each of them in every trial."""
         has_label = self.lines[0].split(";")[0].strip().endswith(":")
-        self.written += self.lines[:has_label] + ["call void @take_all_back()"]
+        self.written += [*self.lines[:has_label], "call void @take_all_back()"]
         header = {x: self._slot(x, "%cells") for x in ["%cells", *self.definitions]}
         slots = {name: x for name, x in header.items() if x is not None and x < tape.ENTRIES}
         copies = [("double", f"%header.{x}", "%cells", x) for x in range(tape.ENTRIES)]
@@ -224,7 +224,7 @@ class _Rewriter:
         return f"insertelement {self.vector} zeroinitializer, double 1.0, i64 {index}"
 
     def _selected(self, condition: str, first: str, second: str) -> str:
-        """Between two tangents, by weights: a select would become a branch that is hard to guess."""
+        """Between two tangents, by weights: a select would be a branch that is hard to guess."""
         vector = self.vector
         if first in self.tangents and second in self.tangents:
             weight = self._step(f"uitofp i1 {condition} to double")
