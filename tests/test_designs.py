@@ -10,7 +10,7 @@ from cogsmith.tasks.cohort import cohort_of
 from cogsmith.tasks.formulas import Variable, read_formula
 from cogsmith.tasks.task import load_task
 
-CASES = ROOT / "tests" / "cases"
+CASES = ROOT / "tests" / "designs"
 
 
 def effects(case, **options):

@@ -24,7 +24,7 @@ from cogsmith.inference.fitting import FitSettings
 from cogsmith.mechanisms.catalog import find_model
 from cogsmith.tasks.task import load_task
 
-GOLD, CASES = ROOT / "tests" / "gold", ROOT / "tests" / "cases"
+GOLD, CASES = ROOT / "tests" / "gold", ROOT / "tests" / "designs"
 NUMPYRO = json.loads((ROOT / "tests" / "reference" / "numpyro.json").read_text())
 pytestmark = pytest.mark.filterwarnings("ignore:\\s*ArviZ is undergoing")
 

@@ -25,15 +25,15 @@ server.serve(work)
 """
 
 
-def attempt(layer, code):
+def attempt(layer, code, options=""):
     """Whether the code is allowed in a process with only this layer, or with none."""
     program = f"""
-import os, socket, subprocess, sys, numpy as np
+import os, socket, subprocess, sys, threading, numpy as np
 from cogsmith.models.sandbox import confinement
 if {layer!r}:
     if {layer!r} not in confinement.working_layers():
         sys.exit(3)
-    confinement.LAYERS[{layer!r}]()
+    confinement.LAYERS[{layer!r}]({options})
 try:
     {code}
 except PermissionError:
@@ -68,6 +68,12 @@ def test_a_layer_denies_what_is_otherwise_allowed(layer, code):
         assert not attempt(layer, code)
         assert [path.name for path in Path().iterdir()] == ["trials.csv"]
         assert attempt(None, code)
+
+
+def test_a_sampler_may_start_threads_and_still_no_process_or_socket():
+    assert attempt(SECCOMP, "threading.Thread().start()", "threads=True")
+    for code in ("os.fork() or os._exit(0)", "socket.socket()", "open('new.txt', 'w')"):
+        assert not attempt(SECCOMP, code, "threads=True")
 
 
 @pytest.fixture(scope="module")

@@ -8,6 +8,7 @@ import pytest
 
 import cogsmith
 from cogsmith.arithmetic.weights import load_checkpoint
+from cogsmith.inference.fits import Fit
 from cogsmith.inference.scorings import repeated_scorings
 from cogsmith.llm.cache import cache_replies_in
 from cogsmith.llm.interface import LLMSettings, Request
@@ -15,6 +16,7 @@ from cogsmith.llm.recording import RecordedLLM
 from cogsmith.mechanisms.definitions import built_in, with_files
 from cogsmith.pipeline.params import read_params
 from cogsmith.report.page import render_page
+from cogsmith.report.population_tables import estimate_tables
 from cogsmith.report.search_tables import explanation_tables
 from cogsmith.storage import read_record
 from cogsmith.study.simulated import write_simulated_data
@@ -75,6 +77,17 @@ def test_a_search_of_version_2_opens_whole_and_its_mechanism_file_too():
     assert (search.credit, len(search.screened)) == ("the library", 9)
     assert len(explanation_tables(search.explanation, "bic")) == 4
     assert "tired_learner" in with_files(built_in(), [stored / "mechanisms.yaml"]).models
+
+
+def test_a_population_fit_by_em_opens_whole():
+    [stored] = read_record(VERSION_1.with_name("2") / "fits.json")["fits"]
+    fit = Fit.from_json(stored)
+    assert fit.to_json()["participants"] == stored["participants"]
+    assert fit.to_json()["population"].items() >= stored["population"].items()
+    assert fit.mean("evidence") == stored["mean_evidence"]
+    tables = estimate_tables([fit], [], None)
+    assert [table.name for table in tables] == ["population", "effects", "reliability"]
+    assert cogsmith.compare([fit], "evidence")["mc_error"][0] > 0
 
 
 def test_replies_of_version_2_are_not_paid_for_again():

@@ -19,6 +19,7 @@ from cogsmith.bayes.sites import Sites, Slopes, fit_sites
 Bind = Callable[..., Callable[[], None]]  # a kernel and its arrays, as `functools.partial` takes
 
 _USUAL_SD = 0.25  # of a population's number; the sampler learns the rest
+_LEAST_NOISE = 0.01  # as a share of the variance between people
 _LEAST_SD = 0.03  # of a logit, while sites are fitted: a shared parameter needs one too
 
 
@@ -45,7 +46,7 @@ class Member:
         self.slopes = slopes
         self.vector, self.by_vector = start.vector.copy(), np.zeros(len(start.vector))
         parts, by_parts = hierarchy.parts(self.vector), hierarchy.parts(self.by_vector)
-        self.sizes = np.array([hierarchy.varying, *[hierarchy.softness] * 2], float)
+        self.sizes = np.array([hierarchy.varying, *[hierarchy.softness] * 5], float)
         self.fractions, self.triangles = np.zeros(parts.shares.shape), np.zeros(parts.angles.shape)
         self.root = np.zeros((n_logits, size))
         fixed = (hierarchy.contrasts, hierarchy.strata, self.sizes, self.fractions, self.triangles)
@@ -54,6 +55,13 @@ class Member:
         means, covariances = self._priors(start)
         sites = fit_sites(slopes, means, covariances, start.points, rng)
         self.scaling = _scaling(start, covariances, sites)
+        of_means = np.square(self.scaling[hierarchy.varying]).sum(axis=1) * start.belonging.sum()
+        between = np.square(self.sizes[spread.SPREAD])
+        self.sizes[spread.NOISE] = np.maximum(of_means - between, _LEAST_NOISE * between)
+        self.sizes[spread.USUAL] = self.sizes[spread.NOISE] + between
+        self.sizes[spread.N_FITTED] = np.sum(hierarchy.is_fitted, axis=0)[hierarchy.varying]
+        stretched = (parts.coefficients.copy(), self.sizes, parts.coefficients)
+        self._stretch = bind(spread.stretch, *stretched, total)
 
         def lanes(*shape: int) -> Floats:
             return in_lanes(np.zeros((n_people, *shape)))
@@ -75,6 +83,7 @@ class Member:
             bind(placement.pull_back, *known, *shared, *given, self._by_z, *self._sums),
             bind(spread.pull_back_root, parts.spreads, *fixed, self._sums[2], *by_parts[2:]),
             bind(spread.pull_back_regression, *parts[:2], *self._sums[:2], *by_parts[:2], total),
+            bind(spread.pull_back_stretch, *stretched, parts.spreads, by_parts[0], by_parts[2]),
         ]
         self.n_standard = n_people * size
         self.logits = start.points
@@ -89,6 +98,7 @@ class Member:
     def forward(self, z: Floats, log_weights: Floats, log_likelihoods: Floats) -> None:
         self._z.ravel()[self._z_places] = z
         self._build_root()
+        self._stretch()
         self._place()
         self.logits = self._logits.take(self._logit_places)
         log_likelihoods[:], self._by_logits.ravel()[self._logit_places] = self.slopes(self.logits)

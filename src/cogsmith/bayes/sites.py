@@ -55,6 +55,12 @@ def fit_sites(
         length = np.linalg.norm(_times(inverse, move), axis=1, keepdims=True)
         centres = centres + move / np.maximum(1, length / _LONGEST_MOVE)
         roots = np.linalg.cholesky((posterior + posterior.mT) / 2)
+    # The regression suits a posterior's width, and the mean second derivative its steepest wall.
+    # Halfway between them, the sampler takes the longest steps.
+    second = roots.mT @ ((gradients - pull[:, None]).mT * weights) @ (gradients - gaps @ precisions)
+    inverse = np.linalg.inv(roots)
+    second = inverse.mT @ at_least((second @ roots + roots.mT @ second.mT) / 2, 0) @ inverse
+    curvature = (curvature + second) / 2
     return Sites(curvature, _times(curvature, centres) + _times(precisions, centres - means))
 
 

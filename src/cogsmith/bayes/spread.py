@@ -20,8 +20,9 @@ from cogsmith.bayes.prior import (
     Floats,
 )
 
-# The rows of `sizes`, with a column for each parameter that varies between people.
-PLACE, SOFTNESS, SPREAD = range(3)
+# The rows of `sizes`, with a column for each parameter that varies between people. NOISE is the
+# variance of a person's estimate, and USUAL that plus the usual variance between people.
+PLACE, SOFTNESS, SPREAD, NOISE, USUAL, N_FITTED = range(6)
 
 
 def softplus(x: float) -> float:
@@ -82,6 +83,42 @@ def build_root(
                 for j in range(k + 1):
                     entry = contrasts[level, column] * scale * triangles[min(stratum, 1), k, j]
                     root[int(sizes[PLACE, k]) * n_levels + level, column * n_varying + j] = entry
+
+
+def stretch_of(sizes: Floats, k: int) -> float:
+    """A mean is as uncertain as the SD between people and the noise within them make it. The
+    sampler moves it in those units, or a small sample would have a funnel between the two."""
+    return math.sqrt((sizes[SPREAD, k] * sizes[SPREAD, k] + sizes[NOISE, k]) / sizes[USUAL, k])
+
+
+def stretch(centres: Floats, sizes: Floats, coefficients: Floats, total: Floats) -> None:
+    for k in range(sizes.shape[1]):
+        factor = stretch_of(sizes, k)
+        total[0] += sizes[N_FITTED, k] * math.log(factor)
+        place = int(sizes[PLACE, k])
+        for column in range(len(centres)):
+            gap = coefficients[column, place] - centres[column, place]
+            coefficients[column, place] = centres[column, place] + factor * gap
+
+
+def pull_back_stretch(
+    centres: Floats,
+    sizes: Floats,
+    coefficients: Floats,
+    spreads: Floats,
+    by_coefficients: Floats,
+    by_spreads: Floats,
+) -> None:
+    for k in range(len(spreads)):
+        factor = stretch_of(sizes, k)
+        place = int(sizes[PLACE, k])
+        by_log_factor = sizes[N_FITTED, k]
+        for column in range(len(centres)):
+            gap = coefficients[column, place] - centres[column, place]
+            by_log_factor += by_coefficients[column, place] * gap
+            by_coefficients[column, place] *= factor
+        by_spread = by_log_factor * sizes[SPREAD, k] / (factor * factor * sizes[USUAL, k])
+        by_spreads[k] += by_spread * sizes[SOFTNESS, k] * logistic(spreads[k])
 
 
 def pull_back_root(
@@ -171,4 +208,4 @@ def pull_back_regression(
                 by_ratios[column, k] += lanes_of_ratios[column, k, lane]
 
 
-KERNELS = [build_root, pull_back_root, pull_back_regression]
+KERNELS = [build_root, stretch, pull_back_stretch, pull_back_root, pull_back_regression]

@@ -224,14 +224,7 @@ class _Rewriter:
         return f"insertelement {self.vector} zeroinitializer, double 1.0, i64 {index}"
 
     def _selected(self, condition: str, first: str, second: str) -> str:
-        """Between two tangents, by weights: a select would be a branch that is hard to guess."""
         vector = self.vector
-        if first in self.tangents and second in self.tangents:
-            weight = self._step(f"uitofp i1 {condition} to double")
-            hidden = self._step(f"call double @llvm.arithmetic.fence.f64(double {weight})")
-            return self._weighted(
-                {0: hidden, 1: self._step(f"fsub double 1.0, {hidden}")}, [first, second]
-            )
         return f"select i1 {condition}, {vector} {self._of(first)}, {vector} {self._of(second)}"
 
     def _arithmetic(self, result: str, operation: str, x: str, y: str) -> str:
