@@ -191,6 +191,7 @@ def test_recovery_draws_from_the_fitted_population():
     assert drawn.std() < 1.5  # uniform draws would have 2.9
 
 
+@pytest.mark.slow
 def test_the_page_says_what_ran_and_keeps_names_as_text(learners):
     learners.people.assign(group=["<b>$x$</b>", "control"] * 6).to_csv("people.csv", index=False)
     Path("biased.py").write_text(

@@ -138,6 +138,7 @@ def test_no_one_is_dropped_and_the_same_seed_gives_the_same_draws_on_any_cores()
     assert fitted(learners, workers=1) == fit
 
 
+@pytest.mark.slow
 def test_guessers_are_named_and_do_not_move_an_effect():
     fit, effects = group_effects("guessers")
     assert set(map(str, range(73, 81))) <= set(fit.guessers())

@@ -13,6 +13,8 @@ import cogsmith
 from cogsmith import CogsmithError
 from cogsmith.checks.misfits import misfits
 from cogsmith.inference.fitting import FitSettings, evaluate_model, fit_model
+from cogsmith.inference.held_out import fit_for
+from cogsmith.mechanisms.catalog import find_model
 from cogsmith.models.contract import Model, ModelError
 
 CHOICE = {"choose": "choice", "options": [0, 1]}
@@ -196,8 +198,9 @@ def test_a_simulation_has_no_real_response_but_those_that_it_says(capsys):
 def test_a_planted_rating_model_and_its_parameters_are_recovered():
     trials = moody(12, 180)
     task = mood_task(trials)
-    right, wrong = cogsmith.fit(
-        "task.yaml", "surprised.py", "pleased.py", starts=4, population=True
+    right, wrong = (
+        fit_for("evidence", find_model(task, x), task.layout, task.everyone, FitSettings(starts=4))
+        for x in ("surprised.py", "pleased.py")
     )
     assert (right.values("evidence") < wrong.values("evidence")).mean() > 0.9
     planted = trials.groupby("id")["weight"].first().to_numpy()

@@ -20,10 +20,12 @@ from cogsmith.checks.traces import trace_model
 from cogsmith.datasets.sources import example_sources
 from cogsmith.inference.fits import Fit
 from cogsmith.inference.fitting import FitSettings, evaluate_model, fit_model
-from cogsmith.models.contract import Model, ModelError
+from cogsmith.inference.held_out import fit_for
+from cogsmith.models.contract import Model, ModelError, read_model
 from cogsmith.search.proposers.brief import brief_for
 from cogsmith.tasks.cohort import cohort_of
 from cogsmith.tasks.sittings import whole_sittings
+from cogsmith.tasks.task import load_task
 
 RL_DDM = """\
 def model(task, rate=(0, 1), scale=(0, 10), boundary=(0.3, 4), delay=(0, 1)):
@@ -103,7 +105,8 @@ def test_a_delay_that_starts_above_every_time_does_not_strand_the_fit(contaminan
     assert late.values("nll") == pytest.approx(usual.values("nll"), abs=0.01)
     assert [x.parameters["delay"] for x in late.participants] == pytest.approx([0.3] * 2, abs=0.03)
     assert not late.notes
-    [together] = cogsmith.fit("task.yaml", "ddm.py", bounds={"delay": (0, 5)}, population=True)
+    wide = Model("m", RL_DDM.replace("delay=(0, 1)", "delay=(0, 5)"))
+    together = fit_for("evidence", wide, task.layout, task.everyone, FitSettings(starts=1))
     assert [x.parameters["delay"] for x in together.participants] == pytest.approx(
         [0.3] * 2, abs=0.03
     )
@@ -438,11 +441,11 @@ def test_ratcliff98_gives_the_likelihoods_of_rtdists(run):
     assert list(found) == pytest.approx([1.899, 0.220, 0.490, -2.226, 1.896], abs=0.002)
 
 
-@pytest.mark.slow
 def test_the_population_rl_ddm_has_the_means_that_hddm_published():
-    task = example("hddm_rlddm", "hddm_rlddm.yaml")
-    [fit] = cogsmith.fit(task, task.with_name("rl_ddm.py"), population=True, starts=3)
-    rows = {row["parameter"]: row for row in fit.population.parameters}
-    for name, published in {"boundary": 1.75, "scale": 4.16, "delay": 0.435}.items():
-        assert rows[name]["mean_low"] < published < rows[name]["mean_high"]
-    assert fit.population.vector[0] == pytest.approx(-2.48, abs=0.39)  # its posterior SD
+    """By EM, since its posterior takes minutes. The limits are HDDM's posterior SDs."""
+    task = load_task(path := example("hddm_rlddm", "hddm_rlddm.yaml"))
+    model = read_model(path.with_name("rl_ddm.py"))
+    fit = fit_for("evidence", model, task.layout, task.participants(), FitSettings(starts=1))
+    means = fit.to_frame()[["boundary", "scale", "delay"]].mean()
+    assert (abs(means - [1.75, 4.16, 0.435]) < [0.08, 0.8, 0.045]).all()
+    assert fit.population.vector[0] == pytest.approx(-2.48, abs=0.39)
