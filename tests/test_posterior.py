@@ -14,7 +14,8 @@ import cogsmith
 from benchmarks import calibration
 from benchmarks.bandits import Scenario
 from benchmarks.learners import MODEL, SPREADS, log_likelihoods, simulate_learners
-from cogsmith.analysis.estimating import estimate, plan_analysis
+from cogsmith.analysis.checking import Checks, check
+from cogsmith.analysis.estimating import Estimates, estimate, plan_analysis
 from cogsmith.analysis.exports import exported_tables
 from cogsmith.analysis.settings import AnalysisSettings
 from cogsmith.bayes.diagnostics import diagnose
@@ -22,6 +23,7 @@ from cogsmith.inference import convergence
 from cogsmith.inference.effects import _holm, tail_probability
 from cogsmith.inference.fitting import FitSettings
 from cogsmith.mechanisms.catalog import find_model
+from cogsmith.report.population_page import population_section
 from cogsmith.tasks.task import load_task
 
 GOLD, CASES = ROOT / "tests" / "gold", ROOT / "tests" / "designs"
@@ -205,6 +207,10 @@ def test_an_unconverged_fit_names_the_trade_off_and_gives_no_estimate(run, monke
     [fit] = estimate(plan, [find_model(task, "twice.py")], goes_on=True).fits  # as a stage does
     [(name, table)] = exported_tables(task, plan.cohort, [fit]).items()
     assert (name, "beta" in table, "log_evidence" in table) == ("participants", False, True)
+    found = Estimates([fit], [])
+    checks = Checks.from_json(check(plan, found.estimated).to_json())
+    section = population_section(plan, found, checks, "evidence")
+    assert ("trades off" in section.findings[-1], "Estimates" in section.items) == (True, False)
 
 
 def test_diagnostics_are_arvizs():

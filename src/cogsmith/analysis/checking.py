@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from cogsmith.analysis.estimating import Plan
 from cogsmith.checks.curves import CURVE_COLUMNS, Curves, predictive_curves
-from cogsmith.checks.recovery import Recovery, Source, recover_from
+from cogsmith.checks.recovery import Recovery, recover_from
 from cogsmith.errors import CogsmithError
 from cogsmith.inference.fits import Fit
 
@@ -50,12 +49,12 @@ def check(plan: Plan, fits: Sequence[Fit]) -> Checks:
     for fit in fits:
         distinct.setdefault(fit.model.source, fit)
     requests = [plan.request(fit.model) for fit in distinct.values()]
-    typical = [fit.population and fit.population.typical for fit in distinct.values()]
-    sources = [
-        Source(**{x: np.array(y) for x, y in own.items()}) if own else None for own in typical
-    ]
+    sources = [fit.population.typical if fit.population else None for fit in distinct.values()]
+    sampled = [fit.model.name for fit in fits if fit.participants[0].intervals]
     count = min(plan.settings.recovery, len(cohort.ids))
     try:
-        return Checks(curves, recover_from(plan.task, cohort, requests, sources, count, "evidence"))
+        return Checks(
+            curves, recover_from(plan.task, cohort, requests, sources, count, "evidence", sampled)
+        )
     except CogsmithError as error:
         return Checks(curves, None, f"A model failed on simulated people: {error}")

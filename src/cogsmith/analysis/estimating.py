@@ -139,7 +139,9 @@ def estimate(plan: Plan, models: Sequence[Model], goes_on: bool = False) -> Esti
     for one in plans:
         fits = [next(scored) for _ in models]
         groups = [fits] if plan.settings.mixture else [[fit] for fit in fits]
-        samples.append([fit for group in groups for fit in _sampled(one, group, goes_on)])
+        wanted = groups if plan.settings.sample_rivals else groups[:1]
+        sampled = [fit for group in wanted for fit in _sampled(one, group, goes_on)]
+        samples.append(sampled + fits[len(sampled) :])
     reference = [_reference(plan)] if plan.settings.gru else []
     return Estimates([*samples[0], *reference], samples[1] if plan.wider else [])
 
@@ -206,8 +208,9 @@ def _sampled(plan: Plan, fits: Sequence[Fit], goes_on: bool) -> list[Fit]:
     requests = [plan.request(fit.model) for fit in fits]
     work = partial(with_posterior, fits, requests, plan.cohort, plan.settings.draws)
     try:
-        if any(fit.refusal for fit in fits):
-            return [x if x.refusal else _sampled(plan, [x], goes_on)[0] for x in fits]
+        if refused := [fit.model.name for fit in fits if fit.refusal]:
+            reason = ModelError("bound", f"{refused[0]}, of the same mixture, has no estimates")
+            return [fit if fit.refusal else without_estimates(fit, reason) for fit in fits]
         if len(fits) > 1:
             return work()
         inputs = [_inputs(plan), fits[0].to_json() | {"name": None}, plan.settings.draws]

@@ -24,6 +24,7 @@ class AnalysisSettings(Settings):
     formulas: Names = ()  # such as "beta ~ group * age"; with no left side, for every parameter
     by: Names = ()  # columns of sessions or conditions; each crossing has its own parameters
     mixture: bool = False  # each person follows one of the models
+    sample_rivals: bool = True  # or else only the first model gets intervals and effects
     draws: int = Field(default=LEAST_SIZE, ge=LEAST_SIZE, le=20_000)  # effective ones, at least
     shared: Names = ()  # parameters with one value for everyone
     fixed: dict[str, float] = {}  # parameters that are not fitted

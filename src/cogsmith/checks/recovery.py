@@ -1,6 +1,6 @@
 """Whether simulated participants give back their parameters and their model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from cogsmith.bayes.prior import Prior, share_of_range
+from cogsmith.bayes.prior import share_of_range
 from cogsmith.checks.simulation import require_simulation, simulate_sittings
 from cogsmith.console import progress, say
 from cogsmith.errors import CogsmithError
@@ -27,15 +27,8 @@ from cogsmith.tasks.sittings import key_of
 from cogsmith.tasks.task import Task
 
 Drawing = Literal["population", "uniform"]
+Source = Mapping[str, Any]  # a population of logits, as in `Population.typical`
 Truth = dict[str, float]  # one person's parameters, named as in a fit
-
-
-@dataclass(frozen=True)
-class Source:
-    """A population of logits to draw people from."""
-
-    coefficients: Floats  # (columns of the design, parameters)
-    covariance: Floats  # by parameter and then level; a shared parameter has none
 
 
 @dataclass(frozen=True)
@@ -72,7 +65,8 @@ class Recovery:
             r = part["true"].corr(part["fitted"]) if varies else np.nan
             rows.append([model, name, r, misses.mean(), (misses**2).mean() ** 0.5])
             if "low" in part:
-                rows[-1].append(part["true"].between(part["low"], part["high"]).mean())
+                is_inside = part["true"].between(part["low"], part["high"])
+                rows[-1].append(is_inside.where(part["low"].notna()).astype(float).mean())
         columns = ["model", "parameter", "r", "bias", "rmse"]
         columns += ["covered"] if "low" in self.parameters else []
         return pd.DataFrame(rows, columns=columns)
@@ -94,14 +88,12 @@ def recover_models(
     responses_in_common(models, task.layout)
     cohort = cohort_of(task, people)
     requests = [Request(model, task.layout, fitting) for model in models]
-    sources = [_fitted_source(x, cohort) if draw == "population" else None for x in requests]
-    return recover_from(task, cohort, requests, sources, count, metric, intervals)
-
-
-def _fitted_source(request: Request, cohort: Cohort) -> Source:
-    vector = solve(request, cohort, scores_people=False).vector
-    prior = Prior(request.shape(cohort), np.array(vector))
-    return Source(prior.coefficients, prior.covariance)
+    sources = [
+        solve(x, cohort, scores_people=False).typical(cohort) if draw == "population" else None
+        for x in requests
+    ]
+    sampled = [model.name for model in models if intervals]
+    return recover_from(task, cohort, requests, sources, count, metric, sampled)
 
 
 def recover_from(
@@ -111,9 +103,9 @@ def recover_from(
     sources: Sequence[Source | None],
     count: int,
     metric: Metric,
-    intervals: bool = True,
+    sampled: Collection[str],
 ) -> Recovery:
-    """With `intervals`, a population fit of a model to its own people samples the posterior."""
+    """In a population fit, the `sampled` models get a posterior on their own people."""
     names = [request.model.name for request in requests]
     if len(set(names)) < len(names):
         raise CogsmithError(f"The models need different names, and they are {', '.join(names)}.")
@@ -127,7 +119,7 @@ def recover_from(
         fits = list(parallel_map(partial(_refit, simulated, metric), requests))
         name = request.model.name
         own = fits[names.index(name)]
-        if intervals and own.population:
+        if name in sampled and own.population:
             try:
                 [own] = with_posterior([own], [request], simulated)
             except ModelError as error:
@@ -193,7 +185,8 @@ def _drawn(
     bounds, levels = request.bounds, cohort.levels
     shares = rng.uniform(size=(len(bounds), len(levels)))
     if source and bounds:
-        logits = rng.multivariate_normal((rows @ source.coefficients).T.ravel(), source.covariance)
+        means = (rows @ np.array(source["coefficients"])).T.ravel()
+        logits = rng.multivariate_normal(means, source["covariance"])
         shares = share_of_range(logits).reshape(shares.shape)
     return {
         name if name in request.shared else key_of(name, level): float(low + (high - low) * share)

@@ -78,8 +78,7 @@ def start_of(request: Request, cohort: Cohort, fit: Fit, belonging: Floats) -> S
         np.maximum(spreads / 2, _LEAST_SOFTNESS).tolist(),
     )
     parts = hierarchy.parts(vector := np.zeros(len(hierarchy.is_free)))
-    parts.coefficients[:, varies] = prior.coefficients
-    parts.coefficients[0, ~varies] = prior.shared
+    parts.coefficients[:] = fit.population.typical["coefficients"]
     parts.spreads[:] = np.log(np.expm1(2))
     points = (design.values @ parts.coefficients).mT.reshape(len(cohort.ids), -1)
     for person, row in zip(fit.participants, points, strict=True):

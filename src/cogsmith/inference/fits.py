@@ -78,6 +78,7 @@ class Population:
     # For each score, the Monte Carlo error of its summed logarithm.
     errors: dict[str, float] = field(default_factory=dict)
     widened: dict[str, list[float]] = field(default_factory=dict)  # the bounds that they had
+    typical: Row = field(default_factory=dict)  # to simulate from: the posterior's, or else EM's
     # The rest is from the posterior.
     parameters: list[Row] = field(default_factory=list)  # each one's mean and spread
     effects: list[Row] = field(default_factory=list)  # of covariates, and between levels
@@ -85,7 +86,6 @@ class Population:
     reliability: list[Row] = field(default_factory=list)
     correlations: list[Row] = field(default_factory=list)
     shares: list[Row] = field(default_factory=list)  # who guess, and in a mixture who follow it
-    typical: Row = field(default_factory=dict)  # the logits' mean coefficients and covariance
     sampling: Row = field(default_factory=dict)  # how many draws, and how well they converged
 
 

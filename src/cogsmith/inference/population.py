@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cogsmith.bayes.em import MOST_POOLED, Scores
-from cogsmith.bayes.prior import Shape, share_of_range
+from cogsmith.bayes.prior import Prior, Shape, share_of_range
 from cogsmith.bayes.reweighting import n_terms
 from cogsmith.executor import compute
 from cogsmith.inference.fits import Fit, ParticipantFit, Population
@@ -62,6 +62,18 @@ class Solved:
     people: Scores | None
     others: Scores | None
 
+    def typical(self, cohort: Cohort) -> dict[str, Any]:
+        """The logits' coefficients, and their covariance by parameter and then level."""
+        request = self.request
+        prior = Prior(request.shape(cohort), np.array(self.vector))
+        varies = ~np.isin(list(request.bounds), request.shared_names)
+        coefficients = np.zeros((prior.shape.n_columns, len(varies)))
+        coefficients[:, varies], coefficients[0, ~varies] = prior.coefficients, prior.shared
+        places = varies.repeat(prior.shape.n_levels)
+        covariance = np.zeros((len(places), len(places)))
+        covariance[np.ix_(places, places)] = prior.covariance
+        return {"coefficients": coefficients.tolist(), "covariance": covariance.tolist()}
+
     def shares(self, cohort: Cohort) -> Floats:
         """Each person's estimates as shares of their ranges: (people, parameters, levels)."""
         assert self.people
@@ -96,6 +108,7 @@ def as_fit(solved: Solved, cohort: Cohort) -> Fit:
         request.shared_names,
         solved.vector,
         errors={"evidence": error},
+        typical=solved.typical(cohort),
     )
     estimates = by_key(request, cohort, on_own_scale(request, solved.shares(cohort)))
     parts = zip(separate.participants, estimates, scores.log_evidence, scores.errors, strict=True)

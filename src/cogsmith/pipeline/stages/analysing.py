@@ -92,7 +92,8 @@ def population_report(params: Params) -> None:
 
 def _plan(params: Params, name: str) -> Plan:
     task = study_task(params, name)
-    values = {"hold_out": ["people"], "recovery": params.recovery, **params.analysis.get(name, {})}
+    values = {"hold_out": ["people"], "recovery": params.recovery, "sample_rivals": False}
+    values |= params.analysis.get(name, {})
     settings = AnalysisSettings.parse(values, f"`analysis.{name}` in {PARAMS}")
     lifted = study_task(params, name, lifted=settings.sensitivity) if settings.sensitivity else None
     fitting = params.section("fitting", FitSettings).unhurried()
