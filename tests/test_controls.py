@@ -200,6 +200,7 @@ def test_the_look_ahead_check_catches_a_planted_peek(bandit, monkeypatch):
     assert recovery.look_ahead(*arguments) > 0.01
 
 
+@pytest.mark.slow
 def test_written_programs_get_each_agents_data_and_the_best_is_tested(monkeypatch):
     monkeypatch.setattr(agents, "_N_LEARNERS", 20)
     fitting, truths = FitSettings(starts=2, workers=1), {}

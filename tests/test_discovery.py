@@ -70,6 +70,7 @@ def discover(bandit, serve):
     return searching
 
 
+@pytest.mark.slow
 def test_the_library_alone_finds_what_was_planted_and_explains_it(bandit):
     program = (
         "import sys; from cogsmith.cli import app; app(standalone_mode=False); "

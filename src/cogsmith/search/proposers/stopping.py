@@ -46,13 +46,15 @@ def diagnosis(failed: Sequence[Candidate], meter: Meter) -> str:
     [(kind, _)] = Counter(candidate.failure for candidate in failed).most_common(1)
     error = next(str(candidate.error) for candidate in failed if candidate.failure == kind)
     if kind == "truncated":
-        return why_cut_off(next(reply for reply in meter.replies if reply.truncated), meter.limit)
+        cut = [reply for reply in meter.replies if reply.truncated]
+        return why_cut_off(min(cut, key=lambda x: (x.reply_tokens, x.text)), meter.limit)
     if kind == "no_reply":
         return f"The commonest failure: {error}. {advice_on(error)}"
     if kind == "timeout":
         return f"The commonest failure: {error}. Raise `fitting.seconds`."
     if kind == "empty":
-        example = next((x.text for x in meter.replies if x.text.strip()), "")
+        # Not the first: fresh replies arrive in another order than cached ones.
+        example = min((x.text for x in meter.replies if x.text.strip()), default="")
         error = f"a reply without a function, such as {example[:150]!r}" if example else "no text"
     return f"The commonest failure: {error}. Set the LLM's `model` to one that writes better code."
 
