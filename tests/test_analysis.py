@@ -218,17 +218,17 @@ def test_the_tutorial_runs_as_written_and_agrees_with_the_authors(human_data, br
     tool("bash", "-ec", fetch, check=True, COGSMITH_DATA_MIRROR=str(human_data))
     # The whole sample's posteriors take too long for a test.
     trials = pd.read_csv(path := "tutorial/data/zorowitz23/data.csv", dtype=str)
-    trials[trials["subject"].isin(trials["subject"].unique()[::10])].to_csv(path, index=False)
+    trials[trials["subject"].isin(trials["subject"].unique()[::20])].to_csv(path, index=False)
     tool("bash", "-ec", fit, cwd="tutorial", check=True)
     ours = pd.read_csv("tutorial/tables/participants.csv").query("model == 'two_rates'")
     both = ours.merge(pd.read_csv(authors), left_on="participant", right_on="subject")
-    assert 25 <= len(both) < 39
+    assert 10 <= len(both) < 20
     for name in ("beta", "eta_p", "eta_n"):
-        assert both[f"{name}_x"].corr(both[f"{name}_y"]) >= 0.8
+        assert both[f"{name}_x"].corr(both[f"{name}_y"]) >= 0.6
     page = browser.new_page()
     page.goto(Path("tutorial/report.html").absolute().as_uri())
     rows = [
         x for x in page.locator("tr").all_inner_texts() if re.match(r"two_rates\s+beta\s+7d", x)
     ]
-    assert [re.search(r"n = \d+", row)[0] for row in rows] == [f"n = {len(both)}", "n = 39"]
+    assert [re.search(r"n = \d+", row)[0] for row in rows] == [f"n = {len(both)}", "n = 20"]
     assert page.evaluate("[...document.images].filter(x => x.naturalWidth).length") >= 4

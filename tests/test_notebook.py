@@ -10,9 +10,9 @@ from nbclient import NotebookClient
 EXAMPLES = ROOT / "examples"
 PLANTED = """
 assert tested["model"][tested["p_new_person"].idxmax()] == "winner"
-for name, truth in {"learning_rate": 0.4, "beta": 3, "stickiness": 1.5}.items():
-    ends = [person.intervals[name] for person in fit.participants]
-    assert sum(low < truth < high for low, high in ends) >= 6, name
+truths = {"learning_rate": 0.4, "beta": 3, "stickiness": 1.5}
+ends = [(truths[x], *person.intervals[x]) for person in fit.participants for x in truths]
+assert sum(low < truth < high for truth, low, high in ends) >= 0.75 * len(ends)
 """
 
 

@@ -11,6 +11,7 @@ from cogsmith.bayes.sampling import Draws, normalised
 
 _CHUNK = 32  # people who are reweighted at once, so that their draws stay in the cache
 _CAUTION = 20  # effective draws at which a move is held back as by as many people again
+_ADDING_UP = 3
 _N_PARTS = 10  # of the draws, whose differences show their noise
 _STEP = 1e-4  # of the finite differences for the Hessian
 
@@ -141,11 +142,14 @@ def wobble_of(pool: Pool, design: Floats, prior: Prior, n_rounds: int) -> tuple[
     # Where the data say nothing, sampling noise could leave less than the weak priors' precision.
     precision = laplace.at_least((precision + precision.T) / 2, 1 / MEAN_SCALE**2)
     reach, stiffness = _restraint(pool, design, prior)
-    precision += np.diag(fitted @ stiffness / (fitted @ reach) ** 2 / n_rounds)
+    restraint = np.diag(fitted @ stiffness / (fitted @ reach) ** 2 / n_rounds)
     parts = [
         Pool(pool.bases[:, x::_N_PARTS], pool.terms[..., x::_N_PARTS]) for x in range(_N_PARTS)
     ]
     pulls = np.array([evidence_slope(part, design, prior)[1] for part in parts]) @ fitted.T
     pulls = (pulls - pulls.mean(axis=0)) / np.sqrt(_N_PARTS * (_N_PARTS - 1))
-    steps = np.linalg.solve(precision, pulls.T).T
-    return steps @ fitted, float((steps * pulls).sum() / 2)
+    cost = (np.linalg.solve(precision + restraint, pulls.T).T * pulls).sum() / 2
+    # Where the evidence is flat, the noise of every round adds up. That costs these people little,
+    # but it moves the scores of others.
+    steps = np.linalg.solve(precision + restraint / _ADDING_UP, pulls.T).T
+    return steps @ fitted, float(cost)

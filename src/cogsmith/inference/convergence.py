@@ -21,11 +21,12 @@ MOST_DIVERGENT = 0.005  # of the draws
 _PILOT = Effort(70, 60, 0.8)  # it finds where the posterior lies, and is not kept
 _WARM_UP = 100
 _FIRST_DRAWS = 1.5  # in each chain, for each effective draw that is wanted
-_ACCEPTANCES = (0.8, 0.92, 0.98)  # in turn, while there are divergences
-_STUCK = 1.2  # an R-hat at which the draws so far are dropped
+_ACCEPTANCES = (0.8, 0.92, 0.98)  # in turn, while chains diverge or stick
+_HOPELESS = 3  # times the steps that are left, as the need that is foreseen
+_STUCK = 1.15  # an R-hat at which the draws so far are dropped
 _MOST_KEPT = 4  # times the first round's draws; beyond that they are thinned
 _MOST_STEPS = 5000  # gradients, for each effective draw that is wanted
-_MOST_ROUNDS = 8
+_MOST_ROUNDS = 12
 _TRADE_OFF = 0.3  # a correlation
 
 
@@ -76,15 +77,15 @@ def converge(target: Target, wanted: int) -> Converged:
         refusal = _refusal(target, draws, worst, wanted, divergent)
         steps_left = _MOST_STEPS * wanted - n_steps
         steps_so_far = draws["n_steps"].sum()
-        is_hopeless = number > 1 and (shortfall - 1) * steps_so_far > 3 * steps_left
-        if is_hopeless or steps_left < steps_so_far / 4:
+        if steps_left < steps_so_far / 4:
             raise refusal
         target = target.centred_on(draws)
-        if divergent > MOST_DIVERGENT or (worst.r_hat > _STUCK and number == 1):
-            if caution + 1 == len(_ACCEPTANCES):
-                raise refusal
-            draws, caution, n_new = {}, caution + 1, n_kept
+        is_rough = divergent > MOST_DIVERGENT or worst.r_hat > _STUCK
+        if is_rough and caution + 1 < len(_ACCEPTANCES):
+            draws, caution, n_new, thinning = {}, caution + 1, first, 1
             continue
+        if divergent > MOST_DIVERGENT or (shortfall - 1) * steps_so_far > _HOPELESS * steps_left:
+            raise refusal
         growth = min(max(1.3 * shortfall - 1, 0.5), 3, steps_left / steps_so_far)
         while n_kept * (1 + growth) > _MOST_KEPT * first:
             draws, thinning, n_kept = _thinned(draws), 2 * thinning, n_kept // 2

@@ -20,7 +20,7 @@ from cogsmith.storage import seed_from
 from cogsmith.tasks.cohort import Cohort
 from cogsmith.tasks.layout import Floats, Layout
 
-_WORST_ERROR = 0.5  # of the mean log evidence; beyond it there is no score
+_WORST_ERROR = 1.0  # of the mean log evidence; beyond it there is no score
 
 
 @dataclass(frozen=True)
