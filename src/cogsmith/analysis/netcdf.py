@@ -36,7 +36,8 @@ def write_posterior(path: Path, fit: Fit, cohort: Cohort, is_simulated: bool) ->
         elif not cohort.factors:
             values = values[..., 0]
         variables[f"parameter_{name}" if name in taken else name] = (dims[: values.ndim], values)
-    statistics = {name: (_DRAWS, arrays[name]) for name in ("energy", "n_steps", "step_size")}
+    names = ("energy", "n_steps", "step_size")
+    statistics: dict[str, Any] = {name: (_DRAWS, arrays[name]) for name in names}
     statistics["diverging"] = (_DRAWS, arrays["diverging"] > 0)
     likelihood = {"responses": ((*_DRAWS, "participant"), arrays["log_likelihood"])}
     about = {"model": fit.model.name, "software": f"cogsmith {__version__}"}

@@ -26,6 +26,8 @@ from cogsmith.tasks.layout import Floats, Layout, Trials
 from cogsmith.tasks.sittings import key_of
 from cogsmith.tasks.task import Task
 
+_PATIENCE = 0.1  # a check gets this share of the steps that a fit may take
+
 Drawing = Literal["population", "uniform"]
 Source = Mapping[str, Any]  # a population of logits, as in `Population.typical`
 Truth = dict[str, float]  # one person's parameters, named as in a fit
@@ -39,7 +41,7 @@ class Recovery:
     winners: Mapping[str, str] = field(
         default_factory=dict
     )  # over all of each model's participants
-    refusals: Mapping[str, str] = field(default_factory=dict)  # why a model has no estimates
+    refusals: Mapping[str, str] = field(default_factory=dict)  # why a model has no intervals
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -121,11 +123,11 @@ def recover_from(
         own = fits[names.index(name)]
         if name in sampled and own.population:
             try:
-                [own] = with_posterior([own], [request], simulated)
-            except ModelError as error:
-                say(f"{name}, on its own simulated people: {error}.")
-                refusals[name], truths = str(error), []
-        for person, truth in zip(own.participants, truths, strict=False):
+                [own] = with_posterior([own], [request], simulated, patience=_PATIENCE)
+            except ModelError:
+                refusals[name] = "its posterior did not converge in time, so it has EM's estimates"
+                say(f"{name}, on its own simulated people: {refusals[name]}.")
+        for person, truth in zip(own.participants, truths, strict=True):
             for key, value in person.parameters.items():
                 row = {"model": name, "participant": person.id, "parameter": key}
                 ends = zip(("low", "high"), (person.intervals or {}).get(key, ()), strict=False)

@@ -96,7 +96,7 @@ def run_chains(target: Target, n_chains: int, effort: Effort, thinning: int, sta
     cohort = target.cohort
     n_cores = settings.workers or available_cores()
     job = job_for(target) | {"effort": asdict(effort), "thinning": thinning}
-    job["threads"] = max(1, n_cores // n_chains)
+    job["threads"] = n_threads = max(1, n_cores // n_chains)
     length = effort.n_warm_up + effort.n_draws
     seconds = settings.seconds + settings.seconds_per_participant * len(cohort.sittings)
     # The draws, again as text, and the trials are not the model's doing.
@@ -104,7 +104,7 @@ def run_chains(target: Target, n_chains: int, effort: Effort, thinning: int, sta
         32 * effort.n_draws // thinning * sum(x.points.size + x.vector.size for x in target.starts)
     )
     n_bytes += 64 * sum(sitting.trials.rows.size for sitting in cohort.sittings)
-    megabytes = settings.megabytes + (n_bytes >> 20) + 128 * job["threads"]
+    megabytes = settings.megabytes + (n_bytes >> 20) + 128 * n_threads
     done = [0] * n_chains
     description = f"{target.name}: {stage}"
     with progress(description, total=n_chains * length, unit="draw", leave=False, delay=1) as bar:

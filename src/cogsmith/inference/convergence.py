@@ -52,8 +52,8 @@ class _Worst:
         return max(wanted / self.size, (self.r_hat - 1) / (MOST_R_HAT - 1))
 
 
-def converge(target: Target, wanted: int) -> Converged:
-    """Raises ModelError. The limits count steps, so the outcome is the same on any machine."""
+def converge(target: Target, wanted: int, patience: float) -> Converged:
+    """Raises ModelError. The limit, which `patience` scales, counts steps and not seconds."""
     target = target.centred_on(run_chains(target, 1, _PILOT, 1, "finding the posterior"))
     first = 2 * math.ceil(_FIRST_DRAWS * wanted / 2)
     n_new, thinning, caution, n_steps = first, 1, 0, 0.0
@@ -75,7 +75,7 @@ def converge(target: Target, wanted: int) -> Converged:
             sampling |= {"ess": worst.size, "divergences": int(draws["diverging"].sum())}
             return Converged(draws, populations, quantities, sampling)
         refusal = _refusal(target, draws, worst, wanted, divergent)
-        steps_left = _MOST_STEPS * wanted - n_steps
+        steps_left = patience * _MOST_STEPS * wanted - n_steps
         steps_so_far = draws["n_steps"].sum()
         if steps_left < steps_so_far / 4:
             raise refusal

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import stdtr
 
 from cogsmith.bayes.hierarchy import Hierarchy, Parts
@@ -61,7 +63,7 @@ class Drawn:
     @cached_property
     def spreads(self) -> Floats:
         """(draws, parameters), of the logits."""
-        found = np.zeros((len(self.varying_spreads), len(self.names)), np.float32)
+        found: NDArray[Any] = np.zeros((len(self.varying_spreads), len(self.names)), np.float32)
         found[:, self.hierarchy.varying] = self.varying_spreads
         return found
 

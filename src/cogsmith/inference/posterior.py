@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -13,7 +14,7 @@ from cogsmith.inference.chance import log_chance
 from cogsmith.inference.convergence import LEAST_SIZE, Converged, converge, pooled
 from cogsmith.inference.effects import EFFECT_LEVEL, LEVEL, Quantity
 from cogsmith.inference.fits import Fit
-from cogsmith.inference.population import Request, by_key, fit_evidence, on_own_scale
+from cogsmith.inference.population import Request, by_key, on_own_scale
 from cogsmith.models.contract import ModelError
 from cogsmith.tasks.cohort import Cohort
 from cogsmith.tasks.layout import Floats
@@ -22,12 +23,12 @@ KEPT_DRAWS = 10  # from each person's posterior, for predictive checks
 _MOST_INTERPRETED = 10_000  # responses times parameters; this many take about an hour
 
 
-def fit_population(request: Request, cohort: Cohort, wanted: int = LEAST_SIZE) -> Fit:
-    return with_posterior([fit_evidence(request, cohort)], [request], cohort, wanted)[0]
-
-
 def with_posterior(
-    fits: Sequence[Fit], requests: Sequence[Request], cohort: Cohort, wanted: int = LEAST_SIZE
+    fits: Sequence[Fit],
+    requests: Sequence[Request],
+    cohort: Cohort,
+    wanted: int = LEAST_SIZE,
+    patience: float = 1,
 ) -> list[Fit]:
     """`fits` have their evidence. Several are a mixture, in which each person follows one.
 
@@ -41,7 +42,8 @@ def with_posterior(
     belonging = softmax([fit.values("log_evidence") for fit in fits], axis=0)
     parts = zip(requests, fits, belonging, strict=True)
     starts = [start_of(request, cohort, fit, chances) for request, fit, chances in parts]
-    found = converge(Target(requests, cohort, log_chance(requests[0], cohort), starts), wanted)
+    target = Target(requests, cohort, log_chance(requests[0], cohort), starts)
+    found = converge(target, wanted, patience)
     return [_estimated(fit, found, index) for index, fit in enumerate(fits)]
 
 
@@ -108,7 +110,7 @@ def _estimated(fit: Fit, found: Converged, index: int) -> Fit:
 
 def _arrays_of(quantities: Sequence[Quantity], n_chains: int) -> dict[str, Floats]:
     """`population_KIND` is (chains, draws, quantities), and `KIND_of` has their labels."""
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for kind in dict.fromkeys(x.kind for x in quantities):
         own = [x for x in quantities if x.kind == kind]
         table = np.column_stack([x.draws for x in own]).astype(np.float32)
