@@ -6,7 +6,6 @@ import zipfile
 from pathlib import Path
 
 VERSION_1 = "d9b467a"
-
 BEFORE_TIMES = "2ce08cf"  # cogsmith 0.6.0
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from cogsmith.bayes import components, placement, spread
 from cogsmith.bayes.hierarchy import Hierarchy
 from cogsmith.bayes.lanes import N_LANES, in_lanes, places_in_lanes
-from cogsmith.bayes.prior import MEAN_SCALE, Floats
+from cogsmith.bayes.prior import MEAN_SCALE, Floats, by_logit
 from cogsmith.bayes.sites import Sites, Slopes, fit_sites
 
 Bind = Callable[..., Callable[[], None]]  # a kernel and its arrays, as `functools.partial` takes
@@ -90,8 +90,8 @@ class Member:
 
     def _priors(self, start: Start) -> tuple[Floats, Floats]:
         parts = start.hierarchy.parts(self.vector)
-        means = (start.design @ parts.coefficients).mT.reshape(len(start.design), -1)
-        scales = np.exp(start.groups @ parts.ratios).mT.reshape(means.shape)
+        means = by_logit(start.design, parts.coefficients)
+        scales = np.exp(by_logit(start.groups, parts.ratios))
         roots = scales[..., None] * self.root
         return means, roots @ roots.mT + _LEAST_SD**2 * np.eye(len(self.root))
 

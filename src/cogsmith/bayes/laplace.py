@@ -14,6 +14,7 @@ from cogsmith.bayes.prior import (
     LogLikelihood,
     Prior,
     Shape,
+    by_logit,
     joined,
 )
 
@@ -156,7 +157,7 @@ def _best_prior(prior: Prior, design: Floats, normals: Sequence[Normal]) -> Prio
         own[own > 0] = np.linalg.solve(
             used.T @ used + ridge, used.T @ by_level[:, parameter].ravel()
         )
-    residuals = modes - (design @ coefficients).mT.reshape(modes.shape)
+    residuals = modes - by_logit(design, coefficients)
     # With one more person, of unit spread, so that a tiny sample cannot make it singular.
     scatter = residuals.T @ residuals + sum(x.covariance for x in normals) + np.eye(shape.n_logits)
     covariance = scatter / (len(normals) + 1)

@@ -35,6 +35,14 @@ def share_of_range(logits: Floats) -> Floats:
     return EDGE + (1 - 2 * EDGE) * (0.5 + 0.5 * np.tanh(0.5 * logits))
 
 
+def by_logit(design: Floats, coefficients: Floats) -> Floats:
+    """A row for each person: the first parameter at each level, then the second, and so on.
+
+    A design is (people, levels, columns), and the coefficients are (columns, parameters).
+    """
+    return (design @ coefficients).mT.reshape(len(design), design.shape[1] * coefficients.shape[1])
+
+
 @dataclass(frozen=True)
 class Shape:
     n_varying: int
@@ -122,8 +130,8 @@ class Prior:
         return np.linalg.inv(self.covariance)
 
     def means(self, design: Floats) -> Floats:
-        """Of each person's logits. A design is (people, levels, columns)."""
-        return (design @ self.coefficients).mT.reshape(len(design), self.shape.n_logits)
+        """Of each person's logits."""
+        return by_logit(design, self.coefficients)
 
     def log_density(self, design: Floats) -> tuple[Floats, Floats]:
         """For each person, the weights of `Shape.statistics` and the constant."""

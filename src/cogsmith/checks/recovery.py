@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from cogsmith.bayes.prior import share_of_range
+from cogsmith.bayes.prior import by_logit, share_of_range
 from cogsmith.checks.simulation import require_simulation, simulate_sittings
 from cogsmith.console import progress, say
 from cogsmith.errors import CogsmithError
@@ -187,7 +187,7 @@ def _drawn(
     bounds, levels = request.bounds, cohort.levels
     shares = rng.uniform(size=(len(bounds), len(levels)))
     if source and bounds:
-        means = (rows @ np.array(source["coefficients"])).T.ravel()
+        [means] = by_logit(rows[None], np.array(source["coefficients"]))
         logits = rng.multivariate_normal(means, source["covariance"])
         shares = share_of_range(logits).reshape(shares.shape)
     return {

@@ -9,7 +9,7 @@ import numpy as np
 from cogsmith.bayes.density import Start
 from cogsmith.bayes.hierarchy import Hierarchy
 from cogsmith.bayes.nuts import Effort
-from cogsmith.bayes.prior import Prior
+from cogsmith.bayes.prior import Prior, by_logit
 from cogsmith.console import progress
 from cogsmith.executor import available_cores, compute, parallel_map
 from cogsmith.inference.fits import Fit
@@ -80,7 +80,7 @@ def start_of(request: Request, cohort: Cohort, fit: Fit, belonging: Floats) -> S
     parts = hierarchy.parts(vector := np.zeros(len(hierarchy.is_free)))
     parts.coefficients[:] = fit.population.typical["coefficients"]
     parts.spreads[:] = np.log(np.expm1(2))
-    points = (design.values @ parts.coefficients).mT.reshape(len(cohort.ids), -1)
+    points = by_logit(design.values, parts.coefficients)
     for person, row in zip(fit.participants, points, strict=True):
         for index, (name, (low, high)) in enumerate(request.bounds.items()):
             for place, level in enumerate(cohort.levels, index * n_levels):
@@ -98,7 +98,7 @@ def run_chains(target: Target, n_chains: int, effort: Effort, thinning: int, sta
     job = job_for(target) | {"effort": asdict(effort), "thinning": thinning}
     job["threads"] = n_threads = max(1, n_cores // n_chains)
     length = effort.n_warm_up + effort.n_draws
-    seconds = settings.seconds + settings.seconds_per_participant * len(cohort.sittings)
+    seconds = settings.seconds_for(len(cohort.sittings))
     # The draws, again as text, and the trials are not the model's doing.
     n_bytes = (
         32 * effort.n_draws // thinning * sum(x.points.size + x.vector.size for x in target.starts)

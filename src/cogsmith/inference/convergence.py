@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -74,23 +75,23 @@ def converge(target: Target, wanted: int, patience: float) -> Converged:
             sampling = {"chains": N_CHAINS, "draws": n_kept, "r_hat": worst.r_hat}
             sampling |= {"ess": worst.size, "divergences": int(draws["diverging"].sum())}
             return Converged(draws, populations, quantities, sampling)
-        refusal = _refusal(target, draws, worst, wanted, divergent)
+        refusal = partial(_refusal, target, draws, worst, wanted, divergent)
         steps_left = patience * _MOST_STEPS * wanted - n_steps
         steps_so_far = draws["n_steps"].sum()
         if steps_left < steps_so_far / 4:
-            raise refusal
+            raise refusal()
         target = target.centred_on(draws)
         is_rough = divergent > MOST_DIVERGENT or worst.r_hat > _STUCK
         if is_rough and caution + 1 < len(_ACCEPTANCES):
             draws, caution, n_new, thinning = {}, caution + 1, first, 1
             continue
         if divergent > MOST_DIVERGENT or (shortfall - 1) * steps_so_far > _HOPELESS * steps_left:
-            raise refusal
+            raise refusal()
         growth = min(max(1.3 * shortfall - 1, 0.5), 3, steps_left / steps_so_far)
         while n_kept * (1 + growth) > _MOST_KEPT * first:
             draws, thinning, n_kept = _thinned(draws), 2 * thinning, n_kept // 2
         n_new = math.ceil(n_kept * growth)
-    raise refusal
+    raise refusal()
 
 
 def _thinned(draws: Draws) -> Draws:

@@ -32,6 +32,9 @@ class FitSettings(Settings):
     megabytes: int = Field(default=MEGABYTES, ge=1024)
     workers: PositiveInt | None = None  # by default, one for each core, or the cluster's threads
 
+    def seconds_for(self, n_participants: int) -> float:
+        return self.seconds + self.seconds_per_participant * n_participants
+
     def unhurried(self) -> "FitSettings":
         """A search's time limit only keeps it moving; a chosen model gets all the time it needs."""
         return FitSettings(**self.model_dump(exclude={"seconds", "seconds_per_participant"}))
@@ -201,7 +204,7 @@ def spread(
     n_chunks = max(1, min(workers, len(people) // _MIN_PARTICIPANTS_PER_WORKER))
 
     def run(chunk: Sequence[int]) -> dict[str, Any]:
-        seconds = settings.seconds + settings.seconds_per_participant * len(chunk)
+        seconds = settings.seconds_for(len(chunk))
         part = {**job, "people": [people[index] for index in chunk]}
         return compute(run_in_sandbox, part, seconds, settings.megabytes)
 

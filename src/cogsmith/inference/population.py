@@ -162,7 +162,7 @@ def solve(
         "others": _as_json(others, settings.seed) if others else [],
     }
     sittings = [*cohort.sittings, *(others.sittings if others else ())]
-    seconds = settings.seconds + settings.seconds_per_participant * len(sittings)
+    seconds = settings.seconds_for(len(sittings))
     # The draws, twice while they are pooled, and the trials are not the model's doing.
     n_bytes = 16 * (2 + n_terms(shape)) * MOST_POOLED * len(cohort.ids)
     n_bytes += 64 * sum(sitting.trials.rows.size for sitting in sittings)

@@ -104,7 +104,7 @@ class Screener:
         with suppress(FileNotFoundError):
             return list(read_record(path)["variants"])
         settings = self.settings
-        each = settings.seconds + settings.seconds_per_participant * len(self.people)
+        each = settings.seconds_for(len(self.people))
         seconds = _COMPILING_SECONDS + each * len(variants)
         job = {**self._job, "variants": variants}
         write_record(path, answer := compute(run_in_sandbox, job, seconds, settings.megabytes))

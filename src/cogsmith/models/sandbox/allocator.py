@@ -6,6 +6,20 @@ are inlined, and LLVM then removes most of the counting. All memory still comes 
 the limit on it holds.
 """
 
+INCREF = """
+define void @NRT_incref(ptr %block) {
+  %is_null = icmp eq ptr %block, null
+  br i1 %is_null, label %done, label %count
+count:
+  %old = load i64, ptr %block
+  %new = add i64 %old, 1
+  store i64 %new, ptr %block
+  br label %done
+done:
+  ret void
+}
+"""
+
 # A block starts with the fields of Numba's MemInfo, then has a link to the next spare block and
 # the data. The destructor's field marks it as ours: 1 if it is small, and 2 if not.
 _ARRAYS = """
@@ -47,18 +61,6 @@ allocate:
   %mark = select i1 %is_small, i64 1, i64 2
   %new = call ptr @new_block(i64 %room, i64 %mark)
   ret ptr %new
-}
-
-define void @NRT_incref(ptr %block) {
-  %is_null = icmp eq ptr %block, null
-  br i1 %is_null, label %done, label %count
-count:
-  %old = load i64, ptr %block
-  %new = add i64 %old, 1
-  store i64 %new, ptr %block
-  br label %done
-done:
-  ret void
 }
 
 ; A spare block keeps its count of 1, ready for its next use.
@@ -121,4 +123,4 @@ _REPLACED = {"NRT_MemInfo_alloc_aligned", "NRT_MemInfo_call_dtor"}
 def allocator_for(needed: list[str]) -> str:
     """For code that needs these symbols. Lists and dicts still get their memory from Numba."""
     uses_numbas = any(name.startswith("NRT_") and name not in _REPLACED for name in needed)
-    return _ARRAYS + (_NUMBAS_TOO if uses_numbas else _ONLY_OURS)
+    return _ARRAYS + INCREF + (_NUMBAS_TOO if uses_numbas else _ONLY_OURS)

@@ -5,6 +5,8 @@ vanish. Those that remain move to one arena. The tangent of whatever is stored t
 matching place in a second one.
 """
 
+from cogsmith.models.sandbox.allocator import INCREF
+
 _BYTES = 4 << 20
 # The tangents of any address outside the arena: one is always zero, and one is never read.
 ZERO, UNREAD = _BYTES // 8, _BYTES // 8 + 1
@@ -24,18 +26,6 @@ define noalias ptr @NRT_MemInfo_alloc_aligned(i64 %size, i32 %alignment) {
   %data_field = getelementptr i8, ptr %block, i64 24
   store ptr %data, ptr %data_field
   ret ptr %block
-}
-
-define void @NRT_incref(ptr %block) {
-  %is_null = icmp eq ptr %block, null
-  br i1 %is_null, label %done, label %count
-count:
-  %old = load i64, ptr %block
-  %new = add i64 %old, 1
-  store i64 %new, ptr %block
-  br label %done
-done:
-  ret void
 }
 
 define void @NRT_decref(ptr %block) {
@@ -174,8 +164,12 @@ end:
 def plain_allocator(needs: list[str]) -> str:
     """For a model whose usual code needs these symbols."""
     if not any(name.startswith("NRT_") for name in needs):
-        return _PLAIN.replace("RELEASE", _ONLY_OURS)
-    return _PLAIN.replace("RELEASE", _NUMBAS_TOO) + "declare void @NRT_MemInfo_call_dtor(ptr)\n"
+        return INCREF + _PLAIN.replace("RELEASE", _ONLY_OURS)
+    return (
+        INCREF
+        + _PLAIN.replace("RELEASE", _NUMBAS_TOO)
+        + "declare void @NRT_MemInfo_call_dtor(ptr)\n"
+    )
 
 
 def arena(width: int) -> str:

@@ -1,5 +1,6 @@
 """The job that runs one chain over the posterior of one model, or of a mixture of several."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,6 @@ def chain_job(job: dict[str, Any]) -> dict[str, Any]:
                 kept[name] = np.empty((effort.n_draws // thinning, *values.shape), np.float32)
             kept[name][number] = values
 
-    pulse.shared[pulse.PROGRESS] = 0
     start = rng.standard_normal(density.size)
     with np.errstate(all="ignore"):
         found = nuts.run_chain(density, start, effort, int(rng.integers(2**62)), keep)
@@ -50,8 +50,5 @@ def density_of(job: dict[str, Any], rng: np.random.Generator) -> Density:
         arrays = {name: unpacked(x) for name, x in start.items() if name != "hierarchy"}
         starts.append(Start(Hierarchy(**start["hierarchy"]), **arrays))
         slopes.append(slopes_of(Program(source, layout), people, arrays["points"], job["threads"]))
-
-    def bind(kernel: Any, *tables: Floats) -> Any:
-        return kernels.bind(loaded_kernels(), kernel, *tables)
-
+    bind = partial(kernels.bind, loaded_kernels())
     return Density(starts, slopes, np.array(job["chance"]), bind, rng)
