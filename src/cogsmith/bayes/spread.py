@@ -80,9 +80,16 @@ def build_root(
             stratum = int(strata[column])
             scale = spread * math.sqrt(fractions[k, stratum])
             for level in range(n_levels):
+                row = int(sizes[PLACE, k]) * n_levels + level
                 for j in range(k + 1):
                     entry = contrasts[level, column] * scale * triangles[min(stratum, 1), k, j]
-                    root[int(sizes[PLACE, k]) * n_levels + level, column * n_varying + j] = entry
+                    root[row, column_of(root, column * n_varying + j)] = entry
+
+
+def column_of(root: Floats, index: int) -> int:
+    """The columns run backwards, so that `placement`'s A T' is triangular. Otherwise a change in
+    the population would turn the logits of someone whose data hold them in place."""
+    return root.shape[1] - 1 - index
 
 
 def stretch_of(sizes: Floats, k: int) -> float:
@@ -153,7 +160,7 @@ def pull_back_root(
                 for j in range(k + 1):
                     slope = 0.0
                     for lane in range(N_LANES):
-                        slope += by_root[row, column * n_varying + j, lane]
+                        slope += by_root[row, column_of(by_root, column * n_varying + j), lane]
                     slope *= contrasts[level, column] * scale
                     by_angles[matrix, k, j] += slope
                     by_log_spread += slope * triangles[matrix, k, j]

@@ -12,6 +12,7 @@ from cogsmith.bayes.nuts import Effort
 from cogsmith.inference.chains import Draws, Target, run_chains
 from cogsmith.inference.effects import Drawn, Quantity, quantities_of
 from cogsmith.inference.fits import Row
+from cogsmith.inference.slow_people import settle_people
 from cogsmith.models.contract import ModelError
 from cogsmith.tasks.layout import Floats
 
@@ -30,6 +31,8 @@ _MOST_STEPS = 5000  # gradients, for each effective draw that is wanted
 _MOST_ROUNDS = 12
 _TRADE_OFF = 0.3  # a correlation
 
+_Diagnosed = tuple[int, str | None, Floats]  # a model, its parameter, and `diagnose`'s figures
+
 
 @dataclass(frozen=True)
 class Converged:
@@ -41,16 +44,13 @@ class Converged:
 
 @dataclass(frozen=True)
 class _Worst:
-    """Of everything that is reported."""
+    """Of everything that was diagnosed."""
 
     r_hat: float
     size: float
+    shortfall: float  # roughly, how many times the draws would do
     model: int  # whose quantity is furthest from converging
     parameter: str | None
-
-    def shortfall(self, wanted: int) -> float:
-        """Roughly, how many times the draws would do."""
-        return max(wanted / self.size, (self.r_hat - 1) / (MOST_R_HAT - 1))
 
 
 def converge(target: Target, wanted: int, patience: float) -> Converged:
@@ -67,10 +67,13 @@ def converge(target: Target, wanted: int, patience: float) -> Converged:
         draws = {x: np.concatenate([draws[x], new[x]], axis=1) for x in draws} if draws else new
         populations = [_population(target, draws, index) for index in range(len(target.starts))]
         quantities = list(map(quantities_of, populations))
-        worst = _worst(target, draws, quantities, wanted)
         n_kept = draws["n_steps"].shape[1]
         divergent = draws["diverging"].mean() / thinning
-        shortfall = worst.shortfall(wanted)
+        diagnosed = _of_populations(draws, quantities)
+        if _worst(diagnosed, wanted).shortfall <= 1 and divergent <= MOST_DIVERGENT:
+            diagnosed += _of_people(draws, populations, wanted)
+        worst = _worst(diagnosed, wanted)
+        shortfall = worst.shortfall
         if shortfall <= 1 and divergent <= MOST_DIVERGENT:
             sampling = {"chains": N_CHAINS, "draws": n_kept, "r_hat": worst.r_hat}
             sampling |= {"ess": worst.size, "divergences": int(draws["diverging"].sum())}
@@ -112,22 +115,43 @@ def _population(target: Target, draws: Draws, index: int) -> Drawn:
     return Drawn(target.requests[index], target.cohort, hierarchy, hierarchy.parts(vector), *others)
 
 
-def _worst(
-    target: Target, draws: Draws, quantities: Sequence[Sequence[Quantity]], wanted: int
-) -> _Worst:
+def _of_populations(draws: Draws, quantities: Sequence[Sequence[Quantity]]) -> list[_Diagnosed]:
     shape = draws["n_steps"].shape
-    found = [diagnose(draws["shares"])]
-    owners: list[tuple[int, str | None]] = [(0, None)] * draws["shares"].shape[2]
-    for index, (request, own) in enumerate(zip(target.requests, quantities, strict=True)):
+    found: list[_Diagnosed] = [(0, None, x) for x in diagnose(draws["shares"]).T]
+    for index, own in enumerate(quantities):
         moving = [x for x in own if np.ptp(x.draws)]  # a shared parameter's spread is always 0
-        found.append(diagnose(np.column_stack([x.draws for x in moving]).reshape(*shape, -1)))
-        found.append(diagnose(draws[f"logits {index}"].reshape(*shape, -1)))
-        of_logits = [(index, name) for name in request.bounds for _ in target.cohort.levels]
-        owners += [(index, x.of["parameter"]) for x in moving] + of_logits * len(target.chance)
-    r_hats, *sizes = np.hstack(found)
-    r_hats, size = np.nan_to_num(r_hats, nan=10), np.nan_to_num(np.fmin(*sizes), nan=1)
-    furthest = np.maximum(wanted / size, (r_hats - 1) / (MOST_R_HAT - 1)).argmax()
-    return _Worst(float(r_hats.max()), float(size.min()), *owners[furthest])
+        columns = diagnose(np.column_stack([x.draws for x in moving]).reshape(*shape, -1)).T
+        found += [(index, x.of["parameter"], y) for x, y in zip(moving, columns, strict=True)]
+    return found
+
+
+def _of_people(draws: Draws, populations: Sequence[Drawn], wanted: int) -> list[_Diagnosed]:
+    found: list[_Diagnosed] = []
+    for index, drawn in enumerate(populations):
+        arrays = draws[f"logits {index}"], draws[f"log_likelihoods {index}"]
+        rows = settle_people(drawn, *arrays, partial(_shortfalls, wanted=wanted))
+        by_parameter = rows.reshape(*rows.shape[:2], len(drawn.names), -1).transpose(2, 1, 3, 0)
+        for name, own in zip(drawn.names, by_parameter, strict=True):
+            found += [(index, name, x) for x in own.reshape(-1, 3)]
+    return found
+
+
+def _r_hats_and_sizes(rows: Floats) -> tuple[Floats, Floats]:
+    """From `diagnose`'s. Draws that never move count as far from converged."""
+    return np.nan_to_num(rows[0], nan=10), np.nan_to_num(np.fmin(*rows[1:]), nan=1)
+
+
+def _shortfalls(rows: Floats, wanted: int) -> Floats:
+    r_hats, sizes = _r_hats_and_sizes(rows)
+    return np.asarray(np.maximum(wanted / sizes, (r_hats - 1) / (MOST_R_HAT - 1)))
+
+
+def _worst(diagnosed: Sequence[_Diagnosed], wanted: int) -> _Worst:
+    rows = np.transpose([figures for *_, figures in diagnosed])
+    r_hats, sizes = _r_hats_and_sizes(rows)
+    shortfalls = _shortfalls(rows, wanted)
+    model, parameter, _ = diagnosed[shortfalls.argmax()]
+    return _Worst(float(r_hats.max()), float(sizes.min()), shortfalls.max(), model, parameter)
 
 
 def _refusal(

@@ -94,6 +94,27 @@ class Drawn:
             found += weight * shares * matrices[:, min(1, stratum)]
         return found
 
+    @cached_property
+    def varies(self) -> Floats:
+        """For each of a person's logits."""
+        hierarchy = self.hierarchy
+        return np.isin(range(len(self.names)), hierarchy.varying).repeat(hierarchy.n_levels)
+
+    def correlations(self) -> Floats:
+        """(draws, logits, logits), of those that vary."""
+        levels = range(self.hierarchy.n_levels)
+        blocks = np.array([[self.covariance(x, y) for y in levels] for x in levels])
+        size = self.hierarchy.n_standard
+        return blocks.transpose(2, 3, 0, 4, 1).reshape(len(self.spreads), size, size)
+
+    def prior_of(self, person: int) -> tuple[Floats, Floats]:
+        """The means and SDs of their logits that vary, in each draw."""
+        design = self.cohort.design
+        means = (design.values[person] @ self.parts.coefficients).mT
+        scales = self.spreads[..., None] * np.exp(design.groups[person] @ self.parts.ratios).mT
+        first, second = (x.reshape(len(x), -1)[:, self.varies] for x in (means, scales))
+        return first, second
+
 
 def quantities_of(drawn: Drawn) -> list[Quantity]:
     return [*_parameters(drawn), *_effects(drawn), *_correlations(drawn), *_reliabilities(drawn)]

@@ -8,6 +8,7 @@ import numpy as np
 from cogsmith.models.contract import ModelError
 from cogsmith.models.sandbox import tape
 from cogsmith.models.sandbox.chain_job import chain_job
+from cogsmith.models.sandbox.jump_job import jump_job
 from cogsmith.models.sandbox.multistart import best_minimum
 from cogsmith.models.sandbox.optimiser import EDGE
 from cogsmith.models.sandbox.plain import PlainProgram, call_each
@@ -19,19 +20,19 @@ from cogsmith.models.sandbox.trace_job import trace_job
 from cogsmith.tasks.layout import Floats, Layout, Trials
 
 _GUIDED_STARTS = 3
+_WHOLE_JOBS = {
+    "call": call_each,
+    "population": population_job,
+    "chain": chain_job,
+    "jump": jump_job,
+    "screen": screening_job,
+    "trace": trace_job,
+}
 
 
 def run_job(job: dict[str, Any]) -> dict[str, Any]:
-    if job["kind"] == "call":
-        return call_each(job)
-    if job["kind"] == "population":
-        return population_job(job)
-    if job["kind"] == "chain":
-        return chain_job(job)
-    if job["kind"] == "screen":
-        return screening_job(job)
-    if job["kind"] == "trace":
-        return trace_job(job)
+    if work := _WHOLE_JOBS.get(job["kind"]):
+        return work(job)
     if job["kind"] == "fit_likelihood":
         likelihood = PlainProgram(job["source"])
         fits = [_fit(likelihood, person["arguments"], person) for person in job["people"]]
