@@ -42,9 +42,10 @@ def _cells() -> dict[str, Cell]:
         f"{n} parameters, covariates": Cell([Scenario(n)], ["group", *others], 5) for n in sizes
     }
     cells |= {f"{n} parameters, by": Cell([Scenario(n, 2)], ["group", "x1"], 5) for n in sizes}
-    unequal = [Scenario(n, patients=0.25, their_spread=3) for n in sizes]
+    mixed = (3, 6, 3, 9, 3, 6, 3, 3)  # a large model's tests take far longer
+    unequal = [Scenario(n, patients=0.25, their_spread=3) for n in mixed]
     cells["unequal spreads"] = Cell(unequal, ["group"], 1)
-    cells["guessers"] = Cell([Scenario(n, their_guessers=0.2) for n in sizes], ["group"], 1)
+    cells["guessers"] = Cell([Scenario(n, their_guessers=0.2) for n in mixed], ["group"], 1)
     return cells
 
 

@@ -6,6 +6,7 @@ standard numbers for each person.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ class Member:
     ) -> None:
         hierarchy = start.hierarchy
         n_people, n_logits, size = len(start.design), hierarchy.n_logits, hierarchy.n_standard
-        self.slopes = slopes
+        self.slopes = _remembering(slopes, start.points.shape)
         self.vector, self.by_vector = start.vector.copy(), np.zeros(len(start.vector))
         parts, by_parts = hierarchy.parts(self.vector), hierarchy.parts(self.by_vector)
         self.sizes = np.array([hierarchy.varying, *[hierarchy.softness] * 5], float)
@@ -112,6 +113,16 @@ class Member:
         for kernel in self._pull_back:
             kernel()
         return self._by_z.take(self._z_places)
+
+
+def _remembering(slopes: Slopes, shape: tuple[int, ...]) -> Slopes:
+    """A draw is one of the last trajectory's steps, so keeping it need not run the model again."""
+
+    @lru_cache(maxsize=32)
+    def at(logits: bytes) -> tuple[Floats, Floats]:
+        return slopes(np.frombuffer(logits).reshape(shape))
+
+    return lambda logits: at(logits.tobytes())
 
 
 def _scaling(start: Start, covariances: Floats, sites: Sites) -> Floats:
