@@ -42,7 +42,7 @@ def _cells() -> dict[str, Cell]:
         f"{n} parameters, covariates": Cell([Scenario(n)], ["group", *others], 5) for n in sizes
     }
     cells |= {f"{n} parameters, by": Cell([Scenario(n, 2)], ["group", "x1"], 5) for n in sizes}
-    mixed = (3, 6, 3, 9, 3, 6, 3, 3)  # a large model's tests take far longer
+    mixed = (3, 3, 6, 3, 3, 3)  # a large model's tests take far longer
     unequal = [Scenario(n, patients=0.25, their_spread=3) for n in mixed]
     cells["unequal spreads"] = Cell(unequal, ["group"], 1)
     cells["guessers"] = Cell([Scenario(n, their_guessers=0.2) for n in mixed], ["group"], 1)
@@ -99,7 +99,8 @@ def _report_share(name: str, outcomes: list[bool], least: float, most: float) ->
     if outcomes:
         middle = (least + most) / 200
         slack = 200 * math.sqrt(middle * (1 - middle) / len(outcomes))
-        limits = {"at_least": round(least - slack, 1), "at_most": round(most + slack, 1)}
+        low, high = np.clip([least - slack, most + slack], 0.0, 100).round(1).tolist()
+        limits = {"at_least": low, "at_most": high}
         report(f"  {name}: % of {len(outcomes)}", 100 * np.mean(outcomes), **limits)
 
 

@@ -15,7 +15,7 @@ from cogsmith.bayes import components, placement, spread
 from cogsmith.bayes.hierarchy import Hierarchy
 from cogsmith.bayes.lanes import N_LANES, in_lanes, places_in_lanes
 from cogsmith.bayes.prior import MEAN_SCALE, Floats, by_logit
-from cogsmith.bayes.sites import Sites, Slopes, fit_sites
+from cogsmith.bayes.sites import Sites, Slopes, fit_sites, loosened
 
 Bind = Callable[..., Callable[[], None]]  # a kernel and its arrays, as `functools.partial` takes
 
@@ -34,6 +34,7 @@ class Start:
     vector: Floats
     points: Floats  # (people, logits)
     belonging: Floats  # each person's chance of following this model
+    is_slow: Floats  # for each logit, whether its parameter's population has mixed slowly
 
 
 class Member:
@@ -55,6 +56,7 @@ class Member:
         self._build_root()
         means, covariances = self._priors(start)
         sites = fit_sites(slopes, means, covariances, start.points, rng)
+        sites = loosened(sites, means, covariances, start.is_slow)
         self.scaling = _scaling(start, covariances, sites)
         of_means = np.square(self.scaling[hierarchy.varying]).sum(axis=1) * start.belonging.sum()
         between = np.square(self.sizes[spread.SPREAD])

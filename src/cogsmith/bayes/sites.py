@@ -15,6 +15,7 @@ Slopes = Callable[[Floats], tuple[Floats, Floats]]
 _FIRST_WIDTH = 0.3  # as a share of the population's
 _DRAWS = (2, 2, 4, 8)  # in each round, for each logit and a few more
 _LONGEST_MOVE = 3.0  # in the last round's standard deviations
+_KNOWN = (0.7, 0.95)  # shares of a logit's variance that the data explain: no hold, and a full one
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,22 @@ def fit_sites(
     second = inverse.mT @ at_least((second @ roots + roots.mT @ second.mT) / 2, 0) @ inverse
     curvature = (curvature + second) / 2
     return Sites(curvature, _times(curvature, centres) + _times(precisions, centres - means))
+
+
+def loosened(sites: Sites, means: Floats, covariances: Floats, is_slow: Floats) -> Sites:
+    """Without a hold on the logits that are `is_slow`, except where someone's data fix them.
+
+    Near a bound, as for a lapse rate, a likelihood is a wall with a plain behind it. A site would
+    tie people to the wall while their population wanders over the plain.
+    """
+    precisions = np.linalg.inv(covariances)
+    posterior = np.linalg.inv(precisions + sites.curvature)
+    centres = _times(posterior, sites.slope + _times(precisions, means))
+    known = 1 - posterior.diagonal(axis1=1, axis2=2) / covariances.diagonal(axis1=1, axis2=2)
+    holds = np.where(is_slow, np.interp(known, _KNOWN, (0, 1)), 1)
+    curvature = sites.curvature * holds[:, :, None] * holds[:, None]
+    pull = holds * _times(precisions, centres - means)
+    return Sites(curvature, _times(curvature, centres) + pull)
 
 
 def _tempered(log_weights: Floats, number: int) -> Floats:

@@ -55,6 +55,15 @@ class Target:
         ]
         return replace(self, starts=starts)
 
+    def loosened(self, model: int, parameter: str | None) -> "Target | None":
+        """With that parameter marked as slow, unless it is already."""
+        start, names = self.starts[model], self.requests[model].bounds
+        own = np.repeat([name == parameter for name in names], start.hierarchy.n_levels)
+        if start.is_slow[own].all():
+            return None
+        marked = replace(start, is_slow=start.is_slow | own)
+        return replace(self, starts=[marked if x is start else x for x in self.starts])
+
 
 def start_of(request: Request, cohort: Cohort, fit: Fit, belonging: Floats) -> Start:
     """From the fit that EM gave."""
@@ -87,7 +96,8 @@ def start_of(request: Request, cohort: Cohort, fit: Fit, belonging: Floats) -> S
                 if (value := person.parameters.get(key_of(name, level))) is not None:
                     share = np.clip((value - low) / (high - low), _INSIDE, 1 - _INSIDE)
                     row[place] = np.log(share / (1 - share))
-    return Start(hierarchy, design.values, design.groups, vector, points, belonging)
+    is_slow = np.zeros(hierarchy.n_logits, bool)
+    return Start(hierarchy, design.values, design.groups, vector, points, belonging, is_slow)
 
 
 def run_chains(target: Target, n_chains: int, effort: Effort, thinning: int, stage: str) -> Draws:

@@ -25,6 +25,7 @@ _WARM_UP = 80
 _FIRST_DRAWS = 1.5  # in each chain, for each effective draw that is wanted
 _ACCEPTANCES = (0.8, 0.92, 0.98)  # in turn, while chains diverge or stick
 _HOPELESS = 3  # times the steps that are left, as the need that is foreseen
+_SLOW = 5  # a shortfall at which a parameter is sampled another way
 _STUCK = 1.15  # an R-hat at which the draws so far are dropped
 _MOST_KEPT = 4  # times the first round's draws; beyond that they are thinned
 _MOST_STEPS = 5000  # gradients, for each effective draw that is wanted
@@ -84,6 +85,9 @@ def converge(target: Target, wanted: int, patience: float) -> Converged:
         if steps_left < steps_so_far / 4:
             raise refusal()
         target = target.centred_on(draws)
+        if shortfall > _SLOW and (looser := target.loosened(worst.model, worst.parameter)):
+            target, draws, n_new, thinning = looser, {}, 2 * first, 1
+            continue
         is_rough = divergent > MOST_DIVERGENT or worst.r_hat > _STUCK
         if is_rough and caution + 1 < len(_ACCEPTANCES):
             draws, caution, n_new, thinning = {}, caution + 1, first, 1
