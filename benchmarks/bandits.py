@@ -51,7 +51,7 @@ class Scenario:
     n_parameters: int
     n_sessions: int = 1
     patients: float = 0.5  # as a share of the people
-    their_spread: float = 1  # times the controls' SD, in every parameter
+    their_spread: float = 1  # times the controls' SD, in every parameter. The usual SD is between
     their_guessers: float = 0  # as a share of the patients
     n_people: int = 40
     n_trials: int = 100
@@ -91,7 +91,7 @@ def simulate_bandits(scenario: Scenario, seed: int) -> Bandits:
         rng.multivariate_normal(np.zeros(size), correlation, (n, count))
         for count in (1, scenario.n_sessions)
     )
-    scales = spreads * np.where(is_patient, scenario.their_spread, 1)[:, None, None]
+    scales = spreads * scenario.their_spread ** (is_patient - 0.5)[:, None, None]
     noise = RELIABILITY**0.5 * lasting + (1 - RELIABILITY) ** 0.5 * passing
     truth = low + (high - low) / (1 + np.exp(-centres - scales * noise))
     nodes, weights = np.polynomial.hermite_e.hermegauss(41)
