@@ -198,6 +198,12 @@ class Density:
             gradient[own] = member.by_vector @ member.scaling
         return float(self._total[0]), gradient
 
+    def move_near(self, position: Floats, vectors: Sequence[Floats]) -> None:
+        """Puts its populations roughly at these, one for each model."""
+        parts = zip(self.members, self._starts, self._pieces, vectors, strict=True)
+        for member, start, (own, _), vector in parts:
+            position[own] = np.linalg.lstsq(member.scaling, vector - start.vector)[0]
+
     def draw_at(self, position: Floats) -> dict[str, Any]:
         """All that is kept of a draw. What belongs to one model is named with its number."""
         self(position)

@@ -35,6 +35,9 @@ class Target:
     cohort: Cohort
     chance: Floats  # each person's log likelihood if they guess
     starts: Sequence[Start]
+    # Each model's vector, where each chain last was. Chains go on from there, so that one which
+    # has found another mode does not forget it.
+    last: Sequence[Floats] = ()
 
     @property
     def name(self) -> str:
@@ -53,13 +56,14 @@ class Target:
             )
             for index, start in enumerate(self.starts)
         ]
-        return replace(self, starts=starts)
+        last = [draws[f"vector {index}"][:, -1] for index in range(len(starts))]
+        return replace(self, starts=starts, last=last)
 
     def loosened(self, model: int, parameter: str | None) -> "Target | None":
-        """With that parameter marked as slow, unless it is already."""
-        start, names = self.starts[model], self.requests[model].bounds
-        own = np.repeat([name == parameter for name in names], start.hierarchy.n_levels)
-        if start.is_slow[own].all():
+        """With that parameter marked as slow, unless it is already, or is shared."""
+        start, request = self.starts[model], self.requests[model]
+        own = np.repeat([name == parameter for name in request.bounds], start.hierarchy.n_levels)
+        if parameter not in request.varying_names or start.is_slow[own].all():
             return None
         marked = replace(start, is_slow=start.is_slow | own)
         return replace(self, starts=[marked if x is start else x for x in self.starts])
@@ -126,6 +130,7 @@ def run_chains(target: Target, n_chains: int, effort: Effort, thinning: int, sta
 
             listener.set(advance)  # for this thread, which ends with the map
             own = {**job, "seed": seed_from(settings.seed, stage, chain)}
+            own["last"] = [packed(x[chain]) for x in target.last if len(x) == n_chains]
             answer = compute(run_in_sandbox, own, seconds * len(target.requests), megabytes)
             advance(length)
             return {name: unpacked(values) for name, values in answer.items()}

@@ -34,6 +34,8 @@ def chain_job(job: dict[str, Any]) -> dict[str, Any]:
             kept[name][number] = values
 
     start = rng.standard_normal(density.size)
+    if job["last"]:
+        density.move_near(start, list(map(unpacked, job["last"])))
     with np.errstate(all="ignore"):
         found = nuts.run_chain(density, start, effort, int(rng.integers(2**62)), keep)
     for name, values in found.items():
