@@ -20,6 +20,7 @@ N_CHAINS = 4
 LEAST_SIZE = 400  # effective draws
 MOST_R_HAT = 1.01
 MOST_DIVERGENT = 0.005  # of the draws
+_SOME_DIVERGENT = 0.001  # enough to take smaller steps, if there must be another round
 _PILOT = Effort(70, 60, 0.8)  # it finds where the posterior lies, and is not kept
 _WARM_UP = 80
 _FIRST_DRAWS = 1.5  # in each chain, for each effective draw that is wanted
@@ -29,7 +30,8 @@ _SLOW = 5  # a shortfall at which a parameter is sampled another way
 _STUCK = 1.15  # an R-hat at which the draws so far are dropped
 _MOST_KEPT = 4  # times the first round's draws; beyond that they are thinned
 _MOST_STEPS = 5000  # gradients, for each effective draw that is wanted
-_MOST_ROUNDS = 12
+_MOST_GROWTH = 1.5  # of the draws in a round, since one long excursion can swell the shortfall
+_MOST_ROUNDS = 16
 _TRADE_OFF = 0.3  # a correlation
 
 _Diagnosed = tuple[int, str | None, Floats]  # a model, its parameter, and `diagnose`'s figures
@@ -85,16 +87,17 @@ def converge(target: Target, wanted: int, patience: float) -> Converged:
         if steps_left < steps_so_far / 4:
             raise refusal()
         target = target.centred_on(draws)
-        if shortfall > _SLOW and (looser := target.loosened(worst.model, worst.parameter)):
-            target, draws, n_new, thinning = looser, {}, 2 * first, 1
-            continue
-        is_rough = divergent > MOST_DIVERGENT or worst.r_hat > _STUCK
-        if is_rough and caution + 1 < len(_ACCEPTANCES):
-            draws, caution, n_new, thinning = {}, caution + 1, first, 1
+        looser = shortfall > _SLOW and target.loosened(worst.model, worst.parameter)
+        is_rough = divergent > MOST_DIVERGENT or (worst.r_hat > _STUCK and not looser)
+        starts_afresh = looser or (is_rough and caution + 1 < len(_ACCEPTANCES))
+        if is_rough or (divergent > _SOME_DIVERGENT and not caution):
+            caution = min(caution + 1, len(_ACCEPTANCES) - 1)
+        if starts_afresh:
+            target, draws, n_new, thinning = looser or target, {}, 2 * first, 1
             continue
         if divergent > MOST_DIVERGENT or (shortfall - 1) * steps_so_far > _HOPELESS * steps_left:
             raise refusal()
-        growth = min(max(1.3 * shortfall - 1, 0.5), 3, steps_left / steps_so_far)
+        growth = min(max(1.3 * shortfall - 1, 0.5), _MOST_GROWTH, steps_left / steps_so_far)
         while n_kept * (1 + growth) > _MOST_KEPT * first:
             draws, thinning, n_kept = _thinned(draws), 2 * thinning, n_kept // 2
         n_new = math.ceil(n_kept * growth)
