@@ -24,6 +24,7 @@ from cogsmith.tasks.sittings import key_of
 Draws = Mapping[str, Floats]  # each is (chains, draws, ...), named as by `Density.draw_at`
 
 _INSIDE = 1e-4  # of a range: where an estimate at a bound starts
+_NEAR_BOUND = 2  # a logit
 _LEAST_SOFTNESS = 0.15
 
 
@@ -60,10 +61,12 @@ class Target:
         return replace(self, starts=starts, last=last)
 
     def loosened(self, model: int, parameter: str | None) -> "Target | None":
-        """With that parameter marked as slow, unless it is already, or is shared."""
+        """With that parameter marked as slow, if it varies, lies near a bound and is not yet."""
         start, request = self.starts[model], self.requests[model]
+        if parameter not in request.varying_names:
+            return None
         own = np.repeat([name == parameter for name in request.bounds], start.hierarchy.n_levels)
-        if parameter not in request.varying_names or start.is_slow[own].all():
+        if start.is_slow[own].all() or abs(start.points[:, own].mean()) < _NEAR_BOUND:
             return None
         marked = replace(start, is_slow=start.is_slow | own)
         return replace(self, starts=[marked if x is start else x for x in self.starts])

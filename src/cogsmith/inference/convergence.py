@@ -157,7 +157,7 @@ def _worst(diagnosed: Sequence[_Diagnosed], wanted: int) -> _Worst:
     rows = np.transpose([figures for *_, figures in diagnosed])
     r_hats, sizes = _r_hats_and_sizes(rows)
     shortfalls = _shortfalls(rows, wanted)
-    model, parameter, _ = diagnosed[shortfalls.argmax()]
+    model, parameter, _ = diagnosed[int(shortfalls.argmax())]
     return _Worst(float(r_hats.max()), float(sizes.min()), shortfalls.max(), model, parameter)
 
 

@@ -95,7 +95,7 @@ class Drawn:
         return found
 
     @cached_property
-    def varies(self) -> Floats:
+    def varies(self) -> NDArray[np.bool_]:
         """For each of a person's logits."""
         hierarchy = self.hierarchy
         return np.isin(range(len(self.names)), hierarchy.varying).repeat(hierarchy.n_levels)

@@ -30,15 +30,15 @@ def settle_people(
     """Changes the two arrays, which are (chains, draws, people, ...). Returns `diagnose`'s rows for
     each person and logit. `shortfall` is above 1 for any of those that has not converged."""
 
-    def diagnosed(people: Floats) -> Floats:
+    def diagnosed(people: Sequence[int]) -> Floats:
         own = logits[:, :, people].reshape(*logits.shape[:2], -1)
         return diagnose(own).reshape(3, len(people), -1)
 
-    found = diagnosed(np.arange(logits.shape[2]))
+    found = diagnosed(range(logits.shape[2]))
     for n_sweeps in _SWEEPS if 0 < drawn.hierarchy.n_standard <= _MOST_LOGITS else ():
-        if not len(slow := np.flatnonzero(shortfall(found).max(axis=1) > 1)):
+        if not (slow := np.flatnonzero(shortfall(found).max(axis=1) > 1).tolist()):
             break
-        _jump(drawn, slow.tolist(), logits, log_likelihoods, n_sweeps)
+        _jump(drawn, slow, logits, log_likelihoods, n_sweeps)
         found[:, slow] = diagnosed(slow)
     return found
 
@@ -73,7 +73,7 @@ def _jump(
         answers = compute(run_in_sandbox, own, seconds, megabytes)["people"]
         for person, answer in zip(some, answers, strict=True):
             for name, values in arrays.items():
-                values[:, :, person].flat = unpacked(answer[name])
+                values[:, :, person] = unpacked(answer[name]).reshape(values[:, :, 0].shape)
         return len(some)
 
     shares = [people[x : x + _PEOPLE_IN_JOB] for x in range(0, len(people), _PEOPLE_IN_JOB)]

@@ -14,7 +14,7 @@ from cogsmith.tasks.layout import Floats, Layout, Trials
 def jump_job(job: dict[str, Any]) -> dict[str, Any]:
     program = Program(job["source"], Layout.from_json(job["layout"]))
     program.compile()
-    precisions = np.linalg.inv(unpacked(job["correlations"]))
+    precisions = np.linalg.inv(unpacked(job["correlations"])).astype(float)
     return {"people": [_swept(program, job, person, precisions) for person in job["people"]]}
 
 
