@@ -19,11 +19,14 @@ from cogsmith.analysis.estimating import Estimates, estimate, plan_analysis
 from cogsmith.analysis.exports import exported_tables
 from cogsmith.analysis.settings import AnalysisSettings
 from cogsmith.bayes.diagnostics import diagnose
-from cogsmith.inference import convergence
+from cogsmith.inference import bounds, convergence
 from cogsmith.inference.effects import _holm, tail_probability
 from cogsmith.inference.fitting import FitSettings
+from cogsmith.inference.population import Request, solve
 from cogsmith.mechanisms.catalog import find_model
+from cogsmith.models.contract import Model, with_bounds
 from cogsmith.report.population_page import population_section
+from cogsmith.tasks.cohort import cohort_of
 from cogsmith.tasks.task import load_task
 
 GOLD, CASES = ROOT / "tests" / "gold", ROOT / "tests" / "designs"
@@ -164,6 +167,23 @@ def test_a_bound_that_binds_is_widened_and_a_roomy_one_is_not(run):
     assert (wide["widened"], narrow["widened"]) == ({}, {"beta": [0, 3]})
     assert "its range is now 0 to 12, in place of 0 to 3" in errors
     assert narrow["parameters"][1]["mean"] == pytest.approx(wide["parameters"][1]["mean"], abs=0.2)
+
+
+def test_a_close_call_on_a_bound_is_the_same_for_any_seed(monkeypatch):
+    path, model = simulate_learners(6, 20, 60).save(Path())
+    model.write_text(MODEL.replace("beta=(0, 10)", "beta=(0, 5)"))
+    task = load_task(path)
+    cohort = cohort_of(task, task.participants())
+
+    def solved(seed, solver=bounds.solve_within_room, high=5):
+        source = with_bounds(model.read_text(), {"beta": (0, high)})
+        return solver(Request(Model("m", source), task.layout, FitSettings(seed=seed)), cohort)
+
+    totals = [[bounds._total(solved(x, solve, high)) for high in (5, 20)] for x in range(2)]
+    monkeypatch.setattr(bounds, "_CLEAR_GAIN", np.diff(totals).mean())  # between the two seeds'
+    first, second = map(solved, range(2))
+    assert first.request.bounds == second.request.bounds
+    assert first.vector != second.vector
 
 
 def test_a_bound_that_binds_and_cannot_move_is_refused():

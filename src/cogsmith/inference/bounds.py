@@ -19,6 +19,15 @@ _CLEAR_GAIN = 3.0  # in the summed log evidence: odds of twenty to one
 
 
 def solve_within_room(request: Request, cohort: Cohort, others: Cohort | None = None) -> Solved:
+    """One seed decides the bounds for all, or a close call would give two seeds two models."""
+    deciding = replace(request, settings=request.settings.changed(seed=0))
+    solved = _with_room(deciding, cohort, others)
+    if request == deciding:
+        return solved
+    return solve(replace(request, model=solved.request.model), cohort, others)
+
+
+def _with_room(request: Request, cohort: Cohort, others: Cohort | None) -> Solved:
     """A bound binds if people crowd it, and the evidence is clearly higher with it further out."""
     solved = solve(request, cohort, others)
     for number in range(_MOST_WIDENINGS + 1):
