@@ -23,9 +23,11 @@ MEAN_SCALE = 3.0  # normal, for means, effects and shared parameters
 SPREAD_SCALE = 2.5  # half-normal. The prior of a correlation between levels is uniform
 LKJ_SHAPE = 2.0  # of the correlations between parameters
 # The log ratio of two groups' SDs is a mixture of two hyperbolic secants. The narrow one keeps
-# chance differences from reweighting the groups, and the wide one hardly shrinks a real one.
-NARROW_RATIO, WIDE_RATIO = 0.1, 0.5  # their scales
-WIDE_SHARE = 0.3
+# chance differences from reweighting the groups. As in a t test, pooling so is safe only for groups
+# of about one size: otherwise a small group's wide spread would pass for an effect.
+NARROW_RATIO = 0.1  # its scale
+IMBALANCES = (0.1, 0.3)  # a group's share of the people, less the others'
+WIDE_SHARES, WIDE_RATIOS = (0.3, 1.0), (0.5, 1.0)  # the other's weight and scale, at those two
 ATTENTIVE_COUNT = 9.0  # the share of people who guess is beta(1, this)
 EVEN_SPREAD = 1.75  # with a mean of zero, it covers the bounds about evenly
 EDGE = 1e-9  # bounds are open, as in fitting by maximum likelihood

@@ -15,8 +15,6 @@ from cogsmith.bayes.prior import (
     MEAN_SCALE,
     NARROW_RATIO,
     SPREAD_SCALE,
-    WIDE_RATIO,
-    WIDE_SHARE,
     Floats,
 )
 
@@ -188,6 +186,7 @@ def pull_back_root(
 def pull_back_regression(
     coefficients: Floats,
     ratios: Floats,
+    widths: Floats,
     lanes_of_coefficients: Floats,
     lanes_of_ratios: Floats,
     by_coefficients: Floats,
@@ -195,7 +194,7 @@ def pull_back_regression(
     total: Floats,
 ) -> None:
     """Adds up the lanes' slopes in the means' coefficients and the log ratios of SDs, with their
-    priors'. Adds their log prior to `total`."""
+    priors'. Adds their log prior to `total`. `widths` has the wide secant's weights and scales."""
     for k in range(coefficients.shape[1]):
         for column in range(len(coefficients)):
             standard = coefficients[column, k] / MEAN_SCALE
@@ -205,11 +204,12 @@ def pull_back_regression(
                 by_coefficients[column, k] += lanes_of_coefficients[column, k, lane]
         for column in range(len(ratios)):
             ratio = ratios[column, k]
-            narrow = (1 - WIDE_SHARE) * secant(ratio, NARROW_RATIO)
-            wide = WIDE_SHARE * secant(ratio, WIDE_RATIO)
+            scale = widths[1, column]
+            narrow = (1 - widths[0, column]) * secant(ratio, NARROW_RATIO)
+            wide = widths[0, column] * secant(ratio, scale)
             total[0] += math.log(narrow + wide)
             pull = narrow * (1 - 2 * logistic(2 * ratio / NARROW_RATIO)) / NARROW_RATIO
-            pull += wide * (1 - 2 * logistic(2 * ratio / WIDE_RATIO)) / WIDE_RATIO
+            pull += wide * (1 - 2 * logistic(2 * ratio / scale)) / scale
             by_ratios[column, k] = pull / (narrow + wide)
             for lane in range(N_LANES):
                 by_ratios[column, k] += lanes_of_ratios[column, k, lane]
