@@ -93,6 +93,12 @@ def test_the_gradient_is_the_densitys_in_a_mixture_with_every_kind_of_term():
     assert density(position)[1] == pytest.approx(numeric, abs=1e-5)
 
 
+def test_spreads_are_pooled_only_for_groups_of_about_one_size():
+    indicators = np.arange(40)[:, None, None] < np.array([20, 10, 30])
+    found = prior.wide_secants(indicators - indicators.mean(axis=0))
+    assert found.T.tolist() == [[0.3, 0.5], [1, 1], [1, 1]]
+
+
 def test_the_density_is_that_of_the_stated_model():
     """In the model's own terms, with the Jacobian of the whole transformation by differences."""
     learners = simulate_learners(1, 3, 200, spreads=np.array([0.3, 0.3]))

@@ -14,7 +14,7 @@ import numpy as np
 from cogsmith.bayes import components, placement, spread
 from cogsmith.bayes.hierarchy import Hierarchy
 from cogsmith.bayes.lanes import N_LANES, in_lanes, places_in_lanes
-from cogsmith.bayes.prior import IMBALANCES, MEAN_SCALE, WIDE_RATIOS, WIDE_SHARES, Floats, by_logit
+from cogsmith.bayes.prior import MEAN_SCALE, Floats, by_logit, wide_secants
 from cogsmith.bayes.sites import Sites, Slopes, fit_sites, loosened
 
 Bind = Callable[..., Callable[[], None]]  # a kernel and its arrays, as `functools.partial` takes
@@ -82,7 +82,7 @@ class Member:
         self._place = bind(placement.place, *parts[:2], self.root, *known, *sited, *shared, *placed)
         self._sums = [np.zeros((*x.shape, N_LANES)) for x in (*parts[:2], self.root)]
         given = (self._by_logits, self._belonging, np.zeros((2, size, size, N_LANES)))
-        regression = (*parts[:2], _widths(start.groups))
+        regression = (*parts[:2], wide_secants(start.groups))
         self._pull_back = [
             bind(placement.pull_back, *known, *shared, *given, self._by_z, *self._sums),
             bind(spread.pull_back_root, parts.spreads, *fixed, self._sums[2], *by_parts[2:]),
@@ -126,12 +126,6 @@ def _remembering(slopes: Slopes, shape: tuple[int, ...]) -> Slopes:
         return slopes(np.frombuffer(logits).reshape(shape))
 
     return lambda logits: at(logits.tobytes())
-
-
-def _widths(groups: Floats) -> Floats:
-    """Of each ratio's prior. A column is a group's indicator, less its share of the people."""
-    imbalances = abs(groups.max(axis=(0, 1)) + groups.min(axis=(0, 1)))
-    return np.array([np.interp(imbalances, IMBALANCES, x) for x in (WIDE_SHARES, WIDE_RATIOS)])
 
 
 def _scaling(start: Start, covariances: Floats, sites: Sites) -> Floats:

@@ -37,6 +37,12 @@ def share_of_range(logits: Floats) -> Floats:
     return EDGE + (1 - 2 * EDGE) * (0.5 + 0.5 * np.tanh(0.5 * logits))
 
 
+def wide_secants(groups: Floats) -> Floats:
+    """Rows of weights and scales. A column of `groups` is an indicator, less its mean."""
+    imbalances = abs(groups.max(axis=(0, 1)) + groups.min(axis=(0, 1)))
+    return np.array([np.interp(imbalances, IMBALANCES, x) for x in (WIDE_SHARES, WIDE_RATIOS)])
+
+
 def by_logit(design: Floats, coefficients: Floats) -> Floats:
     """A row for each person: the first parameter at each level, then the second, and so on.
 

@@ -127,10 +127,15 @@ def _effects(plan: Plan) -> list[str]:
             "parameter's logit between two levels."
         )
     if cohort.design.grouping:
+        priors = [
+            f"scale {scale:.2g}"
+            + (f" (weight {weight:.2g}) or else {prior.NARROW_RATIO:g}" if weight < 1 else "")
+            for weight, scale in prior.wide_secants(cohort.design.groups).T
+        ]
         sentences.append(
             "SDs could differ between groups and levels. The prior of a log ratio was hyperbolic "
-            f"secant, with scale {prior.WIDE_RATIO:g} (weight {prior.WIDE_SHARE:g}) or else "
-            f"{prior.NARROW_RATIO:g}."
+            "secant, and wider for groups of unequal size: with "
+            f"{'; with '.join(dict.fromkeys(priors))}."
         )
     if columns:
         sentences.append(
