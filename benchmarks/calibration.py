@@ -38,9 +38,8 @@ class Cell:
 def _cells() -> dict[str, Cell]:
     sizes = (3, 6, 9)
     others = ["x1", "x2", "x3", "x4"]
-    cells = {
-        f"{n} parameters, covariates": Cell([Scenario(n)], ["group", *others], 5) for n in sizes
-    }
+    single = {n: Scenario(n, n_trials=200 if n == 9 else 100) for n in sizes}
+    cells = {f"{n} parameters, covariates": Cell([single[n]], ["group", *others], 5) for n in sizes}
     cells |= {f"{n} parameters, by": Cell([Scenario(n, 2)], ["group", "x1"], 5) for n in sizes}
     mixed = (3, 3, 6, 3, 3, 3)  # a large model's tests take far longer
     unequal = [Scenario(n, patients=0.25, their_spread=3) for n in mixed]
@@ -90,7 +89,7 @@ def _kept(job: tuple[str, Cell, int]) -> dict[str, list[bool]]:
     path = Path(WORK, "calibration", f"{name} {number}.json")
     if not path.is_file():
         scenario = cell.scenarios[number % len(cell.scenarios)]
-        write_record(path, checked(scenario, cell.covariates, seed_from(name, number)))
+        write_record(path, checked(scenario, cell.covariates, seed_from(number, name)))
     return read_record(path)
 
 

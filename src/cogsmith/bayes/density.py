@@ -14,7 +14,7 @@ import numpy as np
 from cogsmith.bayes import components, placement, spread
 from cogsmith.bayes.hierarchy import Hierarchy
 from cogsmith.bayes.lanes import N_LANES, in_lanes, places_in_lanes
-from cogsmith.bayes.prior import MEAN_SCALE, Floats, by_logit, wide_secants
+from cogsmith.bayes.prior import Floats, by_logit, coefficient_scales, wide_secants
 from cogsmith.bayes.sites import Sites, Slopes, fit_sites, loosened
 
 Bind = Callable[..., Callable[[], None]]  # a kernel and its arrays, as `functools.partial` takes
@@ -82,7 +82,7 @@ class Member:
         self._place = bind(placement.place, *parts[:2], self.root, *known, *sited, *shared, *placed)
         self._sums = [np.zeros((*x.shape, N_LANES)) for x in (*parts[:2], self.root)]
         given = (self._by_logits, self._belonging, np.zeros((2, size, size, N_LANES)))
-        regression = (*parts[:2], wide_secants(start.groups))
+        regression = (*parts[:2], coefficient_scales(start.design), wide_secants(start.groups))
         self._pull_back = [
             bind(placement.pull_back, *known, *shared, *given, self._by_z, *self._sums),
             bind(spread.pull_back_root, parts.spreads, *fixed, self._sums[2], *by_parts[2:]),
@@ -141,7 +141,8 @@ def _scaling(start: Start, covariances: Floats, sites: Sites) -> Floats:
         "nlc,nkljm,nme->ckej", start.design, by_level, start.design, optimize=True
     )
     precision = precision.reshape(len(is_fitted), -1)[np.ix_(is_fitted, is_fitted)]
-    precision = (precision + precision.T) / 2 + np.eye(len(precision)) / MEAN_SCALE**2
+    scales = coefficient_scales(start.design).repeat(len(hierarchy.is_fitted[0]))[is_fitted]
+    precision = (precision + precision.T) / 2 + np.diag(scales**-2)
     scaling = _USUAL_SD * np.eye(len(start.vector))[:, hierarchy.is_free]
     values, vectors = np.linalg.eigh(precision)
     scaling[np.flatnonzero(is_fitted), : len(precision)] = vectors / np.sqrt(values) @ vectors.T

@@ -19,7 +19,10 @@ LogLikelihood = Callable[[Floats, Floats], Floats]
 
 # Weak priors on the population itself, on the logit scale. They keep a mean finite when everyone
 # is at a bound, and a spread above zero when the sample is small.
-MEAN_SCALE = 3.0  # normal, for means, effects and shared parameters
+MEAN_SCALE = 3.0  # normal, for means and shared parameters, and for effects in EM
+# Normal, for one SD of an effect's column in the posterior. A wider prior would favour switching a
+# mechanism off, by a rate of zero say, since each effect that is then free gains its whole width.
+EFFECT_SCALE = 1.0
 SPREAD_SCALE = 2.5  # half-normal. The prior of a correlation between levels is uniform
 LKJ_SHAPE = 2.0  # of the correlations between parameters
 # The log ratio of two groups' SDs is a mixture of two hyperbolic secants. The narrow one keeps
@@ -35,6 +38,11 @@ EDGE = 1e-9  # bounds are open, as in fitting by maximum likelihood
 
 def share_of_range(logits: Floats) -> Floats:
     return EDGE + (1 - 2 * EDGE) * (0.5 + 0.5 * np.tanh(0.5 * logits))
+
+
+def coefficient_scales(design: Floats) -> Floats:
+    """The SDs of the posterior's priors, for the mean and then for each effect."""
+    return np.array([MEAN_SCALE, *EFFECT_SCALE / design[..., 1:].std(axis=(0, 1))])
 
 
 def wide_secants(groups: Floats) -> Floats:

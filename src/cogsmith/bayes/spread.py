@@ -12,7 +12,6 @@ import math
 from cogsmith.bayes.lanes import N_LANES
 from cogsmith.bayes.prior import (
     LKJ_SHAPE,
-    MEAN_SCALE,
     NARROW_RATIO,
     SPREAD_SCALE,
     Floats,
@@ -186,6 +185,7 @@ def pull_back_root(
 def pull_back_regression(
     coefficients: Floats,
     ratios: Floats,
+    scales: Floats,
     widths: Floats,
     lanes_of_coefficients: Floats,
     lanes_of_ratios: Floats,
@@ -194,12 +194,13 @@ def pull_back_regression(
     total: Floats,
 ) -> None:
     """Adds up the lanes' slopes in the means' coefficients and the log ratios of SDs, with their
-    priors'. Adds their log prior to `total`. `widths` has the wide secant's weights and scales."""
+    priors'. Adds their log prior to `total`. `scales` are the coefficients' priors' SDs, and
+    `widths` has the wide secant's weights and scales."""
     for k in range(coefficients.shape[1]):
         for column in range(len(coefficients)):
-            standard = coefficients[column, k] / MEAN_SCALE
+            standard = coefficients[column, k] / scales[column]
             total[0] -= 0.5 * standard * standard
-            by_coefficients[column, k] = -standard / MEAN_SCALE
+            by_coefficients[column, k] = -standard / scales[column]
             for lane in range(N_LANES):
                 by_coefficients[column, k] += lanes_of_coefficients[column, k, lane]
         for column in range(len(ratios)):
