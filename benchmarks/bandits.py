@@ -13,27 +13,27 @@ import pandas as pd
 PARAMETERS = {
     "rate": (0, 1, -0.3, 0.7, None),
     "beta": (0, 20, -1.0, 0.5, None),
-    "stickiness": (-3, 3, 0.6, 0.3, None),
+    "stickiness": (-3, 3, 0.25, 0.3, None),
     "loss_rate": (0, 1, -0.7, 0.7, "rate"),
     "decay": (0, 1, -1.3, 0.7, "0.0"),
     "bias": (-2, 2, 0.0, 0.35, "0.0"),
-    "habit_rate": (0, 1, 0.5, 0.6, "1.0"),
+    "echo": (-3, 3, 0.1, 0.2, "0.0"),
     "practice": (-3, 3, 0.2, 0.3, "0.0"),
     "lapse": (0, 1, -3.0, 0.5, "0.0"),
 }
 CORRELATION = 0.5  # of beta and stickiness
 RELIABILITY = 0.7
 _BODY = """    values = np.full(2, 0.5)
-    habit, time = 0.0, -0.5
+    last, before, time = 0.0, 0.0, -0.5
     while task.next_trial():
         gain = beta * (1 + practice * time)
-        right = sigmoid(gain * (values[1] - values[0]) + stickiness * habit + bias)
+        right = sigmoid(gain * (values[1] - values[0]) + stickiness * last + echo * before + bias)
         right = (1 - lapse) * right + lapse / 2
         choice = task.choose((1 - right, right))
         error = task.reward - values[choice]
         values[choice] += (rate if task.reward > 0 else loss_rate) * error
         values[1 - choice] += decay * (0.5 - values[1 - choice])
-        habit += habit_rate * (2 * choice - 1 - habit)
+        last, before = 2.0 * choice - 1, last
         time += 0.005
 """
 _TASK = """name: bandits
@@ -121,18 +121,18 @@ def _played(
 ) -> np.ndarray:
     """On arms that pay 80% and 20%, and swap every 20 trials."""
     values = np.full((2, *shape), 0.5)
-    habit = np.zeros(shape)
+    last, before = np.zeros((2, *shape))
     better = rng.integers(2, size=shape)
     played = np.zeros((2, *shape, n_trials), int)
     for trial in range(n_trials):
         gain = own["beta"] * (1 + own["practice"] * (trial / 200 - 0.5))
-        logit = gain * (values[1] - values[0]) + own["stickiness"] * habit + own["bias"]
-        right = 1 / (1 + np.exp(-logit))
+        logit = gain * (values[1] - values[0]) + own["stickiness"] * last + own["echo"] * before
+        right = 1 / (1 + np.exp(-logit - own["bias"]))
         choice = (rng.random(shape) < (1 - own["lapse"]) * right + own["lapse"] / 2).astype(int)
         reward = rng.random(shape) < np.where(choice == (better + trial // 20) % 2, 0.8, 0.2)
         learnt = np.where(reward, own["rate"], own["loss_rate"]) * (reward - values)
         is_chosen = choice == np.arange(2)[:, None, None]
         values += np.where(is_chosen, learnt, own["decay"] * (0.5 - values))
-        habit += own["habit_rate"] * (2 * choice - 1 - habit)
+        last, before = 2 * choice - 1, last
         played[..., trial] = choice, reward
     return played
