@@ -99,6 +99,12 @@ def test_spreads_are_pooled_only_for_groups_of_about_one_size():
     assert found.T.tolist() == [[0.3, 0.5], [1, 1], [1, 1]]
 
 
+def test_an_effects_prior_is_the_same_in_any_unit():
+    group, score = np.arange(40) % 2 - 0.5, np.tile([-10.0, -10, 10, 10], 10)
+    design = np.column_stack([np.ones(40), group, score])[:, None]
+    assert prior.coefficient_scales(design) == pytest.approx([3, 2, 0.1])
+
+
 def test_the_density_is_that_of_the_stated_model():
     """In the model's own terms, with the Jacobian of the whole transformation by differences."""
     learners = simulate_learners(1, 3, 200, spreads=np.array([0.3, 0.3]))

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cogsmith.bayes.prior import Floats
+from cogsmith.bayes.sampling import normalised
 
 _N_COMPONENTS = 8
 _MOST_LEARNT_FROM = 1200  # draws
@@ -92,9 +93,7 @@ def _mixture_like(points: Floats, rng: np.random.Generator) -> _Mixture:
     mixture = _Mixture(even, rng.choice(points, _N_COMPONENTS), roots)
     for _ in range(_EM_ROUNDS):
         squares, heights = mixture.squares_and_heights(points)
-        logs = heights - squares / 2
-        shares = np.exp(logs - logs.max(axis=0))
-        shares = shares / shares.sum(axis=0) + 1e-9
+        shares = normalised((heights - squares / 2).T)[1].T + 1e-9
         counts = shares.sum(axis=1)
         centres = shares @ points / counts[:, None]
         gaps = points - centres[:, None]

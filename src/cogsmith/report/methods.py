@@ -56,8 +56,9 @@ def _fitting(plan: Plan, fits: Sequence[Fit]) -> list[str]:
     if settings.shared:
         sentences.append(f"All participants shared one value of {_joined(settings.shared)}.")
     sentences.append(
-        f"Priors were normal with SD {prior.MEAN_SCALE:g} on means and effects, half-normal with "
-        f"scale {prior.SPREAD_SCALE:g} on SDs, and LKJ({prior.LKJ_SHAPE:g}) on correlations."
+        f"Priors were normal with SD {prior.MEAN_SCALE:g} on means and {prior.EFFECT_SCALE:g} on "
+        f"effects (for one SD of the predictor), half-normal with scale {prior.SPREAD_SCALE:g} on "
+        f"SDs, and LKJ({prior.LKJ_SHAPE:g}) on correlations."
     )
     if runs := [x.population.sampling for x in fits if x.population and x.population.sampling]:
         sentences += [
