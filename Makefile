@@ -7,8 +7,8 @@ export MLFLOW_MODEL_CATALOG_URI :=
 export HF_HUB_DISABLE_TELEMETRY := 1
 
 ON = $(if $(SCHEDULER),--scheduler "$(SCHEDULER)")
-REQUIRE_PYTHON = import sys; (3, 11) <= sys.version_info[:2] <= (3, 14) or sys.exit( \
-  "cogsmith needs Python 3.11 to 3.14, and %s is %d.%d. " % (sys.executable, *sys.version_info[:2]) + \
+REQUIRE_PYTHON = import sys; v = sys.version_info[:3]; (3, 11) <= v < (3, 15) and v != (3, 14, 1) or sys.exit( \
+  "cogsmith needs Python 3.11 to 3.14, other than 3.14.1, and %s is %d.%d.%d. " % (sys.executable, *v) + \
   "Remove any .venv, and name another, as in: make run PYTHON=python3.13")
 
 .PHONY: run sweep controls setup test ui bench

@@ -36,7 +36,8 @@ def handler_for(answer, requests):
             status, reply = answer(body)
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
-            self.send_header("Retry-After", "0.7" if status == 429 else "0.01")
+            if not isinstance(reply, list):  # as Gemini's errors are, which have no such header
+                self.send_header("Retry-After", "0.7" if status == 429 else "0.01")
             self.end_headers()
             with suppress(ConnectionError):  # the client has had enough
                 for chunk in reply if isgenerator(reply) else [json.dumps(reply).encode()]:

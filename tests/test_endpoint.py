@@ -39,6 +39,24 @@ def test_a_rate_limit_is_waited_out(ask):
     assert requests[0]["authorization"] == f"Bearer {KEY}"
 
 
+def test_a_wait_that_is_given_in_the_body_is_kept(ask):
+    details = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "1.2s"}]
+    answers, times = iter([(429, [{"error": {"details": details}}]), completion("hi")]), []
+    assert ask(lambda _: times.append(time.monotonic()) or next(answers))[0].text == "hi"
+    assert times[1] - times[0] >= 1.2
+
+
+def test_a_limit_over_vllms_context_is_lowered_and_a_long_prompt_gets_advice(ask):
+    def answer(body):
+        said = f"max_tokens={body['max_tokens']} cannot be greater than max_model_len=4096"
+        return failure(400, said) if body["max_tokens"] > 4096 else completion("hi")
+
+    assert [x["max_tokens"] for x in ask(answer)[1]] == [16384, 8192, 4096]
+    said = "The decoder prompt (length 16476) is longer than the maximum model length of 16384"
+    with pytest.raises(LLMUnavailable, match="--max-model-len"):
+        ask(lambda _: failure(400, said))
+
+
 def test_refused_parameters_are_dropped_or_renamed(ask, capsys):
     def answer(body):
         if "max_tokens" in body:
@@ -102,8 +120,10 @@ def test_content_may_be_a_list_of_parts(ask):
     assert ask(lambda _: completion(parts))[0] == Reply("ab", 100, 50, reasoning="hmm")
 
 
-@pytest.mark.parametrize(("content", "text"), [("<think>hmm</think>a", "a"), ("<think>hmm", "")])
-def test_reasoning_in_the_text_is_set_apart(ask, content, text):
+@pytest.mark.parametrize("tag", ["think", "thought"])
+@pytest.mark.parametrize(("content", "text"), [("<X>hmm</X>a", "a"), ("<X>hmm", "")])
+def test_reasoning_in_the_text_is_set_apart(ask, tag, content, text):
+    content = content.replace("X", tag)
     assert ask(lambda _: completion(content))[0] == Reply(text, 100, 50, reasoning="hmm")
 
 

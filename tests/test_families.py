@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
@@ -193,12 +194,12 @@ def test_a_model_that_will_not_fit_says_so_before_its_weights_are_sought(monkeyp
     AutoConfig.for_model("llama").save_pretrained("config")  # 6.74 billion parameters
     settings = LLMSettings(model="config", device_map="cpu", precision="float32")
     memory = SimpleNamespace(available=10e9, total=16e9)
-    monkeypatch.setattr(planning.psutil, "virtual_memory", lambda: memory)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
     with pytest.raises(LLMUnavailable, match=r"31.0 GB.*has 16.0.*`precision: bfloat16`"):
         LocalLLM(settings).count_tokens("")
     halved = plan_for(settings.changed(precision="bfloat16"))
     assert "only 10.0 GB is free" in memory_warning(halved)
-    memory.available = 16e9
+    memory.available = memory.total = 32e9
     assert memory_warning(halved) is None
 
 
@@ -278,7 +279,7 @@ def test_reading_in_half_precision_is_a_last_resort_and_is_said(
     AutoConfig.for_model("llama").save_pretrained("config")  # 31 GB in float32
     memory = SimpleNamespace(available=free * 1e9, total=total * 1e9)
     monkeypatch.setattr(planning, "has_fast_bfloat16", lambda _: True)
-    monkeypatch.setattr(planning.psutil, "virtual_memory", lambda: memory)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (memory.available, memory.total))
     plan = plan_for_reading(LLMSettings(model="config", device_map=device, precision=asked))

@@ -56,6 +56,7 @@ def test_any_text_gives_only_functions_of_task(reply):
         ("def f(task):\n\xa0\xa0\xa0\xa0pass", ["def f(task):\n    pass\n"]),
         ("def f(tasks):\n    pass", []),
         ("<think>def f(task):\n    pass", []),
+        ("<thought>\ndef draft(task):\n    pass\n</thought>", []),
     ],
 )
 def test_what_counts_as_a_model(reply, found):

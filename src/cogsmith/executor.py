@@ -36,9 +36,16 @@ class Abandoned(BaseException):
 
 
 def available_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Within a batch job's share of them, or a container's quota."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
+def python_path() -> str:
+    """With which another interpreter imports what this one does, from any working folder."""
+    others = [path for x in sys.path if (path := Path(x).absolute()) != Path.cwd()]
+    return os.pathsep.join(map(str, dict.fromkeys([Path(__file__).parents[1], *others])))
 
 
 def capacity() -> int:
@@ -96,8 +103,7 @@ def in_own_process(work: Callable[..., Result], *arguments: Any) -> Result:
 
     A crash then costs one job. It is a subprocess because Dask workers refuse `multiprocessing`.
     """
-    package = os.pathsep.join([str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH", "")])
-    environment = {**os.environ, **ONE_THREAD, "PYTHONPATH": package.rstrip(os.pathsep)}
+    environment = {**os.environ, **ONE_THREAD, "PYTHONPATH": python_path()}
     command = [sys.executable, "-P", "-m", "cogsmith.executor"]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment

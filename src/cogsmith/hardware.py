@@ -1,6 +1,33 @@
-"""What this machine's processor is good at."""
+"""What this machine's processor is good at, and how much memory it offers."""
 
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
 import torch
+
+_CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+
+
+def free_and_total_memory() -> tuple[int, int]:
+    """In bytes, within the limit of a container or a batch job."""
+    host = psutil.virtual_memory()
+    limit = min([host.total, *_memory_limits()])
+    unused = max(0, limit - psutil.Process().memory_info().rss)
+    return min(host.available, unused), limit
+
+
+def _memory_limits() -> list[int]:
+    """Of this process's control groups and those above them, in either version."""
+    limits = []
+    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.is_file() else ():
+        _, controller, path = line.split(":", 2)
+        name = "memory.limit_in_bytes" if controller else "memory.max"
+        own = Path(path.lstrip("/"))
+        for group in (own, *own.parents):
+            with suppress(OSError, ValueError):  # it has no limit, or that is "max"
+                limits.append(int((_CGROUPS / controller / group / name).read_text()))
+    return limits
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

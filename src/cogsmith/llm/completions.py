@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from cogsmith.llm.interface import Reply, estimate_tokens
+from cogsmith.llm.reasoning import apart_from_reasoning
 
 _CUT_OFF = ("length", "model_length", "max_tokens")
 
@@ -96,9 +97,8 @@ def _text_and_reasoning(message: _Message) -> tuple[str, str]:
         parts = [part if isinstance(part, dict) else {"text": part} for part in text]
         text = "".join(str(x.get("text") or "") for x in parts if x.get("type", "text") == "text")
         thoughts += [_words(part["thinking"]) for part in parts if "thinking" in part]
-    before, _, text = text.rpartition("</think>")
-    text, _, unfinished = text.partition("<think>")
-    return text, "".join([*thoughts, before.replace("<think>", ""), unfinished])
+    text, tagged = apart_from_reasoning(text)
+    return text, "".join([*thoughts, tagged])
 
 
 def _words(thinking: Any) -> str:

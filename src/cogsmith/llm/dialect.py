@@ -8,8 +8,12 @@ from cogsmith.llm.interface import SHORTEST_LIMIT, LLMSettings, Request
 
 SYSTEM_MESSAGE = "a system message"
 _LIMIT = re.compile(r"max_(?:completion_|output_?)?tokens")
-_TOO_LARGE = re.compile(r"too (?:large|high|big)|at most|less than|maximum|exceed|range|<=?|>")
-_CONTEXT = re.compile(r"context.(?:length|size|window)|prompt is too long")
+_TOO_LARGE = re.compile(
+    r"too (?:large|high|big)|at most|(?:less|greater|larger|more) than|maximum|exceed|range|<|>"
+)
+_CONTEXT = re.compile(
+    r"context.(?:length|size|window)|(?:prompt|input) is too long|max(?:imum)?.model.len"
+)
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class Dialect:
         """One that may do better, or None if the complaint is of something else."""
         complaint = complaint.lower()
         names_limit = bool(_LIMIT.search(complaint))
-        counts_limit = is_about_context(complaint) and str(self.limit) in complaint
+        counts_limit = is_about_context(complaint) and _counts(complaint, self.limit)
         if counts_limit or (names_limit and _TOO_LARGE.search(complaint)):
             return self._with_half_the_limit()
         if is_about_context(complaint):
@@ -58,6 +62,12 @@ class Dialect:
             return None
         others = [x for x in self.refused if not x.startswith("`max_tokens`")]
         return replace(self, limit=half, refused=(*others, f"`max_tokens` of {self.limit:,}"))
+
+
+def _counts(complaint: str, limit: int) -> bool:
+    """Whether it has the reply's limit in it, other than as the length of the context."""
+    without_context = re.sub(r"(?:context|model) length (?:of|is) \d+", "", complaint)
+    return str(limit) in re.findall(r"\d+", without_context)
 
 
 def is_about_context(complaint: str) -> bool:

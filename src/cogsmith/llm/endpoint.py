@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
@@ -109,6 +110,7 @@ class EndpointLLM:
             api_key=self._key or "none",
             timeout=None,  # the client's own is for each read, which a dripping reply never passes
             max_retries=settings.retries,
+            http_client=openai.DefaultAsyncHttpx2Client(event_hooks={"response": [_state_wait]}),
         )
         try:
             async with client, asyncio.timeout(settings.timeout):
@@ -228,6 +230,14 @@ def key_variable(settings: LLMSettings) -> str:
     if usual and named == "OPENAI_API_KEY" and (usual in os.environ or named not in os.environ):
         return usual
     return named
+
+
+async def _state_wait(response: httpx2.Response) -> None:
+    """Gemini says how long to wait in the body. The client looks for that in a header."""
+    if response.status_code not in (429, 503):
+        return
+    if delay := re.search(rb'"retryDelay":\s*"([0-9.]+)s"', await response.aread()):
+        response.headers.setdefault("Retry-After", delay[1].decode())
 
 
 def _may_be_cut(prompt: str, n_counted: int) -> bool:

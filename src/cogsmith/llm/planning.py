@@ -5,11 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import psutil
 import torch
 
 from cogsmith.console import say
-from cogsmith.hardware import best_device, has_fast_bfloat16
+from cogsmith.hardware import best_device, free_and_total_memory, has_fast_bfloat16
 from cogsmith.llm.interface import LLMSettings, LLMUnavailable
 
 # A test holds the branching decoder equal to plain decoding for each of these.
@@ -67,8 +66,7 @@ def memory_warning(plan: Plan) -> str | None:
     """Raises if the model could not fit even with nothing else running."""
     if plan.gigabytes is None:
         return None
-    host = psutil.virtual_memory()
-    free, total = host.available, host.total
+    free, total = free_and_total_memory()
     if plan.device.type == "cuda":  # layers that the GPUs cannot hold stay in the host's memory
         cards = [torch.cuda.mem_get_info(index) for index in range(torch.cuda.device_count())]
         free = sum(card[0] for card in cards)

@@ -18,7 +18,7 @@ from platformdirs import user_cache_path
 
 from cogsmith.console import say
 from cogsmith.errors import CogsmithError
-from cogsmith.executor import CHECK_SECONDS, ONE_THREAD, stop_if_abandoned
+from cogsmith.executor import CHECK_SECONDS, ONE_THREAD, python_path, stop_if_abandoned
 from cogsmith.models.contract import ModelError
 
 MEGABYTES = 2048  # by default; it is address space, which Numba's own takes half of
@@ -128,7 +128,7 @@ def _warn_once(off: list[str]) -> None:
 def _start() -> Worker:
     # A fresh interpreter, not a fork: this process may hold torch, keys and test participants.
     environment = {
-        "PYTHONPATH": str(Path(__file__).parents[3]),
+        "PYTHONPATH": python_path(),
         "PYTHONHASHSEED": "0",
         **ONE_THREAD,
         # The sampler's idle threads, one a core, would each reserve much of the address space.

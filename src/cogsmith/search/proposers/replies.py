@@ -4,6 +4,7 @@ import ast
 import re
 import textwrap
 
+from cogsmith.llm.reasoning import apart_from_reasoning
 from cogsmith.models import contract
 
 _FUNCTION = re.compile(r"(\s*)def \w+\s*\(")
@@ -57,7 +58,7 @@ def functions_in(reply: str) -> list[str]:
 
 def _scan(reply: str) -> tuple[list[list[str]], bool]:
     """Each function's lines, and whether the text stops inside the last."""
-    reply = reply.rpartition("</think>")[2].partition("<think>")[0]
+    reply = apart_from_reasoning(reply)[0]
     reply = reply.replace("\N{NO-BREAK SPACE}", " ")  # as copied from a chat window
     functions: list[list[str]] = []
     indent = None  # of the function that is being read
