@@ -18,6 +18,7 @@ import pytest
 from hypothesis import settings
 
 ROOT = Path(__file__).parents[1]
+CASES = ROOT / "tests" / "cases"
 MIRROR = ROOT / os.environ.get("COGSMITH_DATA_MIRROR", "data")
 SMALL_LLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 IDENTITY = {
@@ -42,6 +43,18 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("DVC_NO_ANALYTICS", "1")
     os.environ.pop("MLFLOW_TRACKING_URI", None)  # the user's, or one that MLflow set in a test
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+
+
+@pytest.fixture
+def case(request, in_scratch_folder):
+    """The files of the folder that the test is named after."""
+    if (folder := CASES / request.node.originalname.removeprefix("test_")).is_dir():
+        shutil.copytree(folder, ".", dirs_exist_ok=True)
+
+
+def add(line):
+    with Path("task.yaml").open("a") as file:
+        file.write(f"{line}\n")
 
 
 def tool(*command, cwd=".", check=False, **environment):

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import coded, edit, told
+from conftest import CASES, add, coded, edit, told
 from scipy.optimize import minimize
 from scipy.special import log_expit
 
@@ -23,14 +23,7 @@ from cogsmith.study.folder import make_study
 from cogsmith.tasks.account import describe_data
 from cogsmith.tasks.task import load_task
 
-CASES = Path(__file__).parent / "cases"
-
-
-@pytest.fixture(autouse=True)
-def case(request, in_scratch_folder):
-    """Each test is named after its folder."""
-    if (folder := CASES / request.node.originalname.removeprefix("test_")).is_dir():
-        shutil.copytree(folder, ".", dirs_exist_ok=True)
+pytestmark = pytest.mark.usefixtures("case")
 
 
 def bic(task):
@@ -52,11 +45,6 @@ def plain_bic(trials):
         fits = [minimize(nll, x, (person,), bounds=[(0, 1), (0, 10)]) for x in [(0.1, 5), (0.7, 2)]]
         scores.append(2 * min(fit.fun for fit in fits) + 2 * np.log(len(person)))
     return np.mean(scores)
-
-
-def add(line):
-    with Path("task.yaml").open("a") as file:
-        file.write(f"{line}\n")
 
 
 def refused(message, task="task.yaml"):

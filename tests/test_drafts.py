@@ -136,7 +136,6 @@ def test_no_ones_file_is_left_behind_in_silence(run):
     for (_, trials), name in zip(PEOPLE, ["1.csv", "2.CSV", "3.tsv", "late/4.csv"], strict=True):
         trials.to_csv(f"raw/{name}", index=False)
     said = run("init", "study", "--from", "raw")[2]
-    assert "of another format: 3.tsv." in said
-    assert "folders: late." in said
+    assert "in other folders: late/4.csv." in said
     edit("study/tasks/raw.yaml", "\ndraft: true", "")
-    assert coded(load_task("study/tasks/raw.yaml")) == coded(load(TRIALS))[:2]
+    assert coded(load_task("study/tasks/raw.yaml")) == coded(load(TRIALS))[:3]

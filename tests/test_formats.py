@@ -134,7 +134,7 @@ def test_a_wide_file_with_blocks_in_any_order_of_columns():
     patterns = {name: f"b{{block}}_{name}{{trial}}" for name in ("choice", "reward")}
     assert coded(load(wide, wide=patterns, block="block")) == coded(load(long, block="block"))
     with pytest.raises(CogsmithError, match=r"row 3 \(block trial 2 5\): '7'"):
-        load(wide.assign(B2_choice5=[0, 7, 0, 0]), wide=patterns)
+        load(wide.assign(B2_choice5=[0, 7, 0, 0]), wide=patterns, block="block")
     with pytest.raises(CogsmithError, match=r"Participant 1 is in d.csv row 2, d.csv row 3"):
         load(wide.assign(id=[1, 1, 2, 3]), wide=patterns)
 
@@ -223,7 +223,8 @@ def sheet_for_each(path):
 
 def test_a_workbook_with_a_sheet_for_each_person():
     sheet_for_each("d.xlsx")
-    assert "and not '2', '3', '4'. `table` names" in told(load(data="d.xlsx"))
+    with pytest.raises(CogsmithError, match=r"same columns as '2', '3', '4'. Say `table"):
+        load(data="d.xlsx")
     clean = coded(load(TRIALS))
     assert coded(load(data="d.xlsx", table="*")) == clean
     assert coded(load(data="d.xlsx", table="*", participant={"from_file": "{id}"})) == clean
@@ -232,11 +233,11 @@ def test_a_workbook_with_a_sheet_for_each_person():
         load(data="d.xlsx", table="Trials")
 
 
-def test_a_zips_tables_of_another_format_are_named_unless_they_are_copies():
+def test_a_zips_tables_of_another_format_are_read_unless_they_are_copies():
     parts = {f"{n}.csv": trials.to_csv() for n, trials in TRIALS.groupby("id")}
     parts["4.tsv"] = parts.pop("4.csv").replace(",", "\t")
     zipped("d.zip", **parts, **{"1.json": "[]"})
-    assert "being of another format: 4.tsv. " in told(load(data="d.zip"))
+    assert coded(load(data="d.zip")) == coded(load(TRIALS))
     assert coded(load(data="d.zip", table="*.?sv")) == coded(load(TRIALS))
 
 

@@ -59,8 +59,9 @@ def test_ids_that_only_look_alike_are_kept_apart():
 def test_accents_and_bare_numbers_do_not_hide_a_person():
     with pytest.raises(CogsmithError, match="'Zoë' and 'Zoe'"):
         load(TRIALS.assign(id=np.repeat(["Al", "Zoë", "Zoe", "Bo"], 40)))
-    task = load(TRIALS.assign(id=np.repeat(["P1", "P2", "2", "C1"], 40)))
-    assert "numbered alike: P2 and 2." in told(task)
+    with pytest.raises(CogsmithError, match="'2' and 'P2'"):
+        load(TRIALS.assign(id=np.repeat(["P1", "P2", "2", "C1"], 40)))
+    assert len(ids(load(TRIALS.assign(id=np.repeat(["P1", "P2", "1", "2"], 40))))) == 4
 
 
 @pytest.mark.parametrize(
@@ -71,7 +72,7 @@ def test_files_that_differ_only_in_a_date_are_one_person(name):
     with pytest.raises(CogsmithError, match="several runs or sessions") as refusal:
         load(data="raw/*", participant=None)
     pattern = str(refusal.value).split('"')[1]
-    task = load(data="raw/*", participant={"from_file": pattern})
+    task = load(data="raw/*", participant={"from_file": pattern}, several_files="continue")
     assert [rows for _, *rows in coded(task)] == [rows for _, *rows in coded(load(TRIALS))]
 
 
@@ -80,31 +81,44 @@ def test_dated_files_without_an_id_are_a_person_each():
     assert len(load(data="raw/*", participant=None).everyone) == 4
 
 
-def test_files_that_differ_in_a_last_letter_are_pointed_out():
+def test_files_that_differ_in_a_last_letter_are_refused():
     table = TRIALS.assign(part=HALF.map({1: "a", 2: "b"}))
     in_files(table, "raw/p{}{}.csv", ["id", "part"], ["choice", "reward"])
-    assert "file names begin alike" in told(load(data="raw/*", participant=None))
+    with pytest.raises(CogsmithError, match="file names begin alike"):
+        load(data="raw/*", participant=None)
 
 
 def test_rows_that_are_there_twice():
     timed = TRIALS.assign(rt=np.arange(len(TRIALS)) + 300)
-    with pytest.raises(CogsmithError, match="Every row of participant 2 is there more than once"):
-        load(pd.concat([timed, timed[timed["id"] == 2]]))
-    assert "for participant 2. Each" in told(load(pd.concat([TRIALS, TRIALS[TRIALS["id"] == 2]])))
-    assert "for participant 3. Each" in told(load(pd.concat([timed, timed[90:91]]).sort_index()))
-    assert "Rows repeat" not in told(load(TRIALS.assign(trial=AFRESH)))
-    assert "Rows repeat" not in told(load(TRIALS.drop(columns="trial")))
+    for copied in (
+        pd.concat([timed, timed[timed["id"] == 2]]),
+        pd.concat([TRIALS, TRIALS[TRIALS["id"] == 2]]),
+        pd.concat([timed, timed[50:51]]).sort_index(),
+    ):
+        with pytest.raises(CogsmithError, match=r"participant 2 repeat.*`repeats: drop`"):
+            load(copied)
+        assert coded(load(copied, repeats="drop")) == coded(load(TRIALS))
+        assert len(load(copied, repeats="keep", several_runs="continue").cells) == len(copied)
+    assert len(load(TRIALS.assign(trial=AFRESH), several_runs="continue").cells) == len(TRIALS)
+    assert len(load(TRIALS.drop(columns="trial")).cells) == len(TRIALS)
 
 
 def test_a_table_of_people_is_not_taken_for_one_person():
     with pytest.raises(CogsmithError, match="`participant: subject`"):
         load(TRIALS.rename(columns={"id": "subject"}), participant=None)
-    assert "The column 'id' is not used" in told(load(TRIALS, participant=None))
+    with pytest.raises(CogsmithError, match="`participant: id`"):
+        load(TRIALS, participant=None)
 
 
 def test_ids_that_each_site_counts_apart():
     table = TRIALS.assign(site=np.repeat(["a", "b"], 80), id=(TRIALS["id"] - 1) % 2)
-    assert "An id comes back after others" in told(load(table))
+    unnumbered = table.drop(columns="trial")
+    for rows in (table, table.sort_values(["id", "site"]), unnumbered):
+        with pytest.raises(CogsmithError, match=r"`participant: \[site, id\]`"):
+            load(rows)
+    with pytest.raises(CogsmithError, match="comes back after others"):
+        load(unnumbered.drop(columns="site"))
+    assert load(unnumbered, several_runs="restart").everyone[0].block_ends == (40, 80)
     assert ids(load(table, participant=["site", "id"])) == ["a/0", "a/1", "b/0", "b/1"]
 
 
@@ -124,7 +138,8 @@ def test_the_suggested_pattern_joins_numbered_files_in_numeric_order(name):
 
 def test_parts_of_a_files_name_are_columns():
     in_files(TRIALS.assign(half=HALF), "raw/p{}_{}.csv", ["id", "half"], ["choice", "reward"])
-    assert "Several file names begin alike" in told(load(data="raw/*", participant=None))
+    with pytest.raises(CogsmithError, match="file names begin alike"):
+        load(data="raw/*", participant=None)
     task = load(data="raw/*", participant={"from_file": "p{id}_{half}"}, block="half")
     assert coded(task) == coded(load(TRIALS.assign(half=HALF), block="half"))
     with pytest.raises(CogsmithError, match=r"p1_1\.csv does not fit"):
@@ -164,7 +179,9 @@ def test_sessions_that_count_afresh_are_never_shuffled_together(jitter):
     table = TRIALS.assign(session=HALF, trial=AFRESH + jitter * HALF / 2)
     with pytest.raises(CogsmithError, match=r"block: \[session\].*order: \[session, trial\]"):
         load(table, order="trial")
-    assert coded(load(table, order=["session", "trial"])) == coded(load(TRIALS))
+    assert coded(load(table, order=["session", "trial"], several_runs="continue")) == coded(
+        load(TRIALS)
+    )
     in_files(table.drop(columns="session").assign(x=HALF), "raw/{}_{}.csv", ["id", "x"])
     with pytest.raises(CogsmithError, match="several_files: continue"):
         load(data="raw/*", order="trial")
@@ -173,7 +190,8 @@ def test_sessions_that_count_afresh_are_never_shuffled_together(jitter):
 
 def test_sessions_of_one_block_each():
     table = TRIALS.assign(session=HALF, block=1, trial=AFRESH)
-    assert "do not restart with each 'session'" in told(load(table))
+    with pytest.raises(CogsmithError, match=r"`block: session`.*`several_runs: continue`"):
+        load(table)
     with pytest.raises(CogsmithError, match=r"block: \[session, block\]"):
         load(table, block="block")
     assert load(table, block="block", recurring_blocks="resume").everyone[0].block_ends == (40,)
@@ -201,10 +219,21 @@ def test_interleaved_pairs_are_learned_apart():
     assert coded(task) == coded(load(table.sort_values(["pair", "trial"]), block="pair"))
 
 
-def test_rows_out_of_order_and_copies_are_pointed_out():
-    assert "'trial' falls" in told(load(TRIALS.sort_values("trial", key=lambda x: x.astype(str))))
-    assert "copied: 1 and 5" in told(load(pd.concat([TRIALS, TRIALS[:40].assign(id=5)])))
-    assert "falls" not in (plain := told(load(TRIALS))) and "copied" not in plain
+def test_rows_out_of_order_and_copied_people_are_refused():
+    with pytest.raises(CogsmithError, match=r"`order: \[trial\]`"):
+        load(TRIALS.sort_values("trial", key=lambda x: x.astype(str)))
+    copied = pd.concat([TRIALS, TRIALS[:40].assign(id=5)])
+    with pytest.raises(CogsmithError, match="copied: 1 and 5"):
+        load(copied)
+    assert coded(load(copied, repeats="drop")) == coded(load(TRIALS))
+    assert len(ids(load(copied, repeats="keep"))) == 5
+
+
+def test_twins_in_a_short_questionnaire_are_no_copies():
+    rng = np.random.default_rng(0)
+    thresholds = np.repeat(rng.random(60), 27)
+    answers = learners(60, 27).assign(choice=(np.tile(rng.random(27), 60) > thresholds) * 1)
+    assert "copi" not in told(load(answers, trial=[{"choose": "choice", "options": [0, 1]}]))
 
 
 def test_whoever_is_lost_is_named():
@@ -251,9 +280,11 @@ def test_a_filter_value_that_matches_nothing(codes, is_slip):
         )
 
 
-def test_a_cell_that_nearly_matches_a_filter_is_pointed_out():
+def test_a_cell_that_nearly_matches_a_filter_is_refused():
     table = TRIALS.assign(phase=HALF.map({1: "main", 2: "mian"}))
-    assert "does not match 'mian'" in told(load(table, keep={"phase": "main"}))
+    with pytest.raises(CogsmithError, match=r"have 'mian'.*`drop`"):
+        load(table, keep={"phase": "main"})
+    assert len(load(table, keep={"phase": "main"}, drop={"phase": "mian"}).cells) == 80
 
 
 PEOPLE = pd.DataFrame({"id": [1, 2, 3, 4], "failed": [0, 1, 0, 0], "age": [20.5, 30, 70, 41]})
@@ -322,7 +353,7 @@ def test_a_random_split_is_seeded_stratified_and_mostly_for_fitting():
     table = learners(60, 2).assign(group=lambda t: np.where(t["id"] <= 20, "patient", "control"))
     drawn = [load(table, splits={"seed": seed, "stratify": "group"}).splits for seed in (0, 0, 1)]
     assert drawn[0] == drawn[1] != drawn[2]
-    assert load(table[::-1], splits={"stratify": "group"}).splits == drawn[0]
+    assert load(table[::-1], order="trial", splits={"stratify": "group"}).splits == drawn[0]
     for splits in drawn:
         assert Counter(splits.values()) == {"prompt": 3, "validation": 42, "test": 15}
         patients = Counter(split for name, split in splits.items() if int(name) <= 20)

@@ -98,7 +98,8 @@ def test_a_column_can_say_when_a_choice_was_asked():
     table = TRIALS.assign(offered=TRIALS["trial"] % 2, first=TRIALS["reward"])
     table["choice"] = table["choice"].where(table["offered"] == 1)
     first = {"choose": "first", "options": [0, 1]}
-    assert "give it `asked_if`" in told(load(table, trial=[first, CHOOSE]))
+    with pytest.raises(CogsmithError, match="give it `asked_if`"):
+        load(table, trial=[first, CHOOSE])
     task = load(table, trial=[first, {**CHOOSE, "asked_if": "offered"}])
     assert task.everyone[0].n_scored(task.layout) == 90
     twins = cogsmith.simulate("task.yaml", "random")
@@ -123,12 +124,11 @@ def test_a_sentinel_is_refused_until_it_is_missed_or_real(scale, code):
     assert real.everyone[0].rows[6, -1] == code
 
 
-def test_ordinary_values_are_no_sentinels_and_odd_ones_are_pointed_out():
+def test_ordinary_values_are_no_sentinels_and_odd_ones_are_refused():
     for values in (np.arange(240) % 101, np.tile([100, 50, -1250, -250], 60), np.arange(240) - 120):
         assert "missed" not in told(load(TRIALS.assign(reward=values)))
-    assert "reward is -1 in 4 trials" in told(
+    with pytest.raises(CogsmithError, match=r"`missed: \[-1\]`.*`range: \[-1, 1\]`"):
         load(TRIALS.assign(reward=TRIALS["reward"].mask(TRIALS["trial"] == 7, -1)))
-    )
     with pytest.raises(CogsmithError, match=r"from -1\.0 up to 0"):
         load(TRIALS, trial=[CHOOSE, {"see": "reward", "range": [-1, 0]}])
 

@@ -1,10 +1,21 @@
 """The exceptions that stand for a mistake the user can put right."""
 
 from pathlib import Path
+from typing import Any
 
 
 class CogsmithError(Exception):
     """Shown as one plain message, without a traceback."""
+
+
+class Doubt(CogsmithError):
+    """Data with two readings. `keys`, of the task file or of a `step`, choose the likelier."""
+
+    def __init__(
+        self, message: str, keys: dict[str, Any] | None = None, step: str | None = None
+    ) -> None:
+        super().__init__(message)
+        self.keys, self.step = keys or {}, step
 
 
 class MissingData(CogsmithError):

@@ -59,7 +59,7 @@ def _describe(problem: Any) -> str:
     return f"{place}: {message}" if place else message
 
 
-def read_yaml(path: Path) -> Any:
+def read_yaml(path: Path, as_text: bool = False) -> Any:
     """Reads YAML 1.2, as DVC does: `no` and `on` are words, and `1e-3` is a number."""
     if not path.is_file():
         raise CogsmithError(f"{path} does not exist.")
@@ -70,7 +70,7 @@ def read_yaml(path: Path) -> Any:
         f"{MAX_YAML_VALUES:,} values."
     )
     try:
-        document = YAML(typ="safe", pure=True).load(path)
+        document = YAML(typ="base" if as_text else "safe", pure=True).load(path)
     except YAMLError as error:
         raise CogsmithError(f"{path} is not valid YAML: {error}") from None
     except RecursionError:

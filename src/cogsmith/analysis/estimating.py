@@ -4,6 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+import pandas as pd
+
 from cogsmith.analysis.settings import AnalysisSettings
 from cogsmith.console import progress
 from cogsmith.datasets import tables
@@ -22,7 +24,7 @@ from cogsmith.models import contract
 from cogsmith.models.contract import Model, ModelError
 from cogsmith.models.fixing import with_fixed
 from cogsmith.models.paper_format import plain_code
-from cogsmith.tasks.cohort import Cohort, cohort_of
+from cogsmith.tasks.cohort import Cohort, cohort_of, require_whole_people
 from cogsmith.tasks.covariates import column_of_people
 from cogsmith.tasks.layout import CHOICES, Trials
 from cogsmith.tasks.task import Task
@@ -53,6 +55,7 @@ class Plan:
 class Estimates:
     fits: list[Fit]  # with the network's last, if there is one
     wider: list[Fit]
+    known: pd.DataFrame | None = None  # each person's covariates
 
     @property
     def models(self) -> list[Fit]:
@@ -74,6 +77,7 @@ def plan_analysis(
     if settings.gru and not settings.hold_out:
         settings = settings.changed(hold_out=["people"])
     cohort = cohort_of(task, people, settings.covariates, settings.by, settings.formulas)
+    require_whole_people(task, cohort)
     blocks = []
     if set(settings.hold_out) - {"people"}:
         numbers = [x for x in settings.hold_out if isinstance(x, int)]
@@ -143,7 +147,7 @@ def estimate(plan: Plan, models: Sequence[Model], goes_on: bool = False) -> Esti
         sampled = [fit for group in wanted for fit in _sampled(one, group, goes_on)]
         samples.append(sampled + fits[len(sampled) :])
     reference = [_reference(plan)] if plan.settings.gru else []
-    return Estimates([*samples[0], *reference], samples[1] if plan.wider else [])
+    return Estimates([*samples[0], *reference], samples[1] if plan.wider else [], plan.cohort.known)
 
 
 def _check(plan: Plan, models: Sequence[Model]) -> None:

@@ -10,6 +10,7 @@ import pandas as pd
 from cogsmith.analysis.netcdf import write_posterior
 from cogsmith.checks.traces import trace_model
 from cogsmith.datasets import tables
+from cogsmith.errors import CogsmithError
 from cogsmith.inference.fits import Fit
 from cogsmith.inference.population import points_of
 from cogsmith.storage import write_text
@@ -18,11 +19,16 @@ from cogsmith.tasks.columns import BLOCK, PARTICIPANT, SIMULATED_FROM
 from cogsmith.tasks.task import Task
 
 
-def participant_table(fits: Sequence[Fit]) -> pd.DataFrame:
-    return pd.concat([fit.to_frame() for fit in fits], ignore_index=True)
+def participant_table(fits: Sequence[Fit], known: pd.DataFrame | None = None) -> pd.DataFrame:
+    """`known` has each person's covariates."""
+    people = pd.concat([fit.to_frame() for fit in fits], ignore_index=True)
+    if known is None:
+        return people
+    return _beside(people, known.loc[people["participant"]].reset_index(drop=True), "covariate_")
 
 
 PARTS = ("parameters", "effects", "correlations", "reliability", "shares")  # of a population
+_FILES = r"(population|effects|correlations|reliability|shares)\.csv|posterior(-\d+-.*)?\.nc"
 
 
 def export(
@@ -33,24 +39,31 @@ def export(
     as_csv: Callable[[pd.DataFrame], str],
 ) -> list[str]:
     """Returns the files' names. The first model's draws are posterior.nc."""
-    names = []
-    for name, table in exported_tables(task, cohort, fits).items():
-        write_text(folder / f"{name}.csv", as_csv(table))
-        names.append(f"{name}.csv")
-    for index, fit in enumerate(fits):
-        if fit.posterior:
-            plain = re.sub(r"[^\w+-]", "_", fit.model.name)
-            names.append(f"posterior-{index + 1}-{plain}.nc" if index else "posterior.nc")
-            write_posterior(folder / names[-1], fit, cohort, SIMULATED_FROM in task.cells)
+    found = {f"{name}.csv": x for name, x in exported_tables(task, cohort, fits).items()}
+    sampled = {_draws_name(index, fit): fit for index, fit in enumerate(fits) if fit.posterior}
+    names = [*found, *sampled]
+    own = [path.name for path in sorted(folder.glob("*")) if re.fullmatch(_FILES, path.name)]
+    if stale := [name for name in own if name not in names]:
+        raise CogsmithError(
+            f"{folder} holds {tables.listed(stale)}, which this fit would not replace, so they "
+            "could pass for its own. Remove them, or export to another folder. The fit is kept."
+        )
+    for name, table in found.items():
+        write_text(folder / name, as_csv(table))
+    for name, fit in sampled.items():
+        write_posterior(folder / name, fit, cohort, SIMULATED_FROM in task.cells)
     return names
+
+
+def _draws_name(index: int, fit: Fit) -> str:
+    plain = re.sub(r"[^\w+-]", "_", fit.model.name)
+    return f"posterior-{index + 1}-{plain}.nc" if index else "posterior.nc"
 
 
 def exported_tables(task: Task, cohort: Cohort, fits: Sequence[Fit]) -> dict[str, pd.DataFrame]:
     """By their files' names."""
     models = [fit for fit in fits if not (fit.is_reference or fit.refusal)]
-    people = participant_table(fits)
-    known = cohort.known.loc[people["participant"]].reset_index(drop=True)
-    found = {"participants": _beside(people, known, "covariate_")}
+    found = {"participants": participant_table(fits, cohort.known)}
     if models:
         found["trials"] = pd.concat(
             [trial_table(task, cohort, x) for x in models], ignore_index=True

@@ -124,7 +124,7 @@ def fit_as_asked(task: str | Path, names: Sequence[str | Path], asked: Asked) ->
             )
         given = (asked.data, asked.split, asked.bounds, asked.analysis, asked.fitting)
         return Estimates(fit_rates(task, names, *given), [])
-    loaded = open_task(task, asked.data, shows_splits=asked.split is not None)
+    loaded = open_task(task, asked.data, asked.split is not None, asked.analysis.by)
     models = with_bounds([find_model(loaded, name) for name in names], asked.bounds)
     if asked.needs_population or asked.export or asked.analysis.fixed:
         models = constrained(models, asked.analysis)
@@ -169,7 +169,7 @@ def _plan(task: str | Path, loaded: Task, asked: Asked) -> Plan:
     analysis = asked.analysis
     lifted = None
     if analysis.sensitivity:
-        lifted = load_task(task, asked.data, lifted=analysis.sensitivity)
+        lifted = load_task(task, asked.data, lifted=analysis.sensitivity, by=analysis.by)
     people = loaded.participants(asked.split)
     if asked.report and len(people) > 1:
         analysis = analysis.changed(hold_out=[*analysis.hold_out, "people"])

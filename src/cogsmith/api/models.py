@@ -49,9 +49,11 @@ class Validation:
     notes: tuple[str, ...] = ()  # how the data was understood, and who or what was left out
 
 
-def open_task(task: str | Path, data: Data, shows_splits: bool = False) -> Task:
+def open_task(
+    task: str | Path, data: Data, shows_splits: bool = False, by: Sequence[str] = ()
+) -> Task:
     """Loads a task, and says what was understood."""
-    loaded = load_task(task, data)
+    loaded = load_task(task, data, by=by)
     say(account_text(loaded))
     if shows_splits:
         say(f"  {loaded.describe_splits()}")

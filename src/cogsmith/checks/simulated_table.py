@@ -65,6 +65,7 @@ def as_table(task: Task, cells: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     table = cells[kept].apply(_as_numbers)
     # So that the task's filters pass every row.
     fillers = dict.fromkeys(spec.filled, "simulated") | {x: spec.keep[x][0] for x in spec.keep}
+    fillers = dict.fromkeys(spec.drop, "simulated") | fillers
     table = table.assign(**{name: x for name, x in fillers.items() if name not in kept})
     if len(spec.id_columns) > 1:
         table = table.assign(**cells[list(spec.id_columns)])

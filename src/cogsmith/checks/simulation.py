@@ -63,6 +63,12 @@ def simulate_sittings(
     predicted = contract.as_predicted(model.source, task.layout)
     lookups = _lookups(task, predicted, np.random.default_rng(seed))
     people = _without_unpredicted([x.trials for x in sittings], model, task.layout, predicted)
+    for step in (x for x in task.spec.choices if x.available and not x.time and predicted.choices):
+        # A simulated history may offer several options where the real one left a single one.
+        slots, is_free = task.layout.choice(step.name), task.coder.is_free(step)
+        for person, sitting in zip(people, sittings, strict=True):
+            is_lone = person.rows[:, slots.mask].sum(axis=1) == 1
+            person.rows[is_lone, slots.scored] = is_free[sitting.places][is_lone]
     extras = [
         {
             "point": point_in(bounds, point),
@@ -72,10 +78,10 @@ def simulate_sittings(
         for sitting, point in zip(sittings, points, strict=True)
     ]
     results, _ = run_on_people("simulate", model, task.layout, people, extras, FitSettings())
-    return [
-        replace(person, rows=np.reshape(result["rows"], person.rows.shape))
-        for person, result in zip(people, results, strict=True)
-    ]
+    for person, result in zip(people, results, strict=True):
+        person.rows[:] = np.reshape(result["rows"], person.rows.shape)
+        task.layout.unscore_lone_options(person.rows)
+    return people
 
 
 def _without_unpredicted(

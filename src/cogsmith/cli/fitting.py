@@ -175,7 +175,7 @@ def _print_csv(found: "Estimates") -> None:
     from cogsmith.analysis.exports import participant_table
     from cogsmith.report.tables import as_csv
 
-    sys.stdout.write(as_csv(participant_table(found.fits)))
+    sys.stdout.write(as_csv(participant_table(found.fits, found.known)))
 
 
 def _print_tables(found: "Estimates", metric: MetricName, lifted: str | None) -> None:

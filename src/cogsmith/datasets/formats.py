@@ -1,11 +1,11 @@
 """Opens a user's file, in any of the formats that cogsmith reads, as tables of text cells."""
 
 import gzip
-import json
+import re
 import tempfile
-import warnings
 import zipfile
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
@@ -15,17 +15,19 @@ import pandas as pd
 import pyarrow.parquet
 from pydantic import BeforeValidator, PositiveInt, Tag, field_validator
 
-from cogsmith.datasets import grids, nested, tables
-from cogsmith.errors import CogsmithError
+from cogsmith.datasets import event_logs, grids, nested, tables
+from cogsmith.errors import CogsmithError, Doubt
 from cogsmith.settings import LIST, SINGLE, Settings, as_list, by_shape
 
 _R = (".rds", ".rda", ".rdata")
-_PACKED = (".zip", ".gz")
+_JSON = (".json", ".jsonl", ".ndjson")
+_PACKED = (".zip", ".jrzip", ".gz")
 # In the order in which they are preferred, where the same data is there in several.
 ENDINGS = (
-    *(".csv", ".tsv", ".xlsx", ".parquet", ".sav", ".mat", *_R, *_PACKED),
-    *(".json", ".txt", ".dat"),
+    *(".csv", ".tsv", ".iqdat", ".xlsx", ".parquet", ".sav", ".dta", ".mat", *_R, *_PACKED),
+    *(*_JSON, ".txt", ".dat", ".log"),
 )
+JATOS_RESULT = re.compile(r"(.*/)?study_result_\d+/comp-result_\d+/data\.txt")
 MAX_BYTES = 500_000_000
 
 _Header = Annotated[
@@ -61,14 +63,14 @@ class Sheet:
 
 
 def read_sheet(path: Path, columns: Collection[str], reading: Reading) -> Sheet:
-    """From a file that must hold one table."""
+    """From a file that must hold one table, which may be in several parts."""
     sheets = read_sheets(path, columns, reading, path.name)
-    if len(sheets) > 1:
+    if len({tuple(sheet.cells) for sheet in sheets}) > 1:
         names = tables.listed(sheet.name for sheet in sheets)
         raise CogsmithError(f"{path} holds several tables, where one is needed: {names}.")
     if sheets[0].cells.columns.empty:
         raise CogsmithError(f"{path} is empty.")
-    return sheets[0]
+    return replace(sheets[0], cells=pd.concat(sheet.cells for sheet in sheets))
 
 
 def read_sheets(path: Path, columns: Collection[str], reading: Reading, name: str) -> list[Sheet]:
@@ -84,7 +86,7 @@ def read_sheets(path: Path, columns: Collection[str], reading: Reading, name: st
             return _unpack(path, columns, reading, name)
         if ending == ".xlsx":
             return _workbook(path, columns, reading, name)
-        return [_read(path, columns, reading, name)]
+        return _read(path, columns, reading, name)
     except (CogsmithError, MemoryError):
         raise
     except Exception as error:  # each format's library has its own kinds of error
@@ -99,33 +101,56 @@ def read_sheets(path: Path, columns: Collection[str], reading: Reading, name: st
                 "name its encoding in the `encoding` setting or with --encoding (for example "
                 "cp1252 or utf-16)."
             ) from None
-        raise CogsmithError(f"{name} cannot be read as a {ending} file: {error!s:.300}") from None
+        cause = str(error) or type(error).__name__
+        raise CogsmithError(f"{name} cannot be read as a {ending} file: {cause:.300}") from None
 
 
-def _read(path: Path, columns: Collection[str], reading: Reading, name: str) -> Sheet:
+def _read(path: Path, columns: Collection[str], reading: Reading, name: str) -> list[Sheet]:
     ending = path.suffix.lower()
     table: pd.DataFrame | grids.Rows
     separator = ""
     if ending == ".parquet":
         table = _parquet(path, name)
-    elif ending == ".sav":
-        table = pd.read_spss(path, convert_categoricals=False).convert_dtypes()
+    elif ending in (".sav", ".dta"):
+        table = _with_declared_missing(path)
     elif ending in _R:
-        table = nested.from_r(_r_objects(path), reading.table, name)
+        from cogsmith.datasets.r_files import r_objects
+
+        table = nested.from_r(r_objects(path), columns, reading.table, name)
     elif ending == ".mat":
         table = nested.from_matlab(_matlab_variables(path, name), columns, reading.table, name)
-    elif ending == ".json":
-        # As text, ids keep their digits.
-        document = json.loads(path.read_text(reading.encoding), parse_int=str, parse_float=str)
-        table = nested.from_json(document, columns, reading.table, name)
+    elif _is_json(ending, text := path.read_text(reading.encoding)):
+        found = nested.from_json_text(text, columns, reading.table, name)
+        return [Sheet(part, tables.as_cells(x, columns, part)) for part, x in found.items()]
+    elif event_logs.is_presentation_log(text):
+        table = event_logs.stimuli_of(text, name)
     else:
-        text = path.read_text(reading.encoding)
         tables.check_size(name, text.count("\n") - 1, 0)
         table, separator = grids.split_text(text, columns, reading.header)
     if isinstance(table, pd.DataFrame):
-        return Sheet(name, tables.as_cells(table, columns, name))
+        return [Sheet(name, tables.as_cells(table, columns, name))]
     cells = grids.under_header(table, columns, reading.header, reading.skip_rows, name, separator)
-    return Sheet(name, cells, separator)
+    return [Sheet(name, cells, separator)]
+
+
+def _is_json(ending: str, text: str) -> bool:
+    """JATOS gives its results the ending .txt."""
+    return ending in _JSON or bool(re.match(r'\s*(\[\s*)?{\s*"', text))
+
+
+def _with_declared_missing(path: Path) -> pd.DataFrame:
+    """A code that is declared as missing is kept apart from an empty cell, which may be a no-go."""
+    if path.suffix.lower() == ".sav":
+        import pyreadstat
+
+        table, coded = (pyreadstat.read_sav(path, user_missing=x)[0] for x in (False, True))
+    else:
+        table, coded = (
+            pd.read_stata(path, convert_categoricals=False, convert_missing=x)
+            for x in (False, True)
+        )
+    is_declared = table.isna() & coded.notna() & (coded.astype(str) != ".")
+    return table.convert_dtypes().astype(str).mask(is_declared, tables.DECLARED_MISSING)
 
 
 def _parquet(path: Path, name: str) -> pd.DataFrame:
@@ -133,36 +158,52 @@ def _parquet(path: Path, name: str) -> pd.DataFrame:
     tables.check_size(name, about.num_rows, about.num_columns)
     groups = map(about.row_group, range(about.num_row_groups))
     _check_unpacked(name, sum(group.total_byte_size for group in groups))
-    return pd.read_parquet(path)
+    return pd.read_parquet(path, dtype_backend="numpy_nullable")  # long ids keep their digits
 
 
 def _workbook(path: Path, columns: Collection[str], reading: Reading, name: str) -> list[Sheet]:
     with zipfile.ZipFile(path) as archive:
         _check_unpacked(name, sum(part.file_size for part in archive.infolist()))
-    sheets = []
     with pd.ExcelFile(path) as book:
         titles = list(map(str, book.sheet_names))
-        pattern = reading.table or titles[0]
-        chosen = [pattern] if pattern in titles else [x for x in titles if fnmatch(x, pattern)]
-        if not chosen:
-            raise CogsmithError(f"`table` is {pattern!r}, but {name} has {tables.listed(titles)}.")
-        for title in chosen:
+
+        def read(title: str, source: str) -> Sheet:
             table = pd.read_excel(book, title, header=None, dtype=str, keep_default_na=False)
             rows = table.fillna("").to_numpy().tolist()
-            source = name if title == pattern else f"{name}/{title}"
-            cells = grids.under_header(rows, columns, reading.header, reading.skip_rows, source, "")
-            sheets.append(Sheet(source, cells))
-    if reading.table or len(titles) == 1:
-        return sheets
+            skipped = reading.skip_rows
+            return Sheet(
+                source, grids.under_header(rows, columns, reading.header, skipped, source, "")
+            )
+
+        if reading.table in titles:
+            return [read(reading.table, name)]
+        if reading.table:
+            if not (chosen := [x for x in titles if fnmatch(x, reading.table)]):
+                found = tables.listed(titles)
+                raise CogsmithError(f"`table` is {reading.table!r}, but {name} has {found}.")
+            return [read(title, f"{name}/{title}") for title in chosen]
+        first = read(titles[0], name)
+        others = {}
+        for title in titles[1:]:
+            with suppress(CogsmithError):  # it is no table
+                others[title] = read(title, title)
+    if alike := [title for title, x in others.items() if holds_the_same(x, first, columns)]:
+        raise Doubt(
+            f"In {name}, the sheet {titles[0]!r} has the same columns as "
+            f'{tables.listed(map(repr, alike))}. Say `table: "*"` to read every sheet, or '
+            f"`table: {titles[0]!r}` for that one alone.",
+            {"table": "*"},
+        )
     note = f"Only a workbook's first sheet is read, and not {tables.listed(map(repr, titles[1:]))}."
-    return [replace(sheets[0], notes=(note,))]
+    return [replace(first, notes=(note,) if titles[1:] else ())]
 
 
-def _r_objects(path: Path) -> Any:
-    import rdata
-
-    with warnings.catch_warnings(action="ignore"):  # about classes such as a tibble's
-        return (rdata.read_rds if path.suffix.lower() == ".rds" else rdata.read_rda)(path)
+def holds_the_same(other: Sheet, read: Sheet, columns: Collection[str]) -> bool:
+    """Whether it has rows, under every column that is needed of a table that is read."""
+    needed = [name for name in read.cells if name in columns]
+    needed = needed if len(needed) > 1 else list(read.cells)  # any table may have the ids
+    keys = set(map(tables.column_key, other.cells))
+    return bool(needed and len(other.cells)) and keys >= set(map(tables.column_key, needed))
 
 
 def _matlab_variables(path: Path, name: str) -> dict[str, Any]:
@@ -176,56 +217,73 @@ def _matlab_variables(path: Path, name: str) -> dict[str, Any]:
 
 
 def _unpack(path: Path, columns: Collection[str], reading: Reading, name: str) -> list[Sheet]:
-    notes: tuple[str, ...] = ()
     if path.suffix.lower() == ".gz":
         with gzip.open(path) as file:
-            members = {name.removesuffix(path.suffix): file.read(MAX_BYTES + 1)}
-    else:
-        members, notes = _zipped(path, reading.table, name)
-        reading = reading.model_copy(update={"table": None})
-    sheets = []
-    with tempfile.TemporaryDirectory() as folder:
-        for member, content in members.items():
-            copy = Path(folder, f"table{PurePosixPath(member).suffix}")
-            if copy.suffix.lower() in _PACKED:
-                raise CogsmithError(f"{name} holds another archive. Unpack it.")
-            _check_unpacked(name, len(content))
-            copy.write_bytes(content)
-            sheets += read_sheets(copy, columns, reading, member)
-    return [replace(sheet, notes=(*notes, *sheet.notes)) for sheet in sheets]
-
-
-def _zipped(path: Path, pattern: str | None, name: str) -> tuple[dict[str, bytes], tuple[str, ...]]:
+            content = file.read(MAX_BYTES + 1)
+        return _read_member(content, columns, reading, name.removesuffix(path.suffix))
+    inner = reading.model_copy(update={"table": None})
     with zipfile.ZipFile(path) as archive:
         _check_unpacked(name, sum(part.file_size for part in archive.infolist()))
         files = [PurePosixPath(member) for member in archive.namelist() if member[-1] != "/"]
         files = [file for file in files if not file.name.startswith(".")]  # macOS adds ._NAME
-        if pattern:
-            chosen = [x for x in files if fnmatch(x.name, pattern) or fnmatch(str(x), pattern)]
-        else:
-            chosen = of_preferred_format(files)
-        if not chosen:
-            raise CogsmithError(
-                f"{name} holds no table to read, but {tables.listed(files) or 'nothing'}. Name "
-                "the files under `table`."
-            )
-        members = sorted(map(str, chosen), key=tables.natural_order)
-        notes = () if pattern else other_tables_note(files, chosen)
-        return {f"{name}/{member}": archive.read(member) for member in members}, notes
+        chosen = _chosen_members(files, reading.table, name)
+
+        def read(member: PurePosixPath) -> list[Sheet]:
+            return _read_member(archive.read(str(member)), columns, inner, f"{name}/{member}")
+
+        sheets = [sheet for member in chosen for sheet in read(member)]
+        longest = max(sheets, key=lambda sheet: len(sheet.cells))
+        unread = [] if reading.table else of_other_formats(files, chosen)
+        for member in list(unread):
+            with suppress(CogsmithError):  # it is no table
+                if alike := [x for x in read(member) if holds_the_same(x, longest, columns)]:
+                    sheets += alike
+                    unread.remove(member)
+    names = tables.listed(member.name for member in unread)
+    notes = (f"Not read, as they lack the trials' columns: {names}.",) if unread else ()
+    return [replace(sheet, notes=(*notes, *sheet.notes)) for sheet in sheets]
+
+
+def _chosen_members(
+    files: list[PurePosixPath], pattern: str | None, name: str
+) -> list[PurePosixPath]:
+    if pattern:
+        chosen = [x for x in files if fnmatch(x.name, pattern) or fnmatch(str(x), pattern)]
+    else:
+        chosen = of_preferred_format(files)
+    if not chosen:
+        raise CogsmithError(
+            f"{name} holds no table to read, but {tables.listed(files) or 'nothing'}. Name "
+            "the files under `table`."
+        )
+    return sorted(chosen, key=lambda member: tables.natural_order(str(member)))
+
+
+def _read_member(
+    content: bytes, columns: Collection[str], reading: Reading, name: str
+) -> list[Sheet]:
+    if (ending := PurePosixPath(name).suffix).lower() in _PACKED:
+        raise CogsmithError(f"{name} is an archive within another archive. Unpack it.")
+    _check_unpacked(name, len(content))
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, f"table{ending}")
+        copy.write_bytes(content)
+        return read_sheets(copy, columns, reading, name)
 
 
 def of_preferred_format(paths: Collection[Any]) -> list[Any]:
     """Exports keep logs and other copies beside their tables."""
+    if results := [path for path in paths if JATOS_RESULT.fullmatch(path.as_posix())]:
+        return results
     endings = {path.suffix.lower() for path in paths}
     best = next((ending for ending in ENDINGS if ending in endings), None)
     return [path for path in paths if path.suffix.lower() == best]
 
 
-def other_tables_note(paths: Collection[Any], chosen: Collection[Any]) -> tuple[str, ...]:
-    """On those that may be other people's, since no chosen one has their name."""
+def of_other_formats(paths: Collection[Any], chosen: Collection[Any]) -> list[Any]:
+    """Those that may be other people's, since no chosen one has their name."""
     stems = {path.stem.lower() for path in chosen} | {"readme"}
-    others = [x.name for x in paths if x.suffix.lower() in ENDINGS and x.stem.lower() not in stems]
-    return (f"Not read, being of another format: {tables.listed(others)}.",) if others else ()
+    return [x for x in paths if x.suffix.lower() in ENDINGS and x.stem.lower() not in stems]
 
 
 def _check_unpacked(name: str, n_bytes: int) -> None:

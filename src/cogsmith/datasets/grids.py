@@ -15,6 +15,7 @@ from cogsmith.errors import CogsmithError
 Rows = list[list[str]]
 Header = int | Sequence[str] | None  # its row, or the names that a file lacks
 
+ROW_NAME = "row"  # the column of a matrix's row names, which has no header
 _HEADER_WITHIN = 20  # rows; a title may stand above the header
 
 
@@ -45,8 +46,13 @@ def split_text(text: str, columns: Collection[str], header: Header) -> tuple[Row
         )
     )
     csv.field_size_limit(max(len(text), csv.field_size_limit()))  # jsPsych keeps pages in a cell
+    quote = "'" if re.search(rf"^'[^']+'{mark} *'[^']+'", "\n".join(top), re.M) else '"'
     reader = csv.reader(
-        io.StringIO(text), delimiter=separator, skipinitialspace=bool(is_padded), strict=True
+        io.StringIO(text),
+        delimiter=separator,
+        quotechar=quote,
+        skipinitialspace=bool(is_padded),
+        strict=True,
     )
     return list(reader), separator
 
@@ -69,6 +75,8 @@ def under_header(
         header_row = header or _header_row(rows[:_HEADER_WITHIN], columns)
         names = rows[header_row - 1] if header_row <= len(rows) else []
     body = {n: row for n, row in enumerate(rows, 1) if n > header_row and n not in skipped}
+    if header_row and _has_row_names(names, [row for row in body.values() if row]):
+        names = [ROW_NAME, *filter(None, names)]
     # There, nothing shows which cell a short row lacks.
     must_be_full = separator == " " or not header_row
     for number, row in body.items():
@@ -87,12 +95,24 @@ def under_header(
     return tables.as_cells(pd.DataFrame(padded, columns=names, dtype=str), columns, source, [*body])
 
 
+def _has_row_names(names: list[str], body: Rows) -> bool:
+    """As R writes a matrix: its columns are numbered, and those names have no header."""
+    numbered = names[1:] if names[:1] == [""] else names
+    return (
+        all(re.search(r"\d$", name) for name in numbered)
+        and {len(row) for row in body} == {len(numbered) + 1}
+        and len({row[0] for row in body}) == len(body)
+        and all(row[0] for row in body)
+        and any(row[-1] for row in body)
+    )
+
+
 def _cells(line: str, mark: str) -> list[str]:
     return line.split() if mark == " " else line.split(mark)
 
 
 def _n_named(row: list[str], columns: Collection[str]) -> int:
-    found = {tables.column_key(cell.strip(' "')) for cell in row}
+    found = {tables.column_key(cell.strip(" \"'")) for cell in row}
     return len(found & set(map(tables.column_key, columns)))
 
 

@@ -57,6 +57,21 @@ def sentinels(values: ArrayLike) -> list[int]:
     return [int(code) for code in codes[is_apart]]
 
 
+def codes_beyond(values: ArrayLike) -> list[int]:
+    """Among people's scores, those that look like a code for no value, and lie beyond all others by
+    a gap that chance would hardly leave."""
+    distinct, counts = np.unique(np.asarray(values, float), return_counts=True, equal_nan=True)
+    distinct, counts = distinct[np.isfinite(distinct)], counts[np.isfinite(distinct)]
+    is_code = np.array([bool(_SENTINEL.fullmatch(tables.label(x))) for x in distinct], bool)
+    others = distinct[~is_code]
+    if len(others) < 3:
+        return []
+    gaps = np.maximum(distinct - others[-1], others[0] - distinct) * np.minimum(counts, 3)
+    return [
+        int(x) for x in distinct[is_code & (gaps > max(np.ptp(others) / 2, np.diff(others).max()))]
+    ]
+
+
 @dataclass(frozen=True)
 class Notation:
     """How some files write their numbers."""

@@ -13,8 +13,11 @@ from cogsmith.errors import CogsmithError
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 2_000
 SPACE = " "  # a cell of nothing but white space, which is how some software writes the space bar
-_EMPTY = {"", SPACE, "na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
+DECLARED_MISSING = "(missing)"  # in place of a code that SPSS or Stata has declared to be none
+_EMPTY = {"", SPACE, DECLARED_MISSING, "na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
 _GUARDED = r"^'(\s*[=+\-@])"  # as text is written that a spreadsheet would take for a formula
+# Quotes that stop a spreadsheet from taking a cell for a number.
+_QUOTED = r"""^(?:="([^"]*)"|"([-+]?[0-9.,]+)"|'([-+]?[0-9.,]+)')$"""
 
 
 def label(value: object) -> str:
@@ -41,7 +44,11 @@ def natural_order(text: str) -> list[str | int]:
 
 def _folded(text: object) -> str:
     """Some systems write an accent apart from its letter."""
-    return unicodedata.normalize("NFC", re.sub(_GUARDED, r"\1", str(text)).casefold())
+    return unicodedata.normalize("NFC", _bare(str(text)).casefold())
+
+
+def _bare(text: str) -> str:
+    return re.sub(_QUOTED, r"\1\2\3", re.sub(_GUARDED, r"\1", text))
 
 
 def as_cells(
@@ -49,6 +56,8 @@ def as_cells(
 ) -> pd.DataFrame:
     """Trimmed text, "" where empty, indexed by (source, row), with `columns` spelled as given."""
     check_size(source, *table.shape)
+    if in_index := [x for x in table.index.names if x is not None and x not in table]:
+        table = table.reset_index(in_index)
     spelling = {column_key(name): name for name in columns}
     names = [
         name if name in columns else spelling.get(column_key(name), name)
@@ -66,8 +75,8 @@ def as_cells(
 
 def _trimmed(column: pd.Series) -> pd.Series:
     trimmed = column.str.strip().mask(column.str.isspace(), SPACE)
-    if trimmed.str.startswith("'").any():
-        return trimmed.str.replace(_GUARDED, r"\1", regex=True)
+    if trimmed.str.startswith(("'", '"', '="')).any():
+        return each_distinct(trimmed, _bare, str)
     return trimmed
 
 

@@ -9,6 +9,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from cogsmith.code_hashes import package_hash
+from cogsmith.errors import CogsmithError
 from cogsmith.inference.fits import Fit
 from cogsmith.inference.fitting import FitSettings, fit_model
 from cogsmith.models.contract import Model
@@ -24,6 +25,7 @@ from cogsmith.storage import (
 from cogsmith.tasks.layout import Layout, Trials
 
 _LIBRARIES = ("numpy", "scipy", "numba", "nutpie")
+_DAMAGE = (CogsmithError, OSError, ValueError, LookupError, TypeError, EOFError, BadZipFile)
 
 
 def fit_or_recall(
@@ -50,14 +52,14 @@ def recalled(
     )
     path = study_root() / WORK / "fitted" / f"{key}.json"
     draws = path.with_suffix(".npz")
-    if path.is_file():
+    # What was cleared away or damaged is fitted again.
+    with suppress(*_DAMAGE):
         fit = Fit.from_json(read_record(path))
         # Its own source may have wider bounds.
         fit = replace(fit, model=replace(fit.model, name=model.name))
         if not (fit.population and fit.population.sampling):
             return fit
-        # Draws that were cleared away or damaged are drawn again.
-        with suppress(OSError, ValueError, EOFError, BadZipFile), np.load(draws) as arrays:
+        with np.load(draws) as arrays:
             return replace(fit, posterior=dict(arrays))
     fit = work()
     with suppress(OSError):  # fitting also works in a folder that cannot be written to

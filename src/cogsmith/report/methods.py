@@ -92,7 +92,8 @@ def _responses(plan: Plan, fit: Fit) -> list[str]:
             "noise and no variability between trials beyond the model's own."
         )
         limits = [f"from {timing.earliest:g} s"] if timing.earliest else []
-        limits += [f"under {timing.deadline:g} s"] if timing.deadline else []
+        latest = "the trial's deadline" if timing.own_deadline else f"{timing.longest:g} s"
+        limits += [f"under {latest}"] if timing.deadline or timing.own_deadline else []
         if limits:
             sentences.append(
                 f"Only times {_joined(limits)} were scored, and the density was truncated to them."
@@ -100,7 +101,7 @@ def _responses(plan: Plan, fit: Fit) -> list[str]:
         if timing.contaminants:
             sentences.append(
                 f"A fixed {100 * timing.contaminants:g}% of responses were contaminants: guesses "
-                f"at a uniform time from {timing.earliest:g} to {timing.longest:g} s."
+                f"at a uniform time from {timing.earliest:g} to {latest}."
             )
     for rating in layout.ratings:
         sentences.append(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from cogsmith.console import printable
 from cogsmith.storage import write_text
 
 _WORD = re.compile(r"(?!\d+e[-+]?\d)\d*[^\W\d_]")  # `7d` is a name, and `1e-5` is not
@@ -96,10 +97,14 @@ def _format(value: object, is_chance: bool) -> str:
 
 
 def as_csv(cells: pd.DataFrame) -> str:
-    """A spreadsheet would run text that starts like a formula, so such text gets an apostrophe."""
+    """A spreadsheet would run text that starts like a formula, so such text gets an apostrophe.
+    A terminal would obey control characters."""
 
     def inert(value: object) -> object:
-        risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{value}" if risky and pd.isna(pd.to_numeric(value, errors="coerce")) else value
+        if not isinstance(value, str):
+            return value
+        text = printable(value)
+        risky = text.lstrip().startswith(("=", "+", "-", "@"))
+        return f"'{text}" if risky and pd.isna(pd.to_numeric(text, errors="coerce")) else text
 
     return str(cells.map(inert).rename(columns=inert).to_csv(index=False))

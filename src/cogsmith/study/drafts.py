@@ -3,31 +3,36 @@
 import json
 import math
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from cogsmith.console import printable
 from cogsmith.datasets import tables
 from cogsmith.datasets.formats import (
     ENDINGS,
     Reading,
     Sheet,
+    holds_the_same,
+    of_other_formats,
     of_preferred_format,
-    other_tables_note,
     read_sheets,
 )
+from cogsmith.datasets.nested import MATRIX_COLUMN, MATRIX_ROW
 from cogsmith.datasets.numbers import parse_numbers
-from cogsmith.errors import CogsmithError
+from cogsmith.errors import CogsmithError, Doubt
 from cogsmith.study import guesses
-from cogsmith.tasks import columns, identity
-from cogsmith.tasks.reshaping import lengthen
+from cogsmith.study.doubts import settled
+from cogsmith.tasks import columns
+from cogsmith.tasks.reshaping import joined_variables, lengthen
 from cogsmith.tasks.task import built_in_tasks
 
-_FEWEST_WIDE = 3  # numbered columns of a kind
 _MANY_SECONDS = 60
 _HEADING = """\
 # A draft, guessed from the columns. Before you remove `draft: true`:
@@ -40,38 +45,22 @@ _HEADING = """\
 @dataclass(frozen=True)
 class Draft:
     name: str
-    data: Sequence[Path]  # to copy into the study's data/NAME
+    data: Mapping[str, Path]  # to copy into the study's data/NAME, under these names
     files: Mapping[str, str]  # the text of what goes into the study's tasks/
     params: Mapping[str, Any] = field(default_factory=dict)
     remarks: Sequence[str] = ()
 
 
 def draft_from_trials(source: Path, reading: Reading) -> Draft:
-    """From one table, or from a folder with one for each participant."""
-    paths, remarks = _tables_in(source)
-    reading = _with_extra_headers_skipped(paths, reading)
-    sheets = _read(paths, reading)
-    cells = pd.concat([sheet.cells for sheet in sheets]).fillna("")
-    keys: dict[str, Any] = {"description": "What participants were told, saw and did."}
-    participant = columns.id_column(
-        name for name in cells if not tables.is_empty(cells[name]).all()
-    )
-    if wide := _wide_patterns(cells, participant):
-        keys["wide"] = wide
-        cells = pd.concat([lengthen(x.cells, wide, x.name) for x in sheets]).fillna("")
-        cells = cells.drop(columns=columns.FILE)
-    elif participant and cells[participant].nunique() > len(cells) / 2:  # it numbers the rows
-        participant = None
-    if participant:
-        keys["participant"] = participant
-    elif pattern := identity.pattern_for_parts([Path(sheet.name).stem for sheet in sheets]):
-        keys["participant"] = {"from_file": pattern}
-    cells, filters = guesses.row_filters(cells, participant)
-    people = cells[participant] if participant else cells.index.to_frame()["source"]
-    if order := guesses.order_column(cells, people):
-        keys["order"] = order
-    keys |= {**filters, "splits": {"seed": 0}}
-    steps = guesses.draft_steps(cells, guesses.step_columns(cells, people, [participant or ""]))
+    """From one table, or from a folder with one for each participant or session."""
+    files, remarks = _tables_in(source, reading)
+    reading = _as_needed(next(iter(files.values())), reading)
+    sheets = _read(files, reading)
+    cells, people, keys = _arranged(sheets)
+    keys = {"description": "What participants were told, saw and did.", **keys}
+    used = [keys.get(key) for key in ("participant", "order")]
+    taken = [name for name in used if isinstance(name, str)]
+    steps = guesses.draft_steps(cells, guesses.step_columns(cells, people, taken))
     if not steps:
         raise CogsmithError(
             f"No column of {source} looks like part of a trial. It has "
@@ -81,9 +70,50 @@ def draft_from_trials(source: Path, reading: Reading) -> Draft:
     remarks += dict.fromkeys(note for sheet in sheets for note in sheet.notes)
     if not any("choose" in step for step in steps.values()):
         remarks.append("No column is named like a choice, so the draft has none yet.")
+    keys, steps, doubts = settled([*files.values()], reading.model_dump(), keys, steps)
     name = task_name(source.resolve().name.partition(".")[0])
-    text = task_text(name, paths, reading, keys, steps)
-    for block in columns.named_like(columns.BLOCK_NAMES, cells)[:1]:
+    text = task_text(name, list(files), reading, keys, steps)
+    for doubt in doubts:
+        remarks.append(f"Check the draft's answer to this: {doubt}")
+        text += _comment(f"Check the answer above to this: {doubt}")
+    text += _hints(cells, people, keys)
+    unused = [column for column in cells if column not in steps and column not in taken]
+    text += f"# Other columns: {json.dumps(unused)}\n"
+    return Draft(name, files, {f"{name}.yaml": text}, remarks=remarks)
+
+
+def _arranged(sheets: Sequence[Sheet]) -> tuple[pd.DataFrame, pd.Series, dict[str, Any]]:
+    """The rows that look like trials, whose each is, and the keys that say so."""
+    cells = pd.concat([sheet.cells for sheet in sheets]).fillna("")
+    keys: dict[str, Any] = {}
+    participant = columns.id_column(x for x in cells if not tables.is_empty(cells[x]).all())
+    if MATRIX_ROW in cells:
+        participant = str(cells[[MATRIX_ROW, MATRIX_COLUMN]].nunique().idxmin())
+    if wide := guesses.wide_patterns([sheet.cells for sheet in sheets], participant):
+        keys["wide"] = wide
+        whole = joined_variables(
+            [x.cells for x in sheets], wide, [participant] if participant else []
+        )
+        parts = [(x.cells, x.name) for x in sheets] if whole is None else [(whole, sheets[0].name)]
+        cells = pd.concat([lengthen(part, wide, name) for part, name in parts]).fillna("")
+    elif participant and cells[participant].nunique() > len(cells) / 2:  # it numbers the rows
+        participant = None
+    if participant:
+        keys["participant"] = participant
+    elif not wide and (pattern := guesses.pattern_of_ids([sheet.name for sheet in sheets])):
+        keys["participant"] = {"from_file": pattern}
+    cells, filters = guesses.row_filters(cells, participant)
+    sources = cells.get(columns.FILE, cells.index.to_frame()["source"])
+    people = cells[participant] if participant else sources
+    cells = cells.drop(columns=columns.FILE, errors="ignore")
+    if order := guesses.order_column(cells, people):
+        keys["order"] = order
+    return cells, people, keys | {**filters, "splits": {"seed": 0}}
+
+
+def _hints(cells: pd.DataFrame, people: pd.Series, keys: Mapping[str, Any]) -> str:
+    text = ""
+    for block in columns.named_like(columns.BLOCK_NAMES, cells)[:1] if "block" not in keys else ():
         sessions = [
             x
             for x in columns.named_like(columns.SESSION_NAMES, cells)
@@ -95,41 +125,53 @@ def draft_from_trials(source: Path, reading: Reading) -> Draft:
             f"# block: {json.dumps([*sessions, block] if sessions else block)}\n"
         )
     for time in columns.named_like(columns.RESPONSE_TIME_NAMES, cells)[:1]:
-        unit = (
-            "ms"
-            if parse_numbers(cells[time]).replace(math.inf, math.nan).median() > _MANY_SECONDS
-            else "s"
-        )
+        median = parse_numbers(cells[time]).replace(math.inf, math.nan).abs().median()
         text += (
             "# To model response times too, add to their choice: "
-            f"time: {json.dumps(time)}, unit: {unit}\n"
+            f"time: {json.dumps(time)}, unit: {'ms' if median > _MANY_SECONDS else 's'}\n"
         )
-    text += "# A rating or an estimate is a step like {respond: confidence, range: [0, 100]}.\n"
-    unused = [c for c in cells if c not in steps and c not in (participant, order)]
-    text += f"# Other columns: {json.dumps(unused)}\n"
-    return Draft(name, paths, {f"{name}.yaml": text}, remarks=remarks)
+    return (
+        text + "# A rating or an estimate is a step like {respond: confidence, range: [0, 100]}.\n"
+    )
 
 
-def _tables_in(source: Path) -> tuple[list[Path], list[str]]:
-    """With remarks on what is left behind."""
+def _comment(text: str) -> str:
+    """On lines of its own, whatever line ends the data's names hold."""
+    lines = textwrap.wrap(" ".join(printable(text).split()), 98)
+    return "".join(f"# {line}\n" for line in lines)
+
+
+def _tables_in(source: Path, reading: Reading) -> tuple[dict[str, Path], list[str]]:
+    """By their names within the source, with remarks on what is left behind."""
     if not source.is_dir():
-        return [source], []
-    entries = sorted(path for path in source.iterdir() if path.name[0] not in ".~")
-    files = [path for path in entries if path.is_file()]
-    if not (paths := of_preferred_format(files)):
+        return {source.name: source}, []
+    found = [path.relative_to(source) for path in source.rglob("*") if path.is_file()]
+    found = [path for path in found if not any(part[0] in ".~" for part in path.parts)]
+    found.sort(key=lambda path: tables.natural_order(path.as_posix()))
+    if not (chosen := of_preferred_format(found)):
         raise CogsmithError(f"{source} holds no file that ends in {', '.join(ENDINGS)}.")
-    remarks = list(other_tables_note(files, paths))
-    if folders := [path.name for path in entries if path.is_dir()]:
-        remarks.append(f"Not read, being folders: {tables.listed(folders)}.")
-    return paths, remarks
+    # A list of participants may lie above the folders of trials, and old copies beneath them.
+    depth = Counter(len(path.parts) for path in chosen).most_common(1)[0][0]
+    elsewhere = [path for path in chosen if len(path.parts) != depth]
+    chosen = [path for path in chosen if path not in elsewhere]
+    unread = of_other_formats([path for path in found if len(path.parts) == depth], chosen)
+    for path in list(unread):
+        with suppress(CogsmithError):  # it is no table
+            usual, other = (
+                read_sheets(source / x, (), reading, x.name)[0] for x in (chosen[0], path)
+            )
+            if holds_the_same(other, usual, ()):
+                chosen.append(path)
+                unread.remove(path)
+    left = {"with other columns": unread, "in other folders": elsewhere}
+    remarks = [f"Not read, being {why}: {tables.listed(x)}." for why, x in left.items() if x]
+    return {path.as_posix(): source / path for path in chosen}, remarks
 
 
-def _read(paths: Sequence[Path], reading: Reading) -> list[Sheet]:
-    sheets = [
-        x for path in paths for x in read_sheets(path, (), reading, path.name) if len(x.cells)
-    ]
-    if not sheets:
-        raise CogsmithError(f"There are no rows in {tables.listed(paths)}.")
+def _read(files: Mapping[str, Path], reading: Reading) -> list[Sheet]:
+    sheets = [x for name, path in files.items() for x in read_sheets(path, (), reading, name)]
+    if not (sheets := [sheet for sheet in sheets if len(sheet.cells)]):
+        raise CogsmithError(f"There are no rows in {tables.listed(files)}.")
     longest = max(sheets, key=lambda sheet: len(sheet.cells))
     if reading.header is None and _lacks_header(longest.cells):
         raise CogsmithError(
@@ -147,27 +189,18 @@ def _lacks_header(cells: pd.DataFrame) -> bool:
     return sum(tables.is_number(name) or comes_again[name] for name in cells) >= cells.shape[1] / 2
 
 
-def _with_extra_headers_skipped(paths: Sequence[Path], reading: Reading) -> Reading:
+def _as_needed(path: Path, reading: Reading) -> Reading:
     """Under its header, Qualtrics has a row of questions and, as text, one of ids."""
-    if reading.header or reading.skip_rows:
-        return reading
-    first = read_sheets(paths[0], (), reading, paths[0].name)[0].cells
-    if not len(first):
+    try:
+        first = read_sheets(path, (), reading, path.name)[0].cells
+    except Doubt as doubt:
+        return reading.changed(**doubt.keys)
+    if reading.header or reading.skip_rows or not len(first):
         return reading
     top = first.iloc[:2, 0]
     is_extra = top.str.startswith('{"ImportId"') | (top == "Start Date")
     rows = top.index.get_level_values(1)[is_extra].tolist()
     return reading.changed(skip_rows=[*range(2, max(rows) + 1)]) if rows else reading
-
-
-def _wide_patterns(cells: pd.DataFrame, participant: str | None) -> dict[str, str]:
-    """For a table with about one row a person, and columns that differ in a number."""
-    if not participant or cells[participant].nunique() <= len(cells) / 2:
-        return {}
-    numbered = [name for name in cells if re.search(r"\d", name) and not re.search(r"[{}*]", name)]
-    counts = Counter(re.sub(r"\d+", "{trial}", name, count=1) for name in numbered)
-    patterns = [x for x, n in counts.items() if n == max(counts.values()) >= _FEWEST_WIDE]
-    return {x.replace("{trial}", "").strip("_-. ") or "response": x for x in patterns}
 
 
 def task_name(text: str) -> str:
@@ -177,20 +210,19 @@ def task_name(text: str) -> str:
 
 def task_text(
     name: str,
-    paths: Sequence[Path],
+    files: Sequence[str],
     reading: Reading,
     keys: Mapping[str, Any],
     steps: Mapping[str, Mapping[str, Any]],
 ) -> str:
     """Values are written as JSON, which is also YAML, so that a header can never become a key."""
-    endings = {path.suffix for path in paths}  # .csv and .CSV are two
-    pattern = f"*{paths[0].suffix}" if len(endings) == 1 else "*"
-    files = paths[0].name if len(paths) == 1 else pattern
+    endings = {Path(file).suffix for file in files}  # .csv and .CSV are two
+    pattern = "*/" * files[0].count("/") + (f"*{endings.pop()}" if len(endings) == 1 else "*")
     values: dict[str, Any] = {
         "draft": True,
         "format": 1,
         "name": name,
-        "data": f"../data/{name}/{files}",
+        "data": f"../data/{name}/{files[0] if len(files) == 1 else pattern}",
     }
     values |= reading.model_dump(exclude_defaults=True)
 

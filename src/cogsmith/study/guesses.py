@@ -2,41 +2,94 @@
 
 import keyword
 import re
+from collections import Counter
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cogsmith.datasets import tables
+from cogsmith.datasets.formats import JATOS_RESULT
 from cogsmith.datasets.numbers import parse_numbers
-from cogsmith.tasks import columns
+from cogsmith.tasks import columns, identity
 from cogsmith.tasks.columns import named_like
 from cogsmith.tasks.task_file import RESERVED
 
 _MAX_CODES = 12
 _MOSTLY = 0.8
+_FEWEST_WIDE, _FEWEST_WITHOUT_IDS = 3, 10  # numbered columns of a kind
+_OF_OTREE = r".*\.(id_in_group|id_in_subsession|round_number|role)"
 _CHOICE = (
     r"(?!.*(node|correct|corr_?ans|cresp|type|_id$|prev|total|allowed|valid|choices$))"
     r".*(choice|chose|response|resp$|keys?$|key_?press|button_pressed|clicked_name|action|decision).*"
 )
 # These follow from the response, or give the answer away.
 _SCORE = (
-    r"(.*[_.])?(correct|incorrect|corr|corr_?ans|accuracy|acc|cresp|timed_out|total|cum\w*)"
+    r"(.*[_.])?(correct|incorrect|corr|corr_?ans|accuracy|acc|cresp|timed_out|total|cum\w*|"
+    r"avg|average)"
     r"([_.].*)?"
 )
 _BOOKKEEPING = (
-    r"(.*[_.])?(trials?|index|this\w+|ran|unnamed:?|attempt|row|node|version|sample|cycle|element)"
+    r"(.*[_.])?(trials?|index|this\w+|ran|unnamed:?|attempt|row|node|version|sample|cycle|element|"
+    r"matrix|count|previous|second_next|(trial|block)num)"
     r"([_.].*)?"
 )
 # Gorilla, jsPsych, PsychoPy and E-Prime tell trials from other rows in columns like these.
 _KIND_OF_ROW = (
     r"(zone|response|trial|block|event)_?type|task|phase|(trial|test|task)_part|exp_stage|display|"
-    r"screen(_name)?|(procedure|running)(\[\w+\])?"
+    r"screen(_name)?|(procedure|running)(\[\w+\])?|(trial|block)?code"
 )
 _NOT_MAIN = r"practi[cs]e|^prac|instruct|tutorial|demo|welcome|fixation"
 _FLAG_OF_PRACTICE = r"(is_?)?practi[cs]e"
 _NO_RESPONSE = re.compile(r"\[\]|-9+|time_?d?[ _]?out|miss(ed|ing)?|no[ _]?resp(onse)?")
+
+
+def wide_patterns(parts: Sequence[pd.DataFrame], participant: str | None) -> dict[str, str]:
+    """For tables with about one row a person, and columns that differ in a number."""
+    if participant and any(
+        x[participant].nunique() <= len(x) / 2 for x in parts if participant in x
+    ):
+        return {}
+    names = {
+        x for part in parts for x in part if re.search(r"\d", x) and not re.search(r"[{}*]", x)
+    }
+    ordered = dict.fromkeys(x for part in parts for x in part if x in names)
+    counts = Counter(map(_numbered_pattern, ordered))
+    fewest = _FEWEST_WIDE if participant else _FEWEST_WITHOUT_IDS
+    patterns = [x for x, n in counts.items() if n == max(counts.values()) >= fewest]
+    if not participant and not named_like(_CHOICE, patterns):
+        return {}
+    patterns = [x for x in patterns if not re.fullmatch(_OF_OTREE, x)]
+    plain = [x.replace("{trial}", "").strip("_-. ") or "response" for x in patterns]
+    short = [
+        name.rpartition(".")[2] if re.search(r"\.(player|group)\.", name) else name
+        for name in plain
+    ]
+    return dict(zip(short if len(set(short)) == len(short) else plain, patterns, strict=True))
+
+
+def _numbered_pattern(name: str) -> str:
+    """oTree writes app.ROUND.player.field, and an app's name may have a digit."""
+    number = r"(?<=\.)\d+(?=\.)" if re.search(r"\.\d+\.", name) else r"\d+"
+    return re.sub(number, "{trial}", name, count=1)
+
+
+def pattern_of_ids(names: Sequence[str]) -> str | None:
+    """A `from_file` pattern, where files' names or folders stand for sessions too."""
+    paths = [PurePosixPath(name) for name in names]
+    if all(map(JATOS_RESULT.fullmatch, names)):
+        return identity.JATOS_IDS
+    folders, stems = {x.parent.name for x in paths}, [x.stem for x in paths]
+    sessions = rf"({columns.SESSION_WORDS})_?\w{{0,2}}|t\d|pre|post|(re)?test"
+    if len(folders) > 1 and len(named_like(sessions, folders)) == len(folders):
+        inner = identity.pattern_for_parts(list(set(stems))) or "{id}"
+        return f"{{session}}/{inner}"
+    is_same_name = len(set(stems)) == 1 or len(named_like(sessions, stems)) == len(stems)
+    if len(folders) > 1 and is_same_name:
+        return "{id}/*"
+    return identity.pattern_for_parts(stems) if len(set(stems)) == len(stems) else None
 
 
 def choice_columns(cells: pd.DataFrame) -> list[str]:
@@ -114,7 +167,12 @@ def step_columns(cells: pd.DataFrame, people: pd.Series, taken: Sequence[str]) -
     scores = named_like(_SCORE, names)
     outcomes = [name for name in named_like(columns.OUTCOME_NAMES, names) if name not in scores]
     # Where nothing else was fed back, being right may have been.
-    outcomes = outcomes or named_like(r"(.*\.)?(correct|corr|accuracy|acc)", scores)[-1:]
+    flags = [name for name in scores if _answers(cells[name]).nunique() == 2]  # no running means
+    outcomes = outcomes or named_like(r"(.*\.)?(correct|corr|accuracy|acc)", flags)[-1:]
+    totals = named_like(
+        r"(.*[_.])?(total|cum\w*)([_.](points?|score|money|earnings?|reward))?", scores
+    )
+    outcomes = outcomes or named_like("next_code", names) or totals[:1]
     before = [name for name in names if name not in (*scores, *outcomes)]
     return before + outcomes
 
@@ -143,6 +201,9 @@ def draft_steps(cells: pd.DataFrame, names: Sequence[str]) -> dict[str, dict[str
         elif len(levels := set(tables.labels(values))) <= _MAX_CODES:
             codes = [_as_code(level) for level in sorted(levels, key=tables.natural_order)]
             steps[column] = {"see": name, **header, "levels": codes, **optional}
+    if {"trialcode", "latency"} <= set(cells) and 0 in steps.get("response", {}).get("options", ()):
+        steps["response"]["options"].remove(0)  # Inquisit's code for no response
+        steps["response"]["missed"].append(0)
     return steps
 
 

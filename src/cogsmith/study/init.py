@@ -72,8 +72,8 @@ def _from_own_data(folder: Path, profile: str, source: Path, reading: Reading) -
     # The profiles go by BIC, as the paper does. A converted config keeps its own metric.
     changes["search"] = {"metric": "evidence", **draft.params.get("search", {})}
     make_study(folder, profile, changes=changes)
-    for path in draft.data:
-        with atomic_path(folder / DATA_FOLDER / draft.name / path.name) as scratch:
+    for name, path in draft.data.items():
+        with atomic_path(folder / DATA_FOLDER / draft.name / name) as scratch:
             shutil.copyfile(path, scratch)
     for name, text in draft.files.items():
         write_text(folder / TASKS_FOLDER / name, text)

@@ -82,7 +82,7 @@ def draft_from_config(path: Path, reading: Reading) -> Draft:
     elif narrative:
         keys["narrative"] = re.sub(r"{([^{}]+)}", lambda found: f"{{{names[found[1]]}}}", narrative)
 
-    files = {f"{name}.yaml": task_text(name, [data], reading, keys, steps)}
+    files = {f"{name}.yaml": task_text(name, [data.name], reading, keys, steps)}
     if template := config.take("llm.template_model", str, ""):
         files[f"{name}_likelihood.py"] = template
         remarks.append(
@@ -92,7 +92,7 @@ def draft_from_config(path: Path, reading: Reading) -> Draft:
         )
     params = _settings(config, remarks)
     remarks += [f"Not carried over: {', '.join(config.left)}."] * bool(config.left)
-    return Draft(name, [data], files, params, remarks)
+    return Draft(name, {data.name: data}, files, params, remarks)
 
 
 def _find_data(config: Path, written: str) -> Path:

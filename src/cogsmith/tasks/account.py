@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cogsmith.datasets import tables
+from cogsmith.datasets.grids import ROW_NAME
 from cogsmith.tasks import columns
 from cogsmith.tasks.columns import BLOCK, PARTICIPANT, SIMULATED_FROM
 from cogsmith.tasks.filters import in_order
@@ -14,7 +15,6 @@ from cogsmith.tasks.task import Task
 from cogsmith.tasks.task_file import FromFile
 
 _LONG = 400  # characters
-_SWITCHES_OF_A_COPY = 5  # two people who never switch may well choose alike
 
 
 def describe_data(task: Task) -> str:
@@ -56,7 +56,9 @@ def _people(task: Task) -> str:
     elif spec.participant:
         source = f"in {' and '.join(map(repr, spec.participant))}"
     else:
-        source = "the files' names"
+        source = (
+            "the rows' names or numbers" if spec.wide and ROW_NAME in cells else "the files' names"
+        )
     sessions = [
         f"{_span(counts)} values of {name!r} each"
         for name in columns.named_like(columns.SESSION_NAMES, cells)
@@ -74,13 +76,15 @@ def _restarts(task: Task) -> str:
     names = [repr(name) for name in task.spec.block]
     if task.spec.several_files == "restart":
         names.insert(0, "the file")
+    counts = task.cells.groupby(PARTICIPANT)[BLOCK].nunique()
     if names:
-        counts = task.cells.groupby(PARTICIPANT)[BLOCK].nunique()
         return f"Models restart where {' or '.join(names)} changes: {_span(counts)} blocks each."
-    line = "Models never restart: each person's trials are one sequence."
+    if task.spec.several_runs == "restart":
+        return f"Models restart with each run: {_span(counts)} blocks each."
+    line = "Models never restart: each person's trials are one sequence"
     for name in columns.named_like(columns.BLOCK_NAMES, task.cells)[:1]:
-        line += f" If people began afresh with each {name!r}, say `block: {name}`."
-    return line
+        line += f", through every {name!r}"
+    return f"{line}."
 
 
 def _learning(task: Task) -> list[str]:
@@ -111,19 +115,6 @@ def _unusual(task: Task) -> list[str]:
         lines.append(
             f"Kept, with under half of the usual {usual:g} trials: participant "
             f"{tables.listed(short)}. `exclude` leaves people out."
-        )
-    chosen = [step.offset for step in task.layout.steps]
-    originals: dict[bytes, str] = {}
-    copies = [
-        f"{originals[person.rows.tobytes()]} and {person.id}"
-        for person in people
-        if np.diff(np.nan_to_num(person.rows[:, chosen]), axis=0).any(axis=1).sum()
-        >= _SWITCHES_OF_A_COPY
-        if originals.setdefault(person.rows.tobytes(), person.id) != person.id
-    ]
-    if copies:
-        lines.append(
-            f"With the very same trials, as if a file were copied: {tables.listed(copies)}."
         )
     return lines
 

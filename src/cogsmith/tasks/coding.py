@@ -30,6 +30,7 @@ from cogsmith.tasks.steps import (
 from cogsmith.tasks.task_file import TaskFile
 
 _NUMBERS = Codebook()
+_NO_DEADLINE = 1e6  # seconds
 
 
 def layout_of(spec: TaskFile, cells: pd.DataFrame | None = None) -> Layout:
@@ -50,7 +51,7 @@ def layout_of(spec: TaskFile, cells: pd.DataFrame | None = None) -> Layout:
                 timing = times.timing_of(spec, step, cells, width)
                 choice = replace(choice, timing=timing)
                 fields.append(Field(timing.field, timing.offset, before + 1, "number"))
-                width = timing.is_free + 1
+                width = (timing.own_deadline or timing.is_free) + 1
             choices.append(choice)
         elif isinstance(step, Respond):
             scales.append(ratings.scale_of(spec, step, cells, width))
@@ -104,15 +105,19 @@ class Coder:
                 asked & (mask[np.arange(n), choice] == 0), index=self.cells.index
             )
             tables.refuse(self.cells[step.source], unavailable, "was chosen, but was not available")
-            scored = self.grid(step.scored_if, FLAG) if step.scored_if else np.ones(n)
             rows[:, slots.chosen] = np.where(asked, choice, NOT_ASKED)
-            rows[:, slots.scored] = scored * asked
+            rows[:, slots.scored] = self.is_free(step) * asked
             rows[:, slots.mask] = np.where(asked[:, None], mask, 1)
             if timing := slots.timing:
                 seconds = times.seconds_of(self.spec, step, self.cells)
                 rows[:, timing.offset] = seconds
                 rows[:, timing.is_free] = rows[:, slots.scored]
-                rows[:, slots.scored] *= times.are_scored(step, seconds)
+                rows[:, slots.scored] *= times.are_scored(step, seconds, self.cells)
+                if timing.own_deadline:
+                    rows[:, timing.own_deadline] = np.minimum(
+                        times.deadlines_of(step, self.cells), _NO_DEADLINE
+                    )
+        layout.unscore_lone_options(rows)
         return rows
 
     def seen(self, step: Step) -> Floats:
@@ -123,6 +128,10 @@ class Coder:
             return ratings.values_of(self.spec, step, self.cells)
         positions = step.codebook.positions(self.cells[step.source])
         return np.where(was_asked(self.spec, step, self.cells), positions, NOT_ASKED)
+
+    def is_free(self, step: Choose) -> Floats:
+        """1 in each trial that `scored_if` does not mark as forced."""
+        return self.grid(step.scored_if, FLAG) if step.scored_if else np.ones(len(self.cells))
 
     def masks(self, step: Choose) -> Floats:
         assert step.available

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from cogsmith.datasets import tables
 from cogsmith.errors import CogsmithError
 from cogsmith.tasks import covariates
-from cogsmith.tasks.columns import PARTICIPANT
+from cogsmith.tasks.columns import PARTICIPANT, SESSION_NAMES, named_like
 from cogsmith.tasks.covariates import Term
 from cogsmith.tasks.design import Design, design_of, plain_design
 from cogsmith.tasks.filters import in_order
@@ -19,6 +19,8 @@ from cogsmith.tasks.formulas import Formula, Variable, read_formula
 from cogsmith.tasks.layout import Layout, Trials
 from cogsmith.tasks.sittings import Factors, Sitting, by_level, crossed_levels, whole_sittings
 from cogsmith.tasks.task import Task
+
+_WITHIN_NAMES = rf"{SESSION_NAMES}|block|cond(ition)?|drug|treatment|phase|time|instruction"
 
 
 @dataclass(frozen=True)
@@ -77,11 +79,12 @@ def cohort_of(
         wanted = {name: reference or references.get(name) for name, reference in named}
         sittings, factors = by_level(task, sittings, wanted, notes)
     variables = dict.fromkeys(x for formula in read for one in formula.products for x in one)
+    numbers = {x.column for formula in read for one in formula.products for x in one if x.is_number}
     columns = dict.fromkeys(x.column for x in variables if x.column not in factors)
     texts = pd.DataFrame({name: _covariate(task, sittings, name) for name in columns})
     texts = texts.reindex(range(len(sittings)))
     for name in columns:
-        texts = _with_value(texts, name, sittings, notes)
+        texts = _with_value(texts, name, references.get(name), sittings, notes)
     kept = [sittings[place] for place in texts.index]
     texts.index = pd.Index([sitting.person for sitting in kept])
     known = pd.DataFrame(index=texts.index.unique())
@@ -104,7 +107,9 @@ def cohort_of(
             if column in changing
             else texts[column].groupby(level=0, sort=False).first()
         )
-        values = covariates.as_values(task, own, is_groups=column in references)
+        values = covariates.as_values(task, own, column in references, column in numbers)
+        if not pd.api.types.is_float_dtype(values) and values.nunique() <= covariates.MOST_GROUPS:
+            covariates.check_groups(task, values, references.get(column))
         values = covariates.transformed(values, variable.function).rename(name)
         terms[name] = covariates.terms_of(values, references.get(column))
         notes.append(_describe(values))
@@ -117,6 +122,23 @@ def cohort_of(
     design = design_of(read, list(factors), terms, cells, changing, is_present)
     own_formulas = dict.fromkeys(name for formula in read for name in formula.parameters)
     return Cohort(tuple(kept), known, design, factors, tuple(notes), tuple(own_formulas))
+
+
+def require_whole_people(task: Task, cohort: Cohort) -> None:
+    """A population takes its members as independent, which one person's sessions are not."""
+    spec = task.spec
+    named = named_like(_WITHIN_NAMES, [x for x in spec.id_columns if x not in cohort.factors])
+    if not named or len(named) == len(spec.id_columns) or spec.similar_ids == "different":
+        return
+    others = [name for name in spec.id_columns if name not in named]
+    places = [sitting.places[0] for sitting in cohort.sittings]
+    members = task.coder.cells.iloc[places][[*others, *named]].drop_duplicates()
+    if members.duplicated(others).any():
+        raise CogsmithError(
+            f"With {named[0]!r} under `participant`, each person would count once for each "
+            f"{named[0]}. Say `--by {named[0]}` for parameters in each, or move it to `block` for "
+            "one set. If they are different people, say `similar_ids: different`."
+        )
 
 
 def _formulas(task: Task, names: Sequence[str], texts: Sequence[str]) -> list[Formula]:
@@ -134,10 +156,14 @@ def _formulas(task: Task, names: Sequence[str], texts: Sequence[str]) -> list[Fo
 
 
 def _with_value(
-    texts: pd.DataFrame, name: str, sittings: Sequence[Sitting], notes: list[str]
+    texts: pd.DataFrame,
+    name: str,
+    reference: str | None,
+    sittings: Sequence[Sitting],
+    notes: list[str],
 ) -> pd.DataFrame:
     """Of the rows, which are numbered as the sittings are, those with a value in this column."""
-    is_empty = tables.is_empty(texts[name])
+    is_empty = covariates.is_absent(texts[name], reference)
     if is_empty.all():
         raise CogsmithError(f"No participant has a value of {name!r}.")
     staying = {sittings[place].person for place in texts.index[~is_empty]}
@@ -150,17 +176,11 @@ def _with_value(
 def _describe(values: pd.Series) -> str:
     if not pd.api.types.is_float_dtype(values):
         sizes = tables.listed(f"{n} {x}" for x, n in values.value_counts(sort=False).items())
-        line = f"The covariate {values.name!r} is taken as groups: {sizes}."
-        for person, group in values.drop_duplicates(keep=False).items():
-            line += f" Only participant {person} is {group!r}: is it misspelt?"
-        return line
-    line = (
+        return f"The covariate {values.name!r} is taken as groups: {sizes}."
+    return (
         f"The covariate {values.name!r} is taken as a number, from {values.min():g} to "
         f"{values.max():g}."
     )
-    if values.nunique() <= 5:
-        line += f" If it codes groups, name the reference: {values.name}={values.min():g}."
-    return line
 
 
 def _covariate(task: Task, sittings: Sequence[Sitting], name: str) -> pd.Series:
@@ -172,7 +192,7 @@ def _covariate(task: Task, sittings: Sequence[Sitting], name: str) -> pd.Series:
     places = np.concatenate([sitting.places for sitting in sittings])
     numbers = np.repeat(range(len(sittings)), [len(sitting.places) for sitting in sittings])
     filled = cells[name].iloc[places].set_axis(numbers)
-    filled = filled[~tables.is_empty(filled)]
+    filled = filled[~covariates.is_absent(filled)]
     if tables.labels(filled).groupby(level=0).nunique().max() > 1:
         within = "a session or condition" if sittings[0].level else "a participant"
         raise CogsmithError(

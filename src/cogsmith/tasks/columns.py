@@ -14,7 +14,7 @@ SIMULATED_ID = "participant"
 SIMULATED_FILE = "source_file"
 
 _NUMBER = r"(_?(id|n|nr|no|num|number|index|idx))?"
-PERSON_NAMES = rf"participant_private_id|(participant|subject|subj|sub|pp|ppt)({_NUMBER}|_code)"
+PERSON_NAMES = rf"participant_private_id|(participant|subject|subj|sub|pp|ppt)({_NUMBER}|[_.]code)"
 ID_NAMES = (  # the most telling first
     PERSON_NAMES,
     r"prolific_?p?id|worker_?id|participant_public_id|response_?id|run_id",
@@ -23,12 +23,13 @@ ID_NAMES = (  # the most telling first
 SESSION_WORDS = "session|sess|ses|run|day|visit|sitting|wave|timepoint"
 SESSION_NAMES = rf"({SESSION_WORDS}){_NUMBER}"
 BLOCK_NAMES = rf"(blocks?|game){_NUMBER}"
-COUNTER_NAMES = rf"trials?{_NUMBER}|.*this(trial)?n"
+COUNTER_NAMES = rf"trials?{_NUMBER}|.*this(trial)?n|subsession\.round_number"
 TIME_NAMES = (
     r"(.*[_.])?(rt|(reaction|response)?times?|timestamp|latency|duration|onset(time|delay)?|"
     r"elapsed|started|stopped|date)([_.].*)?"
 )
-RESPONSE_TIME_NAMES = r"(.*[_.])?(rt|(reaction|response)_?time|latency)(_m?s)?"
+RUNNING_NAMES = r"(.*[_.])?(total|cum\w*|running|sum|avg|average|mean|balance|bank)([_.].*)?"
+RESPONSE_TIME_NAMES = rf"(?!{RUNNING_NAMES}$)(.*[_.])?(rt|(reaction|response)_?time|latency)(_m?s)?"
 OUTCOME_NAMES = (
     r"(?!.*(total|cum|running|forgone|foregone|unchosen|counterfactual|other|alt|prev|prob))"
     r"(.*[_.])?(reward|rew|outcome|points?|pay(off|out)|feedback|win|won|gain|loss|earning|coin|money)s?"

@@ -7,15 +7,24 @@ import numpy as np
 import pandas as pd
 
 from cogsmith.datasets import tables
-from cogsmith.datasets.numbers import Notation, numbers, parse_numbers, sentinels
+from cogsmith.datasets.numbers import Notation, numbers, parse_numbers
 from cogsmith.errors import CogsmithError
 from cogsmith.tasks.columns import PARTICIPANT
+from cogsmith.tasks.filters import is_respelling
 from cogsmith.tasks.layout import Floats
+from cogsmith.tasks.people import refuse_codes
 from cogsmith.tasks.task import Task
 
 MOST_GROUPS = 12
 _BASELINES = r"(healthy[ _]?)?controls?|healthy|hc|ctrl|placebo|baseline|pre|before"
 _SOURCE = "The participants"
+_PEOPLE, _TRIALS = "participants", "trials"  # before a point, they say whose column is meant
+_LARGER = 4  # times the people of a group that may be a slip for it
+_FEW_CODES = 4
+_GROUP_NAMES = (
+    r"(.*_)?(group|grp|cond(ition)?|site|diagnosis|dx|arm|treatment|cohort|category|type|"
+    r"ethnicity|race|gender|sex|country|genotype|version)(_?(id|code|no|num))?"
+)
 
 
 @dataclass(frozen=True)
@@ -50,17 +59,91 @@ def named_with_reference(task: Task, text: str) -> tuple[str, str | None]:
 def column_of_people(task: Task, name: str) -> pd.Series | None:
     """Text by id, from a participant table or from the trials. None if it changes within one."""
     known = task.rows.people
-    if name in known:
-        return known[name]
+    source, _, own = name.partition(".")
+    if name not in known and name not in task.cells:
+        if source == _PEOPLE and own in known:
+            return known[own]
+        if source == _TRIALS and own in task.cells:
+            return _from_trials(task, own)
+    everything = [*known, *(x for x in task.cells if not x.startswith("("))]
     tables.require_columns(
-        pd.DataFrame(columns=[*known, *(x for x in task.cells if not x.startswith("("))]),
-        [name],
-        "The data, with its participant tables,",
+        pd.DataFrame(columns=everything), [name], "The data, with its participant tables,"
     )
-    filled = task.cells[~tables.is_empty(task.cells[name])]
+    of_trials = _from_trials(task, name) if name in task.cells else None
+    for twin in known if of_trials is not None else ():
+        assert of_trials is not None
+        if tables.column_key(twin) == tables.column_key(name) and _differ(known[twin], of_trials):
+            own = f"{_PEOPLE}.{twin}" if twin == name else twin
+            raise CogsmithError(
+                f"The participant table has {twin!r}, and the trials have {name!r}, with other "
+                f"values. Name one: {own} or {_TRIALS}.{name}."
+            )
+    return known.get(name, of_trials)
+
+
+def _from_trials(task: Task, name: str) -> pd.Series | None:
+    filled = task.cells[~is_absent(task.cells[name])]
     if tables.labels(filled[name]).groupby(filled[PARTICIPANT]).nunique().max() > 1:
         return None
-    return filled.groupby(PARTICIPANT)[name].first().reindex(known.index, fill_value="")
+    return filled.groupby(PARTICIPANT)[name].first().reindex(task.rows.people.index, fill_value="")
+
+
+def _differ(first: pd.Series, second: pd.Series) -> bool:
+    """Other codes for the same groups are no difference."""
+    both = pd.DataFrame({0: first, 1: second})[~(is_absent(first) | is_absent(second))]
+    pairs = both.apply(tables.labels).drop_duplicates()
+    return bool(pairs[0].duplicated().any() or pairs[1].duplicated().any())
+
+
+def is_absent(cells: pd.Series, reference: str | None = None) -> pd.Series:
+    """Among words, `None` may be a group, as with a medication. So is any reference."""
+    labels = tables.labels(cells)
+    is_empty = tables.is_empty(cells)
+    has_words = not np.isfinite(parse_numbers(cells[~is_empty])).any()
+    named = [tables.label(reference)] if reference else []
+    return is_empty & ~labels.isin(named + ["none"] * has_words)
+
+
+def check_groups(task: Task, groups: pd.Series, reference: str | None) -> None:
+    """`groups` is by id, with one for each person or for each of their sessions."""
+    name = str(groups.name)
+    nones = groups[tables.labels(groups) == "none"]
+    if len(nones) and "none" not in _meant(task, name, reference):
+        raise CogsmithError(
+            f"{name!r} is {nones.iloc[0]!r} for {nones.index.nunique()} participants. If that is a "
+            f"group, name it as the reference: {name}={nones.iloc[0]}. If it means no value, list "
+            f"it under its participant table's `missed`, or say `exclude: {{{name}: [None]}}`."
+        )
+    refuse_slips(task, groups, reference)
+
+
+def _meant(task: Task, name: str, reference: str | None) -> set[str]:
+    """The groups that the user has named."""
+    listed = [task.spec.include.get(name), task.spec.keep.get(name), (reference,)]
+    return {tables.label(x) for codes in listed if isinstance(codes, tuple) for x in codes}
+
+
+def refuse_slips(task: Task, groups: pd.Series, reference: str | None) -> None:
+    """A group of one, or a small one that is spelt nearly like a large one."""
+    name = str(groups.name)
+    key = "include" if name in task.rows.people else "keep"
+    counts = groups.groupby(groups.to_numpy()).apply(lambda x: x.index.nunique())
+    for group, count in counts.items():
+        if tables.label(group) in _meant(task, name, reference):
+            continue
+        larger = [str(x) for x in counts.index[counts >= _LARGER * count]]
+        near = [
+            x
+            for x in larger
+            if is_respelling(tables.label(x), str(group)) and abs(len(x) - len(str(group))) < 2
+        ]
+        if near or (count == 1 and larger and len(counts) > 2):
+            people = tables.listed(groups.index[groups == group].unique())
+            raise CogsmithError(
+                f"Only participant {people} has the {name!r} {group!r}. If that is a slip for "
+                f"{' or '.join(map(repr, near or larger))}, correct it or `exclude` them. If it is "
+                f"a group, list them all: `{key}: {{{name}: [{', '.join(counts.index)}]}}`."
+            )
 
 
 def in_one_spelling(cells: pd.Series) -> pd.Series:
@@ -79,7 +162,9 @@ def ordered_levels(cells: pd.Series, reference: str | None) -> list[str]:
     return sorted(levels, key=lambda level: tables.label(level) != tables.label(reference))
 
 
-def as_values(task: Task, cells: pd.Series, is_groups: bool = False) -> pd.Series:
+def as_values(
+    task: Task, cells: pd.Series, is_groups: bool = False, is_number: bool = False
+) -> pd.Series:
     """Numbers, if most of the cells are and they have more than two values. Otherwise groups."""
     cells = in_one_spelling(cells)
     if is_groups or cells.nunique() < 3:
@@ -91,9 +176,23 @@ def as_values(task: Task, cells: pd.Series, is_groups: bool = False) -> pd.Serie
     if np.isfinite(parse_numbers(plain)).mean() < 0.5:
         return cells
     values = numbers(plain)
-    reason = "looks like a code for no value. List it under its participant table's `missed`"
-    tables.refuse(plain, values.isin(sentinels(values)), reason)
+    refuse_codes(task.spec, plain, values)
+    if not is_number:
+        _refuse_coded_groups(str(cells.name), np.unique(values))
     return values.set_axis(cells.index)
+
+
+def _refuse_coded_groups(name: str, values: Floats) -> None:
+    is_named = re.fullmatch(_GROUP_NAMES, tables.column_key(name))
+    is_count = (
+        len(values) <= _FEW_CODES and values[0] in (-1, 0, 1) and (np.diff(values) == 1).all()
+    )
+    if not (values % 1).any() and (is_count or (is_named and len(values) <= MOST_GROUPS)):
+        raise CogsmithError(
+            f"{name!r} is {tables.listed(f'{x:g}' for x in values)}. If those are groups, name the "
+            f"reference: {name}={values[0]:g}, or C({name}) in a formula. For a slope, write "
+            f"scale({name})."
+        )
 
 
 def transformed(values: pd.Series, function: str | None) -> pd.Series:

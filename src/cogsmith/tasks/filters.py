@@ -11,10 +11,18 @@ from cogsmith.tasks.columns import PARTICIPANT
 from cogsmith.tasks.steps import Codes
 from cogsmith.tasks.task_file import TaskFile
 
+_RARE = 0.5  # of the cells with the right spelling
+_OPPOSITES = {"keep": "drop", "drop": "keep", "include": "exclude", "exclude": "include"}
+
 
 def filter_rows(cells: pd.DataFrame, spec: TaskFile, notes: list[str]) -> pd.DataFrame:
     tests = {
-        f"`keep` on {x!r}": among(cells[x], codes, "keep", notes) for x, codes in spec.keep.items()
+        f"`keep` on {name!r}": among(cells[name], codes, "keep", spec.drop.get(name, ()), notes)
+        for name, codes in spec.keep.items()
+    }
+    tests |= {
+        f"`drop` on {name!r}": ~among(cells[name], codes, "drop", spec.keep.get(name, ()), notes)
+        for name, codes in spec.drop.items()
     }
     tests |= {f"`filled` on {name!r}": ~tables.is_empty(cells[name]) for name in spec.filled}
     kept = pd.Series(True, cells.index)
@@ -31,22 +39,33 @@ def filter_rows(cells: pd.DataFrame, spec: TaskFile, notes: list[str]) -> pd.Dat
     return cells[kept]
 
 
-def among(cells: pd.Series, codes: Codes, key: str, notes: list[str]) -> pd.Series:
-    """Which cells are one of these codes. A code that matches none is refused if it looks like a
-    slip, since the rows that were meant would be lost."""
+def among(cells: pd.Series, codes: Codes, key: str, opposed: Codes, notes: list[str]) -> pd.Series:
+    """Which cells are one of these codes. What looks like a slip, in a code or in a few cells, is
+    refused, since the rows that were meant would be lost. `opposed` codes are known to differ."""
     labels = tables.labels(cells)
     is_empty = tables.is_empty(cells)
     found = labels.isin([tables.label(code) for code in codes]) | (is_empty & (None in codes))
     present = set(labels)
     others = cells[~found & ~is_empty].unique().tolist()
+    counts = labels.value_counts()
+    known = set(map(tables.label, opposed))
     for code in codes:
         if code is None:
             continue
         if tables.label(code) in present:
-            if near := [x for x in others[:1000] if _is_respelling(tables.label(code), x)]:
-                notes.append(
-                    f"`{key}` has {code!r} for {cells.name!r}, which does not match "
-                    f"{tables.listed(map(repr, near))}. If they mean the same, list them too."
+            own = tables.label(code)
+            is_jumbled = counts.index.map(_letters) == _letters(own)
+            rare = counts.index[(counts < _RARE * counts[own]) | is_jumbled].difference(list(known))
+            near = [
+                x
+                for x in others[:1000]
+                if tables.label(x) in rare and is_respelling(tables.label(code), x)
+            ]
+            if near:
+                raise CogsmithError(
+                    f"`{key}` has {code!r} for {cells.name!r}, and some cells have "
+                    f"{tables.listed(map(repr, near))}. If they mean the same, list them too. If "
+                    f"not, list them under `{_OPPOSITES[key]}`."
                 )
             continue
         message = (
@@ -59,7 +78,11 @@ def among(cells: pd.Series, codes: Codes, key: str, notes: list[str]) -> pd.Seri
     return found
 
 
-def _is_respelling(code: str, cell: str) -> bool:
+def _letters(text: str) -> str:
+    return "".join(sorted(filter(str.isalnum, text)))
+
+
+def is_respelling(code: str, cell: str) -> bool:
     other = unicodedata.normalize("NFKC", tables.label(cell))
     has_same_digits = re.findall(r"[1-9]\d*", other) == re.findall(r"[1-9]\d*", code)
     is_alike = tables.closest(code, [other], cutoff=0.75) or code == other.strip(".?!*")

@@ -5,7 +5,7 @@ formulaic parses them. Nothing in one is run as code: the few functions are reco
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
@@ -25,6 +25,7 @@ _FUNCTIONS = {
 class Variable:
     column: str
     function: str | None = None  # "log", "sqrt" or "square"
+    is_number: bool = field(default=False, compare=False)  # it is said to be one
 
     @property
     def name(self) -> str:
@@ -90,10 +91,11 @@ def _variable(
         if found := re.fullmatch(pattern, written):
             if function == "groups":
                 references[found["column"]] = found["reference"]
-            return Variable(found["column"], None if function in ("groups", "number") else function)
+            applied = None if function in ("groups", "number") else function
+            return Variable(found["column"], applied, function != "groups")
     raise CogsmithError(
-        f"The formula {text!r} has {written}. It can use log(x), sqrt(x), I(x^2), and C(x) or "
-        "C(x, 'reference') for groups. Make anything else a column."
+        f"The formula {text!r} has {written}. It can use scale(x), log(x), sqrt(x), I(x^2), "
+        "and C(x) or C(x, 'reference') for groups. Make anything else a column."
     )
 
 

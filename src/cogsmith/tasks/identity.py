@@ -9,8 +9,10 @@ from pathlib import PurePosixPath
 import pandas as pd
 
 from cogsmith.datasets import tables
+from cogsmith.datasets.formats import JATOS_RESULT
+from cogsmith.datasets.nested import MATRIX_COLUMN, MATRIX_ROW
 from cogsmith.datasets.numbers import parse_numbers
-from cogsmith.errors import CogsmithError
+from cogsmith.errors import CogsmithError, Doubt
 from cogsmith.tasks import columns
 from cogsmith.tasks.columns import FILE, PARTICIPANT
 from cogsmith.tasks.task_file import TaskFile
@@ -21,6 +23,9 @@ _DATE_ONWARDS = re.compile(r"(?<=[_ -])20\d\d([-_]?)(0\d|1[0-2]|[A-Z][a-z]{2})\1
 _MOST_DATES = 3  # for each person, on average; with more, the rest of a name is no id
 _CHANGES_OF_A_COPY = 10  # from trial to trial; with fewer, two files may agree by chance
 _SHORT = 0.75
+_MOST_PARTS = 4  # files of one person, on average, whose names begin alike
+_FEW = 0.25  # of the people
+JATOS_IDS = "study_result_{id}/*/data"
 _ROUNDED = r"\d(\.\d+)?E\+\d+"  # as a spreadsheet shortens a long number
 
 
@@ -64,6 +69,9 @@ def parts_of_name(path: str, pattern: str) -> dict[str, str]:
 
 def pattern_for_parts(names: Collection[str]) -> str | None:
     """A `from_file` pattern, if some of these names differ only in a run, a session or a date."""
+    if all(map(JATOS_RESULT.fullmatch, names)):
+        results = {PurePosixPath(name).parts[-3] for name in names}
+        return JATOS_IDS if len(results) < len(names) else None
     undated = {_DATE_ONWARDS.sub("*", name) for name in names}
     is_numbered = all(re.search(r"\d", name) for name in undated)
     if is_numbered and max(2, len(names) / _MOST_DATES) <= len(undated) < len(names):
@@ -83,39 +91,52 @@ def _with_id_marked(starred: str) -> str | None:
     return starred.replace(word[0], "{id}", 1) if word else None
 
 
-def check_files_are_people(parts: Mapping[str, pd.DataFrame], notes: list[str]) -> None:
+def check_files_are_people(parts: Mapping[str, pd.DataFrame]) -> None:
     """For a task file without `participant`."""
     way_out = 'If each file is one person, say `participant: {from_file: "{id}"}`.'
     ids = ids_from_names(parts)
+    everything = pd.concat(parts.values())
+    if MATRIX_ROW in everything:
+        sizes = everything[[MATRIX_ROW, MATRIX_COLUMN]].nunique()
+        raise Doubt(
+            f"{min(parts)} has matrices of {sizes[MATRIX_ROW]} rows and {sizes[MATRIX_COLUMN]} "
+            f"columns. Say which are the people: `participant: {MATRIX_ROW}` or `participant: "
+            f"{MATRIX_COLUMN}`. {way_out}",
+            {"participant": str(sizes.idxmin())},
+        )
     if pattern := pattern_for_parts(list(ids.values())):
-        raise CogsmithError(
+        raise Doubt(
             f"Files such as {min(parts)} look like several runs or sessions of one person, and "
             f"each would be a participant. Say where the id is: `participant: {{from_file: "
-            f'"{pattern}"}}`. {way_out}'
+            f'"{pattern}"}}`. {way_out}',
+            {"participant": {"from_file": pattern}},
         )
-    everything = pd.concat(parts.values())
     if name := columns.id_column(everything):
         values = everything[[name]].dropna()
         values = values[~tables.is_empty(values[name])]
         n_values = values[name].nunique()
         has_several = (values[name].groupby(level=0).nunique() > 1).any()
         in_stretches = columns.starts(values, [name]).sum() <= 2 * n_values <= len(values)
-        if has_several and in_stretches and columns.named_like(columns.PERSON_NAMES, [name]):
-            raise CogsmithError(
+        is_named = columns.named_like(columns.PERSON_NAMES, [name]) and 2 * n_values <= len(values)
+        if has_several and (in_stretches or is_named):
+            raise Doubt(
                 f"The column {name!r} has {n_values} values in one table, which would be fitted "
-                f"as one person. Say `participant: {name}`. {way_out}"
+                f"as one person. Say `participant: {name}`. {way_out}",
+                {"participant": name},
             )
-        if has_several or 1 < n_values < len(parts):
-            notes.append(
-                f"The column {name!r} is not used. If it holds ids, name it as `participant`."
+        if not has_several and 1 < n_values < len(parts):
+            raise Doubt(
+                f"Several files have the same {name!r}. If that is the id, say `participant: "
+                f"{name}`. {way_out}",
+                {"participant": name},
             )
-            return
     leading = {re.split(r"[_/ ]|(?<=\d)(?:[-.(]|[A-Za-z]$)", name)[0] for name in ids.values()}
     are_parts = len({_PART_OF_NAME.sub("", name) for name in ids.values()}) < len(ids)
-    if are_parts or 1 < len(leading) < len(ids):
-        notes.append(
-            "Several file names begin alike, and each is taken as another person. If the beginning "
-            'is the id, say so, as in `participant: {from_file: "{id}_*"}`.'
+    are_ids = all(re.search(r"\d", x) for x in leading) and len(leading) > 1
+    if are_parts or (are_ids and len(ids) / _MOST_PARTS <= len(leading) < len(ids)):
+        raise Doubt(
+            f"Some file names begin alike, among {tables.listed(parts, 4)}. If the beginning "
+            f'is the id, say so, as in `participant: {{from_file: "{{id}}_*"}}`. {way_out}'
         )
 
 
@@ -128,29 +149,30 @@ def settle_spellings(ids: pd.Series, spec: TaskFile, notes: list[str]) -> pd.Ser
     spellings = defaultdict(list)
     for name in ids[~tables.is_empty(ids)].unique():
         spellings[id_key(name)].append(name)
-    _note_bare_numbers(spellings, notes)
+    _join_stray_prefixes(spellings)
     similar = [names for names in spellings.values() if len(names) > 1]
     if not similar:
         return ids
     shown = tables.listed(" and ".join(map(repr, names)) for names in similar)
     if spec.similar_ids is None:
-        raise CogsmithError(
-            f"These ids differ only in zeros, letter case, accents or punctuation: {shown}. Say "
-            "`similar_ids: same` if each is one person, or `similar_ids: different`."
+        raise Doubt(
+            f"These ids differ only in zeros, letter case, accents, punctuation or a prefix: "
+            f"{shown}. Say `similar_ids: same` if each is one person, or "
+            "`similar_ids: different`.",
+            {"similar_ids": "same"},
         )
     notes.append(f"Taken as one person each: {shown}.")
     return ids.replace({name: min(names) for names in similar for name in names})
 
 
-def _note_bare_numbers(spellings: Mapping[tuple[str, ...], list[str]], notes: list[str]) -> None:
-    """P2 may be 2 with a prefix, or a patient beside a control."""
-    pairs = [
-        f"{names[0]} and {spellings[key[1:]][0]}"
-        for key, names in spellings.items()
-        if len(key) == 2 and key[0].isalpha() and key[1:] in spellings
-    ]
-    if pairs:
-        notes.append(f"Taken as two people each, though numbered alike: {tables.listed(pairs)}.")
+def _join_stray_prefixes(spellings: dict[tuple[str, ...], list[str]]) -> None:
+    """A lone P2 among numbers may be 2. Where there are many, they are patients beside controls."""
+    prefixed = [key for key in spellings if len(key) == 2 and key[0].isalpha()]
+    n_bare = sum(len(key) == 1 for key in spellings)
+    if min(len(prefixed), n_bare) <= max(1, _FEW * len(spellings)):
+        for key in prefixed:
+            if key[1:] in spellings:
+                spellings[key[1:]] += spellings.pop(key)
 
 
 def settle_files(cells: pd.DataFrame, spec: TaskFile, notes: list[str]) -> pd.DataFrame:
@@ -181,10 +203,11 @@ def settle_files(cells: pd.DataFrame, spec: TaskFile, notes: list[str]) -> pd.Da
             if _has_copy(rows, spec) or (is_odd[person] and not _files_follow_on(rows, spec))
         ]
         if unclear:
-            raise CogsmithError(
+            raise Doubt(
                 f"{' '.join(unclear[:10])} Say what that means with `several_files`: `first`, "
                 "`last` or `longest` keeps one; `restart` keeps all, and models start afresh in "
-                "each; `continue` makes them one sequence."
+                "each; `continue` makes them one sequence.",
+                {"several_files": "longest"},
             )
     person = counts.idxmax()
     notes.append(

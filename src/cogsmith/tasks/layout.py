@@ -5,7 +5,7 @@ This module and those that the sandbox imports stay clear of pandas, to start qu
 
 import dataclasses
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
@@ -52,6 +52,14 @@ class Timing:
     contaminants: float  # the share of responses that are guesses at a random time
     longest: float  # that such a guess may take
     typical: float
+    # The slot of each trial's deadline, if they differ. `deadline` is then the latest.
+    own_deadline: int | None = None
+
+    def in_trial(self, row: Sequence[float]) -> "Timing":
+        if self.own_deadline is None:
+            return self
+        deadline = row[self.own_deadline]
+        return replace(self, deadline=deadline, longest=min(deadline, self.longest))
 
     @property
     def is_free(self) -> int:
@@ -135,6 +143,12 @@ class Layout:
             choices=tuple(x if TIMES in responses else replace(x, timing=None) for x in choices),
             ratings=self.ratings if RATINGS in responses else (),
         )
+
+    def unscore_lone_options(self, rows: Floats) -> None:
+        """With one option on offer, there was no choice to predict. Its time is still one."""
+        for choice in self.choices:
+            if not choice.timing:
+                rows[:, choice.scored] *= rows[:, choice.mask].sum(axis=1) > 1
 
     def steps_before(self, field: Field) -> int:
         """How many choices and ratings come before it is revealed."""

@@ -1,23 +1,14 @@
-"""The numbers that people saw: whether they are real, and which one is learned from."""
+"""Which of the numbers that people saw is learned from, and in which state."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from cogsmith.datasets import tables
-from cogsmith.datasets.numbers import sentinels
 from cogsmith.tasks import columns
 from cogsmith.tasks.coding import Coder
 from cogsmith.tasks.layout import Floats
-from cogsmith.tasks.reshaping import as_in_file
-from cogsmith.tasks.steps import See, grid_columns, grid_shape
+from cogsmith.tasks.steps import See, grid_shape
 from cogsmith.tasks.task_file import TaskFile
-
-_VERY_FAR = 20  # from the other values, in spans of theirs
-# Shares of the trials.
-_RARE = 0.05
-_FREQUENT = 0.1
-_MINORITY = 0.25
 
 
 @dataclass(frozen=True)
@@ -96,51 +87,3 @@ def state_of(spec: TaskFile, number: int) -> tuple[See | None, list[See]]:
     recent = [x for x in categories if not x.role and spec.trial.index(x) >= start]
     candidates = declared[-1:] or recent
     return (candidates[-1] if candidates else None), candidates
-
-
-def check_numbers(coder: Coder, notes: list[str]) -> None:
-    """Refuses a code for no value that would be seen as a number."""
-    miss_codes = {tables.label(code) for step in coder.spec.choices for code in step.missed}
-    miss_codes |= {"-1", "9"}
-    for step in coder.spec.sees:
-        if step.levels:
-            continue
-        values = coder.seen(step).reshape(len(coder.cells), -1)
-        if n_absent := int(np.isnan(values).any(axis=1).sum()):
-            notes.append(f"{step.name} is absent in {n_absent:,} trials, where models see NaN.")
-        if step.range:
-            continue
-        distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
-        codes = sentinels(distinct)
-        # A frequent 99 before any choice is as likely to be a price or a percentage.
-        is_input = coder.spec.trial.index(step) < coder.spec.first_response
-        if codes and is_input and min(codes) > 0 and np.isin(values, codes).mean() > _FREQUENT:
-            notes.append(
-                f"{step.name} is often {codes[0]}. If that means no value, list it under `missed`."
-            )
-        elif codes:
-            for name, column in zip(grid_columns(step.source), values.T, strict=True):
-                tables.refuse(
-                    as_in_file(coder.spec, coder.cells, name),
-                    np.isin(column, codes),
-                    f"lies far from the other values, and looks like a code for none. If it is, "
-                    f"give its `see` `missed: {codes}`; if it is real, "
-                    f"`range: [{distinct[0]:g}, {distinct[-1]:g}]`",
-                )
-        if len(distinct) > 2:
-            notes += _odd_ends(step, distinct, counts.astype(float), miss_codes)
-
-
-def _odd_ends(step: See, distinct: Floats, counts: Floats, miss_codes: set[str]) -> list[str]:
-    """A lowest or highest value that may be a code, but may as well be real."""
-    notes = []
-    for end, others in ((0, distinct[1:]), (-1, distinct[:-1])):
-        gap = np.abs(others - distinct[end]).min() / np.ptp(others)
-        share = counts[end] / counts.sum()
-        is_like_code = tables.label(distinct[end]) in miss_codes and gap >= 1
-        if (gap > _VERY_FAR and share < _MINORITY) or (is_like_code and share < _RARE):
-            notes.append(
-                f"{step.name} is {distinct[end]:g} in {counts[end]:,g} trials, and otherwise "
-                f"{others[0]:g} to {others[-1]:g}. If that means no value, list it under `missed`."
-            )
-    return notes

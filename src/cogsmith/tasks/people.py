@@ -8,7 +8,7 @@ import pandas as pd
 
 from cogsmith.datasets import tables
 from cogsmith.datasets.formats import read_sheet
-from cogsmith.datasets.numbers import Notation, numbers, sentinels
+from cogsmith.datasets.numbers import Notation, codes_beyond, numbers, sentinels
 from cogsmith.errors import CogsmithError, MissingData
 from cogsmith.tasks import columns
 from cogsmith.tasks.columns import PARTICIPANT
@@ -52,11 +52,12 @@ def included(
     reasons: dict[str, pd.Series] = {}
     criteria = spec.exclude if isinstance(spec.exclude, dict) else {}
     for name, wanted in spec.include.items():
-        passes = _meets(people[name], wanted, "include", notes)
+        passes = _meets(people[name], wanted, "include", criteria.get(name), notes)
         reasons[f"`include`, with no {name!r}"] = ~passes & tables.is_empty(people[name])
         reasons[f"`include` on {name!r}"] = ~passes
     for name, wanted in criteria.items():
-        meets = reasons[f"`exclude` on {name!r}"] = _meets(people[name], wanted, "exclude", notes)
+        meets = _meets(people[name], wanted, "exclude", spec.include.get(name), notes)
+        reasons[f"`exclude` on {name!r}"] = meets
         if len(unknown := people.index[tables.is_empty(people[name]) & ~meets]):
             notes.append(f"Not excluded, with no {name!r}: participant {in_order(unknown)}.")
     if isinstance(spec.exclude, tuple):
@@ -105,9 +106,7 @@ def _read_table(
     for name in spec.people_columns(ranges_only=True):
         if name in cells:
             cells = cells.assign(**{name: notation.plain(cells[name])})
-            values = numbers(cells[name], optional=True)
-            reason = "looks like a code for no value. List it under this table's `missed`"
-            tables.refuse(cells[name], values.isin(sentinels(values)), reason)
+            refuse_codes(spec, cells[name], numbers(cells[name], optional=True))
     cells = cells.drop_duplicates()
     written = columns.joined(cells, keys, "/")
     tables.refuse(written, tables.is_empty(written), "is no id")
@@ -128,6 +127,20 @@ def _read_table(
     if len(absent := ids.difference(list(owners))):
         notes.append(f"Not in {sheet.name} ({len(absent)}): participant {in_order(absent)}.")
     return cells[has_trials].set_axis(list(owners)).reindex(ids, fill_value="")
+
+
+def refuse_codes(spec: TaskFile, cells: pd.Series, values: pd.Series) -> None:
+    """In a column with a number for each person. One that bounds an `include` is real."""
+    name = str(cells.name)
+    wanted = spec.include.get(name)
+    real = (wanted.min, wanted.max) if isinstance(wanted, Range) else ()
+    for code in sorted({*sentinels(values), *codes_beyond(values)} - set(real)):
+        end = "max" if code > values.median() else "min"
+        reason = (
+            "looks like a code for no value. If it is, list it under its participant table's "
+            f"`missed`; if it is real, say `include: {{{name}: {{{end}: {code}}}}}`"
+        )
+        tables.refuse(cells, values == code, reason)
 
 
 def _id_columns(table: PeopleTable, spec: TaskFile, cells: pd.DataFrame) -> list[str]:
@@ -159,9 +172,15 @@ def _of_each_person(cells: pd.DataFrame, name: str) -> pd.Series:
     return filled.groupby(PARTICIPANT)[name].first()
 
 
-def _meets(values: pd.Series, wanted: Codes | Range, key: str, notes: list[str]) -> pd.Series:
+def _meets(
+    values: pd.Series,
+    wanted: Codes | Range,
+    key: str,
+    opposed: Codes | Range | None,
+    notes: list[str],
+) -> pd.Series:
     if not isinstance(wanted, Range):
-        return among(values, wanted, key, notes)
+        return among(values, wanted, key, opposed if isinstance(opposed, tuple) else (), notes)
     placed = values.set_axis(pd.MultiIndex.from_product([["The participants"], values.index]))
     low = -np.inf if wanted.min is None else wanted.min
     high = np.inf if wanted.max is None else wanted.max

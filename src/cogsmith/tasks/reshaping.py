@@ -1,12 +1,14 @@
 """Makes one row a trial, from one row a person or one row a stage."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
 from cogsmith.datasets import tables
+from cogsmith.datasets.grids import ROW_NAME
 from cogsmith.errors import CogsmithError
-from cogsmith.tasks.columns import BLOCK, FILE, PARTICIPANT, ROW, pattern_regex
+from cogsmith.tasks.columns import BLOCK, FILE, PARTICIPANT, ROW, joined, pattern_regex
+from cogsmith.tasks.recoding import derivable
 from cogsmith.tasks.task_file import PLACEHOLDER, TaskFile
 
 
@@ -37,6 +39,34 @@ def lengthen(cells: pd.DataFrame, wide: Mapping[str, str], source: str) -> pd.Da
     return pd.concat(parts).sort_values(ROW, kind="stable").drop(columns=ROW)
 
 
+def joined_variables(
+    sheets: Sequence[pd.DataFrame], wide: Mapping[str, str], ids: Sequence[str]
+) -> pd.DataFrame | None:
+    """One table, if each of these has a row for each person and only some of the variables."""
+    kinds: dict[tuple[str, ...], list[pd.DataFrame]] = {}
+    for cells in sheets:
+        held = [x for x, y in wide.items() if any(map(pattern_regex(y).fullmatch, cells.columns))]
+        if held:
+            kinds.setdefault(tuple(held), []).append(cells)
+    if sorted(name for kind in kinds for name in kind) != sorted(wide) or len(kinds) < 2:
+        return None
+    first, *others = (pd.concat(parts).fillna("") for parts in kinds.values())
+    keys = [x for x in ids or [ROW_NAME] if all(x in part for part in [first, *others])]
+    for other in others:
+        names = tables.listed({part.index[0][0]: 0 for part in (first, other)})
+        if keys:
+            own, theirs = (joined(part, keys, "/").rename(keys[-1]) for part in (first, other))
+            for these, those in ((own, theirs), (theirs, own)):
+                tables.refuse(these, these.duplicated(), "has another row")
+                tables.refuse(these, ~these.isin(those), f"is not in both of {names}")
+            other = other.set_axis(theirs).loc[own]
+        elif len(other) != len(first):
+            raise CogsmithError(f"{names} differ in their number of rows, and have no ids.")
+        added = other.drop(columns=[name for name in other if name in first])
+        first = pd.concat([first, added.set_axis(first.index)], axis=1)
+    return first
+
+
 def join_stages(cells: pd.DataFrame, spec: TaskFile) -> pd.DataFrame:
     assert spec.stages
     cells = cells.assign(**{ROW: cells.index.get_level_values(1).astype(str)})
@@ -50,15 +80,16 @@ def join_stages(cells: pd.DataFrame, spec: TaskFile) -> pd.DataFrame:
         "appears twice in one trial. If trials are counted afresh, say where with `block` or "
         "`several_files`",
     )
-    joined = cells[~trial.duplicated()]
+    whole = cells[~trial.duplicated()]
     for name in stage.unique():
         part = cells[stage == name].set_axis(trial[stage == name]).add_suffix(f"_{name}")
-        part = part.reindex(trial[~trial.duplicated()]).fillna("").set_axis(joined.index)
-        joined = joined.assign(**{column: part[column] for column in part})
+        part = part.reindex(trial[~trial.duplicated()]).fillna("").set_axis(whole.index)
+        whole = whole.assign(**{column: part[column] for column in part})
     spelling = {tables.column_key(name): name for name in spec.trial_columns()}
-    joined = joined.rename(columns=lambda name: spelling.get(tables.column_key(name), name))
-    tables.require_columns(joined, spec.trial_columns(), "With its stages joined, the data")
-    return joined
+    whole = whole.rename(columns=lambda name: spelling.get(tables.column_key(name), name))
+    needed = [name for name in spec.trial_columns() if name not in derivable(spec)]
+    tables.require_columns(whole, needed, "With its stages joined, the data")
+    return whole
 
 
 def stage_names(cells: pd.DataFrame) -> list[str]:
@@ -70,8 +101,8 @@ def split_stages(cells: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     spelled = {tables.column_key(name): name for name in cells}
     parts = []
     for stage in stage_names(cells):
-        joined = [spelled[tables.column_key(f"{name}_{stage}")] for name in columns]
-        parts.append(cells[joined].set_axis(columns, axis=1).reset_index(drop=True))
+        whole = [spelled[tables.column_key(f"{name}_{stage}")] for name in columns]
+        parts.append(cells[whole].set_axis(columns, axis=1).reset_index(drop=True))
     rows = pd.concat(parts).sort_index(kind="stable")
     return rows[rows[PARTICIPANT] != ""]
 

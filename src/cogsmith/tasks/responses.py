@@ -3,11 +3,12 @@
 import pandas as pd
 
 from cogsmith.datasets import tables
-from cogsmith.errors import CogsmithError
+from cogsmith.errors import CogsmithError, Doubt
 from cogsmith.tasks.steps import FLAG, Choose, Codebook, Respond
 from cogsmith.tasks.task_file import TaskFile
 
 _NEVER = 8  # trials without a response, before that is no longer chance
+_MANY_MISSES = 0.15  # of the trials
 
 
 def was_asked(spec: TaskFile, choice: Choose | Respond, cells: pd.DataFrame) -> pd.Series:
@@ -71,54 +72,72 @@ def with_flags_filled(spec: TaskFile, cells: pd.DataFrame) -> pd.DataFrame:
 def check_responses(spec: TaskFile, cells: pd.DataFrame, notes: list[str]) -> None:
     complete = complete_trials(spec, cells)
     for step in spec.choices:
-        _check_blanks(step, cells, notes)
+        _check_blanks(spec, step, cells, notes)
         if step.asked_if:
             _describe_unasked(spec, step, cells, notes)
         else:
             _refuse_if_never_asked(spec, step, cells)
+            _refuse_if_often_unanswered(spec, step, cells)
         if len(spec.choices) > 1 and (n_lost := int((_answered(step, cells) & ~complete).sum())):
             notes.append(
-                f"{step.name} is left out in {n_lost:,} trials that lack another response. If that "
-                "one was not asked, give it `asked_if`."
+                f"{step.name} is left out in {n_lost:,} trials that lack another response."
             )
         taken = set(step.codebook.positions(cells[step.source]).dropna())
         if len(taken) > 1 and (unused := [x for i, x in enumerate(step.codes) if i not in taken]):
             notes.append(f"No one ever chose {tables.listed(map(repr, unused))} in {step.name}.")
 
 
+def _are_many(misses: pd.Series) -> bool:
+    return bool(misses.sum() >= _NEVER and misses.mean() > _MANY_MISSES)
+
+
+def _refuse_if_often_unanswered(spec: TaskFile, choice: Choose, cells: pd.DataFrame) -> None:
+    others = [_answered(step, cells) for step in spec.choices if step != choice]
+    column = cells[choice.source]
+    is_blank = ~_answered(choice, cells) & ~choice.codebook.is_missed(column)
+    if others and _are_many(lost := is_blank & pd.concat(others, axis=1).all(axis=1)):
+        raise CogsmithError(
+            f"{choice.name} has no response in {lost.sum():,} trials that have every other, which "
+            "would be lost whole. If it was not asked there, give it `asked_if`; if they are "
+            f"misses, say `missed: [{column[lost].iloc[0] or 'null'}]`."
+        )
+
+
 def _answered(step: Choose, cells: pd.DataFrame) -> pd.Series:
     return step.codebook.positions(cells[step.source]).notna()
 
 
-def _check_blanks(step: Choose, cells: pd.DataFrame, notes: list[str]) -> None:
+def _check_blanks(spec: TaskFile, step: Choose, cells: pd.DataFrame, notes: list[str]) -> None:
     column = cells[step.source]
     codebook = step.codebook
-    blank = tables.is_empty(column) & ~codebook.is_missed(column)
+    blank = tables.is_empty(column) & ~codebook.is_missed(column) & was_asked(spec, step, cells)
     unlisted = blank & ~tables.labels(column).isin(codebook.labels())
     if not unlisted.any():
         return
     count = f"{unlisted.sum():,} empty cells of {step.source!r}"
     if codebook.blank is not None:
-        notes.append(
-            f"{count} are the option {codebook.names[codebook.blank]!r}. If they are misses, list "
-            "them under `missed`, where null is an empty cell."
-        )
+        notes.append(f"{count} are the option {codebook.names[codebook.blank]!r}.")
     elif tables.SPACE in codebook.labels() and not (column == tables.SPACE).any():
         raise CogsmithError(
             f"No cell holds the option ' ', and there are {count}: the file may have lost its "
             "spaces. If those cells are that option, write it as null; if they are misses, say "
             "`missed: [null]`."
         )
+    elif codebook.positions(column).nunique() == 1 and _are_many(unlisted):
+        only = codebook.written()[int(codebook.positions(column).max())]
+        raise Doubt(
+            f"There are {count}, and all others are {only!r}. If not responding is a choice, say "
+            f"`options: [{only}, null]`; if they are misses, `missed: [null]`.",
+            {"options": [only, None]},
+            step.name,
+        )
+    elif _are_many(is_space := column == tables.SPACE) and unlisted[is_space].all():
+        raise CogsmithError(
+            f"{is_space.sum():,} cells of {step.source!r} hold a space. If that is the space bar, "
+            'list " " under `options`; if they are misses, under `missed`.'
+        )
     elif "none" in codebook.labels() or (column[unlisted] == tables.SPACE).any():
-        kinds = tables.listed(map(repr, column[unlisted].unique()))
-        notes.append(
-            f"{count} ({kinds}) are misses. If they are a response, list them in `options`."
-        )
-    elif codebook.positions(column).nunique() == 1:
-        notes.append(
-            f"{count} are misses, and all others are one option. If not responding is a choice, "
-            "list null in `options`."
-        )
+        notes.append(f"{count} ({tables.listed(map(repr, column[unlisted].unique()))}) are misses.")
 
 
 def _describe_unasked(spec: TaskFile, step: Choose, cells: pd.DataFrame, notes: list[str]) -> None:

@@ -1,21 +1,29 @@
 """Puts each participant's trials in order, and decides where models start afresh."""
 
+from collections.abc import Collection
+
 import pandas as pd
 
 from cogsmith.datasets import tables
 from cogsmith.datasets.numbers import parse_numbers
-from cogsmith.errors import CogsmithError
-from cogsmith.tasks import columns
+from cogsmith.errors import Doubt
+from cogsmith.tasks import breaks, columns
+from cogsmith.tasks.breaks import BLOCK_TRIALS, counter_steps
 from cogsmith.tasks.columns import BLOCK, FILE, PARTICIPANT, starts
-from cogsmith.tasks.filters import in_order
 from cogsmith.tasks.task_file import TaskFile
 
-_BLOCK_TRIALS = 5  # on average; labels that change sooner are interleaved conditions
 _IN_BLOCK = [PARTICIPANT, BLOCK]
 
 
-def arrange(spec: TaskFile, rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """The rows by participant and in order, with their blocks numbered."""
+def arrange(
+    spec: TaskFile, rows: pd.DataFrame, notes: list[str], restarts: Collection[str] = ()
+) -> pd.DataFrame:
+    """The rows by participant and in order, with their blocks numbered. `restarts` are columns at
+    whose changes the caller has models restart."""
+    breaks.check_ids_are_people(spec, rows)
+    if spec.several_runs == "restart" and not counter_steps(spec, rows) and not spec.order:
+        returns = starts(rows, [PARTICIPANT]).groupby(rows[PARTICIPANT]).cumsum()
+        rows = rows.assign(**{BLOCK: returns.astype(str) + "/" + rows[BLOCK]})
     cells = _sorted(rows, [_ranks(rows[PARTICIPANT])])
     timeline = _timeline(spec, cells)
     sessions = _session_columns(spec, timeline)
@@ -29,10 +37,8 @@ def arrange(spec: TaskFile, rows: pd.DataFrame, notes: list[str]) -> pd.DataFram
         cells = _sorted(cells, keys)
     cells = cells.assign(**{BLOCK: starts(cells, _IN_BLOCK).cumsum()})
     for name in sessions:
-        _check_session(spec, cells, name, notes)
-    if not spec.order:
-        _check_as_they_come(spec, rows, cells, notes)
-    return cells
+        _check_session(spec, cells, name)
+    return breaks.with_runs(spec, cells, restarts)
 
 
 def _ranks(labels: pd.Series) -> pd.Series:
@@ -59,7 +65,7 @@ def _timeline(spec: TaskFile, cells: pd.DataFrame) -> pd.DataFrame:
         return cells
     by_order = _sorted(cells, keys)
     n_stretches = starts(by_order, _IN_BLOCK).sum()
-    limit = max(starts(cells, _IN_BLOCK).sum(), len(cells) / _BLOCK_TRIALS)
+    limit = max(starts(cells, _IN_BLOCK).sum(), len(cells) / BLOCK_TRIALS)
     # Times that begin again with each session are unique too, but they shuffle the sessions.
     keeps_sessions = set(_session_columns(spec, cells)) <= set(_session_columns(spec, by_order))
     return by_order if n_stretches <= limit and keeps_sessions else cells
@@ -77,7 +83,7 @@ def _session_columns(spec: TaskFile, timeline: pd.DataFrame) -> list[str]:
         for name in names
         if n_people < (n_sessions := starts(timeline, [PARTICIPANT, name]).sum())
         if n_sessions == len(timeline[[PARTICIPANT, name]].drop_duplicates())
-        if name == FILE or n_sessions <= len(timeline) / _BLOCK_TRIALS
+        if name == FILE or n_sessions <= len(timeline) / BLOCK_TRIALS
     ]
 
 
@@ -105,17 +111,21 @@ def _restarts_on_return(spec: TaskFile, timeline: pd.DataFrame, notes: list[str]
     if spec.recurring_blocks:
         return spec.recurring_blocks == "restart"
     comes_back = f"A value of {tables.listed(map(repr, spec.block))} comes back after another"
-    is_long = n_stretches <= len(timeline) / _BLOCK_TRIALS
-    if not spec.order:
-        notes.append(
-            f"{comes_back}, and starts a new block each time. If the rows are out of order, name "
-            "the trial column under `order`; if learning goes on, say `recurring_blocks: resume`."
-        )
+    is_long = n_stretches <= len(timeline) / BLOCK_TRIALS
+    returns = starts(timeline, _IN_BLOCK) & timeline.duplicated(_IN_BLOCK)
+    again = [timeline.duplicated([*_IN_BLOCK, name]) for name in counter_steps(spec, timeline)]
+    if (
+        is_long
+        and not spec.order
+        and any(counted_before[returns].all() for counted_before in again)
+    ):
+        notes.append(f"{comes_back}, with its trials counted afresh, and is a new block.")
         return True
     if is_sorted and is_long:
-        raise CogsmithError(
+        raise Doubt(
             f"{comes_back}. Say `recurring_blocks: restart` if it is a new block each time, or "
-            "`recurring_blocks: resume` if learning goes on where it left off."
+            "`recurring_blocks: resume` if learning goes on where it left off.",
+            {"recurring_blocks": "restart"},
         )
     if is_sorted:
         notes.append(f"{comes_back}. Each value's trials are one block (see `recurring_blocks`).")
@@ -127,40 +137,34 @@ def _is_sorted(spec: TaskFile, cells: pd.DataFrame) -> bool:
     return bool(_sorted(cells, keys).index.equals(cells.index))
 
 
-def _check_session(spec: TaskFile, cells: pd.DataFrame, name: str, notes: list[str]) -> None:
+def _check_session(spec: TaskFile, cells: pd.DataFrame, name: str) -> None:
     """For a session that begins within a block."""
     within = starts(cells, [name]) & ~starts(cells, [BLOCK])
     if not within.any():
         return
+    person = cells[PARTICIPANT][within].iloc[0]
     if not spec.order and (counter := _counter_out_of_order(spec, cells, within)):
-        raise CogsmithError(
-            f"By {counter!r}, participant {cells[PARTICIPANT][within].iloc[0]}'s {_called(name)}s "
-            f"are out of order. Name what sorts the trials, as in `order: [{counter}]`."
+        raise Doubt(
+            f"By {counter!r}, participant {person}'s {_called(name)}s are out of order. Name what "
+            f"sorts the trials, as in `order: [{counter}]`.",
+            {"order": [counter]},
         )
-    restart = "`several_files: restart`"
-    go_on = "`several_files: continue`"
-    if name != FILE:
-        restart = f"`block: [{', '.join([name, *spec.block])}]`"
-        go_on = (
-            f"`order: [{', '.join([name, *spec.order])}]`"
-            if spec.order
-            else "`recurring_blocks: resume`"
-        )
-    is_shuffled = starts(cells, [BLOCK, name]).sum() > len(cells[[BLOCK, name]].drop_duplicates())
-    counts_afresh = any((steps[within] < 0).any() for steps in _counter_steps(spec, cells).values())
-    if is_shuffled or (spec.block and counts_afresh and spec.recurring_blocks != "resume"):
-        person = cells[PARTICIPANT][within].iloc[0]
-        raise CogsmithError(
+    if starts(cells, [BLOCK, name]).sum() > len(cells[[BLOCK, name]].drop_duplicates()):
+        restart, go_on = "`several_files: restart`", "`several_files: continue`"
+        if name != FILE:
+            restart = f"`block: [{', '.join([name, *spec.block])}]`"
+            go_on = f"`order: [{', '.join([name, *spec.order])}]` and `several_runs: continue`"
+        raise Doubt(
             f"Participant {person} has one block across several {_called(name)}s, in each of which "
             f"the trials are counted afresh. Say {restart} if models start afresh there, or "
-            f"{go_on} if learning goes on."
+            f"{go_on} if learning goes on.",
+            {"several_files": "restart"} if name == FILE else {"block": [name, *spec.block]},
         )
-    notes.append(f"Models do not restart with each {_called(name)}. If they should, say {restart}.")
 
 
 def _counter_out_of_order(spec: TaskFile, cells: pd.DataFrame, within: pd.Series) -> str | None:
     """A count of sessions, or of trials through all of them, that falls where a session begins."""
-    counters = [x for x in _counter_steps(spec, cells) if not cells.duplicated([BLOCK, x]).any()]
+    counters = [x for x in counter_steps(spec, cells) if not cells.duplicated([BLOCK, x]).any()]
     for name in [*columns.named_like(columns.SESSION_NAMES, cells), *counters]:
         numbers = parse_numbers(cells[name])
         # Runs that are counted within sessions fall too, but they come round again.
@@ -168,36 +172,6 @@ def _counter_out_of_order(spec: TaskFile, cells: pd.DataFrame, within: pd.Series
         if (within & is_new & (numbers.diff() < 0)).any():
             return name
     return None
-
-
-def _check_as_they_come(
-    spec: TaskFile, rows: pd.DataFrame, cells: pd.DataFrame, notes: list[str]
-) -> None:
-    """For rows that no `order` sorts."""
-    sessions = [FILE, *columns.named_like(columns.SESSION_NAMES, cells)]
-    goes_on = ~starts(cells, [BLOCK, *sessions])
-    for name, steps in _counter_steps(spec, cells).items():
-        if (falls := goes_on & (steps < 0)).any():
-            notes.append(
-                f"{name!r} falls within a block, for participant "
-                f"{in_order(set(cells[PARTICIPANT][falls]), 10)}. The rows are taken as they "
-                "come. If they are out of order, give `order`; if a new block or person begins "
-                "there, `block` or `participant`."
-            )
-            break
-    stretches = rows[PARTICIPANT][starts(rows, [PARTICIPANT, *sessions])]
-    returns = rows[[PARTICIPANT, *sessions]][starts(rows, [PARTICIPANT, *sessions])].duplicated()
-    if returns.any() and len(stretches) <= len(rows) / _BLOCK_TRIALS:
-        notes.append(
-            f"An id comes back after others, and is taken as one person: "
-            f"{in_order(set(stretches[returns]), 10)}. If groups count ids apart, list both "
-            "columns under `participant`."
-        )
-
-
-def _counter_steps(spec: TaskFile, cells: pd.DataFrame) -> dict[str, pd.Series]:
-    names = [x for x in columns.named_like(columns.COUNTER_NAMES, cells) if x not in spec.block]
-    return {name: parse_numbers(cells[name]).diff() for name in names}
 
 
 def _called(name: str) -> str:

@@ -83,6 +83,8 @@ def by_level(
         )
     numbers = np.zeros(len(cells), int)
     for name, column in columns.items():
+        of_people = pd.DataFrame({0: owners, name: column}).iloc[used].drop_duplicates()
+        covariates.refuse_slips(task, of_people.set_index(0)[name], references[name])
         codes = pd.Index(factors[name]).get_indexer(column)
         if pd.Series(codes[used]).groupby(owners.to_numpy()[used]).nunique().max() == 1:
             raise CogsmithError(
@@ -116,7 +118,7 @@ def by_level(
 
 
 def _levels(used: pd.Series, reference: str | None) -> list[str]:
-    tables.refuse(used, tables.is_empty(used), "names no session or condition")
+    tables.refuse(used, covariates.is_absent(used, reference), "names no session or condition")
     levels = covariates.ordered_levels(used, reference)
     if not 2 <= len(levels) <= MOST_LEVELS:
         raise CogsmithError(

@@ -49,6 +49,12 @@ Unit = Annotated[
     Literal["s", "ms"],
     BeforeValidator(lambda unit: _UNITS.get(str(unit).lower().removesuffix("s"), unit)),
 ]
+Deadline = Annotated[  # a number, or a column with each trial's
+    Annotated[float, Field(gt=0), Tag("number")] | Annotated[str, Tag("column")],
+    Discriminator(
+        lambda x: "column" if isinstance(x, str) and not tables.is_number(x) else "number"
+    ),
+]
 _UNITS = {"": "s", "sec": "s", "second": "s", "m": "ms", "msec": "ms", "millisecond": "ms"}
 Grid = Any  # a number or a column name, or lists of them nested to any depth
 
@@ -108,9 +114,10 @@ class Codebook:
         )
 
     def is_missed(self, cells: pd.Series) -> pd.Series:
+        is_declared = cells == tables.DECLARED_MISSING
         if not self.missed:
-            return pd.Series(False, cells.index)
-        return tables.labels(cells).isin([label(code) for code in self.missed])
+            return is_declared
+        return is_declared | tables.labels(cells).isin([label(code) for code in self.missed])
 
     def written(self) -> list[str]:
         """A cell for each option."""
@@ -175,17 +182,20 @@ class Choose(Settings):
     time: str | None = None  # the column of response times
     unit: Unit = "s"  # of that column, and of the next two
     too_fast: float = Field(default=0, ge=0)
-    deadline: float | None = Field(default=None, gt=0)
+    deadline: Deadline | None = None
+    signed: bool = False  # a negative time is the first option's
     contaminants: float = Field(default=0.02, ge=0, le=0.5)
 
     @model_validator(mode="after")
     def _timed_soundly(self) -> Self:
-        keys = ("unit", "too_fast", "deadline", "contaminants")
+        keys = ("unit", "too_fast", "deadline", "signed", "contaminants")
         given = [x for x in keys if getattr(self, x) != Choose.model_fields[x].default]
         if given and not self.time:
             raise ValueError(f"`{given[0]}` goes with `time`, the column of response times")
-        if self.deadline and self.deadline <= self.too_fast:
+        if isinstance(self.deadline, float) and self.deadline <= self.too_fast:
             raise ValueError("the `deadline` must be later than `too_fast`")
+        if self.signed and len(self.options) != 2:
+            raise ValueError("`signed` times need two options: the negative one, then the other")
         return self
 
     @property
@@ -223,7 +233,21 @@ class See(Settings):
     range: tuple[float, float] | None = None
     optional: bool = False  # an empty cell is seen as NaN, or as -1 in a category
     by_option: str | None = None  # the choice whose options the array's first axis follows
+    values: dict[Code, float] = {}  # what each code is worth
+    # It is the sum of the outcomes so far: with this trial's, or "before" it.
+    running_total: bool | Literal["before"] | None = None
+    start: float = 0  # of that total
     simulate: Outcome | Literal["replay"] | None = None
+
+    @model_validator(mode="after")
+    def _recoded_once(self) -> Self:
+        if sum(map(bool, (self.levels, self.values, self.running_total))) > 1:
+            raise ValueError("give only one of `levels`, `values` and `running_total`")
+        if self.running_total and not isinstance(self.source, str):
+            raise ValueError("a `running_total` is one column")
+        if self.start and not self.running_total:
+            raise ValueError("`start` goes with `running_total`")
+        return self
 
     @property
     def name(self) -> str:
@@ -234,12 +258,16 @@ class See(Settings):
         return Codebook.of(self.levels, self.missed)
 
     @property
+    def is_recoded(self) -> bool:
+        return bool(self.values or self.running_total)
+
+    @property
     def codes(self) -> tuple[Code, ...]:
         return self.codebook.names
 
     @property
     def may_be_absent(self) -> bool:
-        return self.optional or bool(self.missed)
+        return self.optional or bool(self.missed) or self.running_total == "before"
 
     @property
     def source(self) -> Grid:

@@ -1,8 +1,8 @@
 """A task with its data: the participants and their splits."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,9 +17,12 @@ from cogsmith.tasks.columns import BLOCK, PARTICIPANT, SIMULATED_FROM, joined
 from cogsmith.tasks.identity import matching_ids
 from cogsmith.tasks.layout import Layout, Trials
 from cogsmith.tasks.ledger import Ledger, splits_file
-from cogsmith.tasks.outcomes import Learning, check_numbers, learning_in
+from cogsmith.tasks.outcomes import Learning, learning_in
 from cogsmith.tasks.people import without_criterion
+from cogsmith.tasks.recoding import as_recoded, with_received_outcomes
+from cogsmith.tasks.repeats import without_copied_people
 from cogsmith.tasks.rules import Mismatch, mismatches
+from cogsmith.tasks.seen_numbers import check_numbers
 from cogsmith.tasks.sequence import arrange
 from cogsmith.tasks.splits import SPLITS, assign_splits
 from cogsmith.tasks.task_file import Splits, TaskFile, read_task_file
@@ -42,8 +45,8 @@ class Task:
     learning: Learning
     notes: tuple[str, ...]  # on what was assumed or left out
     n_expectations: int  # that were checked
-    is_published: bool  # a public dataset, as pinned
-    ledger: Ledger | None  # in a study
+    is_published: bool = False  # a public dataset, as pinned
+    ledger: Ledger | None = None  # in a study
 
     @property
     def name(self) -> str:
@@ -148,22 +151,46 @@ def load_task(
     always_validate: bool = False,
     ledger: Ledger | None = None,
     lifted: str | None = None,
+    by: Collection[str] = (),
 ) -> Task:
     """Loads and validates a built-in task or a task file. `data` replaces the data that it names,
     and Data Docs go into `docs`. A task file in a study has that study's ledger.
-    `lifted` names a column whose `include` or `exclude` is not applied."""
+    `lifted` names a column whose `include` or `exclude` is not applied, and `by` those at whose
+    changes the caller has models restart."""
     path = task_path(task)
     spec = read_task_file(path)
     if lifted:
         spec = without_criterion(spec, lifted)
     source, is_published = _source(spec, path, data)
-    rows = read_rows(spec, source, path.parent, is_own_data=data is None)
-    notes = list(rows.notes)
-    spec = responses.with_unasked_choices(spec, rows.cells)
-    cells = responses.with_flags_filled(spec, arrange(spec, rows.cells, notes))
-    n_expectations = 0
     # For a built-in task on its pinned files, the hashes are the check.
-    if docs or always_validate or not (is_published and path.is_relative_to(BUILT_IN)):
+    validates = bool(
+        docs or always_validate or not (is_published and path.is_relative_to(BUILT_IN))
+    )
+    loaded = task_of(spec, source, path.parent, data is None, by, validates, docs)
+    # Simulated twins that stand in for people must not be frozen, or count as a test of them.
+    is_stand_in = data is not None and SIMULATED_FROM in loaded.cells
+    if not (ledger or is_stand_in or path.is_relative_to(BUILT_IN.parents[1])):
+        ledger = Ledger.of_task_file(path)
+    return replace(loaded, is_published=is_published, ledger=ledger)
+
+
+def task_of(
+    spec: TaskFile,
+    source: list[Path] | pd.DataFrame,
+    folder: Path,
+    is_own_data: bool = True,
+    by: Collection[str] = (),
+    validates: bool = True,
+    docs: Path | None = None,
+) -> Task:
+    spec = with_received_outcomes(spec)
+    rows = read_rows(spec, source, folder, is_own_data)
+    notes = list(rows.notes)
+    spec = responses.with_unasked_choices(as_recoded(spec), rows.cells)
+    restarts = [*by, *(name.rpartition("=")[0].strip() for name in by)]
+    cells = responses.with_flags_filled(spec, arrange(spec, rows.cells, notes, restarts))
+    n_expectations = 0
+    if validates:
         from cogsmith.tasks.validation import validate_rows
 
         n_expectations = validate_rows(spec, cells, docs)
@@ -171,32 +198,36 @@ def load_task(
     complete = responses.complete_trials(spec, cells)
     if not complete.any():
         raise CogsmithError("The data has no trial with every response.")
+    times.check_times(spec, cells[complete])
+    cells = times.without_breaks(spec, cells, notes)
     coder = Coder(spec, cells[complete])
-    notes += times.check_times(spec, coder.cells)
+    notes += times.describe_times(spec, coder.cells)
     notes += ratings.check_ratings(spec, coder.cells)
-    check_numbers(coder, notes)
+    learning = learning_in(coder)
+    check_numbers(coder, learning, notes)
     everyone = _coded(coder, cells, complete)
     layout = coder.layout
+    if SIMULATED_FROM not in cells:
+        ids = [person.id for person in without_copied_people(spec, layout, everyone, notes)]
+        if len(ids) < len(everyone):
+            is_kept = cells[PARTICIPANT].isin(ids)
+            cells, complete = cells[is_kept], complete[is_kept]
+            coder = Coder(spec, cells[complete])
+            everyone = _coded(coder, cells, complete)
     if not any(person.n_scored(layout) for person in everyone):
         raise CogsmithError(f"The data has no scored {'choice' if spec.choices else 'rating'}.")
-    # Simulated twins that stand in for people must not be frozen, or count as a test of them.
-    is_stand_in = data is not None and SIMULATED_FROM in cells
-    if not (ledger or is_stand_in or path.is_relative_to(BUILT_IN.parents[1])):
-        ledger = Ledger.of_task_file(path)
     return Task(
         spec=spec,
-        folder=path.parent,
+        folder=folder,
         layout=layout,
         rows=rows,
         cells=cells,
         complete=complete,
         coder=coder,
         everyone=everyone,
-        learning=learning_in(coder),
+        learning=learning,
         notes=tuple(notes),
         n_expectations=n_expectations,
-        is_published=is_published,
-        ledger=ledger,
     )
 
 

@@ -2,6 +2,7 @@
 
 import keyword
 import re
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -9,6 +10,7 @@ import numpy as np
 from pydantic import BeforeValidator, Discriminator, Field, NonNegativeInt, Tag, model_validator
 
 from cogsmith.datasets.formats import Reading
+from cogsmith.datasets.tables import label
 from cogsmith.errors import CogsmithError
 from cogsmith.settings import LIST, MAPPING, Settings, as_list, by_shape, read_yaml
 from cogsmith.storage import check_format
@@ -28,6 +30,7 @@ from cogsmith.tasks.steps import (
 
 TASK_FORMAT = 1
 RESERVED = ("next_trial", "choose", "skipped")
+_CODE_KEYS = ("keep", "drop", "include", "exclude", "options", "levels", "missed", "asked_if")
 PLACEHOLDER = re.compile(r"{(\w+)}")  # in a narrative, or in a pattern of names
 
 Columns = Annotated[tuple[str, ...], BeforeValidator(lambda x: () if x is None else as_list(x))]
@@ -126,6 +129,8 @@ class TaskFile(Reading):
     ] = ()
     similar_ids: Literal["same", "different"] | None = None  # such as 7 and 007
     several_files: Literal["continue", "restart", "first", "last", "longest"] | None = None
+    several_runs: Literal["continue", "restart"] | None = None  # where trials are counted afresh
+    repeats: Literal["keep", "drop"] | None = None  # rows or people that are there twice
     participants: Annotated[tuple[PeopleTable, ...], BeforeValidator(_as_tables)] = ()
     include: Criteria = {}
     exclude: Annotated[
@@ -137,6 +142,7 @@ class TaskFile(Reading):
     order: Columns = ()  # these put the trials in order
     stages: Stages | None = None
     keep: dict[str, Codes] = {}
+    drop: dict[str, Codes] = {}
     filled: Columns = ()  # rows in which one of these columns is empty are left out
     carry: Columns = ()  # columns of the design that a simulation's output keeps
     constants: dict[str, Grid] = {}
@@ -195,6 +201,11 @@ class TaskFile(Reading):
         return [step for step in self.trial if isinstance(step, See)]
 
     @property
+    def has_feedback(self) -> bool:
+        """Whether anything is seen after a response, so that there is something to learn."""
+        return any(isinstance(step, See) for step in self.trial[self.first_response :])
+
+    @property
     def id_columns(self) -> tuple[str, ...]:
         return () if isinstance(self.participant, FromFile) else self.participant
 
@@ -227,7 +238,7 @@ class TaskFile(Reading):
         for step in self.trial:
             names += grid_columns(step.source)
             if isinstance(step, Choose):
-                names += [*step.flags, *grid_columns(step.time)]
+                names += [*step.flags, *grid_columns([step.time, step.deadline])]
             if not isinstance(step, See) and step.asked_if:
                 names.append(self.asked_by(step)[0])
         return list(dict.fromkeys(names))
@@ -276,4 +287,18 @@ def read_task_file(path: Path) -> TaskFile:
             f"{path} is a draft. Say which columns are choices, put the steps in the order in "
             "which they happened, and remove the line `draft: true`."
         )
-    return TaskFile.parse(document, path)
+    return TaskFile.parse(_as_written(document, read_yaml(path, as_text=True)), path)
+
+
+def _as_written(value: Any, text: Any, path: tuple[object, ...] = ()) -> Any:
+    """YAML reads 1_01 as 101, and 1.10 as 1.1. As codes or ids, they are what was typed."""
+    if isinstance(value, dict) and isinstance(text, dict):
+        return {x: _as_written(y, text.get(str(x)), (*path, x)) for x, y in value.items()}
+    if isinstance(value, list) and isinstance(text, list):
+        return [_as_written(*pair, (*path, "item")) for pair in zip(value, text, strict=True)]
+    if not isinstance(text, str) or isinstance(value, str | bool | None):
+        return value
+    is_id = path in (("exclude",), ("exclude", "item")) or path[::2] == ("splits", "item")
+    is_code = set(path) & set(_CODE_KEYS) and path[-1] not in ("min", "max")
+    is_changed = str(value) != text if is_id else is_code and label(value) != label(text)
+    return text if is_changed or (is_code and isinstance(value, date)) else value

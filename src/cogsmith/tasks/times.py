@@ -7,8 +7,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cogsmith.datasets import tables
-from cogsmith.datasets.numbers import parse_numbers, sentinels
-from cogsmith.errors import CogsmithError
+from cogsmith.datasets.numbers import numbers, parse_numbers, sentinels
+from cogsmith.errors import CogsmithError, Doubt
+from cogsmith.tasks import columns
 from cogsmith.tasks.columns import PARTICIPANT
 from cogsmith.tasks.filters import in_order
 from cogsmith.tasks.layout import Floats, Timing
@@ -22,6 +23,10 @@ _OTHER_UNIT = 100  # times the median, or that much less
 _VERY_SLOW = 30  # times the median
 _NEVER = 8  # choices of an option without a time, before that is no longer chance
 _PILE = 5  # trials at the very longest time
+_MOST_CODES = 3  # different negative times
+_MOST_DEADLINES = 20  # that are each checked for such a pile
+_NEAR = 0.8  # of a deadline
+_DEADLINE_NAMES = r"(.*[_.])?(deadline|(time_?)?limit|timeout|max_?rt|response_window)(_m?s)?"
 _BLANK = np.array([1.0, 5.0])  # stand in for the times of a design that has none yet
 
 
@@ -32,19 +37,29 @@ def seconds_of(spec: TaskFile, step: Choose, cells: pd.DataFrame) -> Floats:
     return np.where(is_time, values / step.per_second, np.nan)
 
 
-def are_scored(step: Choose, seconds: Floats) -> NDArray[np.bool_]:
+def deadlines_of(step: Choose, cells: pd.DataFrame) -> Floats:
+    """Each trial's, in seconds. An empty cell is none."""
+    if not isinstance(step.deadline, str):
+        return np.full(len(cells), (step.deadline or math.inf) / step.per_second)
+    limits = numbers(cells[step.deadline], optional=True)
+    tables.refuse(cells[step.deadline], limits <= step.too_fast, "is too early for a deadline")
+    return np.asarray(limits.fillna(math.inf) / step.per_second)
+
+
+def are_scored(step: Choose, seconds: Floats, cells: pd.DataFrame) -> NDArray[np.bool_]:
     """Where no trial has a time, models of choices alone can still be fitted."""
     if np.isnan(seconds).all():
         return np.ones(len(seconds), bool)
-    deadline = (step.deadline or math.inf) / step.per_second
-    return (seconds >= step.too_fast / step.per_second) & (seconds < deadline)
+    return (seconds >= step.too_fast / step.per_second) & (seconds < deadlines_of(step, cells))
 
 
 def timing_of(spec: TaskFile, step: Choose, cells: pd.DataFrame, offset: int) -> Timing:
     seconds = seconds_of(spec, step, cells)
-    scored = seconds[are_scored(step, seconds) & _is_free(spec, step, cells) & ~np.isnan(seconds)]
+    is_scored = are_scored(step, seconds, cells) & _is_free(spec, step, cells)
+    scored = seconds[is_scored & ~np.isnan(seconds)]
     earliest = step.too_fast / step.per_second
-    deadline = step.deadline and step.deadline / step.per_second
+    latest = float(deadlines_of(step, cells).max())
+    deadline = latest if math.isfinite(latest) else None
     sample = scored if len(scored) else earliest + _BLANK
     return Timing(
         field=spec.time_names[step.name],
@@ -54,26 +69,50 @@ def timing_of(spec: TaskFile, step: Choose, cells: pd.DataFrame, offset: int) ->
         contaminants=step.contaminants,
         longest=deadline or math.floor(sample.max()) + 1,
         typical=float(f"{np.quantile(sample, 0.5, method='lower'):.1g}"),
+        own_deadline=offset + 2 if isinstance(step.deadline, str) else None,
     )
 
 
-def check_times(spec: TaskFile, cells: pd.DataFrame) -> list[str]:
-    """For trials that have every choice. Returns notes on what is scored."""
-    notes = []
+def check_times(spec: TaskFile, cells: pd.DataFrame) -> None:
+    """For trials that have every choice."""
     for step in spec.choices:
-        if not step.time:
-            continue
         free = cells[_is_free(spec, step, cells)]
-        values = _as_written(step, free)
-        if values.isna().all():
-            notes.append(f"{step.time!r} is empty, so times can be simulated, but not fitted.")
+        if not step.time or (values := _as_written(step, free)).isna().all():
             continue
         _refuse_codes(step, as_in_file(spec, free, step.time), values)
-        _refuse_other_unit(step, values, free[PARTICIPANT])
-        _refuse_timeouts(step, values.dropna())
+        deadlines = deadlines_of(step, free) * step.per_second
+        _refuse_other_unit(step, values, free[PARTICIPANT], deadlines)
+        for deadline in np.unique(deadlines)[:_MOST_DEADLINES]:
+            if len(own := values[deadlines == deadline].dropna()):
+                _refuse_timeouts(step, own, deadline)
+        _refuse_unnamed_deadlines(step, free, values)
         seconds = values.to_numpy() / step.per_second
-        _refuse_untimed_option(step, free, are_scored(step, seconds))
-        notes += _described(step, timing_of(spec, step, cells, 0), seconds)
+        _refuse_untimed_option(step, free, are_scored(step, seconds, free))
+
+
+def without_breaks(spec: TaskFile, cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """A time that long is no decision's, and would widen the contaminants' range for everyone."""
+    for step in spec.choices:
+        if step.time and not step.deadline:
+            seconds = pd.Series(seconds_of(spec, step, cells), cells.index)
+            limit = _VERY_SLOW * seconds.median()
+            if (is_break := seconds > limit).any():
+                cells = cells.assign(**{step.time: cells[step.time].mask(is_break, "")})
+                notes.append(
+                    f"Of {step.time!r}, {is_break.sum():,} over {limit:.3g} s are taken as breaks, "
+                    "and have no time. A `deadline` sets another limit."
+                )
+    return cells
+
+
+def describe_times(spec: TaskFile, cells: pd.DataFrame) -> list[str]:
+    notes = []
+    for step in (step for step in spec.choices if step.time):
+        free = cells[_is_free(spec, step, cells)]
+        if np.isnan(seconds := seconds_of(spec, step, free)).all():
+            notes.append(f"{step.time!r} is empty, so times can be simulated, but not fitted.")
+        else:
+            notes += _described(step, timing_of(spec, step, cells, 0), seconds, free)
     return notes
 
 
@@ -101,10 +140,20 @@ def _refuse_codes(step: Choose, column: pd.Series, values: pd.Series) -> None:
     if (longest := values.max()) in (9999, 99_999, 999_999):
         codes.append(longest)
     tables.refuse(column, values.isin(codes), f"looks like a code, and no response time. {remedy}")
+    negative = values[values < 0]
+    if negative.nunique() > _MOST_CODES and len(step.options) == 2:
+        raise Doubt(
+            f"{step.time!r} is negative in {len(negative):,} trials. If its sign is the response, "
+            f"as in HDDM, give {step.name} `signed: true`.",
+            {"signed": True},
+            step.name,
+        )
     tables.refuse(column, values <= 0, f"is no response time, as those are positive. {remedy}")
 
 
-def _refuse_other_unit(step: Choose, values: pd.Series, people: pd.Series) -> None:
+def _refuse_other_unit(
+    step: Choose, values: pd.Series, people: pd.Series, deadlines: Floats
+) -> None:
     median = values.median()
     found = f"The median of {step.time!r} is {median:g}"
     if median / step.per_second > _PLAUSIBLE[1]:
@@ -125,7 +174,8 @@ def _refuse_other_unit(step: Choose, values: pd.Series, people: pd.Series) -> No
             "their files have another unit, milliseconds or seconds, convert them; otherwise "
             "`exclude` them."
         )
-    for key, limit in (("too_fast", step.too_fast), ("deadline", step.deadline)):
+    finite = deadlines[np.isfinite(deadlines)]
+    for key, limit in (("too_fast", step.too_fast), ("deadline", finite.max(initial=0))):
         is_far = limit and not median / _OTHER_UNIT < limit < median * _OTHER_UNIT
         if is_far or (limit and (limit > median) == (key == "too_fast")):
             raise CogsmithError(
@@ -134,19 +184,34 @@ def _refuse_other_unit(step: Choose, values: pd.Series, people: pd.Series) -> No
             )
 
 
-def _refuse_timeouts(step: Choose, values: pd.Series) -> None:
+def _refuse_timeouts(step: Choose, values: pd.Series, deadline: float) -> None:
     """Software may write the deadline as the time of a response that never came."""
     counts = values.value_counts().sort_index(ascending=False)
     longest = counts.index[0]
     is_pile = len(counts) > 2 * _PILE and counts.iloc[0] >= max(
         _PILE, counts.iloc[1:_PILE].sum() + 1
     )
-    if is_pile and longest < (step.deadline or math.inf):
+    if is_pile and longest < deadline:
         raise CogsmithError(
             f"{step.time!r} is {longest:g} in {counts.iloc[0]:,} trials, and never more. If time "
             f"ran out there, say `deadline: {longest:g}`; if it means no time, list it under the "
             f"`missed` of {step.name}."
         )
+
+
+def _refuse_unnamed_deadlines(step: Choose, cells: pd.DataFrame, values: pd.Series) -> None:
+    """A short one cuts off slow responses, which would pass for a lower boundary."""
+    named = [] if isinstance(step.deadline, str) else columns.named_like(_DEADLINE_NAMES, cells)
+    for name in named:
+        limits = parse_numbers(cells[name])
+        shares = (values / limits)[limits < (step.deadline or math.inf)].dropna()
+        if np.isfinite(limits).all() and len(shares) and _NEAR < shares.quantile(0.98) <= 1:
+            raise Doubt(
+                f"{step.time!r} comes close to {name!r}, and stays under it. If that is each "
+                f"trial's deadline, give {step.name} `deadline: {name}`.",
+                {"deadline": name},
+                step.name,
+            )
 
 
 def _refuse_untimed_option(step: Choose, cells: pd.DataFrame, scored: NDArray[np.bool_]) -> None:
@@ -160,8 +225,8 @@ def _refuse_untimed_option(step: Choose, cells: pd.DataFrame, scored: NDArray[np
             )
 
 
-def _described(step: Choose, timing: Timing, seconds: Floats) -> list[str]:
-    scored = seconds[are_scored(step, seconds)]
+def _described(step: Choose, timing: Timing, seconds: Floats, cells: pd.DataFrame) -> list[str]:
+    scored = seconds[are_scored(step, seconds, cells)]
     unit = "milliseconds" if step.unit == "ms" else "seconds"
     line = (
         f"The times of {step.name} are read as {unit}. Models see task.{timing.field} in seconds: "
@@ -177,14 +242,9 @@ def _described(step: Choose, timing: Timing, seconds: Floats) -> list[str]:
     notes = [line]
     counts = {
         "too fast": (seconds < timing.earliest).sum(),
-        "at or past the deadline": (seconds >= (timing.deadline or math.inf)).sum(),
+        "at or past the deadline": (seconds >= deadlines_of(step, cells)).sum(),
         "without a time": np.isnan(seconds).sum(),
     }
     if found := [f"{count:,} {why}" for why, count in counts.items() if count]:
         notes.append(f"Of {step.name}, models learn from but are not scored on {', '.join(found)}.")
-    if scored.max() > _VERY_SLOW * np.median(scored):
-        notes.append(
-            f"The longest time, {scored.max():g} s, may be a break. A `deadline` leaves such "
-            "trials unscored."
-        )
     return notes

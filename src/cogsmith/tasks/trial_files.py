@@ -10,18 +10,21 @@ import pandas as pd
 
 from cogsmith.datasets import tables
 from cogsmith.datasets.formats import Reading, Sheet, read_sheets
+from cogsmith.datasets.grids import ROW_NAME
+from cogsmith.datasets.nested import ELEMENT
 from cogsmith.datasets.numbers import Notation
 from cogsmith.errors import CogsmithError, MissingData
-from cogsmith.tasks import columns, identity
+from cogsmith.tasks import columns, identity, recoding
 from cogsmith.tasks.columns import BLOCK, FILE, PARTICIPANT, SIMULATED_FROM
 from cogsmith.tasks.filters import filter_rows
 from cogsmith.tasks.people import included, read_people
-from cogsmith.tasks.repeats import check_repeats
-from cogsmith.tasks.reshaping import join_stages, lengthen
+from cogsmith.tasks.repeats import without_repeats
+from cogsmith.tasks.reshaping import join_stages, joined_variables, lengthen
 from cogsmith.tasks.steps import grid_columns
 from cogsmith.tasks.task_file import FromFile, TaskFile
 
 _BETWEEN_LABELS = "\x1f"
+_FEW_ELEMENTS = 5  # so few may be people or blocks with one response throughout
 
 
 @dataclass(frozen=True)
@@ -57,12 +60,17 @@ def read_rows(
     notes = []
     if unread := dict.fromkeys(note for sheet in opened.values() for note in sheet.notes):
         notes.append(f"{' '.join(unread)} `table` names what to read, and may have a *.")
+    is_simulated = any(SIMULATED_FROM in sheet.cells for sheet in opened.values())
+    if spec.wide and not is_simulated:
+        opened = _with_a_row_for_each_person(opened, spec)
     try:
         sheets = _whole_sheets(opened, spec, notes)
     except CogsmithError as error:  # the trials may be in what was not read
         raise CogsmithError(" ".join([str(error), *notes])) from None
-    if not spec.participant and not any(SIMULATED_FROM in x.cells for x in sheets.values()):
-        identity.check_files_are_people({x.name: x.cells for x in sheets.values()}, notes)
+    if not spec.participant and not is_simulated:
+        unnamed = {x.name: x.cells for x in sheets.values() if PARTICIPANT not in x.cells}
+        if unnamed:
+            identity.check_files_are_people(unnamed)
     ids = identity.ids_from_names([sheet.name for sheet in sheets.values()])
     parts = [_with_ids(sheet, ids[sheet.name], spec) for sheet in sheets.values()]
     everything = pd.concat(parts).fillna("")
@@ -74,31 +82,63 @@ def read_rows(
     people = read_people(cells, spec, folder, notes)
     people = included(people, spec, all_ids if is_own_data else None, notes)
     cells = identity.settle_files(cells[cells[PARTICIPANT].isin(people.index)], spec, notes)
-    check_repeats(cells, notes)
+    cells = without_repeats(spec, cells, notes)
     cells[BLOCK] = _block_labels(cells, spec)
     n_filtered = len(everything) - len(cells)
     file_columns = tuple(cells.columns)
+    separators = {sheet.name: sheet.separator for sheet in sheets.values()}
+    notation = Notation(everything, separators, "." if is_simulated else spec.decimal, notes)
+    if not (is_simulated or spec.stages):
+        counted = everything[~everything.duplicated()] if spec.repeats == "drop" else everything
+        cells = cells.assign(**recoding.with_gains(spec, counted, cells.index, notation))
     if spec.stages:
         cells = join_stages(cells, spec)
-    separators = {sheet.name: sheet.separator for sheet in sheets.values()}
-    decimal = "." if SIMULATED_FROM in everything else spec.decimal
-    notation = Notation(everything, separators, decimal, notes)
+        if not is_simulated:
+            cells = cells.assign(**recoding.with_gains(spec, cells, cells.index, notation))
     for name in _number_columns(spec):
         if name in cells:
             cells[name] = notation.plain(cells[name])
+    if not is_simulated:
+        cells = recoding.with_values(spec, cells)
+    cells = recoding.with_derived(spec, cells, notes)
+    file_columns += tuple(
+        x for x in recoding.derivable(spec) if x not in file_columns and not spec.stages
+    )
     return Rows(cells, people, all_ids, n_filtered, file_columns, tuple(notes))
 
 
+def _with_a_row_for_each_person(sheets: dict[str, Sheet], spec: TaskFile) -> dict[str, Sheet]:
+    """For `wide` tables. In a single one without ids, each row is a person."""
+    filled = {path: sheet for path, sheet in sheets.items() if len(sheet.cells)}
+    whole = joined_variables([x.cells for x in filled.values()], spec.wide, spec.id_columns)
+    if whole is not None:
+        sheets = filled = {min(filled): replace(filled[min(filled)], cells=whole)}
+    longer = [x for x in filled.values() if len(x.cells) > 1]
+    if spec.participant or not longer or any(columns.id_column(x.cells) for x in longer):
+        return sheets
+    if len(filled) > 1:
+        raise CogsmithError(
+            f"{longer[0].name} has {len(longer[0].cells)} rows, and no id. If each is a person, "
+            "give the files a column of ids, and name it as `participant`. If each file is one "
+            'person, say `participant: {from_file: "{id}"}`.'
+        )
+    [(path, sheet)] = filled.items()
+    numbers = pd.Series(range(1, len(sheet.cells) + 1), sheet.cells.index).astype(str)
+    ids = sheet.cells.get(ROW_NAME, numbers)
+    return {path: replace(sheet, cells=sheet.cells.assign(**{ROW_NAME: ids, PARTICIPANT: ids}))}
+
+
 def _required(spec: TaskFile) -> list[str]:
-    names = [*spec.id_columns, *spec.block, *spec.order, *spec.keep, *spec.filled]
+    names = [*spec.id_columns, *spec.block, *spec.order, *spec.keep, *spec.drop, *spec.filled]
     names += [spec.stages.trial, spec.stages.stage] if spec.stages else spec.trial_columns()
-    return list(dict.fromkeys(names))
+    return [name for name in dict.fromkeys(names) if name not in recoding.derivable(spec)]
 
 
 def _number_columns(spec: TaskFile) -> list[str]:
-    names = [name for step in spec.sees if not step.levels for name in grid_columns(step.source)]
+    numeric = [step for step in spec.sees if not (step.levels or step.running_total)]
+    names = [name for step in numeric for name in grid_columns(step.source)]
     names += [step.source for step in spec.ratings if not step.levels]
-    names += [step.time for step in spec.choices if step.time]
+    names += grid_columns([[step.time, step.deadline] for step in spec.choices])
     return list(dict.fromkeys([*names, *spec.order, *spec.rule_columns()]))
 
 
@@ -162,6 +202,8 @@ def _shaped(path: str, sheet: Sheet, spec: TaskFile) -> Sheet:
         return replace(sheet, cells=cells)
     if cells.iloc[:3, 0].str.startswith('{"ImportId"').any():
         raise CogsmithError(f"{sheet.name} has Qualtrics's extra headers. Say `skip_rows: [2, 3]`.")
+    if ELEMENT in cells:
+        _refuse_spread_trials(cells, spec, sheet.name)
     if isinstance(spec.participant, FromFile):
         parts = identity.parts_of_name(path, spec.participant.from_file)
         cells = cells.assign(**{PARTICIPANT: parts.pop("id")})
@@ -175,6 +217,18 @@ def _shaped(path: str, sheet: Sheet, spec: TaskFile) -> Sheet:
             )
         cells = cells.assign(**parts)
     return replace(sheet, cells=lengthen(cells, spec.wide, sheet.name) if spec.wide else cells)
+
+
+def _refuse_spread_trials(cells: pd.DataFrame, spec: TaskFile, source: str) -> None:
+    """A struct's element that is one trial must not become a row for each number of a field."""
+    counts = cells.groupby(ELEMENT)[[x for x in spec.trial_columns() if x in cells]].nunique()
+    responses = [x.source for x in [*spec.choices, *spec.ratings] if x.source in counts]
+    varying = [name for name in counts if counts[name].max() > 1]
+    if len(counts) > _FEW_ELEMENTS and responses and varying and not set(responses) & set(varying):
+        raise CogsmithError(
+            f"In {source}, {varying[0]!r} has several numbers in each trial. Name them apart, as "
+            f"in `column: [{varying[0]}.1, {varying[0]}.2]`."
+        )
 
 
 def _with_ids(sheet: Sheet, file_id: str, spec: TaskFile) -> pd.DataFrame:

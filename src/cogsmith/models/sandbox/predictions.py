@@ -25,7 +25,7 @@ def of(
     if isinstance(step, Rating):
         return OfRating(step, numbers)
     if step.timing:
-        return OfTimedChoice(step, step.timing, numbers, row[step.mask])
+        return OfTimedChoice(step, step.timing.in_trial(row), numbers, row[step.mask])
     return OfChoice(step, np.multiply(numbers, row[step.mask]).tolist())
 
 

@@ -33,6 +33,7 @@ ENTRIES = 11  # from here on, one for each choice and rating
 # Within an entry. Of the three counts, only that of the step's own kind is positive.
 OFFSET, N_OPTIONS, N_TIMED_OPTIONS, N_POINTS = range(4)
 EARLIEST, DEADLINE, LONGEST, CONTAMINANTS = range(4, 8)  # of a timed choice
+# Where each trial has its own deadline, DEADLINE holds minus its slot.
 LOW, SPACING = range(4, 6)  # of a rating
 ENTRY_WIDTH = 8
 
@@ -66,6 +67,8 @@ def _entry(step: Choice | Rating) -> Floats:
     elif timing := step.timing:
         entry[N_TIMED_OPTIONS] = step.n_options
         entry[[EARLIEST, DEADLINE]] = timing.earliest, timing.deadline or math.inf
+        if timing.own_deadline:
+            entry[DEADLINE] = -timing.own_deadline
         entry[[LONGEST, CONTAMINANTS]] = timing.longest, timing.contaminants
     else:
         entry[N_OPTIONS] = step.n_options

@@ -41,8 +41,11 @@ def choose_in_time(tape: Tape, numbers: Any) -> int:
         offered = np.zeros(n_options)
         for option in range(n_options):
             offered[option] = tape[at + MASK + option]
-        window = (tape[entry + slots.EARLIEST], tape[entry + slots.DEADLINE])
-        strays = (tape[entry + slots.CONTAMINANTS], tape[entry + slots.LONGEST])
+        deadline = tape[entry + slots.DEADLINE]
+        if deadline < 0:
+            deadline = tape[int(tape[ROW] - deadline)]
+        window = (tape[entry + slots.EARLIEST], deadline)
+        strays = (tape[entry + slots.CONTAMINANTS], min(tape[entry + slots.LONGEST], deadline))
         log_density = log_joint(numbers, offered, choice, time, window, strays)
         tape[slots.LOG_SUM] += log_density
         tape[slots.N_IMPOSSIBLE] += log_density <= _LOG_FLOOR

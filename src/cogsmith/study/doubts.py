@@ -1,0 +1,40 @@
+"""Reads the data as a draft says, and writes in the likelier answer to each doubt that it meets."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from cogsmith.errors import CogsmithError, Doubt
+from cogsmith.tasks.task import task_of
+from cogsmith.tasks.task_file import TaskFile
+
+_MOST_DOUBTS = 12
+
+Steps = dict[str, dict[str, Any]]  # by column
+
+
+def settled(
+    paths: Sequence[Path], reading: Mapping[str, Any], keys: Mapping[str, Any], steps: Steps
+) -> tuple[dict[str, Any], Steps, list[str]]:
+    """The keys and the steps, and each doubt in words. Other faults are left for the user, who has
+    yet to settle the steps."""
+    keys, steps = dict(keys), copy.deepcopy(steps)
+    doubts: list[str] = []
+    while len(doubts) < _MOST_DOUBTS:
+        try:
+            spec = TaskFile.parse({"name": "draft", **reading, **keys, "trial": [*steps.values()]})
+            task_of(spec, list(paths), Path(), validates=False)
+        except Doubt as doubt:
+            if str(doubt) in doubts:
+                break
+            doubts.append(str(doubt))
+            own = [
+                x for x in steps.values() if doubt.step in (x.get("choose", ""), x.get("see", ""))
+            ]
+            (own[0] if own else keys).update(doubt.keys)
+        except CogsmithError:
+            break
+        else:
+            break
+    return keys, steps, doubts
