@@ -145,7 +145,7 @@ def test_group_named_none():
 def test_misspelt_group():
     with pytest.raises(CogsmithError, match=r"'anixous'.*slip for 'anxious'"):
         design("group")
-    add("include: {group: [anixous, anxious, control]}")
+    add("include: {group: [anixous, anxious, depressed]}")
     assert len(design("group").columns) == 3
 
 

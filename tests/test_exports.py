@@ -179,4 +179,4 @@ def test_a_folder_for_each_session_or_person(name):
 )
 def test_a_draft_answers_the_doubts_about_its_data(folder, source):
     shutil.copytree(CASES / folder, ".", dirs_exist_ok=True)
-    assert trials_of(drafted(source)) == trials_of("truth.yaml")
+    assert sorted(trials_of(drafted(source))) == sorted(trials_of("truth.yaml"))

@@ -14,6 +14,7 @@ from cogsmith.errors import CogsmithError
 from cogsmith.inference.fitting import FitSettings
 from cogsmith.inference.scorings import record_scoring
 from cogsmith.llm.interface import LLMSettings
+from cogsmith.llm.recording import read_settings
 from cogsmith.search import rates
 from cogsmith.search.rate_verdict import rivals_for, score_rates
 from cogsmith.search.record import Search, load_search
@@ -76,8 +77,9 @@ def score_on_test(
             raise CogsmithError(
                 f"Participant {min(both)} was part of the search, and cannot test it."
             )
+        fitting = FitSettings.parse(read_settings(Path(search))["fitting"])
         verdict = judge(
-            loaded, winner.model, metric, ComparisonSettings(), FitSettings(), found.controls()
+            loaded, winner.model, metric, ComparisonSettings(), fitting, found.controls()
         )
         if ledger := loaded.ledger or ledger_here(task, data):
             record_scoring(
