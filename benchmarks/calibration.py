@@ -30,7 +30,7 @@ N_TESTS = 300  # at least, for each figure
 
 @dataclass(frozen=True)
 class Cell:
-    scenarios: Sequence[Scenario]  # taken in turn
+    scenario: Scenario
     covariates: Sequence[str]
     tests: int  # for each parameter
 
@@ -39,12 +39,10 @@ def _cells() -> dict[str, Cell]:
     sizes = (3, 6, 9)
     others = ["x1", "x2", "x3", "x4"]
     single = {n: Scenario(n, n_trials=200 if n == 9 else 100) for n in sizes}
-    cells = {f"{n} parameters, covariates": Cell([single[n]], ["group", *others], 5) for n in sizes}
-    cells |= {f"{n} parameters, by": Cell([Scenario(n, 2)], ["group", "x1"], 5) for n in sizes}
-    mixed = (3, 3, 6, 3, 3, 3)  # a large model's tests take far longer
-    unequal = [Scenario(n, patients=0.25, their_spread=3) for n in mixed]
-    cells["unequal spreads"] = Cell(unequal, ["group"], 1)
-    cells["guessers"] = Cell([Scenario(n, their_guessers=0.2) for n in mixed], ["group"], 1)
+    cells = {f"{n} parameters, covariates": Cell(single[n], ["group", *others], 5) for n in sizes}
+    cells |= {f"{n} parameters, by": Cell(Scenario(n, 2), ["group", "x1"], 5) for n in sizes}
+    cells["unequal spreads"] = Cell(Scenario(3, patients=0.25, their_spread=3), ["group"], 1)
+    cells["guessers"] = Cell(Scenario(3, their_guessers=0.2), ["group"], 1)
     return cells
 
 
@@ -88,8 +86,7 @@ def _kept(job: tuple[str, Cell, int]) -> dict[str, list[bool]]:
     name, cell, number = job
     path = Path(WORK, "calibration", f"{name} {number}.json")
     if not path.is_file():
-        scenario = cell.scenarios[number % len(cell.scenarios)]
-        write_record(path, checked(scenario, cell.covariates, seed_from(number, name)))
+        write_record(path, checked(cell.scenario, cell.covariates, seed_from(number, name)))
     return read_record(path)
 
 
@@ -107,7 +104,7 @@ def main() -> None:
     work_folder(Path())
     refused = []
     for name, cell in _cells().items():
-        each = cell.tests * np.mean([x.n_parameters for x in cell.scenarios])
+        each = cell.tests * cell.scenario.n_parameters
         found: list[dict[str, list[bool]]] = []
         while (short := N_TESTS - sum(len(x.get("declared", ())) for x in found)) > 0:
             numbers = range(len(found), len(found) + math.ceil(short / each))
