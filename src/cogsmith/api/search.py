@@ -13,8 +13,8 @@ from cogsmith.choice.scoring import Features, Learner, noise_ceiling
 from cogsmith.errors import CogsmithError
 from cogsmith.inference.fitting import FitSettings
 from cogsmith.inference.scorings import record_scoring
+from cogsmith.llm.cache import read_settings
 from cogsmith.llm.interface import LLMSettings
-from cogsmith.llm.recording import read_settings
 from cogsmith.search import rates
 from cogsmith.search.rate_verdict import rivals_for, score_rates
 from cogsmith.search.record import Search, load_search

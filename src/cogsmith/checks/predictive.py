@@ -52,7 +52,7 @@ def _times_and_ratings(task: Task, trials: pd.DataFrame) -> pd.DataFrame:
     for step in spec.choices:
         if step.time:
             seconds = times.seconds_of(spec, step, trials)
-            scored = np.where(times.are_scored(step, seconds), seconds, np.nan)
+            scored = np.where(times.are_scored(step, seconds, trials), seconds, np.nan)
             columns[spec.time_names[step.name]] = scored
     return pd.DataFrame(columns, trials.index)
 

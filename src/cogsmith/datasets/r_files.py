@@ -64,4 +64,4 @@ def _labels(codes: Any, attributes: Mapping[str, Any]) -> Any:
 def _integers(doubles: Any, attributes: Mapping[str, Any]) -> Any:
     """bit64 keeps each in the bits of a double, and the lowest stands for NA."""
     values = np.asarray(doubles, np.float64).view(np.int64)
-    return np.where(values == np.iinfo(np.int64).min, None, values.astype(str))
+    return np.where(values == np.iinfo(np.int64).min, "", values.astype(str))

@@ -20,7 +20,7 @@ from cogsmith.tasks.filters import filter_rows
 from cogsmith.tasks.people import included, read_people
 from cogsmith.tasks.repeats import without_repeats
 from cogsmith.tasks.reshaping import join_stages, joined_variables, lengthen
-from cogsmith.tasks.steps import grid_columns
+from cogsmith.tasks.steps import See, grid_columns
 from cogsmith.tasks.task_file import FromFile, TaskFile
 
 _BETWEEN_LABELS = "\x1f"
@@ -222,7 +222,7 @@ def _shaped(path: str, sheet: Sheet, spec: TaskFile) -> Sheet:
 def _refuse_spread_trials(cells: pd.DataFrame, spec: TaskFile, source: str) -> None:
     """A struct's element that is one trial must not become a row for each number of a field."""
     counts = cells.groupby(ELEMENT)[[x for x in spec.trial_columns() if x in cells]].nunique()
-    responses = [x.source for x in [*spec.choices, *spec.ratings] if x.source in counts]
+    responses = [x.source for x in spec.trial if not isinstance(x, See) and x.source in counts]
     varying = [name for name in counts if counts[name].max() > 1]
     if len(counts) > _FEW_ELEMENTS and responses and varying and not set(responses) & set(varying):
         raise CogsmithError(
