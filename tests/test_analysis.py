@@ -95,11 +95,11 @@ def test_covariates_are_the_same_however_their_table_was_saved(learners, save):
     ] == pytest.approx(1)
 
 
-def test_a_group_of_one_is_named_as_a_likely_slip(learners):
-    assert "misspelt" not in "".join(cohort("group").notes)
+def test_a_group_of_one_is_refused_as_a_likely_slip(learners):
     learners.people.loc[2, "group"] = "patient."
     learners.save(Path())
-    assert "Only participant 3 is 'patient.': is it misspelt?" in cohort("group").notes[-1]
+    with pytest.raises(cogsmith.CogsmithError, match="Only participant 3 has the 'group'"):
+        cohort("group")
 
 
 def test_whoever_lacks_a_covariate_is_named_and_a_reference_can_be_chosen(learners):

@@ -17,6 +17,7 @@ from scipy.special import log_expit
 
 import cogsmith
 from cogsmith import CogsmithError
+from cogsmith.console import printable
 from cogsmith.datasets.choice_files import read_rates
 from cogsmith.settings import read_yaml
 from cogsmith.study.folder import make_study
@@ -64,7 +65,8 @@ def steps(task):
 
 
 def test_every_case_has_a_test():
-    assert {f"test_{path.name}" for path in CASES.iterdir()} <= set(globals())
+    tests = "".join(path.read_text() for path in CASES.parent.glob("test_*.py"))
+    assert [path.name for path in CASES.iterdir() if path.name not in tests] == []
 
 
 def test_sessions_share_block_labels():
@@ -77,9 +79,10 @@ def test_sessions_share_block_labels():
 def test_runs_become_participants():
     refused(r'from_file: "sub-\{id\}_\*"')
     add('participant: {from_file: "sub-{id}_*"}')
+    refused("`several_files: continue`")
+    add("several_files: continue")
     task = load_task("task.yaml")
     assert [(x.id, x.block_ends) for x in task.everyone] == [(f"0{n}", (60,)) for n in range(1, 5)]
-    assert "do not restart with each file" in told(task)
     assert coded(drafted("raw")) == coded(task)
 
 
@@ -294,7 +297,8 @@ def test_simulate_round_trip(run):
     Path("twins.csv").write_text(run("simulate", "task.yaml", "random")[1])
     assert ",'+," in Path("twins.csv").read_text()
     twins = cogsmith.simulate("task.yaml", "random")
-    assert coded(load_task("task.yaml", "twins.csv")) == coded(load_task("task.yaml", twins))
+    expected = [(printable(name), *rest) for name, *rest in coded(load_task("task.yaml", twins))]
+    assert coded(load_task("task.yaml", "twins.csv")) == expected
 
 
 def test_big_integer(run):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import add
 from scipy import stats
 
 from benchmarks.learners import log_likelihoods, simulate_learners
@@ -70,7 +71,9 @@ def test_slopes_match_central_differences(changes, is_exact, monkeypatch):
 
 
 def density_for(learners, models, covariates=(), by=(), shared=()):
-    task = load_task(learners.save(Path())[0])
+    path = learners.save(Path())[0]
+    add("repeats: keep")
+    task = load_task(path)
     cohort = cohort_of(task, task.participants(), covariates, by)
     requests = [
         Request(find_model(task, x), task.layout, FitSettings(starts=1), shared) for x in models

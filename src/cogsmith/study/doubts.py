@@ -1,10 +1,12 @@
 """Reads the data as a draft says, and writes in the likelier answer to each doubt that it meets."""
 
 import copy
+import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from cogsmith.console import printable
 from cogsmith.errors import CogsmithError, Doubt
 from cogsmith.tasks.task import task_of
 from cogsmith.tasks.task_file import TaskFile
@@ -12,6 +14,12 @@ from cogsmith.tasks.task_file import TaskFile
 _MOST_DOUBTS = 12
 
 Steps = dict[str, dict[str, Any]]  # by column
+
+
+def as_comments(doubts: Sequence[str]) -> str:
+    """On lines of their own, whatever line ends the data's names hold."""
+    lines = [line for x in doubts for line in textwrap.wrap(" ".join(printable(x).split()), 98)]
+    return "".join(f"# {line}\n" for line in lines)
 
 
 def settled(
@@ -26,9 +34,9 @@ def settled(
             spec = TaskFile.parse({"name": "draft", **reading, **keys, "trial": [*steps.values()]})
             task_of(spec, list(paths), Path(), validates=False)
         except Doubt as doubt:
-            if str(doubt) in doubts:
+            if (question := f"Check the draft's answer to this: {doubt}") in doubts:
                 break
-            doubts.append(str(doubt))
+            doubts.append(question)
             own = [
                 x for x in steps.values() if doubt.step in (x.get("choose", ""), x.get("see", ""))
             ]

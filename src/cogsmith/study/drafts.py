@@ -3,7 +3,6 @@
 import json
 import math
 import re
-import textwrap
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -13,7 +12,6 @@ from typing import Any
 
 import pandas as pd
 
-from cogsmith.console import printable
 from cogsmith.datasets import tables
 from cogsmith.datasets.formats import (
     ENDINGS,
@@ -28,7 +26,7 @@ from cogsmith.datasets.nested import MATRIX_COLUMN, MATRIX_ROW
 from cogsmith.datasets.numbers import parse_numbers
 from cogsmith.errors import CogsmithError, Doubt
 from cogsmith.study import guesses
-from cogsmith.study.doubts import settled
+from cogsmith.study.doubts import as_comments, settled
 from cogsmith.tasks import columns
 from cogsmith.tasks.reshaping import joined_variables, lengthen
 from cogsmith.tasks.task import built_in_tasks
@@ -73,10 +71,8 @@ def draft_from_trials(source: Path, reading: Reading) -> Draft:
     keys, steps, doubts = settled([*files.values()], reading.model_dump(), keys, steps)
     name = task_name(source.resolve().name.partition(".")[0])
     text = task_text(name, list(files), reading, keys, steps)
-    for doubt in doubts:
-        remarks.append(f"Check the draft's answer to this: {doubt}")
-        text += _comment(f"Check the answer above to this: {doubt}")
-    text += _hints(cells, people, keys)
+    remarks += doubts
+    text += as_comments(doubts) + _hints(cells, people, keys)
     unused = [column for column in cells if column not in steps and column not in taken]
     text += f"# Other columns: {json.dumps(unused)}\n"
     return Draft(name, files, {f"{name}.yaml": text}, remarks=remarks)
@@ -133,12 +129,6 @@ def _hints(cells: pd.DataFrame, people: pd.Series, keys: Mapping[str, Any]) -> s
     return (
         text + "# A rating or an estimate is a step like {respond: confidence, range: [0, 100]}.\n"
     )
-
-
-def _comment(text: str) -> str:
-    """On lines of its own, whatever line ends the data's names hold."""
-    lines = textwrap.wrap(" ".join(printable(text).split()), 98)
-    return "".join(f"# {line}\n" for line in lines)
 
 
 def _tables_in(source: Path, reading: Reading) -> tuple[dict[str, Path], list[str]]:

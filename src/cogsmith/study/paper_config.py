@@ -14,6 +14,7 @@ from cogsmith.inference.fitting import FitSettings
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.search.settings import SearchSettings
 from cogsmith.settings import read_yaml
+from cogsmith.study.doubts import as_comments, settled
 from cogsmith.study.drafts import Draft, task_name, task_text
 from cogsmith.study.guesses import draft_steps
 from cogsmith.tasks.steps import Code
@@ -82,7 +83,10 @@ def draft_from_config(path: Path, reading: Reading) -> Draft:
     elif narrative:
         keys["narrative"] = re.sub(r"{([^{}]+)}", lambda found: f"{{{names[found[1]]}}}", narrative)
 
-    files = {f"{name}.yaml": task_text(name, [data.name], reading, keys, steps)}
+    keys, steps, doubts = settled([data], reading.model_dump(), keys, steps)
+    remarks += doubts
+    text = task_text(name, [data.name], reading, keys, steps) + as_comments(doubts)
+    files = {f"{name}.yaml": text}
     if template := config.take("llm.template_model", str, ""):
         files[f"{name}_likelihood.py"] = template
         remarks.append(

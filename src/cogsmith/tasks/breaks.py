@@ -106,7 +106,7 @@ def _in_one_block(
         return Doubt(
             f"Participant {person} is in {files}{more}. Say `several_files: restart` if people "
             "began afresh in each, or `several_files: continue` if learning goes on.",
-            {"several_files": "restart"},
+            {"several_files": "continue" if "run" in files.lower() else "restart"},
         )
     is_session = bool(columns.named_like(columns.SESSION_NAMES, [name]))
     block = [name, *spec.block] if is_session else [*spec.block, name]
