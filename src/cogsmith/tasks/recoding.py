@@ -27,8 +27,9 @@ def derivable(spec: TaskFile) -> list[str]:
 
 def _stored_rule(step: See) -> Outcome | None:
     rule = step.simulate
-    is_stored = isinstance(rule, Outcome) and rule.stored is not None and bool(rule.given)
-    return rule if is_stored and isinstance(rule, Outcome) and not grid_shape(step.source) else None
+    if not isinstance(rule, Outcome) or grid_shape(step.source) or step.running_total:
+        return None
+    return rule if rule.stored is not None and rule.given else None
 
 
 def with_received_outcomes(spec: TaskFile) -> TaskFile:
