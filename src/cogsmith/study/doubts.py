@@ -8,6 +8,7 @@ from typing import Any
 
 from cogsmith.console import printable
 from cogsmith.errors import CogsmithError, Doubt
+from cogsmith.settings import as_list
 from cogsmith.tasks.task import task_of
 from cogsmith.tasks.task_file import TaskFile
 
@@ -41,6 +42,8 @@ def settled(
                 x for x in steps.values() if doubt.step in (x.get("choose", ""), x.get("see", ""))
             ]
             (own[0] if own else keys).update(doubt.keys)
+            ids = as_list(keys.get("participant", []))
+            steps = {column: step for column, step in steps.items() if column not in ids}
         except CogsmithError:
             break
         else:
