@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from cogsmith.datasets import tables
 
@@ -41,11 +41,15 @@ def numbers(cells: pd.Series, optional: bool = False) -> pd.Series:
     return values
 
 
+def _are_like_codes(values: Iterable[float]) -> NDArray[np.bool_]:
+    return np.array([bool(_SENTINEL.fullmatch(tables.label(x))) for x in values], bool)
+
+
 def sentinels(values: ArrayLike) -> list[int]:
     """Those that look like a code for no value, such as -999, and lie far from the others."""
     distinct = np.unique(np.asarray(values, float))
     distinct = distinct[np.isfinite(distinct)]
-    is_code = np.array([bool(_SENTINEL.fullmatch(tables.label(x))) for x in distinct], bool)
+    is_code = _are_like_codes(distinct)
     codes = distinct[is_code]
     others = distinct[~is_code]
     if len(others) < 2:
@@ -62,7 +66,7 @@ def codes_beyond(values: ArrayLike) -> list[int]:
     a gap that chance would hardly leave."""
     distinct, counts = np.unique(np.asarray(values, float), return_counts=True, equal_nan=True)
     distinct, counts = distinct[np.isfinite(distinct)], counts[np.isfinite(distinct)]
-    is_code = np.array([bool(_SENTINEL.fullmatch(tables.label(x))) for x in distinct], bool)
+    is_code = _are_like_codes(distinct)
     others = distinct[~is_code]
     if len(others) < 3:
         return []

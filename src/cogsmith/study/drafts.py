@@ -143,7 +143,7 @@ def _tables_in(source: Path, reading: Reading) -> tuple[dict[str, Path], list[st
     # A list of participants may lie above the folders of trials, and old copies beneath them.
     depth = Counter(len(path.parts) for path in chosen).most_common(1)[0][0]
     elsewhere = [path for path in chosen if len(path.parts) != depth]
-    chosen = [path for path in chosen if path not in elsewhere]
+    chosen = [path for path in chosen if len(path.parts) == depth]
     unread = of_other_formats([path for path in found if len(path.parts) == depth], chosen)
     for path in list(unread):
         with suppress(CogsmithError):  # it is no table

@@ -52,11 +52,9 @@ def wide_patterns(parts: Sequence[pd.DataFrame], participant: str | None) -> dic
         x[participant].nunique() <= len(x) / 2 for x in parts if participant in x
     ):
         return {}
-    names = {
-        x for part in parts for x in part if re.search(r"\d", x) and not re.search(r"[{}*]", x)
-    }
-    ordered = dict.fromkeys(x for part in parts for x in part if x in names)
-    counts = Counter(map(_numbered_pattern, ordered))
+    names = dict.fromkeys(name for part in parts for name in part)
+    numbered = [name for name in names if re.search(r"\d", name) and not re.search(r"[{}*]", name)]
+    counts = Counter(map(_numbered_pattern, numbered))
     fewest = _FEWEST_WIDE if participant else _FEWEST_WITHOUT_IDS
     patterns = [x for x, n in counts.items() if n == max(counts.values()) >= fewest]
     if not participant and not named_like(_CHOICE, patterns):

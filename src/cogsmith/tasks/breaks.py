@@ -53,7 +53,7 @@ def with_runs(spec: TaskFile, cells: pd.DataFrame, restarts: Collection[str]) ->
 
 
 def _long_stretches(spec: TaskFile, cells: pd.DataFrame) -> list[str]:
-    named = columns.named_like(f"{columns.SESSION_NAMES}|{columns.BLOCK_NAMES}", cells)
+    named = columns.named_like(columns.PART_NAMES, cells)
     names = [x for x in named if x not in spec.trial_columns()] + [FILE] * (not spec.wide)
     return [x for x in names if starts(cells, [PARTICIPANT, x]).sum() <= len(cells) / BLOCK_TRIALS]
 
@@ -93,7 +93,7 @@ def _markers(spec: TaskFile, cells: pd.DataFrame, breaks: pd.Series) -> list[str
             changes = starts(cells, [name])
             if changes[breaks].mean() > 0.5 and not changes[elsewhere].any():
                 found.append(name)
-    usual = columns.named_like(f"{columns.BLOCK_NAMES}|{columns.SESSION_NAMES}", found)
+    usual = columns.named_like(columns.PART_NAMES, found)
     return sorted(found, key=lambda name: (name != FILE, name not in usual))
 
 
@@ -133,11 +133,10 @@ def check_ids_are_people(spec: TaskFile, rows: pd.DataFrame) -> None:
     if spec.several_runs or not spec.id_columns:
         return
     stretches = starts(rows, [PARTICIPANT])
-    sessions = columns.named_like(f"{columns.SESSION_NAMES}|{columns.BLOCK_NAMES}", rows)
-    labels = list(dict.fromkeys([PARTICIPANT, *spec.block, *sessions]))
+    sessions = columns.named_like(columns.PART_NAMES, rows)
     counters = [*counter_steps(spec, rows), *spec.order]
-    if counters:  # with one that goes on, whoever comes back is the same person
-        labels = list(dict.fromkeys([*labels, *counters]))
+    # With a count that goes on, whoever comes back is the same person.
+    labels = list(dict.fromkeys([PARTICIPANT, *spec.block, *sessions, *counters]))
     firsts = rows[stretches]
     is_again = rows.duplicated(labels)[stretches] & firsts.duplicated([PARTICIPANT])
     if not is_again.any() or len(firsts) > len(rows) / BLOCK_TRIALS:

@@ -70,8 +70,9 @@ def column_of_people(task: Task, name: str) -> pd.Series | None:
         pd.DataFrame(columns=everything), [name], "The data, with its participant tables,"
     )
     of_trials = _from_trials(task, name) if name in task.cells else None
-    for twin in known if of_trials is not None else ():
-        assert of_trials is not None
+    if of_trials is None:
+        return known.get(name)
+    for twin in known:
         if tables.column_key(twin) == tables.column_key(name) and _differ(known[twin], of_trials):
             own = f"{_PEOPLE}.{twin}" if twin == name else twin
             raise CogsmithError(

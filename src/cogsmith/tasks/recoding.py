@@ -151,7 +151,7 @@ def _in_time(spec: TaskFile, rows: pd.DataFrame) -> pd.DataFrame:
 def _gains(spec: TaskFile, step: See, rows: pd.DataFrame) -> pd.Series:
     """A total may go on through a person's blocks, sessions and files, or begin again in each."""
     totals = rows[step.source]
-    sessions = columns.named_like(f"{columns.SESSION_NAMES}|{columns.BLOCK_NAMES}", rows)
+    sessions = columns.named_like(columns.PART_NAMES, rows)
     parts = list(dict.fromkeys([FILE, *sessions, *spec.block]))
 
     def gains_within(names: list[str]) -> pd.Series:

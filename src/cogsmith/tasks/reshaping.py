@@ -101,8 +101,8 @@ def split_stages(cells: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     spelled = {tables.column_key(name): name for name in cells}
     parts = []
     for stage in stage_names(cells):
-        whole = [spelled[tables.column_key(f"{name}_{stage}")] for name in columns]
-        parts.append(cells[whole].set_axis(columns, axis=1).reset_index(drop=True))
+        own = [spelled[tables.column_key(f"{name}_{stage}")] for name in columns]
+        parts.append(cells[own].set_axis(columns, axis=1).reset_index(drop=True))
     rows = pd.concat(parts).sort_index(kind="stable")
     return rows[rows[PARTICIPANT] != ""]
 

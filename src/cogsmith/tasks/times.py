@@ -76,8 +76,10 @@ def timing_of(spec: TaskFile, step: Choose, cells: pd.DataFrame, offset: int) ->
 def check_times(spec: TaskFile, cells: pd.DataFrame) -> None:
     """For trials that have every choice."""
     for step in spec.choices:
+        if not step.time:
+            continue
         free = cells[_is_free(spec, step, cells)]
-        if not step.time or (values := _as_written(step, free)).isna().all():
+        if (values := _as_written(step, free)).isna().all():
             continue
         _refuse_codes(step, as_in_file(spec, free, step.time), values)
         deadlines = deadlines_of(step, free) * step.per_second

@@ -88,13 +88,12 @@ def read_rows(
     file_columns = tuple(cells.columns)
     separators = {sheet.name: sheet.separator for sheet in sheets.values()}
     notation = Notation(everything, separators, "." if is_simulated else spec.decimal, notes)
-    if not (is_simulated or spec.stages):
-        counted = everything[~everything.duplicated()] if spec.repeats == "drop" else everything
-        cells = cells.assign(**recoding.with_gains(spec, counted, cells.index, notation))
     if spec.stages:
-        cells = join_stages(cells, spec)
-        if not is_simulated:
-            cells = cells.assign(**recoding.with_gains(spec, cells, cells.index, notation))
+        cells = counted = join_stages(cells, spec)
+    else:
+        counted = everything[~everything.duplicated()] if spec.repeats == "drop" else everything
+    if not is_simulated:
+        cells = cells.assign(**recoding.with_gains(spec, counted, cells.index, notation))
     for name in _number_columns(spec):
         if name in cells:
             cells[name] = notation.plain(cells[name])
