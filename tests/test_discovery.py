@@ -296,7 +296,7 @@ def test_a_part_that_the_llm_took_from_the_library_stays_the_librarys(bandit, di
         "beta, of delta_rule": "library",
         "repeat": "LLM",
     }
-    assert "names alone" in explanation_tables(found.explanation, "bic")[-1].notes[-1]
+    assert explanation_tables(found.explanation, "bic")[-1].name == "search-worth"
     composed = cogsmith.discover(bandit, "alone", llm="none", search={"moves": ["drop"]})
     equations = explanation_tables(composed.explanation, "bic")[-1]
     assert (equations.name, len(equations.notes)) == ("search-equations", 1)

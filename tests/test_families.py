@@ -284,4 +284,4 @@ def test_reading_in_half_precision_is_a_last_resort_and_is_said(
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (memory.available, memory.total))
     plan = plan_for_reading(LLMSettings(model="config", device_map=device, precision=asked))
     assert plan.precision == precision
-    assert ("rounding blurs" in capsys.readouterr().err) == (precision != "float32")
+    assert ("is read in" in capsys.readouterr().err) == (precision != "float32")

@@ -21,7 +21,7 @@ from cogsmith.inference.population import Request, as_fit, solve
 from cogsmith.inference.posterior import with_posterior, without_estimates
 from cogsmith.inference.reference import GRU, reference_fit
 from cogsmith.models import contract
-from cogsmith.models.contract import Model, ModelError
+from cogsmith.models.contract import Model, ModelError, failure_of
 from cogsmith.models.fixing import with_fixed
 from cogsmith.models.paper_format import plain_code
 from cogsmith.tasks.cohort import Cohort, cohort_of, require_whole_people
@@ -115,7 +115,7 @@ def constrained(models: Sequence[Model], settings: AnalysisSettings) -> list[Mod
             known.update(contract.parameter_names(model.source))
             changed.append(replace(model, source=with_fixed(model.source, settings.fixed)))
         except ModelError as error:
-            raise CogsmithError(f"The model {model.name} failed: {error}") from None
+            raise failure_of(model, error) from None
     _require_parameters([*settings.shared, *settings.fixed], known)
     if both := set(settings.shared) & set(settings.fixed):
         raise CogsmithError(f"{min(both)} cannot be both shared and fixed.")
@@ -204,7 +204,7 @@ def _scored(plan: Plan, model: Model, goes_on: bool) -> Fit:
                 raise
             return without_estimates(work(solve), error)
     except ModelError as error:
-        raise CogsmithError(f"The model {model.name} failed: {error}") from None
+        raise failure_of(model, error) from None
 
 
 def _sampled(plan: Plan, fits: Sequence[Fit], goes_on: bool) -> list[Fit]:

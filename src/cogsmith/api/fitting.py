@@ -17,17 +17,17 @@ from cogsmith.errors import CogsmithError
 from cogsmith.inference.comparison import responses_in_common
 from cogsmith.inference.fits import Fit, Metric
 from cogsmith.inference.fitting import FitSettings, fit_likelihood
-from cogsmith.inference.kept_fits import fit_or_recall
+from cogsmith.inference.plain_fits import plain_fit
 from cogsmith.inference.scorings import record_scoring, repeated_scorings
-from cogsmith.mechanisms.catalog import find_model
-from cogsmith.models.contract import Model, ModelError
+from cogsmith.mechanisms.catalog import find_model, is_composed
+from cogsmith.models.contract import Model, ModelError, bounds_of, failure_of
 from cogsmith.models.paper_format import plain_code
 from cogsmith.models.paper_format.likelihood import Likelihood, bind
 from cogsmith.report.population_tables import statements
 from cogsmith.report.tables import as_csv
 from cogsmith.storage import fingerprint
 from cogsmith.tasks.cohort import cohort_of
-from cogsmith.tasks.task import Task, load_task
+from cogsmith.tasks.task import GivenTask, Task, load_task
 
 Names = str | Sequence[str]
 
@@ -54,7 +54,7 @@ class Asked:
 
 
 def fit(
-    task: str | Path,
+    task: GivenTask,
     *models: str | Path,
     data: Data = None,
     split: str | None = None,
@@ -113,7 +113,7 @@ def fit(
     return fit_as_asked(task, models, asked).fits
 
 
-def fit_as_asked(task: str | Path, names: Sequence[str | Path], asked: Asked) -> Estimates:
+def fit_as_asked(task: GivenTask, names: Sequence[str | Path], asked: Asked) -> Estimates:
     _check(asked)
     if is_choice_data(task):
         from cogsmith.api.rate_fitting import fit_rates
@@ -131,7 +131,10 @@ def fit_as_asked(task: str | Path, names: Sequence[str | Path], asked: Asked) ->
     if asked.report:
         responses_in_common(models, loaded.layout)
     plan = _plan(task, loaded, asked) if asked.needs_population else None
-    found = estimate(plan, models) if plan else Estimates(_separately(loaded, models, asked), [])
+    if plan:
+        found = estimate(plan, models)
+    else:
+        found = Estimates(_separately(loaded, names, models, asked), [])
     for one in found.models:
         for line in statements(one):
             say(f"  {one.model.name}: {line}.")
@@ -165,7 +168,7 @@ def _check(asked: Asked) -> None:
         raise CogsmithError("Those who are excluded have no split, so `sensitivity` takes none.")
 
 
-def _plan(task: str | Path, loaded: Task, asked: Asked) -> Plan:
+def _plan(task: GivenTask, loaded: Task, asked: Asked) -> Plan:
     analysis = asked.analysis
     lifted = None
     if analysis.sensitivity:
@@ -181,17 +184,23 @@ def _plan(task: str | Path, loaded: Task, asked: Asked) -> Plan:
     return plan
 
 
-def _separately(task: Task, models: Sequence[Model], asked: Asked) -> list[Fit]:
+def _separately(
+    task: Task, names: Sequence[str | Path], models: Sequence[Model], asked: Asked
+) -> list[Fit]:
     people = task.participants(asked.split)
     fits = []
-    for model in progress("fitting", models, unit="model", leave=False):
+    for name, model in zip(
+        names, progress("fitting", models, unit="model", leave=False), strict=True
+    ):
         try:
             if plain_code.is_plain(model.source):
                 fits.append(fit_likelihood(_audited(model, task, asked), people, asked.fitting))
             else:
-                fits.append(fit_or_recall(model, task.layout, people, asked.fitting))
+                defaults = bounds_of(model.source) if is_composed(task, name) else ()
+                unstated = set(defaults) - set(asked.bounds or ())
+                fits.append(plain_fit(model, task.layout, people, asked.fitting, unstated))
         except ModelError as error:
-            raise CogsmithError(f"The model {model.name} failed: {error}") from None
+            raise failure_of(model, error) from None
     return fits
 
 

@@ -16,12 +16,12 @@ from cogsmith.models import contract
 from cogsmith.models.contract import Model
 from cogsmith.search.rates import EXPECTED_VALUE
 from cogsmith.tasks.rates import as_trials, split_problems
-from cogsmith.tasks.task import Task
+from cogsmith.tasks.task import GivenTask, Task
 
 _COLUMNS = ["name", "type", "family", "parameters", "equation", "source", "code"]
 
 
-def list_models(task: str | Path | pd.DataFrame, *names: str, data: Data = None) -> pd.DataFrame:
+def list_models(task: GivenTask | pd.DataFrame, *names: str, data: Data = None) -> pd.DataFrame:
     """A row for each of the task's own models, classic models and mechanisms, with its code.
 
     With `names`, only those. A name may be mechanisms joined by +, as `fit` takes it.
@@ -52,7 +52,7 @@ def list_models(task: str | Path | pd.DataFrame, *names: str, data: Data = None)
     return pd.DataFrame([known[name] for name in names] or rows, columns=_COLUMNS).fillna("")
 
 
-def rates_in(task: str | Path | pd.DataFrame, data: Data) -> pd.DataFrame | None:
+def rates_in(task: GivenTask | pd.DataFrame, data: Data) -> pd.DataFrame | None:
     if not is_choice_data(task):
         return None
     if data is not None:

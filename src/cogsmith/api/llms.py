@@ -1,21 +1,20 @@
 """Trying an LLM before a search."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from cogsmith.api.library import rates_in
 from cogsmith.api.models import Data, open_task
 from cogsmith.errors import CogsmithError
-from cogsmith.llm.interface import LLMSettings
 from cogsmith.search.checking import LLMCheck, check
 from cogsmith.search.rates import rates_subject
-from cogsmith.search.settings import SearchSettings
+from cogsmith.search.settings import proposers
 from cogsmith.search.subject import Subject, task_subject
+from cogsmith.tasks.task import GivenTask
 
 
 def check_llm(
-    task: str | Path | None = None,
+    task: GivenTask | None = None,
     *,
     data: Data = None,
     llm: Mapping[str, Any] | None = None,
@@ -25,8 +24,7 @@ def check_llm(
 
     The cost is of a search on `task`, or else on a task of the usual size.
     """
-    settings = SearchSettings.parse(search or {}, "search")
-    llm_settings = LLMSettings.parse(llm or {}, "llm")
+    settings, llm_settings = proposers(llm or {}, search)
     if llm_settings.backend in ("none", "replay"):
         raise CogsmithError(f"The back end `{llm_settings.backend}` has no LLM to check.")
     subject: Subject | None = None
@@ -34,4 +32,9 @@ def check_llm(
         subject = rates_subject("rates", table, None, 0)
     elif task is not None:
         subject = task_subject(open_task(task, data))
-    return check(llm_settings, settings, subject, str(task or "a usual task"))
+    return check(
+        llm_settings,
+        settings,
+        subject,
+        subject.name if isinstance(task, Mapping) and subject else str(task or "a usual task"),
+    )

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias, get_args, overload
+from typing import Any, TypeAlias, get_args, overload
 
 import pandas as pd
 
@@ -31,7 +31,7 @@ from cogsmith.tasks.account import account_of, account_text, describe_data
 from cogsmith.tasks.columns import SIMULATED_FROM
 from cogsmith.tasks.ledger import Ledger, is_study
 from cogsmith.tasks.splits import TooFewPeople
-from cogsmith.tasks.task import Task, load_task
+from cogsmith.tasks.task import GivenTask, Task, load_task
 
 __all__ = ["audit", "compare", "recover", "simulate", "validate"]
 
@@ -50,7 +50,7 @@ class Validation:
 
 
 def open_task(
-    task: str | Path, data: Data, shows_splits: bool = False, by: Sequence[str] = ()
+    task: GivenTask, data: Data, shows_splits: bool = False, by: Sequence[str] = ()
 ) -> Task:
     """Loads a task, and says what was understood."""
     loaded = load_task(task, data, by=by)
@@ -60,15 +60,15 @@ def open_task(
     return loaded
 
 
-def ledger_here(task: str | Path | pd.DataFrame, data: Data) -> Ledger | None:
+def ledger_here(task: GivenTask | pd.DataFrame, data: Data) -> Ledger | None:
     """The working folder's, if it is a study, for a built-in task or for rates that it holds."""
-    if isinstance(task, pd.DataFrame) or data is not None or not is_study(Path()):
+    if not isinstance(task, str | Path) or data is not None or not is_study(Path()):
         return None
     is_inside = Path(task).resolve().is_relative_to(Path.cwd().resolve())
     return Ledger(Path(), Path(task).stem) if is_inside else None
 
 
-def validate(task: str | Path, *, data: Data = None, docs: str | Path | None = None) -> Validation:
+def validate(task: GivenTask, *, data: Data = None, docs: str | Path | None = None) -> Validation:
     """Checks a task's trials, a public dataset or a file of choice rates. Raises with every
     problem that it finds; Data Docs are written to `docs` either way."""
     folder = Path(docs) if docs else None
@@ -123,7 +123,7 @@ def with_bounds(models: Sequence[Model], bounds: GivenBounds) -> list[Model]:
 
 @overload
 def audit(
-    task: str | Path,
+    task: GivenTask,
     function: str | Path,
     *,
     data: Data = ...,
@@ -133,7 +133,7 @@ def audit(
 ) -> Audit: ...
 @overload
 def audit(
-    task: str | Path,
+    task: GivenTask,
     function: list[str] | list[Path],
     *,
     data: Data = ...,
@@ -142,7 +142,7 @@ def audit(
     bounds: GivenBounds = ...,
 ) -> list[Audit]: ...
 def audit(
-    task: str | Path,
+    task: GivenTask,
     function: str | Path | list[str] | list[Path],
     *,
     data: Data = None,
@@ -177,11 +177,11 @@ def audit(
 
 
 def recover(
-    task: str | Path,
+    task: GivenTask,
     *models: str | Path,
     data: Data = None,
     participants: int = 40,
-    metric: Metric = "bic",
+    metric: Metric = "evidence",
     starts: int = 20,
     seed: int = 0,
     draw: Drawing = "population",
@@ -205,16 +205,17 @@ def recover(
 
 
 def simulate(
-    task: str | Path,
+    task: GivenTask,
     model: str | Path,
     *,
-    parameters: Mapping[str, float] | Fit | None = None,
+    parameters: Mapping[str, Any] | pd.DataFrame | Fit | None = None,
     data: Data = None,
     seed: int = 0,
 ) -> pd.DataFrame:
     """Simulated participants on the task's own trials, with a `true_` column for each parameter.
 
-    Parameters come from a fit, or are the same for everyone. Those not given are drawn uniformly.
+    Parameters come from a fit, or are given by name: one value, a list with one for each person,
+    or values by id. Those not given are drawn uniformly.
     """
     seed = FitSettings.parse({"seed": seed}).seed
     loaded = open_task(task, data)
@@ -223,7 +224,8 @@ def simulate(
         values = {person.id: person.parameters for person in parameters.participants}
     else:
         drawn = draw_parameters(chosen, [person.id for person in loaded.participants()], seed)
-        values = {person: {**some, **(parameters or {})} for person, some in drawn.items()}
+        given = _for_each_person({} if parameters is None else parameters, list(drawn))
+        values = {person: some | given[person] for person, some in drawn.items()}
     if is_composed(loaded, model):
         # The library's bounds follow the data's unit, which must not rule out a given value.
         bounds = holding(contract.bounds_of(chosen.source), values.values())
@@ -245,3 +247,25 @@ def simulate(
     if replayed:
         say(f"Replayed from the real data: {tables.listed(replayed)}.")
     return trials.assign(**added).reset_index(drop=True)
+
+
+def _for_each_person(
+    parameters: Mapping[str, Any] | pd.DataFrame, ids: list[str]
+) -> dict[str, dict[str, float]]:
+    table = pd.DataFrame(index=ids)
+    for name, given in parameters.items():
+        if isinstance(given, Mapping | pd.Series):
+            given = pd.Series(given).rename(str)
+            if odd := set(given.index) ^ set(ids):
+                raise CogsmithError(
+                    f"The values of {name} go by id, and {min(odd)} is not in both them and the "
+                    "data. A list goes by the order of the participants."
+                )
+        try:
+            table[name] = given
+            table[name] = table[name].astype(float)
+        except (TypeError, ValueError):
+            raise CogsmithError(
+                f"{name} needs one number, or one for each of the {len(ids)} participants."
+            ) from None
+    return {person: table.loc[person].to_dict() for person in ids}

@@ -13,7 +13,7 @@ from cogsmith.inference.fits import Fit
 from cogsmith.inference.fitting import FitSettings
 from cogsmith.inference.kept_fits import fit_or_recall
 from cogsmith.inference.scorings import record_scoring
-from cogsmith.models.contract import ModelError
+from cogsmith.models.contract import ModelError, failure_of
 from cogsmith.tasks.rates import as_trials, split_problems
 
 
@@ -42,7 +42,7 @@ def fit_rates(
         try:
             fits.append(fit_or_recall(model, layout, [trials], fitting))
         except ModelError as error:
-            raise CogsmithError(f"The model {model.name} failed: {error}") from None
+            raise failure_of(model, error) from None
     if split in (None, "test") and (ledger := ledger_here(task, data)):
         record_scoring(ledger, f"fit to {'the test split' if split else 'everyone'}", models)
     return fits

@@ -14,19 +14,19 @@ from cogsmith.errors import CogsmithError
 from cogsmith.inference.fitting import FitSettings
 from cogsmith.inference.scorings import record_scoring
 from cogsmith.llm.cache import read_settings
-from cogsmith.llm.interface import LLMSettings
 from cogsmith.search import rates
 from cogsmith.search.rate_verdict import rivals_for, score_rates
 from cogsmith.search.record import Search, load_search
 from cogsmith.search.run import search_to_folder
-from cogsmith.search.settings import SearchSettings
+from cogsmith.search.settings import proposers
 from cogsmith.search.subject import task_subject
 from cogsmith.search.verdict import WINNER, ComparisonSettings, judge
 from cogsmith.tasks.rates import splits_of_search
+from cogsmith.tasks.task import GivenTask
 
 
 def discover(
-    task: str | Path | pd.DataFrame,
+    task: GivenTask | pd.DataFrame,
     out: str | Path,
     *,
     data: Data = None,
@@ -37,14 +37,13 @@ def discover(
 ) -> Search:
     """Searches on the validation split and saves to `out`. Settings follow params.yaml.
 
-    With `llm="none"`, the mechanism library searches alone. With `search={"library": True}`, the
-    LLM goes on from the library's models.
+    The mechanism library searches first, and an `llm`, if there is one, goes on from its models.
+    With `search={"library": False}`, the LLM searches alone.
 
     `task` may be a table of choice rates. Its reference is then the probe on `checkpoint`, or else
     the trees.
     """
-    settings = SearchSettings.parse(search or {}, "search")
-    llm_settings = LLMSettings.parse({"backend": "none"} if llm == "none" else llm or {}, "llm")
+    settings, llm_settings = proposers({"backend": "none"} if llm == "none" else llm, search)
     fit_settings = FitSettings.parse(fitting or {}, "fitting")
     has_llm = llm_settings.backend != "none"
     if llm_settings.backend == "replay":
@@ -60,7 +59,7 @@ def discover(
 
 
 def score_on_test(
-    task: str | Path | pd.DataFrame,
+    task: GivenTask | pd.DataFrame,
     search: str | Path,
     *,
     data: Data = None,

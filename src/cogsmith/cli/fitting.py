@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -34,7 +35,7 @@ def fit(
         str | None, Option(help="prompt, validation or test; by default everyone.")
     ] = None,
     metric: Annotated[
-        MetricName | None, Option(help="By default bic, or evidence in a population fit.")
+        MetricName | None, Option(help="By default evidence; bic is quicker, and the paper's.")
     ] = None,
     starts: int = 20,
     seed: int = 0,
@@ -139,20 +140,37 @@ def fit(
         metric or "evidence",
     )
     found = fit_as_asked(task, models, asked)
+    if len(models) > 1 and metric is None:
+        found = _with_evidence(found, is_needed=not (as_json or as_csv))
     if as_json:
         _print_json(found)
     elif as_csv:
         _print_csv(found)
     else:
-        _print_tables(
-            found, asked.metric if asked.needs_population else metric or "bic", sensitivity
-        )
+        _print_tables(found, metric, sensitivity)
     for one in found.fits:
         for caution in cautions(one):
             say(f"{one.model.name}: {caution}.")
     for one in found.wider:
         for note in one.notes:
             say(f"{one.model.name}, with no exclusion on {sensitivity}: {note}.")
+
+
+def _with_evidence(found: "Estimates", is_needed: bool) -> "Estimates":
+    from cogsmith.console import say
+    from cogsmith.inference.comparison import with_evidence
+
+    try:
+        found = replace(found, fits=with_evidence(found.fits))
+    except CogsmithError as error:
+        if is_needed:
+            raise
+        say(str(error))
+    if is_needed and not found.fits[0].has("evidence"):
+        say(
+            "These go by BIC: evidence needs four people or more, and models that call task.choose."
+        )
+    return found
 
 
 def _items(texts: list[str] | None) -> list[str]:
@@ -178,7 +196,7 @@ def _print_csv(found: "Estimates") -> None:
     sys.stdout.write(as_csv(participant_table(found.fits, found.known)))
 
 
-def _print_tables(found: "Estimates", metric: MetricName, lifted: str | None) -> None:
+def _print_tables(found: "Estimates", metric: MetricName | None, lifted: str | None) -> None:
     import textwrap
 
     from cogsmith.models.contract import in_words

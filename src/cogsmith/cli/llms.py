@@ -10,14 +10,15 @@ from cogsmith.errors import CogsmithError
 
 LLMName = Annotated[
     str | None,
-    Option(help="A Hugging Face name, a folder, an endpoint's model, or none for the library."),
+    Option(help="A Hugging Face name, a folder, an endpoint's model, or none."),
 ]
 BaseUrl = Annotated[str | None, Option(help="An OpenAI-compatible endpoint.")]
 Files = Annotated[
     bool, Option("--files", help="Write the prompts to files, for a chat window or an assistant.")
 ]
 Library = Annotated[
-    bool, Option("--library", help="Search the mechanism library, and start the LLM from it.")
+    bool,
+    Option("--library", help="With no --llm, the default LLM goes on from the library's models."),
 ]
 
 
@@ -53,7 +54,7 @@ def check(
         from cogsmith.llm.interface import LLMSettings
 
         params = read_params()
-        given["search"] = params.search | given["search"]
+        given["search"] = {"library": False, **params.search, **given["search"]}
         named = [params.llm(name, LLMSettings) for name in params.proposers]
         llms = [x.model_dump() for x in named if x.backend not in ("none", "replay")]
         if not llms:

@@ -82,7 +82,7 @@ def recover(
     models: Annotated[list[str], Argument(help="Built-in names or .py files.")],
     data: Data = None,
     participants: Annotated[int, Option(help="Simulated from each model.")] = 40,
-    metric: Literal["bic", "aic", "evidence"] = "bic",
+    metric: Literal["bic", "aic", "evidence"] = "evidence",
     draw: Annotated[
         Literal["population", "uniform"],
         Option(help="Parameters come from the fitted population, or evenly from their bounds."),

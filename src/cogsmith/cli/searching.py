@@ -54,7 +54,7 @@ def discover(
     files: Files = False,
     replay: Annotated[Path | None, Option(help="A finished search to replay, with no LLM.")] = None,
     out: Annotated[
-        Path | None, Option(help="By default searches/TASK, or TASK-library, or TASK-both.")
+        Path | None, Option(help="By default searches/TASK-library; with an LLM, TASK-both.")
     ] = None,
     test: Annotated[bool, Option("--test", help="Then score the test split. Do it once.")] = False,
     data: Data = None,
@@ -64,10 +64,11 @@ def discover(
     scheduler: Scheduler = None,
     changes: Changes = None,
 ) -> None:
-    """Search for a model, with the library, an LLM or both. Sections: llm, search, fitting."""
+    """Search for a model with the library, and any LLM named. Sections: llm, search, fitting."""
     from cogsmith.console import say
     from cogsmith.inference.comparison import cautions
     from cogsmith.report.search_tables import explanation_tables, outcome
+    from cogsmith.search.settings import proposers
 
     use_cluster(scheduler)
     given = sections(changes, "llm", "search", "fitting")
@@ -76,12 +77,19 @@ def discover(
     if str(given["llm"].get("model", "")).lower() == "none":
         given["llm"].setdefault("backend", "none")
     given["llm"] |= {"backend": "replay", "model": str(replay)} if replay else {}
-    ending = "-both" if given["search"].get("library") else ""
-    ending = {"replay": "-replay", "none": "-library"}.get(given["llm"].get("backend", ""), ending)
-    if not ending:
-        say("The LLM searches alone. With --library, it starts from the literature's mechanisms.")
+    settings, llm_settings = proposers(given["llm"] or None, given["search"])
+    endings = {"replay": "-replay", "none": "-library"}
+    ending = endings.get(llm_settings.backend, "-both" if settings.library else "")
     out = out or Path("searches", Path(task).stem + ending)
-    search = cogsmith.discover(task, out, data=data, checkpoint=checkpoint, **given)
+    search = cogsmith.discover(
+        task,
+        out,
+        data=data,
+        llm=given["llm"] or None,
+        search=given["search"],
+        fitting=given["fitting"],
+        checkpoint=checkpoint,
+    )
     if not search.winner:
         why = next((x for x in search.notes if "wrote no valid" in x), None)
         why = why or f"{search.label} wrote no valid new model."
@@ -90,7 +98,7 @@ def discover(
     for table in explanation_tables(search.explanation, search.settings.metric):
         show(f"\n{table.text().rstrip()}")
     for caution in cautions(search.winner, constants_are_charged=bool(search.explanation)):
-        say(f"Caution: {caution}.")
+        say(f"The winner: {caution}.")
     if test:
         show("\nOn the test split:")
         show(cogsmith.score_on_test(task, out, data=data, checkpoint=checkpoint))

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -31,10 +32,10 @@ _UNKNOWN = ("?", "unknown")
 _SUM_TOLERANCE = 0.011  # three times 0.33
 
 
-def is_choice_data(name: str | Path | pd.DataFrame) -> bool:
+def is_choice_data(name: object) -> TypeGuard[str | Path | pd.DataFrame]:
     """Whether it is a dataset or a table, and so not a task."""
-    if isinstance(name, pd.DataFrame):
-        return True
+    if not isinstance(name, str | Path):
+        return isinstance(name, pd.DataFrame)
     return name in readers.TIDIERS or Path(name).suffix.lower() in RATE_ENDINGS
 
 

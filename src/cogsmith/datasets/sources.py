@@ -102,7 +102,7 @@ def load_dataset(dataset: str, data: Path = DATA_FOLDER) -> pd.DataFrame:
     if unpublished := unpublished_files(dataset, data):
         from cogsmith.datasets.suites import validate_dataset
 
-        say(f"{unpublished[0]} is not a published file as pinned, so results may differ.")
+        say(f"{unpublished[0]} is not a published file as pinned, and is used as it is.")
         validate_dataset(folder_name(dataset), files)
     table = readers.TIDIERS[dataset](files)
     table.attrs["published"] = not unpublished or dataset == "agrawal23"

@@ -9,7 +9,9 @@ import pandas as pd
 import scipy  # its parts load on first use, and a single model needs neither of the slow ones
 from scipy.special import digamma, expit, gammainc, gammaincinv, gammaln, logsumexp, softmax, xlogy
 
+from cogsmith.console import progress
 from cogsmith.errors import CogsmithError
+from cogsmith.executor import parallel_map
 from cogsmith.inference.fits import Fit, Metric
 from cogsmith.models import contract
 from cogsmith.models.contract import Model
@@ -67,20 +69,36 @@ def _exceedance(counts: Floats, model: int) -> float:
     return float(scipy.integrate.quad(chance_at, 0, 1)[0])
 
 
-def compare(fits: Sequence[Fit], metric: Metric = "bic") -> pd.DataFrame:
+def with_evidence(fits: Sequence[Fit]) -> list[Fit]:
+    """As they are, unless every model has evidence or can be given it."""
+    lacking = [fit for fit in fits if not (fit.is_reference or fit.has("evidence"))]
+    if not all(fit.add_evidence for fit in lacking):
+        return list(fits)
+    done = parallel_map(lambda fit: fit.add_evidence(fit) if fit.add_evidence else fit, fits)
+    return list(progress("finding the evidence", done, len(fits), unit="model", leave=False))
+
+
+def compare(fits: Sequence[Fit], metric: Metric | None = None) -> pd.DataFrame:
     """One row a model. `t` and the two-sided `p` test it against the first; t > 0 is worse.
+
+    The `metric` is evidence, which plain fits are given here. It is BIC where there is none: for
+    choice rates, functions in the paper's format, and fewer than four people.
 
     Models that score alike for everyone count as one in the exceedance, and each has its value.
     A network's row comes last, with its held-out scores alone.
     """
-    if metric not in get_args(Metric):
+    if metric not in (None, *get_args(Metric)):
         raise CogsmithError(f"There is no metric {metric!r}, but {', '.join(get_args(Metric))}.")
     _require_alike({fit.responses: fit.model.name for fit in fits})
     if len({tuple((p.id, p.n_choices) for p in fit.participants) for fit in fits}) != 1:
         raise CogsmithError("Models can be compared only on the same participants and choices.")
+    if metric == "evidence" or (metric is None and len(fits) > 1):
+        fits = with_evidence(fits)
     references = [fit for fit in fits if fit.is_reference]
     fits = [fit for fit in fits if not fit.is_reference]
-    scores = np.column_stack([fit.values(metric) for fit in fits])
+    metric = metric or ("evidence" if all(fit.has("evidence") for fit in fits) else "bic")
+    values = np.column_stack([fit.values(metric) for fit in fits])
+    scores = fits[0].by_person(values)
     several = len(scores) > 1
     first_alike = [int((np.abs(scores.T - x).max(axis=1) < _ALIKE).argmax()) for x in scores.T]
     rows = []
@@ -91,7 +109,7 @@ def compare(fits: Sequence[Fit], metric: Metric = "bic") -> pd.DataFrame:
             {
                 "model": fit.model.name,
                 "parameters": max(len(person.parameters) for person in fit.participants),
-                metric: column.mean(),
+                metric: fit.mean(metric),
                 "sem": column.std(ddof=1) / len(column) ** 0.5 if several else np.nan,
                 "nll": fit.mean("nll"),
                 **_other_scores(fit, metric),
@@ -100,7 +118,7 @@ def compare(fits: Sequence[Fit], metric: Metric = "bic") -> pd.DataFrame:
             }
         )
     distinct, places = np.unique(first_alike, return_inverse=True)
-    selection = group_selection(-scores[:, distinct] / 2)
+    selection = group_selection(-fits[0].by_person(values, "sum")[:, distinct] / 2)
     table = pd.DataFrame(rows).assign(
         exceedance=selection.exceedance[places],
         protected_exceedance=selection.protected_exceedance[places],
@@ -154,17 +172,17 @@ def table_caution(model: Model) -> str | None:
     if (n_values := contract.n_listed_values(model.source)) < _TABLE:
         return None
     return (
-        f"it holds a literal table of {n_values} values, which BIC does not charge for. If they "
-        "were taken from these people's choices, its score means nothing"
+        f"its literal table of {n_values} values is taken as a fact of the design, so no score "
+        "charges for it"
     )
 
 
 def cautions(fit: Fit, constants_are_charged: bool = False) -> list[str]:
-    """What a reader should know before trusting this model's score or its parameters."""
+    """What was assumed of this model, or found in fitting it."""
     if fit.is_reference:
         return list(fit.notes)
     notes = [caution] if (caution := table_caution(fit.model)) else []
-    notes += [f"{name} has no effect on the likelihood" for name in fit.no_effect]
+    notes += [f"{name} has no effect on the likelihood, so no estimate" for name in fit.no_effect]
     if (
         fit.participants[0].parameters == fit.participants[0].best_point
     ):  # a posterior mean is never at a bound
@@ -174,9 +192,8 @@ def cautions(fit: Fit, constants_are_charged: bool = False) -> list[str]:
             if share >= 0.25
         ]
     if not constants_are_charged and (constants := contract.numeric_constants(fit.model.source)):
-        notes.append(
-            f"constants that BIC does not charge for: {', '.join(f'{c:g}' for c in constants)}"
-        )
+        listed = ", ".join(f"{x:g}" for x in constants)
+        notes.append(f"constants that are taken as known, and not charged for: {listed}")
     if not fit.compiled and not plain_code.is_plain(fit.model.source):
         where = f" ({fit.why_interpreted})" if fit.why_interpreted else ""
         notes.append(f"it ran interpreted, because Numba cannot type it{where}")

@@ -1,7 +1,7 @@
 """What fitting gives: each participant's parameters and scores, and perhaps their population."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
@@ -18,7 +18,8 @@ Metric = Literal["bic", "aic", "evidence", "new_person"]
 Row = dict[str, Any]
 
 POPULATION_METRICS = ("evidence", "new_person")
-_AT_BOUND = 1e-4  # as a share of the range
+FEWEST_IN_POPULATION = 4  # people; with fewer, models are compared by BIC unless told otherwise
+AT_BOUND = 1e-4  # as a share of the range
 _NEEDS = {
     "evidence": "a population fit",
     "new_person": "people to be held out",
@@ -49,6 +50,7 @@ class ParticipantFit:
     draws: dict[str, list[float]] | None = None  # a few joint ones, from the posterior
     p_guessing: float | None = None  # that they answer at chance
     p_model: float | None = None  # in a mixture, that they follow this model
+    person: str | None = None  # where each of someone's sessions is fitted as a participant
 
     @property
     def bic(self) -> float:
@@ -97,12 +99,14 @@ class Fit:
     no_effect: tuple[str, ...]  # parameters that move no participant's likelihood
     why_interpreted: str | None = None
     population: Population | None = None
-    notes: tuple[str, ...] = ()  # cautions that only the fitting could see
+    notes: tuple[str, ...] = ()  # on what the fitting assumed or found
     is_reference: bool = False  # a network, which has held-out scores and nothing else
     responses: tuple[str, ...] = (CHOICES,)  # that its likelihood is of
     refusal: str | None = None  # why it has scores and no estimates
     # The whole posterior's draws, as `inference.posterior` names them. JSON leaves it out.
     posterior: Mapping[str, Floats] | None = field(default=None, compare=False, repr=False)
+    # A plain fit has no evidence, and stays quick. This adds it, when a comparison asks.
+    add_evidence: "Callable[[Fit], Fit] | None" = field(default=None, compare=False, repr=False)
 
     def has(self, measure: str) -> bool:
         name = f"log_{measure}" if measure in _NEEDS else measure
@@ -120,6 +124,13 @@ class Fit:
             n_choices = self.values("n_choices").sum()
             scores += self.population.n_parameters * math.log(n_choices) / len(scores)
         return scores
+
+    def by_person(self, values: Floats, how: Literal["mean", "sum"] = "mean") -> Floats:
+        """From a row for each participant. Tests are over people, not over their sessions."""
+        if not self.participants[0].person:
+            return values
+        people = pd.DataFrame(values).groupby([x.person for x in self.participants], sort=False)
+        return np.reshape(people.agg(how).to_numpy(), (-1, *values.shape[1:]))
 
     def mean(self, measure: str) -> float:
         return float(self.values(measure).mean())
@@ -148,7 +159,7 @@ class Fit:
         shares = {}
         for key, values in points.items():
             low, high = bounds.get(key) or bounds[key.partition("[")[0]]
-            near = np.minimum(values - low, high - values).dropna() < _AT_BOUND * (high - low)
+            near = np.minimum(values - low, high - values).dropna() < AT_BOUND * (high - low)
             shares[key] = float(near.mean())
         return shares
 
@@ -162,7 +173,7 @@ class Fit:
                 row["responses"] = " ".join(self.responses)
             for name, value in {} if self.refusal else person.parameters.items():
                 column = f"parameter_{name}" if name in row else name
-                row[column] = value
+                row[column] = math.nan if name in self.no_effect and not person.intervals else value
                 if person.intervals:
                     row[f"{column}_low"], row[f"{column}_high"] = person.intervals[name]
             rows.append(row)

@@ -12,7 +12,7 @@ from cogsmith.errors import CogsmithError
 from cogsmith.executor import capacity, compute, parallel_map
 from cogsmith.inference.fits import Fit, ParticipantFit
 from cogsmith.models import contract
-from cogsmith.models.contract import Bounds, Model
+from cogsmith.models.contract import Bounds, Model, ModelError
 from cogsmith.models.paper_format.likelihood import Likelihood
 from cogsmith.models.sandbox.client import MEGABYTES, run_in_sandbox
 from cogsmith.models.sandbox.optimiser import EDGE
@@ -109,17 +109,20 @@ def assemble_fit(
             person.n_scored(layout),
             result["nll"],
             dict(zip(bounds, result["point"], strict=True)),
+            person=person.person,
         )
         for person, result in zip(people, results, strict=True)
     )
     no_effect = [name for i, name in enumerate(bounds) if not any(r["matters"][i] for r in results)]
-    notes = []
     if spoilt := [x.id for x, y in zip(people, results, strict=True) if y.get("n_impossible")]:
-        notes.append(
-            f"it cannot give some times of participant {tables.listed(spoilt)}, so those fits and "
-            "their scores mean nothing. Let the delay be shorter, or set `too_fast` or "
-            "`contaminants`"
+        raise ModelError(
+            "contract",
+            f"it cannot give some times of participant {tables.listed(spoilt)}. Let the delay be "
+            "shorter, or set `too_fast` or `contaminants`",
         )
+    notes = []
+    if ruled_out := np.mean([result.get("ruled_out", 0) for result in results]):
+        notes.append(f"task.require rules out about {ruled_out:.0%} of the values in its bounds")
     return Fit(
         model,
         participants,

@@ -22,11 +22,13 @@ Solver = Callable[[Request, Cohort, Cohort | None], Solved]  # as `solve`
 
 
 def folds_of(cohort: Cohort, seed: int) -> list[Fold]:
-    if len(cohort.ids) < 2:
+    owners = {x.person: x.trials.person or x.person for x in cohort.sittings}
+    if len(set(owners.values())) < 2:
         raise CogsmithError("Holding people out takes at least 2 participants.")
-    drawn = sorted(cohort.ids, key=lambda name: fingerprint(seed, "fold", name))
+    drawn = sorted(set(owners.values()), key=lambda name: fingerprint(seed, "fold", name))
     held = [set(drawn[start::N_FOLDS]) for start in range(min(N_FOLDS, len(drawn)))]
-    return [(cohort.only(set(drawn) - ids), cohort.only(ids)) for ids in held]
+    held = [{name for name in owners if owners[name] in people} for people in held]
+    return [(cohort.only(set(owners) - ids), cohort.only(ids)) for ids in held]
 
 
 def with_new_people(fit: Fit, request: Request, folds: Sequence[Fold], solver: Solver) -> Fit:

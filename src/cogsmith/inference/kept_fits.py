@@ -32,9 +32,9 @@ def fit_or_recall(
     model: Model, layout: Layout, people: Sequence[Trials], settings: FitSettings
 ) -> Fit:
     """As `fit_model`. Any change to the model, trials, settings or software fits it afresh."""
-    trials = [person.to_json() for person in people]
+    inputs = [(trials.person, trials.to_json()) for trials in people]
     return recalled(
-        model, layout, settings, trials, lambda: fit_model(model, layout, people, settings)
+        model, layout, settings, inputs, lambda: fit_model(model, layout, people, settings)
     )
 
 

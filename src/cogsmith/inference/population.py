@@ -97,29 +97,29 @@ def fit_evidence(request: Request, cohort: Cohort) -> Fit:
 
 def as_fit(solved: Solved, cohort: Cohort) -> Fit:
     """BIC and AIC are still those of each person's own best fit."""
+    request = solved.request
+    fit = with_scores(separate_fit(request, cohort), solved, cohort)
+    assert fit.population
+    population = replace(fit.population, vector=solved.vector, typical=solved.typical(cohort))
+    estimates = by_key(request, cohort, on_own_scale(request, solved.shares(cohort)))
+    people = tuple(
+        replace(person, parameters=point, maximum_likelihood=person.parameters)
+        for person, point in zip(fit.participants, estimates, strict=True)
+    )
+    return replace(fit, participants=people, population=population)
+
+
+def with_scores(separate: Fit, solved: Solved, cohort: Cohort) -> Fit:
+    """Each person's own best fit, with their evidence."""
     request, scores = solved.request, solved.people
     assert scores
-    separate = separate_fit(request, cohort)
-    error = error_of(scores.errors, scores.moves, [solved.shortfall])
-    population = Population(
-        request.shape(cohort).n_fitted,
-        solved.n_rounds,
-        request.shared_names,
-        solved.vector,
-        errors={"evidence": error},
-        typical=solved.typical(cohort),
-    )
-    estimates = by_key(request, cohort, on_own_scale(request, solved.shares(cohort)))
-    parts = zip(separate.participants, estimates, scores.log_evidence, scores.errors, strict=True)
+    errors = {"evidence": error_of(scores.errors, scores.moves, [solved.shortfall])}
+    n_fitted = request.shape(cohort).n_fitted
+    population = Population(n_fitted, solved.n_rounds, request.shared_names, [], errors=errors)
+    parts = zip(separate.participants, scores.log_evidence, scores.errors, strict=True)
     people = tuple(
-        replace(
-            person,
-            parameters=point,
-            maximum_likelihood=person.parameters,
-            log_evidence=log_evidence,
-            evidence_error=its_error,
-        )
-        for person, point, log_evidence, its_error in parts
+        replace(person, log_evidence=log_evidence, evidence_error=error)
+        for person, log_evidence, error in parts
     )
     return replace(separate, participants=people, population=population)
 
@@ -201,7 +201,8 @@ def separate_fit(request: Request, cohort: Cohort) -> Fit:
         parts = [(sitting, by_id[sitting.trials.id]) for sitting in sittings]
         point = {s.key(x): value for s, part in parts for x, value in part.parameters.items()}
         n_choices = sum(part.n_choices for _, part in parts)
-        people.append(ParticipantFit(name, n_choices, sum(part.nll for _, part in parts), point))
+        nll = sum(part.nll for _, part in parts)
+        people.append(ParticipantFit(name, n_choices, nll, point, person=parts[0][1].person))
     return replace(fit, participants=tuple(people))
 
 

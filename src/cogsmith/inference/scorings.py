@@ -25,7 +25,7 @@ def repeated_scorings(study: Path) -> list[str]:
             models = "the same models" if n_sets == 1 else f"{n_sets} different sets of models"
             lines.append(
                 f"The test split of {name} was scored {len(scorings)} times, with {models}, from "
-                f"{scorings[0]['when'][:10]} on ({SCORINGS_FOLDER}/ lists them). If anything was "
-                "chosen in the light of an earlier score, its test figures may be too good."
+                f"{scorings[0]['when'][:10]} on ({SCORINGS_FOLDER}/ lists them). Only the first "
+                "was on data that no one had looked at."
             )
     return lines

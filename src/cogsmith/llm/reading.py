@@ -38,8 +38,8 @@ def plan_for_reading(settings: LLMSettings) -> Plan:
             if not (is_tight and plan.device.type == "cuda"):
                 return exact
     say(
-        f"{plan.name} is read in {plan.precision}, whose rounding blurs its embeddings and "
-        "probabilities. With the memory for it, set `precision: float32`."
+        f"{plan.name} is read in {plan.precision}. With the memory for it, `precision: float32` "
+        "gives finer embeddings and probabilities."
     )
     return plan
 

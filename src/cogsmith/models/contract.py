@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 import tokenize
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,6 +35,17 @@ class ModelError(CogsmithError):
 class Model:
     name: str
     source: str
+
+
+def failure_of(model: Model, error: ModelError) -> CogsmithError:
+    """For whoever wrote the model."""
+    hint = ""
+    if re.search(r"\b(nan|inf)\b.*\(with ", error.reason):
+        hint = (
+            ". If the model is undefined at some values, rule them out with a line such as "
+            "`task.require(precision > 0)`"
+        )
+    return CogsmithError(f"The model {model.name} failed: {error}{hint}")
 
 
 def read_model(path: Path, name: str | None = None) -> Model:
@@ -124,7 +136,10 @@ def check(source: str, layout: Layout, limited: bool = True) -> Bounds:
     tree, bounds = parse(source, limited), bounds_of(source, limited)
     function = model_function(tree)
     try:
-        problem = allowed.first_problem(tree, function, task_attributes(layout))
+        on_task = dict(task_attributes(layout))
+        if "task.require" in source:  # messages to an LLM, which list the rest, do not offer it
+            on_task.setdefault("require", "condition")
+        problem = allowed.first_problem(tree, function, on_task)
     except SyntaxError as error:
         raise ModelError("syntax", error.msg) from None
     except RecursionError:

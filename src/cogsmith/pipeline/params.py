@@ -11,7 +11,7 @@ from cogsmith.errors import CogsmithError
 from cogsmith.settings import Settings, read_yaml
 from cogsmith.storage import check_format
 
-STUDY_FORMAT = 2
+STUDY_FORMAT = 3
 PARAMS = Path("params.yaml")
 DATA_POINTER = Path("data.dvc")
 OUTPUTS = Path("outputs")
@@ -88,7 +88,7 @@ class Controls(Settings):
 class Params(Settings):
     """The engines' own sections stay raw until a stage asks, so that it imports only its engine."""
 
-    format: Literal[1, 2] = 1
+    format: Literal[1, 2, 3] = 1
     profile: Name
     simulated: bool
     code: str | None = None  # version 1's path to the package, if a user's own stage needs it

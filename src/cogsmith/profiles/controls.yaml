@@ -1,5 +1,5 @@
 # GeCCo's control experiments, sized for a CPU. docs/pipeline.md explains each setting.
-format: 2
+format: 3
 profile: controls
 simulated: false
 mlruns: mlruns
@@ -24,7 +24,7 @@ predictor: {variant: ecological, datasets: []}
 
 tasks: [learning_partial]
 proposers: [smollm2, smollm2_360m, smollm2_135m, granite, smollm3]
-search: {protocol: auto, runs: 3, iterations: 2, candidates: 3, repairs: 1, reruns: 0, prompt_trials: 4, seed: 0}
+search: {metric: bic, protocol: auto, runs: 3, iterations: 2, candidates: 3, repairs: 1, reruns: 0, prompt_trials: 4, seed: 0}
 fitting: {starts: 10, seed: 0, seconds: 15, seconds_per_participant: 2}
 comparison: {literature: main, held_out_trials: false, simulations: 2}
 recovery: 12

@@ -1,5 +1,5 @@
 # The published settings. They need GPUs, and access to the gated Llama models.
-format: 2
+format: 3
 profile: paper
 simulated: false
 mlruns: mlruns
@@ -34,7 +34,7 @@ predictor: {variant: ecological, datasets: [choices13k, cpc18, ericson15]}
 
 tasks: [decision, learning_full, learning_partial, planning, memory]
 proposers: [llama, qwen, r1]
-search: {protocol: paper, runs: 5, iterations: 10, candidates: 3, repairs: 0, reruns: 5, prompt_trials: null, seed: 0}
+search: {metric: bic, protocol: paper, runs: 5, iterations: 10, candidates: 3, repairs: 0, reruns: 5, prompt_trials: null, seed: 0}
 fitting: {starts: 20, seed: 0}
 comparison: {literature: all, held_out_trials: true, simulations: 10, gru: true}
 recovery: 100

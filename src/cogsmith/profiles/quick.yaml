@@ -1,5 +1,5 @@
 # A first run: two small networks and two short searches. docs/pipeline.md explains each setting.
-format: 2
+format: 3
 profile: quick
 simulated: false
 mlruns: mlruns

@@ -1,5 +1,5 @@
 # Both papers' main results, as far as a CPU goes. docs/pipeline.md explains each setting.
-format: 2
+format: 3
 profile: standard
 simulated: false
 mlruns: mlruns

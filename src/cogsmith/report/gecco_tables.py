@@ -95,7 +95,7 @@ def _verdict(rival: dict[str, Any]) -> str:
 
 def _table_cautions(discoveries: Sequence[Discovery]) -> list[str]:
     return [
-        f"Caution about the winner of {found.name}: {caution}."
+        f"The winner of {found.name}: {caution}."
         for found in discoveries
         if found.search.winner and (caution := table_caution(found.search.winner.model))
     ]

@@ -130,7 +130,7 @@ def _findings(
                 f"within its bands, and the largest gap is {row['largest gap']:.3g}."
             )
     fits = [*estimates.models, *estimates.wider]
-    cautions = [f"Caution about {fit.model.name}: {note}." for fit in fits for note in fit.notes]
+    cautions = [f"{fit.model.name}: {note}." for fit in fits for note in fit.notes]
     return [*lines, *dict.fromkeys(cautions)]
 
 

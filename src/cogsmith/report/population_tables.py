@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from cogsmith.analysis.exports import population_rows
+from cogsmith.inference.bounds import widenings
 from cogsmith.inference.comparison import cautions, compare
 from cogsmith.inference.effects import EFFECT_LEVEL, LEVEL
 from cogsmith.inference.fits import Fit, Metric, metric_name
@@ -24,7 +25,7 @@ _COLUMNS = {
 }
 
 
-def comparison_cells(fits: Sequence[Fit], metric: Metric) -> pd.DataFrame:
+def comparison_cells(fits: Sequence[Fit], metric: Metric | None) -> pd.DataFrame:
     cells = compare(fits, metric)
     if sum(not fit.is_reference for fit in fits) > 1:
         return cells
@@ -86,12 +87,7 @@ def statements(fit: Fit) -> list[str]:
     """What a population fit decided by itself."""
     if not (population := fit.population):
         return []
-    now = bounds_of(fit.model.source)
-    lines = [
-        f"people crowded a bound of {name}, so its range is now {now[name][0]:g} to "
-        f"{now[name][1]:g}, in place of {low:g} to {high:g}"
-        for name, (low, high) in population.widened.items()
-    ]
+    lines = widenings(population.widened, bounds_of(fit.model.source))
     if guessers := fit.guessers():
         lines.append(
             f"at chance, and so with no say in the population or its effects ({len(guessers)}): "

@@ -75,7 +75,7 @@ def _winner(one: RateVerdict) -> list[Item]:
     cells = pd.DataFrame(
         fit["participants"][0]["parameters"].items(), columns=["parameter", "value"]
     )
-    notes = tuple(f"Caution: {caution}." for caution in one.record["cautions"])
+    notes = tuple(f"The winner: {caution}." for caution in one.record["cautions"])
     title = f"{one.dataset}: the winner, found with {one.record['feedback']} feedback"
     explanation = None
     if stored := one.record.get("explanation"):

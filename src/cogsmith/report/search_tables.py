@@ -52,9 +52,10 @@ def explanation_tables(
     ]
     if explanation.worth:
         tables.append(_worth(explanation.worth, score, units))
-    if any(row.get("equation") for row in explanation.worth):
-        by = next(row["by"] for row in explanation.front if row["model"] == explanation.winner)
-        tables.append(_equations(explanation.worth, by == "library"))
+    # An LLM may use the library's parameters in another way, so its code alone says what it does.
+    by = next(row["by"] for row in explanation.front if row["model"] == explanation.winner)
+    if by == "library" and any(row.get("equation") for row in explanation.worth):
+        tables.append(_equations(explanation.worth))
     titles = [f"{about}: {x.title}" if about else x.title.capitalize() for x in tables]
     return [
         replace(x, name=f"{name}-{x.name}", title=y) for x, y in zip(tables, titles, strict=True)
@@ -149,7 +150,7 @@ def _worth(worth: Sequence[Row], score: str, units: str) -> Table:
     return Table("worth", "what each part of the winner is worth", cells, tuple(notes))
 
 
-def _equations(worth: Sequence[Row], is_composed: bool) -> Table:
+def _equations(worth: Sequence[Row]) -> Table:
     rows = {
         (row["name"].rpartition(" of ")[2].partition("@")[0], tuple(row["ties"])): row
         for row in worth
@@ -163,10 +164,5 @@ def _equations(worth: Sequence[Row], is_composed: bool) -> Table:
         }
         for (name, ties), row in rows.items()
     )
-    notes = ["c is the chosen option, u another, r the outcome, x an amount and d a delay."]
-    if not is_composed:
-        notes.append(
-            "These are matched to the LLM's model by its parameters' names alone. It may use them "
-            "in another way, so check each against its code."
-        )
-    return Table("equations", "the equations of its library parts", cells, tuple(notes))
+    note = "c is the chosen option, u another, r the outcome, x an amount and d a delay."
+    return Table("equations", "the equations of its parts", cells, (note,))

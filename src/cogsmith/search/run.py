@@ -9,7 +9,7 @@ from typing import Any
 from cogsmith.code_hashes import code_hash
 from cogsmith.console import say
 from cogsmith.errors import CogsmithError
-from cogsmith.inference.fits import POPULATION_METRICS
+from cogsmith.inference.fits import FEWEST_IN_POPULATION, POPULATION_METRICS
 from cogsmith.inference.fitting import FitSettings
 from cogsmith.inference.held_out import fit_for
 from cogsmith.llm.cache import (
@@ -53,8 +53,8 @@ def search_to_folder(
             max_tokens=stored.get("reply_limit") or stored["llm"]["max_tokens"],
             token_budget=stored["llm"]["token_budget"],
         )
-    if subject.layout.by_rate and settings.metric in POPULATION_METRICS:
-        say("Choice rates have no population of people, so this search goes by BIC.")
+    if reason := _why_by_bic(subject, settings):
+        say(f"{reason}, so this search goes by BIC.")
         settings = settings.changed(metric="bic")
     asked = {"search": settings.in_effect(), "fitting": fitting.model_dump(exclude={"workers"})}
     settings, llm_settings = suited(settings, llm_settings)
@@ -88,6 +88,16 @@ def search_to_folder(
         search = replace(search, llm=label, replay=bool(recorded), participants_seen=subject.seen)
         save_search(search, folder)
     return search
+
+
+def _why_by_bic(subject: Subject, settings: SearchSettings) -> str | None:
+    if subject.layout.by_rate and settings.metric in POPULATION_METRICS:
+        return "Choice rates have no population of people"
+    if "metric" in settings.model_fields_set:
+        return None
+    if len(subject.validation) < FEWEST_IN_POPULATION:
+        return "The validation split is too small for a population"
+    return "The protocol is the paper's" if settings.protocol == "paper" else None
 
 
 def suited(settings: SearchSettings, llm: LLMSettings) -> tuple[SearchSettings, LLMSettings]:

@@ -34,7 +34,7 @@ class Selection:
                 losses = self.by_problem(candidate.fit)
                 values = losses * len(losses)
             else:
-                values = candidate.fit.values(self.settings.metric)
+                values = candidate.fit.by_person(candidate.fit.values(self.settings.metric))
             self._scores[candidate.source] = values - values.mean()
         return self._scores[candidate.source] + candidate.score(self.settings.metric)
 

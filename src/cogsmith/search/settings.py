@@ -1,11 +1,12 @@
 """Settings of a search."""
 
-from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
 
 from cogsmith.inference.fits import POPULATION_METRICS, Metric
+from cogsmith.llm.interface import LLMSettings
 from cogsmith.settings import Settings, as_list
 
 Protocol = Literal["jobs", "edit", "function", "paper"]
@@ -35,7 +36,7 @@ class SearchSettings(Settings):
     repairs: NonNegativeInt = 1  # times that a failed candidate's error goes back to the LLM
     reruns: NonNegativeInt = 1  # of an iteration that yields no new valid model
     prompt_trials: NonNegativeInt | None = 4  # of each prompt participant; null for all that fit
-    metric: Metric = "bic"
+    metric: Metric = "evidence"  # unless stated, BIC for the paper's protocol and for few people
     system_prompt: str = SYSTEM
     # For choice rates: how many problems the feedback shows. With none, it is the score alone.
     regret_problems: int = Field(default=4, ge=0, le=50)
@@ -58,9 +59,26 @@ class SearchSettings(Settings):
             set() if self.metric in POPULATION_METRICS else {"share"}
         )
 
+    def changed(self, **changes: Any) -> Self:
+        return self.parse(self.model_dump(exclude_unset=True) | changes)
+
     def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
         return ((name, x) for name, x in super().__repr_args__() if name in self.in_effect())
 
     def in_effect(self) -> dict[str, Any]:
         """Stored searches and replays are known by a hash of these."""
         return self.model_dump(exclude=set() if self.seeks_simplest else _OF_THE_LIBRARY)
+
+
+def proposers(
+    llm: Mapping[str, Any] | None, search: Mapping[str, Any] | None
+) -> tuple[SearchSettings, LLMSettings]:
+    """For a search outside a study. The library searches first, unless the paper's protocol is
+    asked for. An LLM joins if there are settings for one, or `search` says how it is to work."""
+    search = search or {}
+    has_llm = llm is not None or {"library", "protocol"} & set(search)
+    library = {"library": search.get("protocol") != "paper"}
+    return (
+        SearchSettings.parse({**library, **search}, "search"),
+        LLMSettings.parse((llm or {}) if has_llm else {"backend": "none"}, "llm"),
+    )

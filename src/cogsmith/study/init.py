@@ -69,7 +69,7 @@ def _from_own_data(folder: Path, profile: str, source: Path, reading: Reading) -
     draft = (draft_from_config if is_config else draft_from_trials)(source, reading)
     changes = {**_NO_PUBLIC_DATA, "tasks": [draft.name], **draft.params}
     changes["controls"] = {"llms": [], "tasks": [], "readers": []}
-    # The profiles go by BIC, as the paper does. A converted config keeps its own metric.
+    # Two profiles go by BIC, as the paper does. A converted config keeps its own metric.
     changes["search"] = {"metric": "evidence", **draft.params.get("search", {})}
     make_study(folder, profile, changes=changes)
     for name, path in draft.data.items():

@@ -77,16 +77,17 @@ def upgrade_unasked(folder: Path) -> None:
 def _migrate() -> tuple[str, ...]:
     params = read_params()
     follow_move(find_store(Path(), params.mlruns))
-    is_old = params.format < STUDY_FORMAT
+    is_old = params.format == 1
     recorded = read_stamps()
     pipeline = _upgraded_pipeline(recorded, is_old)
     # In cogsmith's own checkout, git brings the other files up to date, but not the lock.
     texts = {PIPELINE: pipeline, LOCK: version_1.migrated_lock()}
     if is_old:
         texts[PARAMS] = version_1.migrated_params(pipeline)
-    # DVC needs every key that a stage depends on.
-    if missing := [key for key in _LATER_KEYS if key not in params.model_fields_set]:
-        texts[PARAMS] = _with_keys(texts.get(PARAMS) or PARAMS.read_text("utf-8"), missing)
+    missing = [key for key in _LATER_KEYS if key not in params.model_fields_set]
+    if missing or params.format < STUDY_FORMAT:
+        text = texts.get(PARAMS) or PARAMS.read_text("utf-8")
+        texts[PARAMS] = _current_params(text, params.format, missing)
     rewritten = {path: x for path, x in texts.items() if x and x != path.read_text("utf-8")}
     changed = [str(path) for path in rewritten]
     if not stamps_are_current():
@@ -111,9 +112,12 @@ def _migrate() -> tuple[str, ...]:
     return tuple(changed)
 
 
-def _with_keys(text: str, keys: Collection[str]) -> str:
+def _current_params(text: str, version: int, missing: Collection[str]) -> str:
     document = editable_yaml(text, PARAMS)
-    for key in keys:
+    document["format"] = STUDY_FORMAT
+    if version < 3:  # BIC was the default, and an LLM's cached replies answer prompts that name it
+        document["search"].setdefault("metric", "bic")
+    for key in missing:  # DVC needs every key that a stage depends on
         document[key] = Params.model_fields[key].get_default()
     return yaml_text(document)
 

@@ -5,7 +5,7 @@ import re
 from cogsmith.llm.cache import Cache
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.pipeline.dvc_file import HEADER, LOCK, PIPELINE, STAMPS, body_of
-from cogsmith.pipeline.params import PARAMS, STUDY_FORMAT, control_folder
+from cogsmith.pipeline.params import PARAMS, control_folder
 from cogsmith.settings import editable_yaml, yaml_text
 from cogsmith.storage import fingerprint
 
@@ -94,11 +94,9 @@ def migrated_lock() -> str | None:
 
 def migrated_params(pipeline: str) -> str:
     text = PARAMS.read_text("utf-8")
-    if "${code}" not in pipeline:
-        text = re.sub(r"(?m)^code:.*\n(?: +[^#\s].*\n)*", "", text)
-    document = editable_yaml(text, PARAMS)
-    document["format"] = STUDY_FORMAT
-    return yaml_text(document)
+    if "${code}" in pipeline:
+        return text
+    return re.sub(r"(?m)^code:.*\n(?: +[^#\s].*\n)*", "", text)
 
 
 def cache_replies_of_controls() -> None:

@@ -67,7 +67,9 @@ def _people(task: Task) -> str:
     if (counts := cells.groupby(PARTICIPANT)[columns.FILE].nunique()).max() > 1:
         sessions.append(f"{_span(counts)} files each")
     line = f"Ids are {source}. Sessions: {', '.join(sessions) or 'one each'}."
-    if len(spec.id_columns) > 1:
+    if people := {trials.person for trials in task.everyone if trials.person}:
+        line += f" Each combination is fitted apart; splits and tests are of {len(people)} people."
+    elif len(spec.id_columns) > 1:
         line += " Each combination is a person, in splits too."
     return f"The data is simulated. {line}" if SIMULATED_FROM in cells else line
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from cogsmith.datasets import tables
 from cogsmith.errors import CogsmithError
 from cogsmith.tasks import covariates
-from cogsmith.tasks.columns import PARTICIPANT, SESSION_NAMES, named_like
+from cogsmith.tasks.columns import PARTICIPANT, WITHIN_NAMES, named_like
 from cogsmith.tasks.covariates import Term
 from cogsmith.tasks.design import Design, design_of, plain_design
 from cogsmith.tasks.filters import in_order
@@ -19,8 +19,6 @@ from cogsmith.tasks.formulas import Formula, Variable, read_formula
 from cogsmith.tasks.layout import Layout, Trials
 from cogsmith.tasks.sittings import Factors, Sitting, by_level, crossed_levels, whole_sittings
 from cogsmith.tasks.task import Task
-
-_WITHIN_NAMES = rf"{SESSION_NAMES}|block|cond(ition)?|drug|treatment|phase|time|instruction"
 
 
 @dataclass(frozen=True)
@@ -127,7 +125,7 @@ def cohort_of(
 def require_whole_people(task: Task, cohort: Cohort) -> None:
     """A population takes its members as independent, which one person's sessions are not."""
     spec = task.spec
-    named = named_like(_WITHIN_NAMES, [x for x in spec.id_columns if x not in cohort.factors])
+    named = named_like(WITHIN_NAMES, [x for x in spec.id_columns if x not in cohort.factors])
     if not named or len(named) == len(spec.id_columns) or spec.similar_ids == "different":
         return
     others = [name for name in spec.id_columns if name not in named]

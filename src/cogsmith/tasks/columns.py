@@ -22,6 +22,7 @@ ID_NAMES = (  # the most telling first
 )
 SESSION_WORDS = "session|sess|ses|run|day|visit|sitting|wave|timepoint"
 SESSION_NAMES = rf"({SESSION_WORDS}){_NUMBER}"
+WITHIN_NAMES = rf"{SESSION_NAMES}|block|cond(ition)?|drug|treatment|phase|time|instruction"
 BLOCK_NAMES = rf"(blocks?|game){_NUMBER}"
 PART_NAMES = f"{SESSION_NAMES}|{BLOCK_NAMES}"
 COUNTER_NAMES = rf"trials?{_NUMBER}|.*this(trial)?n|subsession\.round_number"

@@ -182,6 +182,8 @@ class Trials:
     id: str
     rows: Floats  # (trials, layout width)
     block_ends: tuple[int, ...]
+    # Whose they are, where each of a person's sessions has an id of its own.
+    person: str | None = dataclasses.field(default=None, repr=False)
 
     def n_scored(self, layout: Layout) -> int:
         return int(sum(self.rows[:, step.scored].sum() for step in layout.steps))

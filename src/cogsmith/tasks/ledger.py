@@ -16,6 +16,7 @@ from cogsmith.tasks.splits import SPLITS
 
 SPLITS_FOLDER = Path("splits")
 SCORINGS_FOLDER = Path("scorings")
+_IN_ORDER: dict[str, Any] = {"seed": None, "stratify": []}
 
 
 def splits_file(name: str) -> Path:
@@ -54,6 +55,10 @@ class Ledger:
     def locked(self) -> Iterator[None]:
         with FileLock(work_folder(self.study) / "splits.lock"):
             yield
+
+    def method(self) -> dict[str, Any] | None:
+        """By which the splits were drawn, if they have been."""
+        return read_record(self.path).get("method", _IN_ORDER) if self.path.is_file() else None
 
     def frozen(self, method: Mapping[str, Any] | None = None) -> dict[str, str]:
         """Each id's split. `method` must be the one by which they were drawn."""

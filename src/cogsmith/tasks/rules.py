@@ -131,8 +131,7 @@ def _against_chances(is_value: Floats, chances: Floats, given: Floats) -> Mismat
         if len(off := np.flatnonzero(gaps > np.maximum(_SURE_Z * errors, _NOTABLE_GAP))):
             message = (
                 f"gives a chance of {stated[off[-1]]:.2f} where the data has "
-                f"{shares[off[-1]]:.2f}, in {inside.sum():,} trials. Simulations will differ from "
-                "the experiment"
+                f"{shares[off[-1]]:.2f}, in {inside.sum():,} trials. Simulations follow the rule"
             )
             return Mismatch(message, False)
     return None

@@ -83,7 +83,8 @@ def _refuse_running_total(coder: Coder, step: See, values: pd.Series) -> None:
     is_smooth = steps.std() < _SMOOTH * values.std()
     is_one_way = min((steps < 0).mean(), (steps > 0).mean()) < _RARE * (steps != 0).mean()
     has_few_steps = 2 * steps.nunique() < values.nunique() and _ignores_switches(coder, values)
-    is_clock = steps.value_counts(normalize=True).max() > 1 - _RARE
+    # A count of trials never stands still, as a total does when nothing is won.
+    is_clock = steps.value_counts(normalize=True).max() > 1 - _RARE and (steps != 0).all()
     if not is_clock and (is_one_way or (is_smooth and (is_named or has_few_steps))):
         raise Doubt(
             f"{step.source!r} looks like a running total: it goes from {values.min():g} to "

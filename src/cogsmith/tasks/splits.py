@@ -20,14 +20,13 @@ class TooFewPeople(CogsmithError):
 
 def assign_splits(
     ids: Sequence[str],
-    splits: Splits | None,
+    splits: Splits,
     left_out: Collection[str] = (),
     strata: Mapping[str, str] | None = None,
     frozen: Mapping[str, str] | None = None,
 ) -> dict[str, str]:
     """The split of each id that has one. Those in `frozen` keep theirs, and the others fill each
     split up to its size."""
-    splits = splits or Splits(prompt=max(1, len(ids) // 12), validation=max(1, len(ids) // 4))
     assigned = {name: split for name, split in (frozen or {}).items() if name in ids}
     for name, split in _listed(splits, ids, left_out).items():
         if assigned.setdefault(name, split) != split:
@@ -50,6 +49,25 @@ def assign_splits(
             counts[split] += 1
             in_group[split, groups[name]] += 1
     return assigned
+
+
+def default_splits(n_people: int) -> Splits:
+    """Two people are too few to spare one for a test."""
+    return Splits(seed=0, validation=1 if n_people <= 2 else None)
+
+
+def of_whole_people(assigned: Mapping[str, str], owners: Mapping[str, str]) -> dict[str, str]:
+    """The split of each person, from those of their sessions."""
+    first: dict[str, str] = {}
+    for name, split in assigned.items():
+        if split != assigned[other := first.setdefault(owners.get(name, name), name)]:
+            raise CogsmithError(
+                f"{other} is in the {assigned[other]} split and {name} in the {split} split, and "
+                "they are one person. Say `splits: {seed: 0}`, which keeps people whole; in a "
+                "study, also delete the task's file in splits/. If they are different people, say "
+                "`similar_ids: different`."
+            )
+    return {person: assigned[name] for person, name in first.items()}
 
 
 def _listed(splits: Splits, ids: Sequence[str], left_out: Collection[str]) -> dict[str, str]:

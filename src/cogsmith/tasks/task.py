@@ -1,10 +1,11 @@
 """A task with its data: the participants and their splits."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,14 @@ from cogsmith.datasets import sources, tables
 from cogsmith.errors import CogsmithError
 from cogsmith.tasks import ratings, responses, times
 from cogsmith.tasks.coding import Coder
-from cogsmith.tasks.columns import BLOCK, PARTICIPANT, SIMULATED_FROM, joined
+from cogsmith.tasks.columns import (
+    BLOCK,
+    PARTICIPANT,
+    SIMULATED_FROM,
+    WITHIN_NAMES,
+    joined,
+    named_like,
+)
 from cogsmith.tasks.identity import matching_ids
 from cogsmith.tasks.layout import Layout, Trials
 from cogsmith.tasks.ledger import Ledger, splits_file
@@ -24,12 +32,14 @@ from cogsmith.tasks.repeats import without_copied_people
 from cogsmith.tasks.rules import Mismatch, mismatches
 from cogsmith.tasks.seen_numbers import check_numbers
 from cogsmith.tasks.sequence import arrange
-from cogsmith.tasks.splits import SPLITS, assign_splits
-from cogsmith.tasks.task_file import Splits, TaskFile, read_task_file
+from cogsmith.tasks.splits import SPLITS, assign_splits, default_splits, of_whole_people
+from cogsmith.tasks.task_file import TaskFile, read_task_file
 from cogsmith.tasks.trial_files import Rows, matching_files, read_rows
 
 BUILT_IN = Path(__file__).with_name("builtin")
 _MOST_STRATA = 12
+
+GivenTask = str | Path | Mapping[str, Any]  # a built-in name, a task file, or what one would hold
 
 
 @dataclass(frozen=True)
@@ -71,9 +81,7 @@ class Task:
         """Each participant's. In a study, the first look at them freezes them."""
         if not self.ledger:
             return self._assign({})
-        settings = self.spec.splits or Splits(prompt=0, validation=0)
-        seed = (settings.seed or 0) if settings.is_random else None
-        method = {"seed": seed, "stratify": list(settings.stratify)}
+        method = self._method()
         frozen = self.ledger.frozen(method)
         if frozen.items() >= (assigned := self._assign(frozen)).items():
             return assigned
@@ -85,19 +93,21 @@ class Task:
 
     def describe_splits(self) -> str:
         counts = Counter(self.splits.values())
-        settings = self.spec.splits
+        method = self._method()
         how = "in order of id, or as listed"
-        if settings and settings.is_random:
-            how = f"at random with seed {settings.seed or 0}"
+        if method["seed"] is not None:
+            how = f"at random with seed {method['seed']}"
             if groups := Counter(self._strata(list(self.splits)).values()):
                 sizes = tables.listed(
                     f"{n} {name or 'unknown'}" for name, n in sorted(groups.items())
                 )
-                how += f", stratified by {' and '.join(settings.stratify)} ({sizes})"
+                how += f", stratified by {' and '.join(method['stratify'])} ({sizes})"
+        if any(trials.person for trials in self.everyone):
+            how += ", with each person's sessions together"
         line = f"Splits: {', '.join(f'{counts[split]} {split}' for split in SPLITS)}; {how}."
         if self.ledger:
             line += f" They are frozen in {splits_file(self.ledger.name)}."
-            if Counter(self._assign({}).values()) != counts:
+            if self.spec.splits and Counter(self._assign({}).values()) != counts:
                 line += " `splits` asks for other sizes, but places only newcomers: no one moves."
         return line
 
@@ -109,6 +119,13 @@ class Task:
         if ruled_out := [one.message for one in self.mismatches if one.rules_it_out]:
             raise CogsmithError("\n".join(ruled_out))
 
+    def _method(self) -> dict[str, Any]:
+        """A task file that states none leaves it to the study, whose splits may be older."""
+        if not (settings := self.spec.splits):
+            return (self.ledger and self.ledger.method()) or {"seed": 0, "stratify": []}
+        seed = (settings.seed or 0) if settings.is_random else None
+        return {"seed": seed, "stratify": list(settings.stratify)}
+
     def _assign(self, frozen: dict[str, str]) -> dict[str, str]:
         ids = [person.id for person in self.participants()]
         # A spreadsheet may have made 7 of 007 since they were frozen.
@@ -119,7 +136,17 @@ class Task:
         left_out = set(self.rows.all_ids) - set(ids)
         if self.spec.similar_ids == "same":
             left_out = {name for name in left_out if not any(matching_ids([name], ids))}
-        return assign_splits(ids, self.spec.splits, left_out, self._strata(ids), frozen)
+        owners = {trials.id: trials.person or trials.id for trials in self.participants()}
+        people = list(dict.fromkeys(owners.values()))
+        settings = self.spec.splits or default_splits(len(people))
+        strata = self._strata(ids)
+        if not settings.is_random or any(isinstance(x, list) for x in vars(settings).values()):
+            assigned = assign_splits(ids, settings, left_out, strata, frozen)
+            of_whole_people(assigned, owners)
+            return assigned
+        groups = {owners[name]: group for name, group in strata.items()}
+        assigned = assign_splits(people, settings, (), groups, of_whole_people(frozen, owners))
+        return {name: assigned[person] for name, person in owners.items() if person in assigned}
 
     def _strata(self, ids: Sequence[str]) -> dict[str, str]:
         if not (self.spec.splits and (names := self.spec.splits.stratify)):
@@ -145,7 +172,7 @@ def task_path(task: str | Path) -> Path:
 
 
 def load_task(
-    task: str | Path,
+    task: GivenTask,
     data: str | Path | pd.DataFrame | None = None,
     docs: Path | None = None,
     always_validate: bool = False,
@@ -157,8 +184,13 @@ def load_task(
     and Data Docs go into `docs`. A task file in a study has that study's ledger.
     `lifted` names a column whose `include` or `exclude` is not applied, and `by` those at whose
     changes the caller has models restart."""
-    path = task_path(task)
-    spec = read_task_file(path)
+    if isinstance(task, Mapping):
+        path, document = Path("The task"), {"name": "task", **task}
+        own = document.pop("data", None)
+        data = own if data is None else data
+        spec = TaskFile.parse(document, path)
+    else:
+        spec = read_task_file(path := task_path(task))
     if lifted:
         spec = without_criterion(spec, lifted)
     source, is_published = _source(spec, path, data)
@@ -169,7 +201,7 @@ def load_task(
     loaded = task_of(spec, source, path.parent, data is None, by, validates, docs)
     # Simulated twins that stand in for people must not be frozen, or count as a test of them.
     is_stand_in = data is not None and SIMULATED_FROM in loaded.cells
-    if not (ledger or is_stand_in or path.is_relative_to(BUILT_IN.parents[1])):
+    if path.is_file() and not (ledger or is_stand_in or path.is_relative_to(BUILT_IN.parents[1])):
         ledger = Ledger.of_task_file(path)
     return replace(loaded, is_published=is_published, ledger=ledger)
 
@@ -250,8 +282,20 @@ def _coded(coder: Coder, cells: pd.DataFrame, complete: pd.Series) -> tuple[Tria
     skipped = misses_so_far - misses_so_far.groupby(cells[BLOCK][complete]).shift(fill_value=0)
     rows = coder.rows(skipped.to_numpy())
     blocks = coder.cells[BLOCK].to_numpy()
+    owners = _owners(coder)
     everyone = []
     for name, indices in coder.cells.groupby(PARTICIPANT, sort=False).indices.items():
         ends = np.unique(blocks[indices], return_counts=True)[1].cumsum()
-        everyone.append(Trials(str(name), rows[indices], tuple(ends.tolist())))
+        everyone.append(Trials(str(name), rows[indices], tuple(ends.tolist()), owners.get(name)))
     return tuple(everyone)
+
+
+def _owners(coder: Coder) -> dict[str, str]:
+    """The person behind each id, if sessions or conditions give people several ids."""
+    names = coder.spec.id_columns
+    others = [name for name in names if not named_like(WITHIN_NAMES, [name])]
+    if len(others) in (0, len(names)) or coder.spec.similar_ids == "different":
+        return {}
+    firsts = coder.cells.drop_duplicates(PARTICIPANT).set_index(PARTICIPANT)
+    owners = joined(firsts, others, "/")
+    return dict(owners) if owners.duplicated().any() else {}

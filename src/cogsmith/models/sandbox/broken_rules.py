@@ -50,6 +50,7 @@ def broken_rule(cells: tape.Tape, layout: Layout) -> str:
         ),
         tape.WRONG_SUM: f"the probabilities given to task.choose sum to {detail:g}, not 1",
         tape.NONE_AVAILABLE: "task.choose got probability zero for every available option",
+        tape.RULED_OUT: "task.require rules these values out",
         tape.RAISED: "the compiled model raised an error",
         tape.STOPPED_EARLY: "the model stopped before task.next_trial() returned False",
         tape.NO_TIME: "it predicts times, and the data has none",

@@ -60,6 +60,9 @@ def _fit_in_contract(program: Program, trials: Trials, person: dict[str, Any]) -
         start, _ = best_minimum(strict, np.array(person["starts"][:_GUIDED_STARTS]), rounds=0)
         person = {**person, "starts": [start.tolist(), *person["starts"]]}
     fit = _fit(program, trials, person)
+    if "task.require" in program.source:
+        values = program.likelihood(trials)(program.low + program.span * person["starts"])
+        fit["ruled_out"] = float(np.mean(values == tape.RULED_OUT_NLL))
     if not all(timing.contaminants for timing in timings):
         cells, edges = tape.write_tape(program.layout, trials)
         program.run(program.interpreted, listed := cells.tolist(), edges, np.array(fit["point"]))
@@ -86,6 +89,8 @@ def _fit(program: Program | PlainProgram, data: Any, person: dict[str, Any]) -> 
     best, nll = best_minimum(program.descent(data), starts)
     if not abs(in_cube(best[np.newaxis])[0] - nll) <= 1e-6 * max(1, abs(nll)):
         raise ModelError("contract", "the same parameters gave two different likelihoods")
+    if nll == tape.RULED_OUT_NLL:
+        raise ModelError("contract", "task.require rules out every start. Narrow the bounds")
     return {
         "nll": nll,
         "point": (program.low + program.span * best).tolist(),

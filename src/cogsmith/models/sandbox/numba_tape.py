@@ -24,14 +24,17 @@ def _call(builder: Any, function: Any, cells: Any, *others: Any) -> Any:
     return loops.inline(builder, function, arguments, {pulse.beat: loops.Written(write_beat)})
 
 
-@type_callable(tape.next_trial)
-def _type_next_trial(context: Any) -> Any:
-    return lambda cells: types.boolean
+def _offer_step(function: Any) -> None:
+    """One of the tape's functions that takes nothing else."""
+    type_callable(function)(lambda context: lambda cells: types.boolean)
+
+    @lower_builtin(function, POINTER)
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _call(builder, function, *arguments)
 
 
-@lower_builtin(tape.next_trial, POINTER)
-def _next_trial(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    return _call(builder, tape.next_trial, *arguments)
+_offer_step(tape.next_trial)
+_offer_step(tape.rule_out)
 
 
 @type_callable(tape.see)

@@ -106,9 +106,16 @@ class Program:
         """The NLL at each row of an array of parameters, on their own scale."""
         cells, edges = tape.write_tape(layout or self.layout, trials)
 
+        def at(listed: list[float], point: Floats) -> float:
+            try:
+                return self.run(self.interpreted, listed, edges, point)
+            except ModelError:
+                if listed[tape.ERROR] != tape.RULED_OUT:
+                    raise
+                return tape.RULED_OUT_NLL
+
         def interpreted(points: Floats) -> Floats:
-            listed = cells.tolist()
-            return np.array([self.run(self.interpreted, listed, edges, point) for point in points])
+            return np.array([*map(partial(at, cells.tolist()), points)])
 
         if not self.compiled:
             return interpreted
@@ -151,6 +158,7 @@ def _define(code: Any, choose: Any, respond: Any) -> dict[str, Any]:
         **{name: getattr(given, name) for name in allowed.FOR_TIMES | allowed.FOR_RATINGS},
         **{
             "_next_trial": tape.next_trial,
+            "_rule_out": tape.rule_out,
             "_choose": choose,
             "_respond": respond,
             "_see": tape.see,

@@ -83,6 +83,9 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         called = ast.unparse(node.func)
+        if called == "task.require":
+            holds = ast.copy_location(self.visit(node.args[0]), node)
+            return ast.IfExp(holds, ast.Constant(True), parse_expression("_rule_out(task)"))
         if called in ("task.next_trial", "task.choose", "task.respond"):
             node.func = ast.Name(called.replace("task.", "_"), ast.Load())
             node.args = [ast.Name("task", ast.Load()), *node.args]

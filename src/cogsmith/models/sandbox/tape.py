@@ -42,8 +42,10 @@ BEFORE_BLOCK, AFTER_BLOCK = -1, -2
 TOO_EARLY, TOO_FEW, TOO_MANY, WRONG_LENGTH, NOT_PROBABILITY, WRONG_SUM, NONE_AVAILABLE = range(1, 8)
 STOPPED_EARLY, RAISED, NO_TIME, WRONG_KIND = range(8, 12)
 BAD_DRIFT, BAD_BOUNDARY, BAD_BIAS, BAD_DELAY, BAD_MEAN, BAD_SD, BAD_CUTS = range(12, 19)
-OF_PARAMETERS = (NOT_PROBABILITY, WRONG_SUM, *range(BAD_DRIFT, BAD_CUTS + 1))  # may depend on them
+RULED_OUT = 19  # no fault: the model says that it is undefined at these values
+OF_PARAMETERS = (NOT_PROBABILITY, WRONG_SUM, *range(BAD_DRIFT, RULED_OUT + 1))  # may depend on them
 
+RULED_OUT_NLL = 1e7  # finite, for the optimiser, and far above any that data can give
 SUM_TOLERANCE = 1e-4
 PROBABILITY_FLOOR = 1e-100  # keeps the likelihood of an "impossible" choice finite
 
@@ -79,6 +81,11 @@ def fail(tape: Tape, error: int, detail: float) -> None:
     if not tape[ERROR]:
         tape[ERROR], tape[DETAIL] = error, detail
     tape[STEP] = AFTER_BLOCK
+
+
+def rule_out(tape: Tape) -> bool:
+    fail(tape, RULED_OUT, 0.0)
+    return False
 
 
 def next_trial(tape: Tape) -> bool:
@@ -191,5 +198,5 @@ def negative_log_likelihood(model: Any, tape: Tape, edges: Floats, parameters: A
         if next_trial(tape):
             fail(tape, STOPPED_EARLY, 0.0)
         if tape[ERROR]:
-            return math.nan
+            return RULED_OUT_NLL if tape[ERROR] == RULED_OUT else math.nan
     return float(-tape[LOG_SUM] - math.log(tape[PRODUCT]))
