@@ -26,6 +26,7 @@ MOST_BIC = {
     "choices13k": 34_250,
     "ericson15": None,
 }
+BY_BIC = {"library": True, "metric": "bic"}
 
 
 def speed() -> None:
@@ -33,7 +34,7 @@ def speed() -> None:
     task = load_task("planning")
     people = task.participants("validation")
     evaluator = Evaluator(task.layout, people, "bic", FitSettings(workers=2), Path("fits"))
-    search = library_search(task_library(task, people), evaluator, SearchSettings(library=True))
+    search = library_search(task_library(task, people), evaluator, SearchSettings(**BY_BIC))
     _, seconds = timed(search.run)
     report(
         "Library candidates a minute on planning, two cores", 60 * len(search.tried) / seconds, 300
@@ -46,7 +47,9 @@ def speed() -> None:
 
 def winners() -> None:
     for name, most in MOST_BIC.items():
-        search, seconds = timed(lambda name=name: cogsmith.discover(name, name, llm="none"))
+        search, seconds = timed(
+            lambda name=name: cogsmith.discover(name, name, llm="none", search=BY_BIC)
+        )
         chosen = search.chosen
         print(f"{name}: {chosen.job}; size {chosen.size}, of {len(search.screened)} models")
         report(

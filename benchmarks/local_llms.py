@@ -51,7 +51,7 @@ CHOOSING = (
 )
 CHOICE = "The best mechanism to add is `"
 SEARCH = SearchSettings(
-    library=True, protocol="edit", candidates=6, repairs=0, reruns=0, prompt_trials=2
+    library=True, metric="bic", protocol="edit", candidates=6, repairs=0, reruns=0, prompt_trials=2
 )
 FITTING = FitSettings(seconds=15, seconds_per_participant=2, workers=1)
 
@@ -151,7 +151,7 @@ def moves(llm: LocalLLM, task: str, seed: int, fits: Path) -> dict:
 def cells_of(model: str, work: Path) -> Iterator[dict]:
     llm = LocalLLM(LLMSettings(model=model, max_tokens=SHORTEST_LIMIT))
     for task in TASKS:
-        library = cogsmith.discover(task, work / task, llm="none")
+        library = cogsmith.discover(task, work / task, search={"metric": "bic"})
         fits = work / "fits" / task
         # The moves have another prompt, and come last so that the opening is read only once.
         for arm, seed in product([*ARMS, None], SEEDS):

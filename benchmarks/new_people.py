@@ -24,7 +24,7 @@ from cogsmith.search.subject import task_subject
 from cogsmith.tasks.cohort import plain_cohort
 from cogsmith.tasks.task import built_in_tasks, load_task
 
-SETTINGS = SearchSettings(library=True, metric="evidence")
+SETTINGS = SearchSettings(library=True)
 
 
 def gain_on(name: str, settings: SearchSettings = SETTINGS) -> float:

@@ -235,7 +235,7 @@ def discover(bandit, serve, monkeypatch):
         script[:] = replies
         requests.clear()
         llm = {"model": "m", "base_url": url, "concurrency": 1, "retries": 0, **(llm or {})}
-        search = {"iterations": 1, "candidates": 1, **search}
+        search = {"iterations": 1, "candidates": 1, "library": False, **search}
         found = cogsmith.discover(
             bandit, out, llm=llm, search=search, fitting={"starts": 2, "workers": 1}
         )
