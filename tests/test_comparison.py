@@ -43,7 +43,8 @@ def test_the_generating_model_wins_and_idle_parameters_are_flagged(bandit):
         sticky.replace("kappa=(-5, 5)", "kappa=(-0.1, 0), idle=(0, 1)").replace("= 1\n", "= 1.5\n")
     )
     fits = cogsmith.fit(bandit, "sticky.py", "template", "odd.py", "random", starts=4)
-    table = cogsmith.compare(fits).set_index("model")
+    assert cogsmith.compare(fits).set_index("model")["evidence"].idxmin() == "sticky"
+    table = cogsmith.compare(fits, "bic").set_index("model")
     assert table["protected_exceedance"].idxmax() == table["bic"].idxmin() == "sticky"
     gaps = fits[1].values("bic") - fits[0].values("bic")
     assert table.loc["template", "t"] == pytest.approx(gaps.mean() / stats.sem(gaps))
@@ -79,14 +80,20 @@ def test_the_starting_points_are_scipys_latin_hypercube(n_parameters, starts):
     np.testing.assert_array_equal(points, sampler.random(starts).clip(0.001, 0.999), strict=True)
 
 
-def test_identical_models_do_not_split_the_vote(bandit):
-    first, second, guessing = cogsmith.fit(bandit, "template", "delta_rule", "random", starts=3)
+@pytest.mark.parametrize("metric", ["bic", "evidence"])
+def test_identical_models_do_not_split_the_vote(bandit, metric):
+    """With its parameters in another order, a model's evidence comes from other draws."""
+    source = Path("learner.py").read_text()
+    Path("twin.py").write_text(
+        source.replace("rate=(0, 1), beta=(0, 10)", "beta=(0, 10), rate=(0, 1)")
+    )
+    first, second, guessing = cogsmith.fit(bandit, "template", "twin.py", "random", starts=3)
     columns = ["exceedance", "protected_exceedance"]
-    twice = cogsmith.compare([first, second, guessing])
-    once = cogsmith.compare([first, guessing])
+    twice = cogsmith.compare([first, second, guessing], metric)
+    once = cogsmith.compare([first, guessing], metric)
     np.testing.assert_allclose(twice[columns], once[columns].iloc[[0, 0, 1]])
     assert twice["same_as"].tolist() == ["", "template", ""]
-    assert cogsmith.compare([first, second])[[*columns, "p"]].isna().all(axis=None)
+    assert cogsmith.compare([first, second], metric)[[*columns, "p"]].isna().all(axis=None)
 
 
 @pytest.mark.parametrize(

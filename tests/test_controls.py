@@ -243,6 +243,7 @@ def test_an_ablation_removes_its_part_of_the_prompt(bandit, serve, part, text):
     for without in ([], [part]):
         with serve(handler_for(lambda _: completion(reply), asked := [])) as url:
             search = {"iterations": 2, "candidates": 1, "reruns": 0, "without": without}
+            search["library"] = False
             llm = {"backend": "endpoint", "base_url": url}
             cogsmith.discover(
                 bandit, f"out{len(without)}", llm=llm, search=search, fitting={"starts": 1}

@@ -204,3 +204,12 @@ def test_a_total_that_seldom_grows_is_no_clock():
     trials["reward"] = (trials["trial"] % 30 == 0).groupby(trials["id"]).cumsum()
     with pytest.raises(CogsmithError, match="running total"):
         load(trials)
+
+
+def test_stale_export(run):
+    export = ["--export", "tables"]
+    assert run("fit", "task.yaml", "delta_rule", "--covariate", "group", *export)[0] == 0
+    before = {path: path.read_bytes() for path in Path("tables").iterdir()}
+    code, _, err = run("fit", "task.yaml", "repeat", *export)
+    assert (code, "effects.csv" in err, "population.csv" in err) == (1, True, True)
+    assert {path: path.read_bytes() for path in Path("tables").iterdir()} == before

@@ -35,6 +35,7 @@ from cogsmith.search.settings import SearchSettings
 from cogsmith.settings import profile_values
 from cogsmith.tasks.task import load_task
 
+JOBS = SearchSettings(protocol="jobs", metric="bic")
 FITTING = {"starts": 4}
 STICKY = """def model(task, rate=(0, 1), beta=(0, 10), repeat=(-5, 5)):
     values, last = np.zeros(2), np.zeros(2)
@@ -202,7 +203,7 @@ def test_a_runner_up_is_shown_with_its_idea_and_a_simplified_model_with_its_step
     others.append(
         Candidate("s", 1, 1, idea, fit, proposer="simplifier", job="drop x", n_constants=4)
     )
-    text = describe_population(Population(fit, SearchSettings(protocol="jobs"), others), (), ())
+    text = describe_population(Population(fit, JOBS, others), (), ())
     assert "- Likes one side (bias): score" in text
     assert "- Likes one side (bias): simplified by the step `drop x`, score" in text
 
@@ -223,7 +224,7 @@ def test_any_kind_of_task_can_be_described_to_an_llm(name):
     task = design(name)
     fit = fit_model(find_model(task, "random"), task.layout, task.everyone, FitSettings())
     found = misfits(task, task.everyone, fit, FitSettings())
-    text = describe_population(Population(fit, SearchSettings(protocol="jobs")), found, ())
+    text = describe_population(Population(fit, JOBS), found, ())
     assert ("1. People " in text, "nan" in text) == (True, False)
     assert all("for the same" in x for x in found if "count of presentations" in x)
 
@@ -316,7 +317,7 @@ def test_a_beta_without_its_learning_rate_is_not_shown_as_the_delta_rule(bandit,
 
 def test_the_template_is_kept_when_nothing_beats_it(bandit, serve, run):
     with serve(handler_for(lambda _: completion(BIASED.replace("(0, 1)", "(0.9, 1)")), [])) as url:
-        sizes = ["-Ssearch.iterations=1", "-Ssearch.candidates=1"]
+        sizes = ["-Ssearch.iterations=1", "-Ssearch.candidates=1", "-Ssearch.library=false"]
         code, out, _ = run("discover", bandit, "--llm", "m", "--base-url", url, *sizes)
     assert (code, "Nothing by m clearly beat the template, so it is kept." in out) == (0, True)
     assert Path("searches/bandit/winner.py").read_text() == Path("learner.py").read_text()
@@ -383,7 +384,7 @@ def test_the_simplest_model_within_noise_is_picked(gaps, picked):
         candidate("small", 2, np.add(50, gaps)),
         candidate("template", 1, [90] * 4),
     ]
-    selection = Selection(SearchSettings(library=True))
+    selection = Selection(SearchSettings(library=True, metric="bic"))
     assert selection.pick(ranked).name == picked
     shares = selection.stability(ranked)
     assert (shares["template"], sum(shares.values())) == (0, pytest.approx(1))
@@ -421,7 +422,12 @@ def test_two_searches_never_share_a_folder(bandit, serve):
 
     with serve(handler_for(answer, [])) as url:
         command = [sys.executable, "-m", "cogsmith", "discover", bandit, "--base-url", url]
-        command += ["-Ssearch.iterations=1", "-Ssearch.candidates=1", "--llm"]
+        command += [
+            "-Ssearch.iterations=1",
+            "-Ssearch.candidates=1",
+            "-Ssearch.library=false",
+            "--llm",
+        ]
         with subprocess.Popen([*command, "first"]) as first:
             assert asked.wait(120)
             with subprocess.Popen(

@@ -17,7 +17,7 @@ REPLY = f"Voilà — a model:\n\n```python\n{STICKY}```\n"
 
 def test_the_same_command_goes_on_as_replies_are_saved(bandit, run):
     command = ["discover", bandit, "--files", "--llm", "my chat", "-Sfitting.starts=2"]
-    command += ["-Ssearch.iterations=1", "-Ssearch.candidates=2"]
+    command += ["-Ssearch.iterations=1", "-Ssearch.candidates=2", "-Ssearch.library=false"]
     code, _, said = run(*command)
     [first] = Path("prompts/bandit").iterdir()
     assert (code, f"2 of 2 replies in {first.absolute()}" in said, "Error" in said) == (

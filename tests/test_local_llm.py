@@ -113,7 +113,7 @@ def test_a_real_model_writes_valid_edits(bandit, small_llm):
         bandit,
         "found",
         llm={"model": small_llm, "max_tokens": 40, "device_map": "cpu"},
-        search={"iterations": 1, "candidates": 6, "prompt_trials": 0},
+        search={"iterations": 1, "candidates": 6, "prompt_trials": 0, "library": False},
         fitting={"starts": 2},
     )
     assert search.settings.protocol == "edit"

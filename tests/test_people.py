@@ -359,12 +359,13 @@ def test_a_random_split_is_seeded_stratified_and_mostly_for_fitting():
         patients = Counter(split for name, split in splits.items() if int(name) <= 20)
         assert patients == {"prompt": 1, "validation": 14, "test": 5}
     assert "(40 control, 20 patient)" in load(table, splits={"stratify": "group"}).describe_splits()
-    assert load(table).ids_in("validation") == [str(n) for n in range(6, 21)]
+    in_order = load(table, splits={"prompt": 5, "validation": 15})
+    assert in_order.ids_in("validation") == [str(n) for n in range(6, 21)]
 
 
 @given(st.integers(4, 40), st.lists(st.integers(1, 9), max_size=5), st.sampled_from([None, 0, 1]))
 def test_newcomers_are_assigned_and_no_one_moves(n_first, batches, seed):
-    splits, frozen = None if seed is None else Splits(seed=seed), {}
+    splits, frozen = Splits(prompt=1, validation=2) if seed is None else Splits(seed=seed), {}
     for count in np.cumsum([n_first, *batches]):
         names = [str(100 - n) for n in range(count)][::-1]
         groups = {name: str(int(name) % 3) for name in names}

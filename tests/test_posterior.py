@@ -30,6 +30,7 @@ from cogsmith.tasks.cohort import cohort_of
 from cogsmith.tasks.task import load_task
 
 GOLD, CASES = ROOT / "tests" / "gold", ROOT / "tests" / "designs"
+SEVEN_PARAMETERS = CASES / "noise_covariate" / "model.py"
 NUMPYRO = json.loads((ROOT / "tests" / "reference" / "numpyro.json").read_text())
 pytestmark = pytest.mark.filterwarnings("ignore:\\s*ArviZ is undergoing")
 
@@ -156,6 +157,30 @@ def test_guessers_are_named_and_do_not_move_an_effect():
 @pytest.mark.slow
 def test_a_small_group_with_a_wide_spread_has_no_false_effect():
     assert group_effects("unequal_spread")[1]["beta"]["p"] > 0.1
+
+
+@pytest.mark.slow
+def test_noise_covariates_have_no_effect_on_seven_parameters():
+    task = CASES / "noise_covariate" / "task.yaml"
+    [fit] = cogsmith.fit(task, SEVEN_PARAMETERS, covariates=["x1", "x2", "x3"], starts=1)
+    effects = pd.DataFrame(fit.population.effects)
+    assert (len(effects), sum(effects["p"] < 0.05) <= 3) == (21, True)
+    assert effects["p_holm"].min() > 0.05
+
+
+@pytest.mark.slow
+def test_seven_parameters_keep_their_reliability_and_do_not_shift():
+    task = CASES / "reliability" / "task.yaml"
+    [fit] = cogsmith.fit(task, SEVEN_PARAMETERS, by="session", starts=1)
+    rows = fit.population.reliability
+    assert [x["reliability_low"] < 0.7 < x["reliability_high"] for x in rows] == [True] * 7
+    assert min(row["p_holm"] for row in fit.population.effects) > 0.05
+
+
+@pytest.mark.slow
+def test_groups_that_differ_beyond_a_bound_are_told_apart():
+    beta = group_effects("beta_bound", "rescorla_wagner")[1]["beta"]
+    assert 0 < beta["effect_low"] < 9.68 < beta["effect_high"]
 
 
 def test_a_bound_that_binds_is_widened_and_a_roomy_one_is_not(run):

@@ -97,7 +97,7 @@ def test_the_test_problems_cannot_change_a_search_and_a_true_mechanism_wins_on_t
                 table,
                 out,
                 llm={"backend": "endpoint", "base_url": url, "max_tokens": 400 + len(out)},
-                search={"iterations": 1, "candidates": 1},
+                search={"iterations": 1, "candidates": 1, "library": False},
                 fitting={"starts": 2},
             )
         prompts.append([request["messages"] for request in asked])

@@ -96,14 +96,15 @@ def test_a_model_and_a_server_are_enough(name, bandit, serve, run, monkeypatch):
         path = urlsplit(address).path
         options = [bandit, "--llm", "m", "--base-url", url + path, "-Ssearch.candidates=1"]
         assert run("llm", "check", *options)[0] == 0
-        code, out, _ = run("discover", *options, "-Ssearch.iterations=1", "-Sfitting.starts=2")
+        options += ["-Ssearch.library=false", "-Ssearch.iterations=1", "-Sfitting.starts=2"]
+        code, out, _ = run("discover", *options)
     assert (code, STICKY in out) == (0, True)
     assert requests[-1]["path"] == f"{path.rstrip('/')}/chat/completions"
     assert read_settings(Path("searches/bandit"))["sent"].items() >= sent.items()
 
 
 def test_check_names_what_is_refused_and_costs_what_a_search_then_asks(bandit, discover, capsys):
-    search = {"iterations": 2, "candidates": 2, "repairs": 0, "reruns": 0}
+    search = {"iterations": 2, "candidates": 2, "repairs": 0, "reruns": 0, "library": False}
     found, prompts = discover(openai, **search)
     assert "The server refused `temperature`" in found.notes[0]
     assert "tokens=12,200" in capsys.readouterr().err

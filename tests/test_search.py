@@ -62,7 +62,7 @@ def test_a_parameter_that_fails_in_two_iterations_makes_way_for_another(bandit, 
         return Fit(model, (ParticipantFit("1", 10, 5.0, values),), True, ())
 
     monkeypatch.setattr(Evaluator, "fit", lambda _, model, near=None: evaluate(model))
-    settings = SearchSettings(protocol="edit", iterations=3, candidates=1)
+    settings = SearchSettings(protocol="edit", metric="bic", iterations=3, candidates=1)
     subject = task_subject(load_task(bandit))
     evaluator = Evaluator(subject.layout, subject.validation, "bic", FitSettings(), Path())
     found = run_search(subject, evaluator, Meter(Stubborn(), LLMSettings()), settings)
@@ -215,6 +215,7 @@ def test_a_killed_search_asks_for_nothing_twice_and_keeps_its_fits(bandit, serve
             url,
         ]
         command += ["-Ssearch.iterations=3", "-Ssearch.candidates=1", "-Sfitting.starts=2"]
+        command += ["-Ssearch.library=false"]
         with subprocess.Popen(command) as process:
             assert reached.wait(120)
             process.kill()

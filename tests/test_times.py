@@ -114,8 +114,8 @@ def test_a_delay_that_starts_above_every_time_does_not_strand_the_fit(contaminan
 
 def test_a_time_that_the_bounds_make_impossible_is_named():
     timed_task(with_time(0.05), contaminants=0)
-    [fit] = cogsmith.fit("task.yaml", "ddm.py", bounds={"delay": (0.1, 1)}, starts=3)
-    assert "cannot give some times of participant 1, so" in fit.notes[0]
+    with pytest.raises(CogsmithError, match=r"cannot give some times of participant 1\."):
+        cogsmith.fit("task.yaml", "ddm.py", bounds={"delay": (0.1, 1)}, starts=3)
 
 
 def test_a_deadline_that_cuts_off_slow_responses_does_not_bias_the_boundary():

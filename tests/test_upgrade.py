@@ -64,10 +64,24 @@ def test_an_unedited_pipeline_is_replaced_and_the_settings_stay(old_study, run):
     before = Path("params.yaml").read_text()
     assert "search@decision-smollm2" in cogsmith.upgrade().reruns
     assert Path("dvc.yaml").read_text() == pipeline_text()
-    expected = before.replace("format: 1", "format: 2").replace("code: src/cogsmith\n", "")
+    expected = before.replace("format: 1", "format: 3").replace("code: src/cogsmith\n", "")
+    expected = expected.replace(
+        "prompt_trials: 2, seed: 0}", "prompt_trials: 2, seed: 0, metric: bic}", 1
+    )
     assert Path("params.yaml").read_text() == expected + "analysis: {}\nmore_seeds: []\n"
     assert Path(".cogsmith/before-upgrade/params.yaml").read_text() == before
     assert cogsmith.upgrade().changed == ()
+
+
+@pytest.mark.parametrize("stated", [None, "evidence"])
+def test_a_study_of_version_2_goes_on_by_the_metric_that_it_had(stated):
+    make_study(Path())
+    edit("params.yaml", "format: 3", "format: 2")
+    edit("params.yaml", "metric: evidence, ", f"metric: {stated}, " if stated else "")
+    before = read_yaml(Path("params.yaml"))
+    assert "params.yaml" in cogsmith.upgrade().changed
+    search = before["search"] | {"metric": stated or "bic"}
+    assert read_yaml(Path("params.yaml")) == before | {"format": 3, "search": search}
 
 
 def test_a_generic_template_that_an_llm_was_shown_is_kept(old_study):
@@ -139,7 +153,7 @@ def test_a_killed_upgrade_goes_on(old_study, monkeypatch, last):
         ("dvc.yaml", "stages: [", "dvc.yaml is not valid YAML"),
         ("dvc.yaml", "", "dvc.yaml has no `stages`"),
         ("dvc.lock", "<<<<<<< HEAD\na: cogsmith/llm\n=======\n", "dvc.lock is not valid YAML"),
-        ("params.yaml", "format: 3\nnew: 1\n", "Upgrade cogsmith"),
+        ("params.yaml", "format: 4\nnew: 1\n", "Upgrade cogsmith"),
     ],
 )
 def test_a_study_that_cannot_be_read_is_left_as_it_is(old_study, file, text, message):
@@ -232,7 +246,8 @@ def test_a_whole_study_of_version_1_upgrades_travels_and_pays_for_nothing_again(
         # No stage ran this search, so its template is kept by the changelog's step.
         (study / "tasks/kept.py").write_text(cogsmith.load_search("first").template.model.source)
         edit(study / "tasks/simulated_bandit.yaml", "template: delta_rule", "template: kept.py")
-        tool(*discover, "--out", "../second", cwd=study, check=True)
+        as_before = ("-Ssearch.library=false", "-Ssearch.metric=bic")
+        tool(*discover, *as_before, "--out", "../second", cwd=study, check=True)
         edit(study / "tasks/simulated_bandit.yaml", "template: kept.py", "template: delta_rule")
         (study / "tasks/kept.py").unlink()
 

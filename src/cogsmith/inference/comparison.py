@@ -19,6 +19,7 @@ from cogsmith.models.paper_format import plain_code
 from cogsmith.tasks.layout import Floats, Layout
 
 _ALIKE = 0.005  # of a score; two fits of one model differ by less
+_ALIKE_BY_SAMPLING = 1.0  # the same for a person's evidence, which has Monte Carlo error
 _TABLE = 24  # listed values; transition matrices and the like have fewer
 
 
@@ -100,7 +101,7 @@ def compare(fits: Sequence[Fit], metric: Metric | None = None) -> pd.DataFrame:
     values = np.column_stack([fit.values(metric) for fit in fits])
     scores = fits[0].by_person(values)
     several = len(scores) > 1
-    first_alike = [int((np.abs(scores.T - x).max(axis=1) < _ALIKE).argmax()) for x in scores.T]
+    first_alike = [[_are_alike(x, fit, metric) for x in fits].index(True) for fit in fits]
     rows = []
     for fit, column, original in zip(fits, scores.T, first_alike, strict=True):
         testable = several and original and np.ptp(column - scores[:, 0]) > 1e-9
@@ -135,6 +136,11 @@ def compare(fits: Sequence[Fit], metric: Metric | None = None) -> pd.DataFrame:
         row |= {"caution": "too few data"} if fit.notes else {}
         table = pd.concat([table, pd.DataFrame([row])], ignore_index=True)
     return table.astype({"parameters": "Int64"}) if references else table
+
+
+def _are_alike(first: Fit, second: Fit, metric: Metric) -> bool:
+    gap, bic_gap = (np.abs(first.values(x) - second.values(x)).max() for x in (metric, "bic"))
+    return first is second or bool(gap < (_ALIKE_BY_SAMPLING if bic_gap < _ALIKE else _ALIKE))
 
 
 def responses_in_common(models: Sequence[Model], layout: Layout) -> tuple[str, ...]:
