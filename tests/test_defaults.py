@@ -15,6 +15,7 @@ from scipy.stats import ttest_rel
 
 import cogsmith
 from cogsmith import CogsmithError
+from cogsmith.inference import plain_fits
 from cogsmith.inference.held_out import folds_of
 from cogsmith.models.contract import bounds_of
 from cogsmith.search.settings import proposers
@@ -45,6 +46,15 @@ def test_bic_default(run):
     header = run("fit", "task.yaml", *names)[1].split()
     assert (header[2], header[5]) == ("evidence", "bic")
     assert "evidence" not in run("fit", "task.yaml", *names, "--metric", "bic")[1]
+
+
+def test_each_models_evidence_is_found_once(run, monkeypatch):
+    solved, solve = [], plain_fits.solve_within_room
+    monkeypatch.setattr(plain_fits, "solve_within_room", lambda *x: solved.append(x) or solve(*x))
+    load(learners())
+    for _ in range(2):
+        assert run("fit", "task.yaml", "repeat", "random")[0] == 0
+    assert len(solved) == 2
 
 
 def test_three_people_are_compared_by_bic_and_told_so(run):

@@ -243,12 +243,16 @@ def test_a_whole_study_of_version_1_upgrades_travels_and_pays_for_nothing_again(
         # The stage that tests has changed, and so has run again.
         page = (study / "outputs/report.html").read_text()
         assert "learning_full was scored 2 times, with the same models" in page
-        # No stage ran this search, so its template is kept by the changelog's step.
+        # No stage ran this search, so its template, splits and settings are kept by the
+        # changelog's steps.
         (study / "tasks/kept.py").write_text(cogsmith.load_search("first").template.model.source)
-        edit(study / "tasks/simulated_bandit.yaml", "template: delta_rule", "template: kept.py")
+        original = (own_task := study / "tasks/simulated_bandit.yaml").read_text()
+        n = len(load_task(own_task).participants())
+        splits = f"splits: {{prompt: {max(1, n // 12)}, validation: {max(1, n // 4)}}}"
+        edit(own_task, "template: delta_rule", f"template: kept.py\n{splits}")
         as_before = ("-Ssearch.library=false", "-Ssearch.metric=bic")
         tool(*discover, *as_before, "--out", "../second", cwd=study, check=True)
-        edit(study / "tasks/simulated_bandit.yaml", "template: kept.py", "template: delta_rule")
+        own_task.write_text(original)
         (study / "tasks/kept.py").unlink()
 
         client = mlflow.MlflowClient(f"sqlite:///{(study / 'mlflow.db').absolute()}")

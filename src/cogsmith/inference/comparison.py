@@ -73,7 +73,7 @@ def _exceedance(counts: Floats, model: int) -> float:
 def with_evidence(fits: Sequence[Fit]) -> list[Fit]:
     """As they are, unless every model has evidence or can be given it."""
     lacking = [fit for fit in fits if not (fit.is_reference or fit.has("evidence"))]
-    if not all(fit.add_evidence for fit in lacking):
+    if not (lacking and all(fit.add_evidence for fit in lacking)):
         return list(fits)
     done = parallel_map(lambda fit: fit.add_evidence(fit) if fit.add_evidence else fit, fits)
     return list(progress("finding the evidence", done, len(fits), unit="model", leave=False))

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
+from cogsmith.console import say
 from cogsmith.errors import CogsmithError
 from cogsmith.inference.bounds import fit_within_room, solve_within_room, widenings
 from cogsmith.inference.fits import FEWEST_IN_POPULATION, Fit
@@ -37,9 +38,16 @@ def _with_evidence(request: Request, people: Sequence[Trials], fit: Fit) -> Fit:
     cohort = plain_cohort(people)
 
     def work() -> Fit:
+        if not fit.compiled:
+            say(
+                f"{fit.model.name} runs interpreted, so its evidence takes many times as long as "
+                f"its fit. To be quick, rewrite what Numba cannot type: {fit.why_interpreted}."
+            )
         solved = solve_within_room(request, cohort)
         lines = [f"for its evidence, {x}" for x in widenings(request.bounds, solved.request.bounds)]
-        return with_scores(replace(fit, notes=(*fit.notes, *lines)), solved, cohort)
+        return with_scores(
+            replace(fit, notes=(*fit.notes, *lines), add_evidence=None), solved, cohort
+        )
 
     inputs = [[person.to_json() for person in people], fit.to_json() | {"name": None}]
     model = replace(request.model, name=fit.model.name)
