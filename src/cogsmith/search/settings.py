@@ -60,6 +60,7 @@ class SearchSettings(Settings):
         )
 
     def changed(self, **changes: Any) -> Self:
+        """An unstated `metric` stays so, since its default depends on the search."""
         return self.parse(self.model_dump(exclude_unset=True) | changes)
 
     def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:

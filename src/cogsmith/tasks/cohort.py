@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from cogsmith.datasets import tables
 from cogsmith.errors import CogsmithError
 from cogsmith.tasks import covariates
-from cogsmith.tasks.columns import PARTICIPANT, WITHIN_NAMES, named_like
+from cogsmith.tasks.columns import PARTICIPANT
 from cogsmith.tasks.covariates import Term
 from cogsmith.tasks.design import Design, design_of, plain_design
 from cogsmith.tasks.filters import in_order
 from cogsmith.tasks.formulas import Formula, Variable, read_formula
 from cogsmith.tasks.layout import Layout, Trials
 from cogsmith.tasks.sittings import Factors, Sitting, by_level, crossed_levels, whole_sittings
-from cogsmith.tasks.task import Task
+from cogsmith.tasks.task import Task, within_columns
 
 
 @dataclass(frozen=True)
@@ -124,11 +124,9 @@ def cohort_of(
 
 def require_whole_people(task: Task, cohort: Cohort) -> None:
     """A population takes its members as independent, which one person's sessions are not."""
-    spec = task.spec
-    named = named_like(WITHIN_NAMES, [x for x in spec.id_columns if x not in cohort.factors])
-    if not named or len(named) == len(spec.id_columns) or spec.similar_ids == "different":
+    if not (named := within_columns(task.spec, cohort.factors)):
         return
-    others = [name for name in spec.id_columns if name not in named]
+    others = [name for name in task.spec.id_columns if name not in named]
     places = [sitting.places[0] for sitting in cohort.sittings]
     members = task.coder.cells.iloc[places][[*others, *named]].drop_duplicates()
     if members.duplicated(others).any():

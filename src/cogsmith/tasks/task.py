@@ -290,12 +290,17 @@ def _coded(coder: Coder, cells: pd.DataFrame, complete: pd.Series) -> tuple[Tria
     return tuple(everyone)
 
 
+def within_columns(spec: TaskFile, modelled: Collection[str] = ()) -> list[str]:
+    """The id columns that tell a person's sessions or conditions apart, less the `modelled`."""
+    named = named_like(WITHIN_NAMES, [x for x in spec.id_columns if x not in modelled])
+    return [] if len(named) == len(spec.id_columns) or spec.similar_ids == "different" else named
+
+
 def _owners(coder: Coder) -> dict[str, str]:
     """The person behind each id, if sessions or conditions give people several ids."""
-    names = coder.spec.id_columns
-    others = [name for name in names if not named_like(WITHIN_NAMES, [name])]
-    if len(others) in (0, len(names)) or coder.spec.similar_ids == "different":
+    if not (within := within_columns(coder.spec)):
         return {}
+    others = [name for name in coder.spec.id_columns if name not in within]
     firsts = coder.cells.drop_duplicates(PARTICIPANT).set_index(PARTICIPANT)
     owners = joined(firsts, others, "/")
     return dict(owners) if owners.duplicated().any() else {}
