@@ -80,14 +80,16 @@ def test_the_starting_points_are_scipys_latin_hypercube(n_parameters, starts):
     np.testing.assert_array_equal(points, sampler.random(starts).clip(0.001, 0.999), strict=True)
 
 
-@pytest.mark.parametrize("metric", ["bic", "evidence"])
-def test_identical_models_do_not_split_the_vote(bandit, metric):
+@pytest.mark.parametrize(
+    ("twin", "metric"), [("delta_rule", "bic"), ("twin.py", "bic"), ("twin.py", "evidence")]
+)
+def test_identical_models_do_not_split_the_vote(bandit, twin, metric):
     """With its parameters in another order, a model's evidence comes from other draws."""
     source = Path("learner.py").read_text()
     Path("twin.py").write_text(
         source.replace("rate=(0, 1), beta=(0, 10)", "beta=(0, 10), rate=(0, 1)")
     )
-    first, second, guessing = cogsmith.fit(bandit, "template", "twin.py", "random", starts=3)
+    first, second, guessing = cogsmith.fit(bandit, "template", twin, "random", starts=3)
     columns = ["exceedance", "protected_exceedance"]
     twice = cogsmith.compare([first, second, guessing], metric)
     once = cogsmith.compare([first, guessing], metric)
