@@ -15,11 +15,11 @@ import numpy as np
 from benchmarks.bandits import RELIABILITY, Scenario, simulate_bandits
 from benchmarks.measuring import finish, report
 from cogsmith.executor import parallel_map
-from cogsmith.inference.bounds import solve_within_room
-from cogsmith.inference.fitting import FitSettings
-from cogsmith.inference.population import Request, as_fit
-from cogsmith.inference.posterior import with_posterior
-from cogsmith.mechanisms.catalog import find_model
+from cogsmith.fits.bounds import solve_within_room
+from cogsmith.fits.people import FitSettings
+from cogsmith.fits.population import Request, as_fit
+from cogsmith.fits.posterior import with_posterior
+from cogsmith.models.catalog import find_model
 from cogsmith.models.contract import ModelError
 from cogsmith.storage import WORK, read_record, seed_from, work_folder, write_record
 from cogsmith.tasks.cohort import cohort_of

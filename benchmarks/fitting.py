@@ -10,12 +10,12 @@ from scipy.optimize import minimize
 
 from benchmarks.measuring import finish, report, timed
 from cogsmith.console import progress
-from cogsmith.datasets.fetch import fetch_data
+from cogsmith.data.download import fetch_data
+from cogsmith.engine.sandbox.client import CACHE_VARIABLE, stop_workers
 from cogsmith.executor import available_cores
-from cogsmith.inference.fitting import Fit, FitSettings, fit_model, starting_points
-from cogsmith.mechanisms.catalog import find_model
+from cogsmith.fits.people import Fit, FitSettings, fit_model, starting_points
+from cogsmith.models.catalog import find_model
 from cogsmith.models.contract import Model, bounds_of
-from cogsmith.models.sandbox.client import CACHE_VARIABLE, stop_workers
 from cogsmith.tasks.layout import Floats, Trials
 from cogsmith.tasks.task import Task, load_task
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import cogsmith
 from benchmarks.measuring import finish, report, timed
-from cogsmith.inference.fitting import FitSettings
-from cogsmith.mechanisms.catalog import task_library
+from cogsmith.engine.sandbox.client import stop_workers
+from cogsmith.fits.people import FitSettings
+from cogsmith.models.catalog import task_library
 from cogsmith.models.contract import Model
-from cogsmith.models.sandbox.client import stop_workers
 from cogsmith.search.evaluator import Evaluator
 from cogsmith.search.proposers.library import library_search
 from cogsmith.search.selection import n_lines

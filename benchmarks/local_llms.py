@@ -17,10 +17,10 @@ import pandas as pd
 
 import cogsmith
 from cogsmith.code_hashes import code_hash
-from cogsmith.inference.fitting import FitSettings
+from cogsmith.fits.people import FitSettings
 from cogsmith.llm.interface import SHORTEST_LIMIT, Guidance, LLMSettings, Reply, Request
 from cogsmith.llm.local import LocalLLM
-from cogsmith.mechanisms.moves import named, neighbours
+from cogsmith.models.library.moves import named, neighbours
 from cogsmith.search.evaluator import Evaluator
 from cogsmith.search.population import Population
 from cogsmith.search.proposers.library import library_search
@@ -30,7 +30,7 @@ from cogsmith.search.proposers.prompt import fenced
 from cogsmith.search.record import Arm, Search
 from cogsmith.search.selection import Selection
 from cogsmith.search.settings import SYSTEM, SearchSettings
-from cogsmith.search.simplifying import simplify_leader
+from cogsmith.search.simpler import simplify_leader
 from cogsmith.search.subject import task_subject
 from cogsmith.storage import fingerprint, read_record, resumable, seed_from, write_record
 from cogsmith.tasks.task import load_task

@@ -13,8 +13,8 @@ import numpy as np
 
 from benchmarks.measuring import finish, report, timed
 from cogsmith import fetch_data
-from cogsmith.inference.fitting import FitSettings, evaluate_model
-from cogsmith.inference.population import Request, fit_evidence
+from cogsmith.fits.people import FitSettings, evaluate_model
+from cogsmith.fits.population import Request, fit_evidence
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.search.record import Candidate
 from cogsmith.search.run import search_to_folder

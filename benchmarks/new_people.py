@@ -13,11 +13,11 @@ import numpy as np
 
 from benchmarks.measuring import finish, report
 from cogsmith import fetch_data
-from cogsmith.inference.fitting import FitSettings
-from cogsmith.inference.held_out import folds_of
-from cogsmith.inference.population import Request, solve
+from cogsmith.fits.held_out import folds_of
+from cogsmith.fits.people import FitSettings
+from cogsmith.fits.population import Request, solve
 from cogsmith.llm.interface import LLMSettings
-from cogsmith.mechanisms.catalog import literature_models
+from cogsmith.models.catalog import literature_models
 from cogsmith.search.run import search_to_folder
 from cogsmith.search.settings import SearchSettings
 from cogsmith.search.subject import task_subject

@@ -14,7 +14,7 @@ import pandas as pd
 import cogsmith
 from benchmarks.measuring import finish, report
 from cogsmith.checks.simulation import simulate_trials
-from cogsmith.mechanisms.catalog import find_model
+from cogsmith.models.catalog import find_model
 from cogsmith.tasks.task import load_task
 
 PEOPLE = 20

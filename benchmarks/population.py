@@ -16,9 +16,9 @@ import pandas as pd
 import cogsmith
 from benchmarks.bandits import Scenario, simulate_bandits
 from benchmarks.measuring import finish, peak_gigabytes, report
-from cogsmith.bayes.diagnostics import diagnose
+from cogsmith.engine.bayes.diagnostics import diagnose
+from cogsmith.engine.sandbox.client import CACHE_VARIABLE, stop_workers
 from cogsmith.models.contract import bounds_of
-from cogsmith.models.sandbox.client import CACHE_VARIABLE, stop_workers
 
 GOLD = Path(__file__).parents[1] / "tests" / "gold"
 

@@ -9,13 +9,13 @@ from torch import Tensor, nn
 from transformers import GPT2Config, GPT2LMHeadModel, logging
 
 from benchmarks.measuring import finish, peak_gigabytes, report, timed
-from cogsmith.arithmetic.batches import Batcher, token_losses
-from cogsmith.arithmetic.equations import Integers, Tokens, generate
-from cogsmith.arithmetic.gpt import GPT
-from cogsmith.arithmetic.optimizer import MuonAdamW
-from cogsmith.arithmetic.settings import EquationSettings, NetworkSettings
-from cogsmith.arithmetic.tokenizer import PAD
 from cogsmith.hardware import has_fast_bfloat16
+from cogsmith.papers.arithmetic_gpt.network.batches import Batcher, token_losses
+from cogsmith.papers.arithmetic_gpt.network.equations import Integers, Tokens, generate
+from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
+from cogsmith.papers.arithmetic_gpt.network.optimizer import MuonAdamW
+from cogsmith.papers.arithmetic_gpt.network.settings import EquationSettings, NetworkSettings
+from cogsmith.papers.arithmetic_gpt.network.tokenizer import PAD
 
 BATCH, CPU = 128, torch.device("cpu")
 # The sides take many short turns, so that a slow spell of the machine falls on all of them.

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.measuring import finish, peak_gigabytes, report, timed
-from cogsmith.datasets.fetch import fetch_data
-from cogsmith.inference.fitting import FitSettings, fit_model
-from cogsmith.mechanisms.catalog import find_model
-from cogsmith.models.sandbox.client import stop_workers
+from cogsmith.data.download import fetch_data
+from cogsmith.engine.sandbox.client import stop_workers
+from cogsmith.fits.people import FitSettings, fit_model
+from cogsmith.models.catalog import find_model
 from cogsmith.tasks.layout import Trials
 from cogsmith.tasks.task import load_task
 

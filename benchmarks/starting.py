@@ -13,7 +13,7 @@ from statistics import median
 from benchmarks.measuring import finish, report
 from benchmarks.released import VERSION_1, released_package
 from cogsmith.code_hashes import PACKAGE
-from cogsmith.models.sandbox.client import CACHE_VARIABLE
+from cogsmith.engine.sandbox.client import CACHE_VARIABLE
 
 _TASK = """name: tiny
 data: tiny.csv

@@ -16,11 +16,11 @@ from scipy.optimize import minimize
 from benchmarks.measuring import finish, report, timed
 from benchmarks.released import BEFORE_TIMES, released_package
 from cogsmith.code_hashes import PACKAGE
-from cogsmith.datasets.fetch import fetch_data
-from cogsmith.inference.fitting import FitSettings, fit_model, starting_points
-from cogsmith.inference.population import Request, fit_evidence
+from cogsmith.data.download import fetch_data
+from cogsmith.engine.sandbox.client import CACHE_VARIABLE, stop_workers
+from cogsmith.fits.people import FitSettings, fit_model, starting_points
+from cogsmith.fits.population import Request, fit_evidence
 from cogsmith.models.contract import Model, bounds_of, read_model
-from cogsmith.models.sandbox.client import CACHE_VARIABLE, stop_workers
 from cogsmith.tasks.cohort import plain_cohort
 from cogsmith.tasks.layout import Floats, Trials
 from cogsmith.tasks.task import Task, load_task
@@ -39,8 +39,8 @@ def model(task, learning_rate=(0, 1), scale=(0, 20)):
 """
 _CHOICES_ALONE = """
 import sys, time
-from cogsmith.inference.fitting import FitSettings, fit_model
-from cogsmith.mechanisms.catalog import find_model
+from cogsmith.fits.people import FitSettings, fit_model
+from cogsmith.models.catalog import find_model
 from cogsmith.tasks.task import load_task
 
 task = load_task("planning")

@@ -167,7 +167,7 @@ def run(monkeypatch, capsys):
 @pytest.fixture(scope="session")
 def human_data():
     """A folder with every pinned file. Tests never download them from their real hosts."""
-    from cogsmith.datasets.sources import manifest
+    from cogsmith.data.sources import manifest
 
     for folder in (MIRROR, ROOT / "data"):
         if all(source.is_in(folder) for source in manifest()):

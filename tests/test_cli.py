@@ -11,7 +11,7 @@ import pytest
 from conftest import edit
 
 import cogsmith
-from cogsmith.inference import kept_fits
+from cogsmith.fits import cache
 from cogsmith.report.tables import as_csv
 
 
@@ -69,8 +69,8 @@ def test_fitting_sound_data_imports_no_heavy_library(bandit):
 
 def test_a_fit_is_recalled_only_while_nothing_has_changed(bandit, monkeypatch):
     computed = []
-    fit_model = kept_fits.fit_model
-    monkeypatch.setattr(kept_fits, "fit_model", lambda *x: computed.append(1) or fit_model(*x))
+    fit_model = cache.fit_model
+    monkeypatch.setattr(cache, "fit_model", lambda *x: computed.append(1) or fit_model(*x))
 
     def is_computed(**options):
         computed.clear()
@@ -84,7 +84,7 @@ def test_a_fit_is_recalled_only_while_nothing_has_changed(bandit, monkeypatch):
     for change in (("learner.py", "(0, 10)", "(0, 9)"), ("trials.csv", ",left,", ",right,")):
         edit(*change)
         assert is_computed()
-    monkeypatch.setattr(kept_fits, "package_hash", lambda: "a later release")
+    monkeypatch.setattr(cache, "package_hash", lambda: "a later release")
     assert is_computed()
     edit("trials.csv", ",left,", ",lfet,")
     with pytest.raises(cogsmith.CogsmithError, match="failed validation"):

@@ -15,8 +15,8 @@ from scipy.stats import ttest_rel
 
 import cogsmith
 from cogsmith import CogsmithError
-from cogsmith.inference import plain_fits
-from cogsmith.inference.held_out import folds_of
+from cogsmith.fits import plain_fits
+from cogsmith.fits.held_out import folds_of
 from cogsmith.models.contract import bounds_of
 from cogsmith.search.settings import proposers
 from cogsmith.tasks.cohort import plain_cohort

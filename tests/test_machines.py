@@ -14,8 +14,8 @@ from packaging.specifiers import SpecifierSet
 
 import cogsmith
 from cogsmith import hardware
-from cogsmith.arithmetic.settings import TrainingSettings
-from cogsmith.arithmetic.training import is_first_process
+from cogsmith.papers.arithmetic_gpt.network.settings import TrainingSettings
+from cogsmith.papers.arithmetic_gpt.network.trainer import is_first_process
 
 JOB = {"SLURM_NTASKS": "4", "SLURM_JOB_NAME": "job", "SLURM_JOB_ID": "1", "SLURM_NODEID": "0"}
 

@@ -36,12 +36,12 @@ if TYPE_CHECKING:
     from cogsmith.api.llms import check_llm
     from cogsmith.api.models import audit, compare, recover, simulate, validate
     from cogsmith.api.search import discover, score_on_test
-    from cogsmith.datasets.fetch import fetch_data
+    from cogsmith.data.download import fetch_data
     from cogsmith.search.record import load_search
     from cogsmith.study.data_audit import audit_data
     from cogsmith.study.init import init_study
     from cogsmith.study.run import sweep
-    from cogsmith.study.upgrading import upgrade
+    from cogsmith.study.upgrade import upgrade
 
 _HOMES = {
     **dict.fromkeys(("predict", "pretrain", "probe"), "api.choices"),
@@ -50,12 +50,12 @@ _HOMES = {
     "check_llm": "api.llms",
     "fit": "api.fitting",
     "list_models": "api.library",
-    "fetch_data": "datasets.fetch",
+    "fetch_data": "data.download",
     "load_search": "search.record",
     "init_study": "study.init",
     "audit_data": "study.data_audit",
     "sweep": "study.run",
-    "upgrade": "study.upgrading",
+    "upgrade": "study.upgrade",
 }
 
 

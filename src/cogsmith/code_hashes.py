@@ -23,8 +23,8 @@ _PLUMBING = (
     "cogsmith.console",
     "cogsmith.errors",
     "cogsmith.executor",
-    "cogsmith.models.sandbox.confinement",
-    "cogsmith.pipeline.tracking",
+    "cogsmith.engine.sandbox.confinement",
+    "cogsmith.study.tracker",
 )
 # Any other decorator may register its function, which then counts though nothing names it.
 _PLAIN_DECORATORS = {"cache", "contextmanager", "dataclass"}

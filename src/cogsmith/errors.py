@@ -8,6 +8,10 @@ class CogsmithError(Exception):
     """Shown as one plain message, without a traceback."""
 
 
+class CogsmithWarning(UserWarning):
+    """The category of cogsmith's warnings."""
+
+
 class Doubt(CogsmithError):
     """Data with two readings. `keys`, of the task file or of a `step`, choose the likelier."""
 

@@ -6,14 +6,16 @@ import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 
 from cogsmith.console import say
 from cogsmith.errors import CogsmithError
 
+Stored = TypeVar("Stored")
 RECORD_FORMAT = 1
 WORK = Path(".cogsmith")
 STUDIES = Path("studies")  # in a study, those that it made for other profiles
@@ -49,6 +51,24 @@ def read_record(path: Path, newest: int = RECORD_FORMAT) -> dict[str, Any]:
     if version not in range(1, newest):
         check_format(path, version, newest)
     return record
+
+
+def to_plain(value: Any, **options: Any) -> Any:
+    """A dataclass or a pydantic model as plain values, with the options of `model_dump`."""
+    return _adapter(type(value)).dump_python(value, **options)
+
+
+def from_plain(kind: type[Stored], values: Any) -> Stored:
+    """The reverse. Keys that are no field are left out."""
+    found: Stored = _adapter(kind).validate_python(values)
+    return found
+
+
+@cache
+def _adapter(kind: Any) -> Any:
+    from pydantic import TypeAdapter  # the sandbox imports this module, and must start quickly
+
+    return TypeAdapter(kind)
 
 
 def check_format(source: object, found: object, supported: int) -> None:

@@ -6,25 +6,25 @@ from typing import Any
 
 import pandas as pd
 
-from cogsmith.arithmetic.equations import generate
-from cogsmith.arithmetic.gpt import GPT
-from cogsmith.arithmetic.settings import (
+from cogsmith.console import say
+from cogsmith.data.choice_files import read_choice_problems, read_rates
+from cogsmith.data.problems import problems_in
+from cogsmith.data.twins import in_group_order
+from cogsmith.errors import CogsmithError
+from cogsmith.papers.arithmetic_gpt.baselines import baseline_rows
+from cogsmith.papers.arithmetic_gpt.combined import has_delays
+from cogsmith.papers.arithmetic_gpt.embeddings import embed_problems
+from cogsmith.papers.arithmetic_gpt.evaluation import FoldSettings, ProbeSettings, Row, probe_rows
+from cogsmith.papers.arithmetic_gpt.network.equations import generate
+from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
+from cogsmith.papers.arithmetic_gpt.network.settings import (
     EquationSettings,
     NetworkSettings,
     TrainingSettings,
     require_variant,
 )
-from cogsmith.arithmetic.weights import load_checkpoint, save_checkpoint
-from cogsmith.choice.baselines import baseline_rows
-from cogsmith.choice.combined import has_delays
-from cogsmith.choice.embedding import embed_problems
-from cogsmith.choice.evaluation import FoldSettings, ProbeSettings, Row, probe_rows
-from cogsmith.choice.predictor_file import load_predictor
-from cogsmith.choice.problems import problems_in
-from cogsmith.console import say
-from cogsmith.datasets.choice_files import read_choice_problems, read_rates
-from cogsmith.datasets.twins import in_group_order
-from cogsmith.errors import CogsmithError
+from cogsmith.papers.arithmetic_gpt.network.weights import load_checkpoint, save_checkpoint
+from cogsmith.papers.arithmetic_gpt.predictor_file import load_predictor
 from cogsmith.settings import profile_values
 
 DEFAULT_PREDICTORS = {"risky": "choices13k", "delayed": "ericson15"}
@@ -40,7 +40,7 @@ def pretrain(
     training: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
     """Trains with a profile's recipe and any changes to it. Returns the learning curve."""
-    from cogsmith.arithmetic.pretraining import pretrain_on
+    from cogsmith.papers.arithmetic_gpt.network.checkpoints import pretrain_on
 
     require_variant(variant)
     recipe = profile_values(profile)

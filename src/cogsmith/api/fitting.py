@@ -6,27 +6,27 @@ from pathlib import Path
 from typing import Any
 
 from cogsmith import __version__
-from cogsmith.analysis.estimating import Estimates, Plan, constrained, estimate, plan_analysis
-from cogsmith.analysis.exports import export as export_to
-from cogsmith.analysis.settings import AnalysisSettings
 from cogsmith.api.models import Data, GivenBounds, ledger_here, open_task, with_bounds
 from cogsmith.checks.audit import audit_likelihood
 from cogsmith.console import progress, say
-from cogsmith.datasets.choice_files import is_choice_data
+from cogsmith.data.choice_files import is_choice_data
 from cogsmith.errors import CogsmithError
-from cogsmith.inference.comparison import responses_in_common
-from cogsmith.inference.fits import Fit, Metric
-from cogsmith.inference.fitting import FitSettings, fit_likelihood
-from cogsmith.inference.plain_fits import plain_fit
-from cogsmith.inference.scorings import record_scoring, repeated_scorings
-from cogsmith.mechanisms.catalog import find_model, is_composed
+from cogsmith.fits.analysis import Estimates, Plan, constrained, estimate, plan_analysis
+from cogsmith.fits.comparison import responses_in_common
+from cogsmith.fits.likelihood import Likelihood, bind
+from cogsmith.fits.people import FitSettings, fit_likelihood
+from cogsmith.fits.plain_fits import plain_fit
+from cogsmith.fits.result import Fit, Metric
+from cogsmith.fits.settings import AnalysisSettings
+from cogsmith.models import plain_code
+from cogsmith.models.catalog import find_model, is_composed
 from cogsmith.models.contract import Model, ModelError, bounds_of, failure_of
-from cogsmith.models.paper_format import plain_code
-from cogsmith.models.paper_format.likelihood import Likelihood, bind
+from cogsmith.report.exports import export as export_to
 from cogsmith.report.population_tables import statements
 from cogsmith.report.tables import as_csv
 from cogsmith.storage import fingerprint
 from cogsmith.tasks.cohort import cohort_of
+from cogsmith.tasks.ledger import repeated_scorings
 from cogsmith.tasks.task import GivenTask, Task, load_task
 
 Names = str | Sequence[str]
@@ -142,7 +142,10 @@ def fit_as_asked(task: GivenTask, names: Sequence[str | Path], asked: Asked) -> 
     if ledger and (
         asked.split == "test" or (asked.split is None and "test" in ledger.frozen().values())
     ):
-        record_scoring(ledger, f"fit to {'the test split' if asked.split else 'everyone'}", models)
+        ledger.record_scoring(
+            f"fit to {'the test split' if asked.split else 'everyone'}",
+            {x.name: x.source for x in models},
+        )
     if asked.export:
         cohort = plan.cohort if plan else cohort_of(loaded, loaded.participants(asked.split))
         files = export_to(Path(asked.export), loaded, cohort, found.fits, as_csv)
@@ -219,7 +222,7 @@ def _audited(model: Model, task: Task, asked: Asked) -> Likelihood:
 def _write_report(
     path: Path, plan: Plan, found: Estimates, asked: Asked, warnings: list[str]
 ) -> None:
-    from cogsmith.analysis.checking import check
+    from cogsmith.checks.analysis import check
     from cogsmith.report.population_page import population_section, write_page
 
     section = population_section(plan, found, check(plan, found.models), asked.metric)

@@ -6,14 +6,13 @@ import pandas as pd
 
 from cogsmith.api.models import Data, open_task
 from cogsmith.console import say
-from cogsmith.datasets.choice_files import is_choice_data, read_rates
+from cogsmith.data.choice_files import is_choice_data, read_rates
 from cogsmith.errors import CogsmithError
-from cogsmith.mechanisms import catalog
-from cogsmith.mechanisms.composing import Composition, compose
-from cogsmith.mechanisms.moves import classics, composition_of
-from cogsmith.mechanisms.parts import Library
-from cogsmith.models import contract
+from cogsmith.models import catalog, contract
 from cogsmith.models.contract import Model
+from cogsmith.models.library.composition import Composition, compose
+from cogsmith.models.library.moves import classics, composition_of
+from cogsmith.models.library.parts import Library
 from cogsmith.search.rates import EXPECTED_VALUE
 from cogsmith.tasks.rates import as_trials, split_problems
 from cogsmith.tasks.task import GivenTask, Task

@@ -6,7 +6,7 @@ from typing import Any
 from cogsmith.api.library import rates_in
 from cogsmith.api.models import Data, open_task
 from cogsmith.errors import CogsmithError
-from cogsmith.search.checking import LLMCheck, check
+from cogsmith.search.llm_check import LLMCheck, check
 from cogsmith.search.rates import rates_subject
 from cogsmith.search.settings import proposers
 from cogsmith.search.subject import Subject, task_subject

@@ -14,19 +14,18 @@ from cogsmith.checks.recovery import Drawing, Recovery, recover_models
 from cogsmith.checks.simulated_table import as_table
 from cogsmith.checks.simulation import draw_parameters, simulate_cells
 from cogsmith.console import progress, say
-from cogsmith.datasets import readers, sources, tables
-from cogsmith.datasets.choice_files import is_choice_data, read_rates
+from cogsmith.data import readers, sources, tables
+from cogsmith.data.choice_files import is_choice_data, read_rates
 from cogsmith.errors import CogsmithError
 from cogsmith.executor import capacity, parallel_map
-from cogsmith.inference.bounds import holding
-from cogsmith.inference.comparison import compare
-from cogsmith.inference.fits import Fit, Metric
-from cogsmith.inference.fitting import FitSettings
-from cogsmith.mechanisms.catalog import find_model, is_composed
-from cogsmith.models import contract
+from cogsmith.fits.bounds import holding
+from cogsmith.fits.comparison import compare
+from cogsmith.fits.likelihood import bind
+from cogsmith.fits.people import FitSettings
+from cogsmith.fits.result import Fit, Metric
+from cogsmith.models import contract, plain_code
+from cogsmith.models.catalog import find_model, is_composed
 from cogsmith.models.contract import Bounds, Model, ModelError
-from cogsmith.models.paper_format import plain_code
-from cogsmith.models.paper_format.likelihood import bind
 from cogsmith.tasks.account import account_of, account_text, describe_data
 from cogsmith.tasks.columns import SIMULATED_FROM
 from cogsmith.tasks.ledger import Ledger, is_study
@@ -82,7 +81,7 @@ def validate(task: GivenTask, *, data: Data = None, docs: str | Path | None = No
         raise CogsmithError(f"{task} is its own data; leave out --data.")
     if task not in readers.TIDIERS:
         return Validation(f"{task}: {len(read_rates(task)):,} problems", 0, None)
-    from cogsmith.datasets.suites import validate_dataset
+    from cogsmith.data.suites import validate_dataset
 
     n_held = validate_dataset(sources.folder_name(str(task)), sources.read_files(str(task)), folder)
     return Validation(f"{task}: {len(sources.load_dataset(str(task))):,} rows", n_held, page)

@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cogsmith.analysis.estimating import constrained
-from cogsmith.analysis.settings import AnalysisSettings
 from cogsmith.api.library import library_for_rates, rates_in, rates_model
 from cogsmith.api.models import Data, GivenBounds, ledger_here, with_bounds
 from cogsmith.console import progress
 from cogsmith.errors import CogsmithError
-from cogsmith.inference.fits import Fit
-from cogsmith.inference.fitting import FitSettings
-from cogsmith.inference.kept_fits import fit_or_recall
-from cogsmith.inference.scorings import record_scoring
+from cogsmith.fits.analysis import constrained
+from cogsmith.fits.cache import fit_or_recall
+from cogsmith.fits.people import FitSettings
+from cogsmith.fits.result import Fit
+from cogsmith.fits.settings import AnalysisSettings
 from cogsmith.models.contract import ModelError, failure_of
 from cogsmith.tasks.rates import as_trials, split_problems
 
@@ -44,5 +43,8 @@ def fit_rates(
         except ModelError as error:
             raise failure_of(model, error) from None
     if split in (None, "test") and (ledger := ledger_here(task, data)):
-        record_scoring(ledger, f"fit to {'the test split' if split else 'everyone'}", models)
+        ledger.record_scoring(
+            f"fit to {'the test split' if split else 'everyone'}",
+            {x.name: x.source for x in models},
+        )
     return fits

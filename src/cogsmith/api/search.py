@@ -8,14 +8,13 @@ import pandas as pd
 
 from cogsmith.api.library import rates_in
 from cogsmith.api.models import Data, ledger_here, open_task
-from cogsmith.choice.baselines import BASELINES
-from cogsmith.choice.scoring import Features, Learner, noise_ceiling
 from cogsmith.errors import CogsmithError
-from cogsmith.inference.fitting import FitSettings
-from cogsmith.inference.scorings import record_scoring
+from cogsmith.fits.cross_validation import Features, Learner, noise_ceiling
+from cogsmith.fits.people import FitSettings
 from cogsmith.llm.cache import read_settings
+from cogsmith.papers.arithmetic_gpt.baselines import BASELINES, rivals_for
+from cogsmith.papers.gecco.rate_verdict import score_rates
 from cogsmith.search import rates
-from cogsmith.search.rate_verdict import rivals_for, score_rates
 from cogsmith.search.record import Search, load_search
 from cogsmith.search.run import search_to_folder
 from cogsmith.search.settings import proposers
@@ -81,8 +80,9 @@ def score_on_test(
             loaded, winner.model, metric, ComparisonSettings(), fitting, found.controls()
         )
         if ledger := loaded.ledger or ledger_here(task, data):
-            record_scoring(
-                ledger, f"search in {Path(search).name}", [x.model for x in verdict.fits]
+            ledger.record_scoring(
+                f"search in {Path(search).name}",
+                {x.name: x.source for x in [x.model for x in verdict.fits]},
             )
         return verdict.table
     n_choices = found.template.participants[0].n_choices
@@ -94,13 +94,15 @@ def score_on_test(
     if ceiling := noise_ceiling(splits.test):
         scores.loc[len(scores), ["model", "r2"]] = ["noise ceiling", ceiling]
     if ledger := ledger_here(task, data):
-        record_scoring(ledger, f"search in {Path(search).name}", [winner.model])
+        ledger.record_scoring(
+            f"search in {Path(search).name}", {x.name: x.source for x in [winner.model]}
+        )
     return scores
 
 
 def _probe(checkpoint: str | Path) -> tuple[Learner, Features]:
-    from cogsmith.arithmetic.weights import load_checkpoint
-    from cogsmith.choice.embedding import probe_baseline
-    from cogsmith.choice.evaluation import ProbeSettings
+    from cogsmith.papers.arithmetic_gpt.embeddings import probe_baseline
+    from cogsmith.papers.arithmetic_gpt.evaluation import ProbeSettings
+    from cogsmith.papers.arithmetic_gpt.network.weights import load_checkpoint
 
     return probe_baseline(load_checkpoint(Path(checkpoint)).model, ProbeSettings())

@@ -13,8 +13,8 @@ import numpy as np
 
 from cogsmith.checks.audit_totals import check_total, settled_trials
 from cogsmith.checks.findings import EXACT, Finding, LastTrial, as_numbers
+from cogsmith.fits.likelihood import Likelihood
 from cogsmith.models.contract import Bounds, ModelError
-from cogsmith.models.paper_format.likelihood import Likelihood
 from cogsmith.tasks import columns
 from cogsmith.tasks.layout import Floats, Layout, Trials
 from cogsmith.tasks.steps import leaves

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cogsmith.checks.findings import EXACT, Finding, LastTrial, as_numbers
-from cogsmith.models.paper_format.likelihood import Likelihood
+from cogsmith.fits.likelihood import Likelihood
 from cogsmith.tasks.layout import Floats, Layout, Trials
 
 _PROBED_TRIALS = 30

@@ -11,8 +11,8 @@ from cogsmith.checks.simulation import simulate_sittings
 from cogsmith.checks.summaries import Setting, axes_of, measures_of
 from cogsmith.checks.traces import drawn_one_step_ahead, trace_model
 from cogsmith.errors import CogsmithError
-from cogsmith.inference.fits import Fit, Row
-from cogsmith.inference.population import points_of
+from cogsmith.fits.population import points_of
+from cogsmith.fits.result import Fit, Row
 from cogsmith.storage import seed_from
 from cogsmith.tasks.cohort import Cohort
 from cogsmith.tasks.layout import CHOICES, Floats

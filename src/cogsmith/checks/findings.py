@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 from scipy.special import softmax
 
-from cogsmith.models.paper_format.likelihood import Likelihood
+from cogsmith.fits.likelihood import Likelihood
 from cogsmith.tasks.layout import Field, Floats, Layout
 from cogsmith.tasks.steps import leaves
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from cogsmith.checks.summaries import Setting, axes_before, options_of
-from cogsmith.inference.fits import Fit, Row
+from cogsmith.fits.result import Fit, Row
 from cogsmith.tasks.layout import Choice, Floats, Layout, Rating
 
 QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)

@@ -8,16 +8,16 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from cogsmith.bayes.prior import by_logit, share_of_range
 from cogsmith.checks.simulation import require_simulation, simulate_sittings
 from cogsmith.console import progress, say
+from cogsmith.engine.bayes.prior import by_logit, share_of_range
 from cogsmith.errors import CogsmithError
 from cogsmith.executor import parallel_map
-from cogsmith.inference.comparison import responses_in_common
-from cogsmith.inference.fits import POPULATION_METRICS, Fit, Metric
-from cogsmith.inference.fitting import FitSettings, committed_probabilities
-from cogsmith.inference.population import Request, fit_evidence, separate_fit, solve
-from cogsmith.inference.posterior import with_posterior
+from cogsmith.fits.comparison import responses_in_common
+from cogsmith.fits.people import FitSettings, committed_probabilities
+from cogsmith.fits.population import Request, fit_evidence, separate_fit, solve
+from cogsmith.fits.posterior import with_posterior
+from cogsmith.fits.result import POPULATION_METRICS, Fit, Metric
 from cogsmith.models import contract
 from cogsmith.models.contract import Model, ModelError
 from cogsmith.storage import seed_from

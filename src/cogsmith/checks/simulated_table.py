@@ -6,11 +6,11 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from cogsmith.datasets import tables
+from cogsmith.data import tables
 from cogsmith.tasks import columns
 from cogsmith.tasks.columns import BLOCK, FILE, PARTICIPANT
 from cogsmith.tasks.layout import Floats, Trials
-from cogsmith.tasks.reshaping import split_stages, stage_names
+from cogsmith.tasks.row_shapes import split_stages, stage_names
 from cogsmith.tasks.steps import Choose, Outcome, Respond, See, Step, leaves
 from cogsmith.tasks.task import Task
 

@@ -9,14 +9,14 @@ import pandas as pd
 
 from cogsmith.checks.simulated_table import as_table, as_written
 from cogsmith.errors import CogsmithError
-from cogsmith.inference.fitting import FitSettings, point_in, run_on_people
+from cogsmith.fits.people import FitSettings, point_in, run_on_people
 from cogsmith.models import contract
 from cogsmith.models.contract import Model, ModelError
 from cogsmith.storage import seed_from
 from cogsmith.syntax import parse_code
-from cogsmith.tasks.coding import Coder
+from cogsmith.tasks.answers import asking_options, was_asked
+from cogsmith.tasks.coder import Coder
 from cogsmith.tasks.layout import Floats, Layout, Lookup, Trials
-from cogsmith.tasks.responses import asking_options, was_asked
 from cogsmith.tasks.rules import chances_of, given_codes, values_of
 from cogsmith.tasks.sittings import Sitting, whole_sittings
 from cogsmith.tasks.steps import Choose, Outcome, Respond, See

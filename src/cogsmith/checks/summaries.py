@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cogsmith.datasets import tables
-from cogsmith.datasets.numbers import parse_numbers
+from cogsmith.data import tables
+from cogsmith.data.numbers import parse_numbers
 from cogsmith.errors import CogsmithError
 from cogsmith.tasks import covariates
 from cogsmith.tasks.cohort import Cohort, block_numbers

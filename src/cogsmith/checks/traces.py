@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cogsmith.inference.fitting import FitSettings, point_in, run_on_people
+from cogsmith.fits.people import FitSettings, point_in, run_on_people
 from cogsmith.models import contract
 from cogsmith.models.contract import Model
 from cogsmith.storage import seed_from

@@ -34,7 +34,7 @@ def trace(
     changes: Changes = None,
 ) -> None:
     """Follow one network over its training, in pieces. On a GPU, check it against the CPU first."""
-    from cogsmith.tracing import recipes, run
+    from cogsmith.papers.arithmetic_gpt.trace import recipes, run
 
     given = sections(changes, "equations", "network", "training")
     recipe = recipes.make_recipe(size, variant, tuple(dataset or ["choices13k"]), given)

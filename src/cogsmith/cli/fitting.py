@@ -24,7 +24,7 @@ from cogsmith.cli.shared import (
 from cogsmith.errors import CogsmithError
 
 if TYPE_CHECKING:
-    from cogsmith.analysis.estimating import Estimates
+    from cogsmith.fits.analysis import Estimates
 
 
 def fit(
@@ -99,12 +99,12 @@ def fit(
     scheduler: Scheduler = None,
 ) -> None:
     """Fit models to each participant or to their population, and compare them."""
-    from cogsmith.analysis.settings import AnalysisSettings
     from cogsmith.api.fitting import Asked, fit_as_asked
     from cogsmith.console import say
-    from cogsmith.inference.comparison import cautions
-    from cogsmith.inference.fits import POPULATION_METRICS
-    from cogsmith.inference.fitting import FitSettings
+    from cogsmith.fits.comparison import cautions
+    from cogsmith.fits.people import FitSettings
+    from cogsmith.fits.result import POPULATION_METRICS
+    from cogsmith.fits.settings import AnalysisSettings
 
     if as_json and as_csv:
         raise CogsmithError("Give either --json or --csv.")
@@ -158,7 +158,7 @@ def fit(
 
 def _with_evidence(found: "Estimates", is_needed: bool) -> "Estimates":
     from cogsmith.console import say
-    from cogsmith.inference.comparison import with_evidence
+    from cogsmith.fits.comparison import with_evidence
 
     try:
         found = replace(found, fits=with_evidence(found.fits))
@@ -178,7 +178,7 @@ def _items(texts: list[str] | None) -> list[str]:
 
 
 def _print_json(found: "Estimates") -> None:
-    from cogsmith.inference.comparison import cautions
+    from cogsmith.fits.comparison import cautions
 
     samples = {"models": found.fits, "without_exclusion": found.wider}
     document = {
@@ -190,7 +190,7 @@ def _print_json(found: "Estimates") -> None:
 
 
 def _print_csv(found: "Estimates") -> None:
-    from cogsmith.analysis.exports import participant_table
+    from cogsmith.report.exports import participant_table
     from cogsmith.report.tables import as_csv
 
     sys.stdout.write(as_csv(participant_table(found.fits, found.known)))

@@ -44,7 +44,7 @@ def check(
     In a study, it checks the proposers of params.yaml, unless options name another LLM.
     Sections: llm, search.
     """
-    from cogsmith.pipeline.params import PARAMS, read_params
+    from cogsmith.study.params import PARAMS, read_params
 
     given = sections(changes, "llm", "search")
     given["search"] |= {"library": True} if library else {}

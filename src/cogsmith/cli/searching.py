@@ -66,7 +66,7 @@ def discover(
 ) -> None:
     """Search for a model with the library, and any LLM named. Sections: llm, search, fitting."""
     from cogsmith.console import say
-    from cogsmith.inference.comparison import cautions
+    from cogsmith.fits.comparison import cautions
     from cogsmith.report.search_tables import explanation_tables, outcome
     from cogsmith.search.settings import proposers
 

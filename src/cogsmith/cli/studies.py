@@ -106,7 +106,7 @@ def audit(
 
 def stage(name: str, arguments: Annotated[list[str] | None, Argument()] = None) -> None:
     """One stage of dvc.yaml."""
-    from cogsmith.pipeline.running import run_stage
+    from cogsmith.study.stages.run import run_stage
 
     # Collecting among the libraries' objects, as they load and at exit, takes a second or more.
     gc.set_threshold(50_000)

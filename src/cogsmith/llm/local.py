@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 
 from cogsmith.console import progress
-from cogsmith.llm.branching import Branch, BranchingModel
 from cogsmith.llm.chat import THINKING_ENDS, chat_text, opens_thinking, thinking_text
-from cogsmith.llm.generating import generate
+from cogsmith.llm.decoder import Branch, BranchingModel
+from cogsmith.llm.generation import generate
 from cogsmith.llm.interface import LLMSettings, Reply, Request
-from cogsmith.llm.loading import Loaded, load_causal_model
-from cogsmith.llm.planning import Plan, plan_for
+from cogsmith.llm.loader import Loaded, load_causal_model
+from cogsmith.llm.plan import Plan, plan_for
 
 _MIN_P = 0.05  # tokens less likely than this share of the best one are never sampled
 _MAX_TOKEN_REDOS = 150  # at one position, before the line is begun again

@@ -1,1 +1,1 @@
-"""The model contract, functions in the paper's format, and the sandbox that runs both."""
+"""The model contract, the mechanism library, and the models that a name stands for."""

@@ -8,14 +8,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from cogsmith.arithmetic.equations import sample_probabilities, sample_values
-from cogsmith.arithmetic.settings import EquationSettings
-from cogsmith.checks.predictive import OBSERVED
-from cogsmith.inference.fits import metric_name
+from cogsmith.checks.signatures import OBSERVED
+from cogsmith.fits.result import metric_name
 from cogsmith.search.record import Explanation
 from cogsmith.storage import atomic_path, write_text
-
-_AXIS_LABELS = {"probability": "probability", "value": "amount", "discount": "delay t in 0.99^t"}
 
 
 def save_figure(figure: Figure, caption: str, path: Path, simulated: bool = False) -> None:
@@ -34,71 +30,13 @@ def save_figure(figure: Figure, caption: str, path: Path, simulated: bool = Fals
             figure.savefig(scratch, dpi=160, metadata=metadata)
 
 
-def _panels(n_rows: int, n_columns: int, height: float = 3.4) -> tuple[Figure, Any]:
+def grid_of_panels(n_rows: int, n_columns: int, height: float = 3.4) -> tuple[Figure, Any]:
     figure = Figure((max(7, 4.2 * n_columns), height * n_rows + 0.4), layout="constrained")
     return figure, figure.subplots(n_rows, n_columns, squeeze=False)
 
 
-def distributions(settings: EquationSettings) -> Figure:
-    figure, [[left, right]] = _panels(1, 2)
-    for name in ("ecological", "uniform"):
-        rng, own = np.random.default_rng(0), settings.variant(name)
-        style = {"density": True, "histtype": "step", "label": name}
-        left.hist(sample_probabilities(rng, own, (200_000,)), 25, **style)
-        right.hist(sample_values(rng, own, (200_000,)), np.geomspace(1, 300, 25), **style)
-    left.set(xlabel="probability", ylabel="density")
-    right.set(xlabel="value", ylabel="density", xscale="log", yscale="log")
-    left.legend(frameon=False)
-    return figure
-
-
-def learning(inspections: Mapping[str, Any]) -> Figure:
-    figure, [[left, right]] = _panels(1, 2)
-    for index, (name, record) in enumerate(inspections.items()):
-        history = pd.DataFrame(record["history"]).set_index("equations")
-        left.plot(history["validation_loss"], color=f"C{index}", label=name.replace("_", " "))
-        left.plot(history["train_loss"], color=f"C{index}", linestyle=":")
-        errors = np.clip(record["errors"]["ecological"], -50, 50)
-        right.hist(errors, np.linspace(-51, 51, 52), histtype="step", color=f"C{index}", log=True)
-    left.set(xlabel="equations trained on", ylabel="loss (solid: validation; dotted: training)")
-    left.locator_params(axis="x", nbins=5)
-    left.legend(frameon=False, fontsize=8)
-    right.set(
-        xlabel="greedy answer minus truth, clipped at ±50", ylabel="ecological test equations"
-    )
-    return figure
-
-
-def implicit_functions(models: Mapping[str, Mapping[str, Any]]) -> Figure:
-    figure, rows = _panels(len(models), 3, height=2.5)
-    for row, (model, curves) in zip(rows, models.items(), strict=True):
-        row[0].set_ylabel(model.replace("_", " "), parse_math=False)
-        for axes, (name, curve) in zip(row, curves.items(), strict=True):
-            axes.plot(curve["inputs"], curve["positions"], "k.", markersize=3)
-            axes.plot(curve["inputs"], curve["fitted"], "C3")
-            fitted = ", ".join(
-                f"{k} {x:.2f}" for k, x in curve["parameters"].items() if k != "scale"
-            )
-            axes.set_title(f"{fitted}; R² {curve['r2']:.2f}", fontsize=9)
-            axes.set_xlabel(_AXIS_LABELS[name])
-    return figure
-
-
-def over_training(panels: Mapping[str, pd.DataFrame]) -> Figure:
-    """Each table is indexed by the equations trained on, from zero."""
-    figure, [row] = _panels(1, len(panels))
-    for axes, (label, table) in zip(row, panels.items(), strict=True):
-        for name, column in table.items():
-            axes.plot(column, ".-", label=name)
-        first_tick = 10 ** int(np.log10(max([1, *table.index[1:2]])))
-        axes.set_xscale("symlog", linthresh=first_tick, linscale=0.5)
-        axes.set(xlabel="equations trained on", ylabel=label)
-        axes.legend(frameon=False, fontsize=8)
-    return figure
-
-
 def search_progress(curves: pd.DataFrame, metric: str, levels: Mapping[str, float]) -> Figure:
-    figure, [[axes]] = _panels(1, 1)
+    figure, [[axes]] = grid_of_panels(1, 1)
     runs = curves.shape[1]
     label = "the LLM's best" + (f" (mean and SEM over {runs} runs)" if runs > 1 else "")
     axes.errorbar(
@@ -117,7 +55,7 @@ def front(
     metric: str,
     levels: Mapping[str, float],
 ) -> Figure:
-    figure, [[axes]] = _panels(1, 1)
+    figure, [[axes]] = grid_of_panels(1, 1)
     rows = pd.DataFrame(explanation.front)
     if tried := [(row["size"], row["score"]) for row in screened if row["score"] is not None]:
         axes.plot(*zip(*tried, strict=True), ".", color="0.8", label="library models, screened")
@@ -139,7 +77,7 @@ def front(
 
 
 def predictive_check(check: pd.DataFrame) -> Figure:
-    figure, [[left, right]] = _panels(1, 2, height=4.4)
+    figure, [[left, right]] = grid_of_panels(1, 2, height=4.4)
     by_condition = check.groupby(level="condition")
     means, errors = by_condition.mean(), by_condition.sem().fillna(0)
     for index, name in enumerate(check.columns):
@@ -162,7 +100,7 @@ def predictive_check(check: pd.DataFrame) -> Figure:
 
 
 def cumulative(curves: Mapping[str, list[float]]) -> Figure:
-    figure, [[axes]] = _panels(1, 1)
+    figure, [[axes]] = grid_of_panels(1, 1)
     for name, curve in curves.items():
         axes.plot(curve, label=name)
     axes.set(xlabel="tokens", ylabel="cumulative log probability")
@@ -170,14 +108,7 @@ def cumulative(curves: Mapping[str, list[float]]) -> Figure:
     return figure
 
 
-def heat_maps(tables: Mapping[str, pd.DataFrame]) -> Figure:
-    figure, [panels] = _panels(1, len(tables))
-    for axes, (title, table) in zip(panels, tables.items(), strict=True):
-        _heat_map(axes, title, table, 1)
-    return figure
-
-
-def _heat_map(axes: Any, title: str, table: pd.DataFrame, digits: int) -> None:
+def heat_map(axes: Any, title: str, table: pd.DataFrame, digits: int) -> None:
     image = axes.imshow(table.to_numpy(float), cmap="Blues", aspect="auto")
     for (row, column), value in np.ndenumerate(table.to_numpy(float)):
         if np.isfinite(value):
@@ -203,7 +134,7 @@ def recovery(parameters: pd.DataFrame, confusion: pd.DataFrame) -> Figure:
         axes.set(xlabel="true", ylabel="fitted")
         axes.set_title(f"{model}: {name}", fontsize=9, parse_math=False)
     if n_panels > len(groups):
-        _heat_map(panels[-1], "share of simulated participants", confusion, 2)
+        heat_map(panels[-1], "share of simulated participants", confusion, 2)
         panels[-1].tick_params(labelsize=8)
         panels[-1].tick_params("x", rotation=30)
     return figure

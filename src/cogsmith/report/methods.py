@@ -3,31 +3,27 @@
 from collections.abc import Sequence
 
 from cogsmith import __version__
-from cogsmith.analysis.checking import Checks
-from cogsmith.analysis.estimating import Estimates, Plan
-from cogsmith.bayes import prior
+from cogsmith.checks.analysis import Checks
 from cogsmith.checks.curves import BAND_LEVEL
-from cogsmith.inference.effects import EFFECT_LEVEL, LEVEL
-from cogsmith.inference.fits import Fit
+from cogsmith.engine.bayes import prior
+from cogsmith.fits.analysis import Estimates, Plan
+from cogsmith.fits.effects import EFFECT_LEVEL, LEVEL
+from cogsmith.fits.result import Fit
 from cogsmith.models import contract
+from cogsmith.report.response_notes import joined, response_methods
 from cogsmith.tasks.layout import TIMES
 
 
 def methods(plan: Plan, estimates: Estimates, checks: Checks) -> str:
     parts = [
         _fitting(plan, estimates.models),
-        _responses(plan, estimates.models[0]),
+        response_methods(plan, estimates.models[0]),
         _effects(plan),
         _scores(plan),
         _checks(checks),
     ]
     sentences = [sentence for part in parts for sentence in part]
     return " ".join([*sentences, f"We used cogsmith {__version__}, with seed {plan.fitting.seed}."])
-
-
-def _joined(items: Sequence[object]) -> str:
-    *others, last = map(str, items)
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _model(fit: Fit) -> str:
@@ -39,9 +35,9 @@ def _model(fit: Fit) -> str:
 def _fitting(plan: Plan, fits: Sequence[Fit]) -> list[str]:
     settings = plan.settings
     people = fits[0].participants
-    made = _joined([kind for kind in fits[0].responses if kind != TIMES])
+    made = joined([kind for kind in fits[0].responses if kind != TIMES])
     sentences = [
-        f"We fitted {_joined([_model(fit) for fit in fits])} to "
+        f"We fitted {joined([_model(fit) for fit in fits])} to "
         f"{sum(person.n_choices for person in people):,} {made} of {len(people)} participants, "
         "in a hierarchical Bayesian model.",
         "Each parameter was scaled to its range, and the logits were multivariate normal in the "
@@ -52,9 +48,9 @@ def _fitting(plan: Plan, fits: Sequence[Fit]) -> list[str]:
         sentences.append("Each followed one of the models, with a flat prior on their shares.")
     if settings.fixed:
         values = [f"{name} at {value:g}" for name, value in settings.fixed.items()]
-        sentences.append(f"We fixed {_joined(values)}.")
+        sentences.append(f"We fixed {joined(values)}.")
     if settings.shared:
-        sentences.append(f"All participants shared one value of {_joined(settings.shared)}.")
+        sentences.append(f"All participants shared one value of {joined(settings.shared)}.")
     sentences.append(
         f"Priors were normal with SD {prior.MEAN_SCALE:g} on means and {prior.EFFECT_SCALE:g} on "
         f"effects (for one SD of the predictor), half-normal with scale {prior.SPREAD_SCALE:g} on "
@@ -71,7 +67,7 @@ def _fitting(plan: Plan, fits: Sequence[Fit]) -> list[str]:
         ]
     refused = [x for x in fits if x.refusal or (x.population and not x.population.converged)]
     if refused:
-        sentences.append(f"The fit of {_joined([x.model.name for x in refused])} did not converge.")
+        sentences.append(f"The fit of {joined([x.model.name for x in refused])} did not converge.")
     largest = max(fit.values("evidence_error").max() for fit in fits)
     sentences.append(
         "To compare models, we fitted a population of independent parameters by expectation-"
@@ -81,47 +77,16 @@ def _fitting(plan: Plan, fits: Sequence[Fit]) -> list[str]:
     return sentences
 
 
-def _responses(plan: Plan, fit: Fit) -> list[str]:
-    layout = plan.task.layout.only(fit.responses)
-    sentences = []
-    for choice in layout.choices:
-        if not (timing := choice.timing):
-            continue
-        sentences.append(
-            f"The likelihood of {choice.name} was the joint density of option and time, with unit "
-            "noise and no variability between trials beyond the model's own."
-        )
-        limits = [f"from {timing.earliest:g} s"] if timing.earliest else []
-        latest = "the trial's deadline" if timing.own_deadline else f"{timing.longest:g} s"
-        limits += [f"under {latest}"] if timing.deadline or timing.own_deadline else []
-        if limits:
-            sentences.append(
-                f"Only times {_joined(limits)} were scored, and the density was truncated to them."
-            )
-        if timing.contaminants:
-            sentences.append(
-                f"A fixed {100 * timing.contaminants:g}% of responses were contaminants: guesses "
-                f"at a uniform time from {timing.earliest:g} to {latest}."
-            )
-    for rating in layout.ratings:
-        sentences.append(
-            f"The likelihood of {rating.name} was the probability of the nearest of "
-            f"{rating.n_points:,} points from {rating.low:g} to {rating.high:g}, whose ends took "
-            "the distribution's tails."
-        )
-    return sentences
-
-
 def _effects(plan: Plan) -> list[str]:
     cohort = plan.cohort
     sentences = []
     columns = [x for x in cohort.design.columns if x.terms]
     for parameters in dict.fromkeys(x.parameters for x in columns):
         labels = "; ".join(x.label for x in columns if x.parameters == parameters)
-        whose = _joined(parameters) if parameters else "each parameter"
+        whose = joined(parameters) if parameters else "each parameter"
         sentences.append(f"The mean of {whose} depended on these, within the same fit: {labels}.")
     for factor, levels in cohort.factors.items():
-        sentences.append(f"Each {factor} ({_joined(levels)}) had its own parameters.")
+        sentences.append(f"Each {factor} ({joined(levels)}) had its own parameters.")
     if cohort.factors:
         sentences.append(
             "People had random effects for each factor and interaction within them, with a flat "
@@ -165,7 +130,7 @@ def _scores(plan: Plan) -> list[str]:
         )
     if plan.blocks:
         sentences.append(
-            f"We also held out block {_joined(plan.blocks)}, and scored those choices given each "
+            f"We also held out block {joined(plan.blocks)}, and scored those choices given each "
             "person's other blocks."
         )
     if plan.settings.gru:
@@ -179,13 +144,13 @@ def _checks(checks: Checks) -> list[str]:
     checked = dict.fromkeys([*curves.points["model"], *curves.quantiles.get("model", ())])
     if simulated := [x for x in checked if x not in curves.why_one_step]:
         sentences.append(
-            f"For predictive checks, {_joined(simulated)} played each participant's trials "
+            f"For predictive checks, {joined(simulated)} played each participant's trials "
             f"{curves.n_repeats} times with parameters drawn from that person's posterior, which "
             f"gave {BAND_LEVEL:.0%} bands."
         )
     if curves.why_one_step:
         sentences.append(
-            f"The predictive checks of {_joined(list(curves.why_one_step))} are one step ahead: "
+            f"The predictive checks of {joined(list(curves.why_one_step))} are one step ahead: "
             "each response was predicted from the person's real earlier trials."
         )
     if checks.recovery and (n := checks.recovery.parameters["participant"].nunique()):

@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from cogsmith.checks.summaries import TRIAL
-from cogsmith.inference.fits import Fit
+from cogsmith.fits.result import Fit
 
 _MOST_COLUMNS = 4
 _WORDS: dict[str, Any] = {"parse_math": False}  # users' names are never mathematics

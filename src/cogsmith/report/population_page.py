@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from cogsmith.analysis.checking import Checks
-from cogsmith.analysis.estimating import Estimates, Plan
+from cogsmith.checks.analysis import Checks
 from cogsmith.checks.curves import BAND_LEVEL, Curves, misfit
 from cogsmith.checks.quantiles import QUANTILES
-from cogsmith.inference.effects import EFFECT_LEVEL, LEVEL
-from cogsmith.inference.fits import Fit, Metric, Row, metric_name
+from cogsmith.fits.analysis import Estimates, Plan
+from cogsmith.fits.effects import EFFECT_LEVEL, LEVEL
+from cogsmith.fits.result import Fit, Metric, Row, metric_name
 from cogsmith.models.contract import in_words
 from cogsmith.report import figures, population_figures
 from cogsmith.report.methods import methods

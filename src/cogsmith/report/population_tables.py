@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from cogsmith.analysis.exports import population_rows
-from cogsmith.inference.bounds import widenings
-from cogsmith.inference.comparison import cautions, compare
-from cogsmith.inference.effects import EFFECT_LEVEL, LEVEL
-from cogsmith.inference.fits import Fit, Metric, metric_name
+from cogsmith.fits.bounds import widenings
+from cogsmith.fits.comparison import cautions, compare
+from cogsmith.fits.effects import EFFECT_LEVEL, LEVEL
+from cogsmith.fits.result import Fit, Metric, metric_name
 from cogsmith.models.contract import bounds_of
+from cogsmith.report.exports import population_rows
+from cogsmith.report.response_notes import response_notes
 from cogsmith.report.tables import Table
 from cogsmith.tasks.filters import in_order
-from cogsmith.tasks.layout import RATINGS, TIMES
 
 _COLUMNS = {
     "evidence": "evidence is -2 log evidence for each person, with the population's own "
@@ -54,17 +54,6 @@ def exceedance_notes(cells: pd.DataFrame) -> list[str]:
         "large gains can decide it. The exceedance is the chance that a model suits the most "
         "people, however small its lead in each. People may differ in their strategy."
     ]
-
-
-def response_notes(responses: Sequence[str]) -> list[str]:
-    notes = []
-    if TIMES in responses:
-        notes.append(
-            "With times, p is a density per second: it may pass 1, and scores may be negative."
-        )
-    if RATINGS in responses:
-        notes.append("Each rating counts as a choice among the points of its scale.")
-    return notes
 
 
 def comparison_table(fits: Sequence[Fit], metric: Metric) -> Table:

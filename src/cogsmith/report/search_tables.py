@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from cogsmith.inference.fits import metric_name
+from cogsmith.fits.result import metric_name
 from cogsmith.report.tables import Table
 from cogsmith.search.record import TEMPLATE, Explanation, Row, Search
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from cogsmith.console import progress
 from cogsmith.executor import parallel_map
-from cogsmith.inference.fits import Fit, Metric
-from cogsmith.inference.fitting import FitSettings, fit_model
-from cogsmith.inference.held_out import fit_for
-from cogsmith.inference.screening import Screener
+from cogsmith.fits.held_out import fit_for
+from cogsmith.fits.people import FitSettings, fit_model
+from cogsmith.fits.result import Fit, Metric
+from cogsmith.fits.screener import Screener
 from cogsmith.models import contract
 from cogsmith.models.contract import Model, ModelError
 from cogsmith.search.record import Candidate

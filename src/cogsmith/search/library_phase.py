@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from cogsmith.mechanisms.composing import Composition, written_names
-from cogsmith.mechanisms.moves import without
-from cogsmith.mechanisms.parts import Dial, Library
+from cogsmith.models.library.composition import Composition, written_names
+from cogsmith.models.library.moves import without
+from cogsmith.models.library.parts import Dial, Library
 from cogsmith.search.evaluator import Evaluator
 from cogsmith.search.population import Population
 from cogsmith.search.proposers.library import LibrarySearch, Tried, library_search

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from cogsmith.inference.fits import Fit
+from cogsmith.fits.result import Fit
 from cogsmith.models import contract
 from cogsmith.models.contract import ModelError
 from cogsmith.search.record import Candidate, as_candidate

@@ -7,18 +7,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from cogsmith.choice.problems import Problem, problems_in
-from cogsmith.choice.scoring import (
-    Features,
-    Learner,
-    assign_folds,
-    held_out_predictions,
-    targets_in,
-)
-from cogsmith.datasets.choice_table import DAYS_IN
-from cogsmith.inference.fits import Fit, Metric
-from cogsmith.inference.fitting import FitSettings, committed_probabilities
-from cogsmith.mechanisms.catalog import rates_library, users_mechanisms
+from cogsmith.data.choice_table import DAYS_IN
+from cogsmith.data.problems import Problem, problems_in, targets_in
+from cogsmith.fits.cross_validation import Features, Learner, assign_folds, held_out_predictions
+from cogsmith.fits.people import FitSettings, committed_probabilities
+from cogsmith.fits.result import Fit, Metric
+from cogsmith.models.catalog import rates_library, users_mechanisms
 from cogsmith.models.contract import Model
 from cogsmith.search.proposers.brief import Brief, in_figures
 from cogsmith.search.proposers.prompt import score_feedback

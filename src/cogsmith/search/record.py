@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from cogsmith.errors import CogsmithError
-from cogsmith.inference.fits import Fit, Metric
-from cogsmith.inference.screening import charge_for_one
+from cogsmith.fits.result import Fit, Metric
+from cogsmith.fits.screener import charge_for_one
 from cogsmith.models import contract
 from cogsmith.search.settings import SearchSettings
 from cogsmith.storage import read_record, write_record, write_text

@@ -9,9 +9,9 @@ from typing import Any
 from cogsmith.code_hashes import code_hash
 from cogsmith.console import say
 from cogsmith.errors import CogsmithError
-from cogsmith.inference.fits import FEWEST_IN_POPULATION, POPULATION_METRICS
-from cogsmith.inference.fitting import FitSettings
-from cogsmith.inference.held_out import fit_for
+from cogsmith.fits.held_out import fit_for
+from cogsmith.fits.people import FitSettings
+from cogsmith.fits.result import FEWEST_IN_POPULATION, POPULATION_METRICS
 from cogsmith.llm.cache import (
     REPLIES_FORMAT,
     SETTINGS_FILE,
@@ -19,7 +19,7 @@ from cogsmith.llm.cache import (
     read_settings,
 )
 from cogsmith.llm.interface import SHORTEST_LIMIT, LLMSettings
-from cogsmith.llm.recording import RecordedLLM, open_llm
+from cogsmith.llm.recorder import RecordedLLM, open_llm
 from cogsmith.search.evaluator import Evaluator
 from cogsmith.search.loop import run_search
 from cogsmith.search.proposers.meter import Meter

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cogsmith.executor import parallel_map
-from cogsmith.inference.fits import Fit
+from cogsmith.fits.result import Fit
 from cogsmith.search.record import TEMPLATE, Candidate, Row
 from cogsmith.search.settings import SearchSettings
 from cogsmith.tasks.layout import Floats

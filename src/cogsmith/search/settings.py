@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
 
-from cogsmith.inference.fits import POPULATION_METRICS, Metric
+from cogsmith.fits.result import POPULATION_METRICS, Metric
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.settings import Settings, as_list
 

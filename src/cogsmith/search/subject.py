@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from cogsmith.checks.misfits import misfits
 from cogsmith.console import say
-from cogsmith.inference.fits import Fit, Metric
-from cogsmith.inference.fitting import FitSettings
-from cogsmith.mechanisms.catalog import find_model, search_library_of, users_mechanisms
-from cogsmith.mechanisms.parts import Library
+from cogsmith.fits.people import FitSettings
+from cogsmith.fits.result import Fit, Metric
 from cogsmith.models import contract
+from cogsmith.models.catalog import find_model, search_library_of, users_mechanisms
+from cogsmith.models.library.parts import Library
 from cogsmith.search.proposers.brief import Brief, brief_for
+from cogsmith.search.proposers.misfits import misfits
 from cogsmith.search.proposers.prompt import score_feedback
 from cogsmith.storage import file_hash, fingerprint
 from cogsmith.tasks.layout import Floats, Layout, Trials

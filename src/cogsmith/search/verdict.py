@@ -7,18 +7,18 @@ from typing import Literal
 import pandas as pd
 from pydantic import PositiveInt
 
-from cogsmith.checks.predictive import predictive_check
+from cogsmith.checks.signatures import predictive_check
 from cogsmith.console import progress, say
-from cogsmith.inference.comparison import compare
-from cogsmith.inference.fits import POPULATION_METRICS, Fit, Metric
-from cogsmith.inference.fitting import FitSettings, held_out_nll
-from cogsmith.inference.held_out import Fold, fit_for, quick_solver, with_new_people
-from cogsmith.inference.population import Request, fit_evidence, separate_fit
-from cogsmith.inference.reference import reference_fit
-from cogsmith.mechanisms.catalog import find_model, literature_models
+from cogsmith.fits.comparison import compare
+from cogsmith.fits.gru.reference import reference_fit
+from cogsmith.fits.held_out import Fold, fit_for, quick_solver, with_new_people
+from cogsmith.fits.people import FitSettings, held_out_nll
+from cogsmith.fits.population import Request, fit_evidence, separate_fit
+from cogsmith.fits.result import POPULATION_METRICS, Fit, Metric
 from cogsmith.models import contract
+from cogsmith.models.catalog import find_model, literature_models
 from cogsmith.models.contract import Model, ModelError
-from cogsmith.models.guessing import random_source
+from cogsmith.models.guesser import random_source
 from cogsmith.settings import Settings
 from cogsmith.tasks.cohort import plain_cohort
 from cogsmith.tasks.layout import CHOICES

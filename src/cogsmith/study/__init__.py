@@ -1,1 +1,1 @@
-"""Study folders: making, running, upgrading and auditing them."""
+"""Study folders: their stages under DVC, their record in MLflow, sweeps and drafts."""

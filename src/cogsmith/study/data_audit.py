@@ -15,11 +15,13 @@ import pandas as pd
 from pyarrow import parquet
 
 from cogsmith.console import progress
-from cogsmith.datasets import readers, sources, suites
-from cogsmith.datasets.sources import DATA_FOLDER
+from cogsmith.data import readers, sources, suites
+from cogsmith.data.sources import DATA_FOLDER
 from cogsmith.errors import CogsmithError
-from cogsmith.pipeline.params import Params, prepared, read_params, swept, tracked_hash
-from cogsmith.pipeline.sources import (
+from cogsmith.storage import file_hash, fingerprint
+from cogsmith.study.clones import data_files, require_pulled_data
+from cogsmith.study.params import Params, prepared, read_params, swept, tracked_hash
+from cogsmith.study.sources import (
     TASKS_FOLDER,
     choice_dataset,
     own_file,
@@ -27,9 +29,7 @@ from cogsmith.pipeline.sources import (
     study_task,
     task_source,
 )
-from cogsmith.pipeline.stages.logs import tracker
-from cogsmith.storage import file_hash, fingerprint
-from cogsmith.study.pulling import data_files, require_pulled_data
+from cogsmith.study.stages.logs import tracker
 from cogsmith.tasks.columns import BLOCK, FILE, PARTICIPANT
 from cogsmith.tasks.task_file import read_task_file
 from cogsmith.tasks.trial_files import matching_files, read_rows

@@ -8,11 +8,11 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from cogsmith.errors import CogsmithError
-from cogsmith.pipeline.dvc_file import PIPELINE, pipeline_text
-from cogsmith.pipeline.params import PARAMS
-from cogsmith.pipeline.stamps import write_stamps
 from cogsmith.settings import profile_path, yaml_text
 from cogsmith.storage import write_text
+from cogsmith.study.dvc_file import PIPELINE, pipeline_text
+from cogsmith.study.params import PARAMS
+from cogsmith.study.stamps import write_stamps
 from cogsmith.study.tools import run_tool
 from cogsmith.tasks.ledger import SCORINGS_FOLDER
 

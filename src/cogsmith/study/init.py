@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cogsmith.console import say
-from cogsmith.datasets.fetch import DataUnavailable, fetch_data
-from cogsmith.datasets.formats import Reading
-from cogsmith.datasets.sources import DATA_FOLDER
+from cogsmith.data.download import DataUnavailable, fetch_data
+from cogsmith.data.formats import Reading
+from cogsmith.data.sources import DATA_FOLDER
 from cogsmith.errors import CogsmithError
-from cogsmith.pipeline.sources import TASKS_FOLDER
 from cogsmith.settings import profile_path
 from cogsmith.storage import atomic_path, write_text
-from cogsmith.study.drafts import draft_from_trials
+from cogsmith.study.drafts.draft import draft_from_trials
+from cogsmith.study.drafts.paper_config import draft_from_config
 from cogsmith.study.folder import make_study, require_new
-from cogsmith.study.paper_config import draft_from_config
 from cogsmith.study.simulated import write_example
+from cogsmith.study.sources import TASKS_FOLDER
 
 _NO_PUBLIC_DATA = {
     "choice_datasets": [],

@@ -6,17 +6,17 @@ from contextlib import chdir
 from pathlib import Path
 
 from cogsmith.console import printable, say
-from cogsmith.datasets.fetch import DataUnavailable, fetch_data
-from cogsmith.datasets.sources import DATA_FOLDER
+from cogsmith.data.download import DataUnavailable, fetch_data
+from cogsmith.data.sources import DATA_FOLDER
 from cogsmith.errors import AwaitingReplies, CogsmithError
-from cogsmith.inference.scorings import repeated_scorings
-from cogsmith.pipeline.params import PAGE, PARAMS, REPORT, WAITING, Params, read_params
-from cogsmith.pipeline.sources import public_source
 from cogsmith.storage import STUDIES, atomic_path, work_folder
+from cogsmith.study.clones import require_pulled_data
 from cogsmith.study.folder import make_study
-from cogsmith.study.pulling import require_pulled_data
+from cogsmith.study.params import PAGE, PARAMS, REPORT, WAITING, Params, read_params
+from cogsmith.study.sources import public_source
 from cogsmith.study.tools import run_tool
-from cogsmith.study.upgrading import upgrade_unasked
+from cogsmith.study.upgrade import upgrade_unasked
+from cogsmith.tasks.ledger import repeated_scorings
 
 
 def run_pipeline(profile: str | None = None) -> None:
@@ -50,7 +50,7 @@ def run_pipeline(profile: str | None = None) -> None:
 
 def sweep(profile: str | None = None, tune: bool = False) -> str:
     """Runs the study's grid, or its TPE study, and returns the tables as text."""
-    from cogsmith.sweeps import grid, tuning
+    from cogsmith.study.sweeps import grid, tuner
 
     here = read_params()
     names = [here.tune.get("objective")] if tune else here.sweep.get("datasets") or []
@@ -58,7 +58,7 @@ def sweep(profile: str | None = None, tune: bool = False) -> str:
         here, profile, ["ericson15" if n == "intertemporal" else str(n) for n in names]
     )
     with chdir(study):
-        summary = (tuning.run_tuning if tune else grid.run_sweep)(read_params())
+        summary = (tuner.run_tuning if tune else grid.run_sweep)(read_params())
     return f"{summary}\nThe files are in {study / REPORT}. The runs: `cogsmith ui`."
 
 

@@ -7,10 +7,10 @@ import pandas as pd
 from scipy.special import expit
 
 from cogsmith.checks.simulation import simulate_trials
-from cogsmith.choice.problems import problems_in
-from cogsmith.choice.theories import PROSPECT, as_arrays
-from cogsmith.datasets.choice_files import read_choice_problems
-from cogsmith.mechanisms.catalog import find_model
+from cogsmith.data.choice_files import read_choice_problems
+from cogsmith.data.problems import problems_in
+from cogsmith.models.catalog import find_model
+from cogsmith.papers.arithmetic_gpt.theories import PROSPECT, as_arrays
 from cogsmith.storage import write_text
 from cogsmith.tasks.task import load_task
 

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from cogsmith.pipeline.mlruns import QUIET_ENVIRONMENT
+from cogsmith.study.mlruns import QUIET_ENVIRONMENT
 
 
 def run_tool(folder: Path, *command: str, quiet: bool = False) -> int:

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import NoReturn
 
 from cogsmith.console import printable
-from cogsmith.pipeline.mlruns import experiment_ids, find_store
-from cogsmith.pipeline.params import read_params
+from cogsmith.study.mlruns import experiment_ids, find_store
+from cogsmith.study.params import read_params
 from cogsmith.study.tools import tool_environment
-from cogsmith.study.upgrading import upgrade_unasked
+from cogsmith.study.upgrade import upgrade_unasked
 
 _HOST = "127.0.0.1"
 

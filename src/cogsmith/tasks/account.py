@@ -5,8 +5,8 @@ import textwrap
 import numpy as np
 import pandas as pd
 
-from cogsmith.datasets import tables
-from cogsmith.datasets.grids import ROW_NAME
+from cogsmith.data import tables
+from cogsmith.data.grids import ROW_NAME
 from cogsmith.tasks import columns
 from cogsmith.tasks.columns import BLOCK, PARTICIPANT, SIMULATED_FROM
 from cogsmith.tasks.filters import in_order

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 import pandas as pd
 
-from cogsmith.datasets import tables
-from cogsmith.datasets.numbers import parse_numbers
+from cogsmith.data import tables
+from cogsmith.data.numbers import parse_numbers
 from cogsmith.errors import Doubt
 from cogsmith.tasks import columns
 from cogsmith.tasks.columns import BLOCK, FILE, PARTICIPANT, starts

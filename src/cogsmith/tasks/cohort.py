@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cogsmith.datasets import tables
+from cogsmith.data import tables
 from cogsmith.errors import CogsmithError
 from cogsmith.tasks import covariates
 from cogsmith.tasks.columns import PARTICIPANT

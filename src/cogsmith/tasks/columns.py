@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from cogsmith.datasets import tables
+from cogsmith.data import tables
 
 PARTICIPANT, FILE, BLOCK, ROW = "(participant)", "(file)", "(block)", "(row)"
 # In a simulation's output: its mark, and the id and the file where the data has no column for them.

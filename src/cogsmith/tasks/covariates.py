@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cogsmith.datasets import tables
-from cogsmith.datasets.numbers import Notation, numbers, parse_numbers
+from cogsmith.data import tables
+from cogsmith.data.numbers import Notation, numbers, parse_numbers
 from cogsmith.errors import CogsmithError
 from cogsmith.tasks.columns import PARTICIPANT
 from cogsmith.tasks.filters import is_respelling

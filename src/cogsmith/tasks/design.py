@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cogsmith.datasets import tables
+from cogsmith.data import tables
 from cogsmith.errors import CogsmithError
 from cogsmith.tasks.covariates import Term
 from cogsmith.tasks.formulas import Formula, Product, Variable, require_margins

@@ -5,7 +5,7 @@ import unicodedata
 
 import pandas as pd
 
-from cogsmith.datasets import tables
+from cogsmith.data import tables
 from cogsmith.errors import CogsmithError
 from cogsmith.tasks.columns import PARTICIPANT
 from cogsmith.tasks.steps import Codes

@@ -8,10 +8,10 @@ from pathlib import PurePosixPath
 
 import pandas as pd
 
-from cogsmith.datasets import tables
-from cogsmith.datasets.formats import JATOS_RESULT
-from cogsmith.datasets.nested import MATRIX_COLUMN, MATRIX_ROW
-from cogsmith.datasets.numbers import parse_numbers
+from cogsmith.data import tables
+from cogsmith.data.formats import JATOS_RESULT
+from cogsmith.data.nested import MATRIX_COLUMN, MATRIX_ROW
+from cogsmith.data.numbers import parse_numbers
 from cogsmith.errors import CogsmithError, Doubt
 from cogsmith.tasks import columns
 from cogsmith.tasks.columns import FILE, PARTICIPANT

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
+from cogsmith.console import say
 from cogsmith.errors import CogsmithError
 from cogsmith.storage import fingerprint, read_record, work_folder, write_record
 from cogsmith.tasks.splits import SPLITS
@@ -83,17 +85,34 @@ class Ledger:
         ids = {split: sorted(x for x in assigned if assigned[x] == split) for split in SPLITS}
         write_record(self.path, {"method": method, **ids} if method else ids)
 
-    def record_scoring(self, by: str, sources: Mapping[str, str]) -> int:
-        """Of these models, by name. Returns how many scorings there have been. Each has a file of
-        its own, so that git can merge colleagues'."""
+    def record_scoring(self, by: str, sources: Mapping[str, str]) -> None:
+        """Of these models, by name. Only the first is a clean test. Each has a file of its own, so
+        that git can merge colleagues'."""
         now = datetime.now(UTC)
         record = {"name": self.name, "when": now.isoformat(timespec="seconds"), "by": by}
         models = {"models": list(sources), "hash": fingerprint(sorted(set(sources.values())))}
         path = SCORINGS_FOLDER / f"{self.name}-{now:%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}.json"
         write_record(self.study / path, {**record, **models})
-        return sum(scoring["name"] == self.name for scoring in read_scorings(self.study))
+        if (count := sum(x["name"] == self.name for x in read_scorings(self.study))) > 1:
+            say(f"The test split of {self.name} has now been scored {count} times in this study.")
 
 
 def read_scorings(study: Path) -> list[dict[str, Any]]:
     records = [read_record(path) for path in (study / SCORINGS_FOLDER).glob("[!.]*.json")]
     return sorted(records, key=lambda record: record["when"])
+
+
+def repeated_scorings(study: Path) -> list[str]:
+    """A line for each test split that was scored more than once."""
+    lines = []
+    by_name = sorted(read_scorings(study), key=lambda scoring: scoring["name"])
+    for name, group in groupby(by_name, lambda scoring: scoring["name"]):
+        if len(scorings := list(group)) > 1:
+            n_sets = len({scoring["hash"] for scoring in scorings})
+            models = "the same models" if n_sets == 1 else f"{n_sets} different sets of models"
+            lines.append(
+                f"The test split of {name} was scored {len(scorings)} times, with {models}, from "
+                f"{scorings[0]['when'][:10]} on ({SCORINGS_FOLDER}/ lists them). Only the first "
+                "was on data that no one had looked at."
+            )
+    return lines

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cogsmith.tasks import columns
-from cogsmith.tasks.coding import Coder
+from cogsmith.tasks.coder import Coder
 from cogsmith.tasks.layout import Floats
 from cogsmith.tasks.steps import See, grid_shape
 from cogsmith.tasks.task_file import TaskFile

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cogsmith.datasets import tables
-from cogsmith.datasets.formats import read_sheet
-from cogsmith.datasets.numbers import Notation, codes_beyond, numbers, sentinels
+from cogsmith.data import tables
+from cogsmith.data.formats import read_sheet
+from cogsmith.data.numbers import Notation, codes_beyond, numbers, sentinels
 from cogsmith.errors import CogsmithError, MissingData
 from cogsmith.tasks import columns
 from cogsmith.tasks.columns import PARTICIPANT

@@ -7,10 +7,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from cogsmith.choice.problems import Problem, problems_in
-from cogsmith.choice.scoring import MIN_GROUPS_IN_FOLD, hold_out, targets_in
-from cogsmith.datasets.choice_table import DAYS_IN
-from cogsmith.datasets.twins import in_group_order
+from cogsmith.data.choice_table import DAYS_IN
+from cogsmith.data.problems import MIN_GROUPS_IN_FOLD, Problem, hold_out, problems_in, targets_in
+from cogsmith.data.twins import in_group_order
 from cogsmith.storage import fingerprint
 from cogsmith.tasks.layout import Choice, Field, Floats, Layout, Trials
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from cogsmith.datasets.numbers import numbers
+from cogsmith.data.numbers import numbers
+from cogsmith.tasks.answers import was_asked
 from cogsmith.tasks.layout import Floats, Rating
-from cogsmith.tasks.responses import was_asked
 from cogsmith.tasks.steps import Respond
 from cogsmith.tasks.task_file import TaskFile
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from cogsmith.datasets import tables
+from cogsmith.data import tables
 from cogsmith.errors import Doubt
 from cogsmith.tasks import columns
 from cogsmith.tasks.columns import PARTICIPANT

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cogsmith.datasets import tables
+from cogsmith.data import tables
 from cogsmith.errors import CogsmithError
-from cogsmith.tasks.coding import Coder
+from cogsmith.tasks.coder import Coder
 from cogsmith.tasks.layout import Floats
 from cogsmith.tasks.steps import Outcome, See
 

@@ -5,15 +5,15 @@ import re
 import numpy as np
 import pandas as pd
 
-from cogsmith.datasets import tables
-from cogsmith.datasets.numbers import sentinels
+from cogsmith.data import tables
+from cogsmith.data.numbers import sentinels
 from cogsmith.errors import CogsmithError, Doubt
 from cogsmith.tasks import columns
-from cogsmith.tasks.coding import Coder
+from cogsmith.tasks.coder import Coder
 from cogsmith.tasks.columns import BLOCK
 from cogsmith.tasks.layout import Floats
 from cogsmith.tasks.outcomes import Learning
-from cogsmith.tasks.reshaping import as_in_file
+from cogsmith.tasks.row_shapes import as_in_file
 from cogsmith.tasks.steps import See, grid_columns, grid_shape
 
 _VERY_FAR = 20  # from the other values, in spans of theirs

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from cogsmith.datasets.tables import label
+from cogsmith.data.tables import label
 from cogsmith.tasks.steps import (
     Choose,
     Grid,

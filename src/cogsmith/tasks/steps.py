@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 import pandas as pd
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from cogsmith.datasets import tables
-from cogsmith.datasets.tables import label
+from cogsmith.data import tables
+from cogsmith.data.tables import label
 from cogsmith.settings import LIST, MAPPING, SINGLE, Settings, as_list, by_shape
 
 

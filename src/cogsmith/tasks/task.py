@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cogsmith.datasets import sources, tables
+from cogsmith.data import sources, tables
 from cogsmith.errors import CogsmithError
-from cogsmith.tasks import ratings, responses, times
-from cogsmith.tasks.coding import Coder
+from cogsmith.tasks import answers, ratings, times
+from cogsmith.tasks.coder import Coder
+from cogsmith.tasks.codes import as_recoded, with_received_outcomes
 from cogsmith.tasks.columns import (
     BLOCK,
     PARTICIPANT,
@@ -27,7 +28,6 @@ from cogsmith.tasks.layout import Layout, Trials
 from cogsmith.tasks.ledger import Ledger, splits_file
 from cogsmith.tasks.outcomes import Learning, learning_in
 from cogsmith.tasks.people import without_criterion
-from cogsmith.tasks.recoding import as_recoded, with_received_outcomes
 from cogsmith.tasks.repeats import without_copied_people
 from cogsmith.tasks.rules import Mismatch, mismatches
 from cogsmith.tasks.seen_numbers import check_numbers
@@ -218,16 +218,16 @@ def task_of(
     spec = with_received_outcomes(spec)
     rows = read_rows(spec, source, folder, is_own_data)
     notes = list(rows.notes)
-    spec = responses.with_unasked_choices(as_recoded(spec), rows.cells)
+    spec = answers.with_unasked_choices(as_recoded(spec), rows.cells)
     restarts = [*by, *(name.rpartition("=")[0].strip() for name in by)]
-    cells = responses.with_flags_filled(spec, arrange(spec, rows.cells, notes, restarts))
+    cells = answers.with_flags_filled(spec, arrange(spec, rows.cells, notes, restarts))
     n_expectations = 0
     if validates:
         from cogsmith.tasks.validation import validate_rows
 
         n_expectations = validate_rows(spec, cells, docs)
-    responses.check_responses(spec, cells, notes)
-    complete = responses.complete_trials(spec, cells)
+    answers.check_responses(spec, cells, notes)
+    complete = answers.complete_trials(spec, cells)
     if not complete.any():
         raise CogsmithError("The data has no trial with every response.")
     times.check_times(spec, cells[complete])

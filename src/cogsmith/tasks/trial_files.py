@@ -8,18 +8,18 @@ from statistics import median
 
 import pandas as pd
 
-from cogsmith.datasets import tables
-from cogsmith.datasets.formats import Reading, Sheet, read_sheets
-from cogsmith.datasets.grids import ROW_NAME
-from cogsmith.datasets.nested import ELEMENT
-from cogsmith.datasets.numbers import Notation
+from cogsmith.data import tables
+from cogsmith.data.formats import Reading, Sheet, read_sheets
+from cogsmith.data.grids import ROW_NAME
+from cogsmith.data.nested import ELEMENT
+from cogsmith.data.numbers import Notation
 from cogsmith.errors import CogsmithError, MissingData
-from cogsmith.tasks import columns, identity, recoding
+from cogsmith.tasks import codes, columns, identity
 from cogsmith.tasks.columns import BLOCK, FILE, PARTICIPANT, SIMULATED_FROM
 from cogsmith.tasks.filters import filter_rows
 from cogsmith.tasks.people import included, read_people
 from cogsmith.tasks.repeats import without_repeats
-from cogsmith.tasks.reshaping import join_stages, joined_variables, lengthen
+from cogsmith.tasks.row_shapes import join_stages, joined_variables, lengthen
 from cogsmith.tasks.steps import See, grid_columns
 from cogsmith.tasks.task_file import FromFile, TaskFile
 
@@ -93,15 +93,15 @@ def read_rows(
     else:
         counted = everything[~everything.duplicated()] if spec.repeats == "drop" else everything
     if not is_simulated:
-        cells = cells.assign(**recoding.with_gains(spec, counted, cells.index, notation))
+        cells = cells.assign(**codes.with_gains(spec, counted, cells.index, notation))
     for name in _number_columns(spec):
         if name in cells:
             cells[name] = notation.plain(cells[name])
     if not is_simulated:
-        cells = recoding.with_values(spec, cells)
-    cells = recoding.with_derived(spec, cells, notes)
+        cells = codes.with_values(spec, cells)
+    cells = codes.with_derived(spec, cells, notes)
     file_columns += tuple(
-        x for x in recoding.derivable(spec) if x not in file_columns and not spec.stages
+        x for x in codes.derivable(spec) if x not in file_columns and not spec.stages
     )
     return Rows(cells, people, all_ids, n_filtered, file_columns, tuple(notes))
 
@@ -130,7 +130,7 @@ def _with_a_row_for_each_person(sheets: dict[str, Sheet], spec: TaskFile) -> dic
 def _required(spec: TaskFile) -> list[str]:
     names = [*spec.id_columns, *spec.block, *spec.order, *spec.keep, *spec.drop, *spec.filled]
     names += [spec.stages.trial, spec.stages.stage] if spec.stages else spec.trial_columns()
-    return [name for name in dict.fromkeys(names) if name not in recoding.derivable(spec)]
+    return [name for name in dict.fromkeys(names) if name not in codes.derivable(spec)]
 
 
 def _number_columns(spec: TaskFile) -> list[str]:

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from cogsmith.datasets import tables
-from cogsmith.datasets.expectations import Failure, Suite, check_tables, refuse_if_any
-from cogsmith.datasets.numbers import parse_numbers
+from cogsmith.data import tables
+from cogsmith.data.expectations import Failure, Suite, check_tables, refuse_if_any
+from cogsmith.data.numbers import parse_numbers
+from cogsmith.tasks.answers import complete_trials
 from cogsmith.tasks.columns import BLOCK, FILE
-from cogsmith.tasks.reshaping import as_in_file
-from cogsmith.tasks.responses import complete_trials
+from cogsmith.tasks.row_shapes import as_in_file
 from cogsmith.tasks.steps import FLAG, Choose, Respond, See, Step, grid_columns
 from cogsmith.tasks.task_file import TaskFile
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cogsmith.datasets.tables import label
-from cogsmith.mechanisms.catalog import find_model
+from cogsmith.data.tables import label
+from cogsmith.models.catalog import find_model
 from cogsmith.models.contract import Model
-from cogsmith.models.guessing import random_source
+from cogsmith.models.guesser import random_source
 from cogsmith.search.settings import Part
 from cogsmith.tasks.layout import SCORED, Choice, Field, Floats, Layout, Rating
 from cogsmith.tasks.steps import Choose, Respond

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from cogsmith.inference.fits import Fit, metric_name
+from cogsmith.fits.result import Fit, metric_name
 from cogsmith.models import contract
 from cogsmith.search.population import Population
 from cogsmith.search.proposers.prompt import fenced

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from cogsmith.console import progress
 from cogsmith.errors import CogsmithError
-from cogsmith.inference.screening import Estimate, Screener, Variant
-from cogsmith.mechanisms.composing import Composition, compose, switchboard, written_names
-from cogsmith.mechanisms.moves import classics, guessing, neighbours
-from cogsmith.mechanisms.parts import Library
+from cogsmith.fits.screener import Estimate, Screener, Variant
 from cogsmith.models.contract import ModelError
+from cogsmith.models.library.composition import Composition, compose, switchboard, written_names
+from cogsmith.models.library.moves import classics, guessing, neighbours
+from cogsmith.models.library.parts import Library
 from cogsmith.search.evaluator import Evaluator
 from cogsmith.search.settings import SearchSettings
 from cogsmith.tasks.layout import Floats

@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 
 from cogsmith.executor import parallel_map
 from cogsmith.llm.interface import MAX_REPLY_CHARACTERS, Reply
-from cogsmith.mechanisms.composing import SHARED
 from cogsmith.models import contract
 from cogsmith.models.constants import n_chosen_numbers, statements_of
+from cogsmith.models.library.composition import SHARED
 from cogsmith.search.evaluator import Evaluator, Point
 from cogsmith.search.population import Population
 from cogsmith.search.proposers import jobs
+from cogsmith.search.proposers.diagnosis import stop_if_hopeless, stop_if_unanswered
 from cogsmith.search.proposers.meter import Meter
 from cogsmith.search.proposers.prompt import fit_opening
 from cogsmith.search.proposers.protocols import Ask, Round, job_asks, plan_asks
 from cogsmith.search.proposers.simplifier import pruned
-from cogsmith.search.proposers.stopping import stop_if_hopeless, stop_if_unanswered
 from cogsmith.search.record import Arm, Candidate, Row
 from cogsmith.search.settings import Protocol, SearchSettings
 from cogsmith.search.subject import Subject

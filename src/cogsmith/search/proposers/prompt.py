@@ -4,7 +4,7 @@ a local model computes the rest once."""
 from collections.abc import Sequence
 
 from cogsmith.errors import CogsmithError
-from cogsmith.inference.fits import Fit, Metric, metric_name
+from cogsmith.fits.result import Fit, Metric, metric_name
 from cogsmith.llm.interface import LLM
 from cogsmith.search.proposers.brief import Brief
 from cogsmith.tasks.layout import CHOICES

@@ -1,1 +1,0 @@
-"""A whole analysis of some models on a sample: estimates, effects, checks and tables."""

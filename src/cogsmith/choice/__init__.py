@@ -1,1 +1,0 @@
-"""Choice problems, the probe, baselines and implicit functions."""

@@ -1,1 +1,0 @@
-"""GeCCo's control experiments."""

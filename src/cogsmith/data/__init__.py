@@ -1,0 +1,1 @@
+"""Bytes to tables, the public sources, and expectation suites."""

@@ -1,1 +1,0 @@
-"""Sources, download, readers and expectation suites."""

@@ -1,0 +1,1 @@
+"""Runs generated code. The process that holds the data reaches it through `sandbox.client`."""

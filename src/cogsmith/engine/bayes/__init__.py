@@ -1,0 +1,1 @@
+"""Evidence and posteriors for any likelihood. It runs in the sandbox, on NumPy alone."""

@@ -1,0 +1,183 @@
+"""Places each person's logits, given the population, from numbers that are nearly standard normal.
+
+A person's logits are `mean + A v`, where `v` is standard normal in the population. Their site is a
+normal curve near their likelihood, with curvature `J` and slope `h` at zero. Were it exact, `v`
+would have the precision `I + A'JA = RR'`, and `z` in `v = T'(T A'(h - J mean) + z)`, where `T` is
+the inverse of `R`, would be standard normal whatever the population. So the sampler moves in `z`,
+and meets no funnel, whether someone's data say much or little. A poor site only costs time.
+
+These are kernels, in the plain Python that the sandbox translates.
+"""
+
+import numpy as np
+
+from cogsmith.engine.bayes.lanes import Lanes
+from cogsmith.engine.bayes.prior import Floats
+
+# The rows of `kept`: what `place` leaves for `pull_back`, and then room for the latter's own.
+SCALE, PULL, SHIFT, STANDARD, BY_W, BY_B = range(6)
+N_KEPT = 6
+
+
+def place(
+    coefficients: Floats,
+    ratios: Floats,
+    root: Floats,
+    design: Lanes,
+    groups: Lanes,
+    curvature: Lanes,
+    slope: Lanes,
+    z: Lanes,
+    kept: Lanes,
+    own_root: Lanes,
+    bent: Lanes,
+    inverse: Lanes,
+    logits: Lanes,
+    log_weights: Lanes,
+) -> None:
+    """A log weight is the population's density of those logits over the standard density of z."""
+    n_logits = len(root)
+    size = root.shape[1]
+    n_levels = design.shape[1]
+    for n in range(len(z)):
+        for k in range(coefficients.shape[1]):
+            for level in range(n_levels):
+                d = k * n_levels + level
+                total = 0.0
+                for column in range(len(coefficients)):
+                    total += design[n, level, column] * coefficients[column, k]
+                logits[n, d] = total
+                total = 0.0
+                for column in range(len(ratios)):
+                    total += groups[n, level, column] * ratios[column, k]
+                kept[n, SCALE, d] = 1.0
+                if len(ratios):
+                    kept[n, SCALE, d] = np.exp(total)
+                for j in range(size):
+                    own_root[n, j, d] = kept[n, SCALE, d] * root[d, j]
+        for d in range(n_logits):
+            total = 0.0
+            for e in range(n_logits):
+                total += curvature[n, d, e] * logits[n, e]
+            kept[n, PULL, d] = slope[n, d] - total
+            for j in range(size):
+                total = 0.0
+                for e in range(n_logits):
+                    total += curvature[n, d, e] * own_root[n, j, e]
+                bent[n, j, d] = total
+        determinant = 1.0
+        for i in range(size):
+            # Row i of R goes above the diagonal, where T has nothing, and then gives T's row.
+            for j in range(i + 1):
+                total = 0.0
+                for d in range(n_logits):
+                    total += own_root[n, i, d] * bent[n, j, d]
+                for m in range(j):
+                    total -= inverse[n, m, i] * inverse[n, m, j]
+                if j < i:
+                    inverse[n, j, i] = total * inverse[n, j, j]
+                else:
+                    inverse[n, i, i] = 1 / np.sqrt(1 + total)
+            for j in range(i):
+                total = 0.0
+                for m in range(i - j):
+                    total += inverse[n, j + m, i] * inverse[n, j + m, j]
+                inverse[n, i, j] = -total * inverse[n, i, i]
+            determinant *= inverse[n, i, i]
+            total = 0.0
+            for d in range(n_logits):
+                total += own_root[n, i, d] * kept[n, PULL, d]
+            kept[n, BY_B, i] = total
+            total = 0.0
+            for j in range(i + 1):
+                total += inverse[n, i, j] * kept[n, BY_B, j]
+            kept[n, SHIFT, i] = total
+        squares = 0.0
+        for j in range(size):
+            total = 0.0
+            for m in range(size - j):
+                total += inverse[n, j + m, j] * (kept[n, SHIFT, j + m] + z[n, j + m])
+            kept[n, STANDARD, j] = total
+            squares += z[n, j] * z[n, j] - total * total
+            for d in range(n_logits):
+                logits[n, d] += own_root[n, j, d] * total
+        log_weights[n] = np.log(determinant) + squares / 2
+
+
+def pull_back(
+    design: Lanes,
+    groups: Lanes,
+    z: Lanes,
+    kept: Lanes,
+    own_root: Lanes,
+    bent: Lanes,
+    inverse: Lanes,
+    by_logits: Lanes,
+    belonging: Lanes,
+    work: Lanes,
+    by_z: Lanes,
+    by_coefficients: Lanes,
+    by_ratios: Lanes,
+    by_root: Lanes,
+) -> None:
+    """From the slopes of each log likelihood to those of the whole density. `belonging` is the
+    chance that the person follows this model. The last three are added to, lane by lane."""
+    n_logits = len(by_root)
+    size = by_root.shape[1]
+    n_levels = design.shape[1]
+    for n in range(len(z)):
+        for i in range(size):
+            total = 0.0
+            for d in range(n_logits):
+                total += own_root[n, i, d] * by_logits[n, d]
+            kept[n, BY_B, i] = total - kept[n, STANDARD, i]
+            total = 0.0
+            for j in range(i + 1):
+                total += inverse[n, i, j] * kept[n, BY_B, j]
+            kept[n, BY_W, i] = total
+            by_z[n, i] = belonging[n] * (total + z[n, i]) - z[n, i]
+            # Twice the slope in the precision is T' S T, and this is S.
+            for j in range(i + 1):
+                entry = (kept[n, SHIFT, i] + z[n, i]) * kept[n, BY_W, j]
+                entry = -(entry + total * kept[n, SHIFT, j] + (i == j))
+                work[0, i, j] = entry
+                work[0, j, i] = entry
+        for j in range(size):
+            total = 0.0
+            for m in range(size - j):
+                total += inverse[n, j + m, j] * kept[n, BY_W, j + m]
+            kept[n, BY_B, j] = total
+            for i in range(size):
+                total = 0.0
+                for m in range(size - j):
+                    total += work[0, i, j + m] * inverse[n, j + m, j]
+                work[1, j, i] = total
+        for i in range(size):
+            for j in range(i + 1):
+                total = 0.0
+                for m in range(size - i):
+                    total += inverse[n, i + m, i] * work[1, j, i + m]
+                work[0, i, j] = total
+                work[0, j, i] = total
+        for k in range(by_coefficients.shape[1]):
+            for level in range(n_levels):
+                d = k * n_levels + level
+                by_mean = 0.0
+                by_log_scale = 0.0
+                for j in range(size):
+                    by_mean -= bent[n, j, d] * kept[n, BY_B, j]
+                    total = by_logits[n, d] * kept[n, STANDARD, j]
+                    total += kept[n, PULL, d] * kept[n, BY_B, j]
+                    for i in range(size):
+                        total += bent[n, i, d] * work[0, j, i]
+                    total *= belonging[n]
+                    by_root[d, j] += total * kept[n, SCALE, d]
+                    by_log_scale += total * own_root[n, j, d]
+                by_mean = belonging[n] * (by_mean + by_logits[n, d])
+                for column in range(len(by_coefficients)):
+                    by_coefficients[column, k] += design[n, level, column] * by_mean
+                for column in range(len(by_ratios)):
+                    by_ratios[column, k] += groups[n, level, column] * by_log_scale
+
+
+KERNELS = [place, pull_back]

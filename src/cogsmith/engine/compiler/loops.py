@@ -1,0 +1,374 @@
+"""Translates the harness's plain loops from Python into LLVM IR. It never sees a model.
+
+Numba takes three seconds over the optimiser, which is more than a whole fit, and this takes a
+hundredth of that. It knows only what the harness uses: floats, integers, vectors of floats and
+tuples; assignment, `if` and `for ... in range`; and calls of such functions. A variable keeps the
+type of its first value. Nothing is checked: an index must be within its vector, and `%` must get
+no negative number.
+
+A kernel's arguments are tables: arrays of up to four axes, with `table[i, j]` and `table.shape[1]`.
+One annotated as `Lanes` has a last axis besides, which is never indexed: every step is taken for
+all its numbers at once. All the floats of such a kernel are lanes, and it cannot branch on them.
+"""
+
+import ast
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+
+from cogsmith.engine.bayes.lanes import N_LANES, Lanes
+from cogsmith.syntax import parse_code
+
+FLOAT = ir.DoubleType()
+INT = ir.IntType(64)
+BOOL = ir.IntType(1)
+VECTOR = ir.LiteralStructType([FLOAT.as_pointer(), INT])  # its values, and how many
+LANES = ir.VectorType(FLOAT, N_LANES)
+N_AXES = 4
+_TABLE, _TABLE_OF_LANES = (
+    ir.LiteralStructType([kind.as_pointer(), *[INT] * N_AXES]) for kind in (FLOAT, LANES)
+)
+
+_TYPES = {float: FLOAT, int: INT, bool: BOOL, None: ir.VoidType()}
+_ARITHMETIC = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.Mod: "srem"}
+_COMPARISONS = {
+    **{ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="},
+    **{ast.Eq: "==", ast.NotEq: "!="},
+}
+
+# In place of a function: another one, or `Written` IR.
+Substitutes = Mapping[Any, Any]
+
+
+class Written:
+    """Marks a function that takes an IR builder and the arguments' values, and writes the call."""
+
+    def __init__(self, write: Callable[..., Any]) -> None:
+        self.write = write
+
+
+def translate(entries: list[Any], substitutes: Substitutes) -> str:
+    """A module with these functions under their own names, for C's calling convention."""
+    module = ir.Module()
+    for entry in entries:
+        _define(module, entry, [], {**_BUILT_IN, **substitutes})
+    return str(module)
+
+
+def translate_kernels(kernels: list[Any], substitutes: Substitutes) -> str:
+    """Each `name` becomes `run_name`, which takes an address. There, each of its tables is the
+    address of its values and the lengths of its axes."""
+    module = ir.Module()
+    for kernel in kernels:
+        shape = ir.FunctionType(ir.VoidType(), [_TABLE.as_pointer()])
+        entry = ir.Function(module, shape, f"run_{kernel.__name__}")
+        builder = ir.IRBuilder(entry.append_basic_block())
+        tables = []
+        for index, parameter in enumerate(inspect.signature(kernel).parameters.values()):
+            kind = _TABLE_OF_LANES if parameter.annotation is Lanes else _TABLE
+            place = builder.gep(entry.args[0], [INT(index)])
+            tables.append(builder.load(builder.bitcast(place, kind.as_pointer())))
+        builder.call(_define(module, kernel, tables, {**_BUILT_IN, **substitutes}), tables)
+        builder.ret_void()
+    return str(module)
+
+
+def inline(builder: Any, function: Any, given: list[Any], substitutes: Substitutes) -> Any:
+    """Writes a call in another compiler's module, which gets its own copy of the function."""
+    before = set(builder.module.globals)
+    defined = _define(builder.module, function, given, {**_BUILT_IN, **substitutes})
+    for added in builder.module.functions:
+        if added.name not in before and not added.is_declaration:
+            added.linkage = "internal"
+            added.attributes.add("alwaysinline")
+    return builder.call(defined, given)
+
+
+def _define(module: Any, function: Any, given: list[Any], substitutes: Substitutes) -> Any:
+    """An argument has its annotated type if that is a number's, or else that of the first given."""
+    if function.__name__ not in module.globals:
+        signature = inspect.signature(function)
+        annotations = [parameter.annotation for parameter in signature.parameters.values()]
+        types = [_TYPES.get(x) or given[i].type for i, x in enumerate(annotations)]
+        shape = ir.FunctionType(_TYPES[signature.return_annotation], types)
+        _Translator(function, ir.Function(module, shape, function.__name__), substitutes).run()
+    return module.globals[function.__name__]
+
+
+class _Translator(ast.NodeVisitor):
+    """Visiting a statement writes it. Visiting an expression also returns its value."""
+
+    def __init__(self, function: FunctionType, target: Any, substitutes: Substitutes) -> None:
+        self.function = function
+        self.target = target
+        self.substitutes = substitutes
+        self.entry = ir.IRBuilder(target.append_basic_block())  # holds the variables' slots
+        self.builder = ir.IRBuilder(target.append_basic_block())
+        self.slots: dict[str, Any] = {}
+        self.loop_ends: list[Any] = []
+        self.float = LANES if any(x.type == _TABLE_OF_LANES for x in target.args) else FLOAT
+
+    def run(self) -> None:
+        [definition] = parse_code(inspect.getsource(self.function)).body
+        assert isinstance(definition, ast.FunctionDef)
+        first = self.builder.block
+        for argument, value in zip(definition.args.args, self.target.args, strict=True):
+            self.store(ast.Name(argument.arg), value)
+        self.write(definition.body[bool(ast.get_docstring(definition)) :])
+        if not self.builder.block.is_terminated:
+            returns_nothing = isinstance(self.target.ftype.return_type, ir.VoidType)
+            (self.builder.ret_void if returns_nothing else self.builder.unreachable)()
+        self.entry.branch(first)
+
+    def generic_visit(self, node: ast.AST) -> Any:
+        raise NotImplementedError(f"the harness cannot use `{ast.unparse(node)}`")
+
+    def write(self, statements: list[ast.stmt]) -> None:
+        for statement in statements:
+            self.visit(statement)
+
+    def value(self, node: ast.expr, wanted: Any) -> Any:
+        return _convert(self.builder, self.visit(node), wanted)
+
+    def store(self, place: ast.expr, value: Any) -> None:
+        if isinstance(place, ast.Tuple):
+            for index, part in enumerate(place.elts):
+                self.store(part, self.builder.extract_value(value, index))
+            return
+        if isinstance(place, ast.Name) and place.id not in self.slots:
+            self.slots[place.id] = self.entry.alloca(
+                self.float if value.type == FLOAT else value.type
+            )
+        slot = self.slots[place.id] if isinstance(place, ast.Name) else self.element(place)
+        self.builder.store(
+            _convert(self.builder, value, slot.type.pointee), slot, align=_align(slot)
+        )
+
+    def element(self, node: Any) -> Any:
+        builder, table = self.builder, self.visit(node.value)
+        first, *others = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+        index = self.value(first, INT)
+        for axis, other in enumerate(others, 1):
+            index = builder.mul(index, builder.extract_value(table, 1 + axis))
+            index = builder.add(index, self.value(other, INT))
+        return builder.gep(builder.extract_value(table, 0), [index])
+
+    def global_named(self, node: ast.expr) -> Any:
+        return eval(ast.unparse(node), self.function.__globals__)
+
+    def visit_Expr(self, node: ast.Expr) -> None:
+        self.visit(node.value)
+
+    def visit_Assign(self, node: ast.Assign) -> None:
+        [place] = node.targets
+        self.store(place, self.visit(node.value))
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> None:
+        self.store(node.target, self.visit(ast.BinOp(node.target, node.op, node.value)))
+
+    def visit_Return(self, node: ast.Return) -> None:
+        if node.value:
+            self.builder.ret(self.value(node.value, self.target.ftype.return_type))
+        else:
+            self.builder.ret_void()
+
+    def visit_If(self, node: ast.If) -> None:
+        with self.builder.if_else(self.value(node.test, BOOL)) as branches:
+            for branch, statements in zip(branches, (node.body, node.orelse), strict=True):
+                with branch:
+                    self.write(statements)
+
+    def visit_For(self, node: Any) -> None:
+        if ast.unparse(node.iter.func) != "range" or len(node.iter.args) != 1 or node.orelse:
+            self.generic_visit(node)
+        stop = self.value(node.iter.args[0], INT)
+        counter = self.entry.alloca(INT)
+        test, body, end = (self.target.append_basic_block() for _ in range(3))
+        self.builder.store(INT(0), counter)
+        self.builder.branch(test)
+        self.builder.position_at_end(test)
+        count = self.builder.load(counter)
+        self.builder.cbranch(self.builder.icmp_signed("<", count, stop), body, end)
+        self.builder.position_at_end(body)
+        self.builder.store(self.builder.add(count, INT(1)), counter)
+        self.store(node.target, count)
+        self.loop_ends.append(end)
+        self.write(node.body)
+        self.loop_ends.pop()
+        self.builder.branch(test)
+        self.builder.position_at_end(end)
+
+    def visit_Break(self, node: ast.Break) -> None:
+        self.builder.branch(self.loop_ends[-1])
+
+    def visit_Constant(self, node: ast.Constant) -> Any:
+        return _constant(node.value)
+
+    def visit_Name(self, node: ast.Name) -> Any:
+        if node.id in self.slots:
+            return self.builder.load(self.slots[node.id])
+        return _constant(self.global_named(node))
+
+    def visit_Attribute(self, node: ast.Attribute) -> Any:
+        return _constant(self.global_named(node))
+
+    def visit_Subscript(self, node: Any) -> Any:
+        if isinstance(node.value, ast.Attribute) and node.value.attr == "shape":
+            return self.builder.extract_value(self.visit(node.value.value), 1 + node.slice.value)
+        place = self.element(node)
+        return self.builder.load(place, align=_align(place))
+
+    def visit_Tuple(self, node: ast.Tuple) -> Any:
+        return pack(self.builder, *map(self.visit, node.elts))
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
+        if isinstance(node.op, ast.Not):
+            return self.builder.not_(self.value(node.operand, BOOL))
+        if isinstance(node.op, ast.USub):
+            return self.visit(ast.BinOp(ast.Constant(-1), ast.Mult(), node.operand))
+        return self.generic_visit(node)
+
+    def visit_BinOp(self, node: ast.BinOp) -> Any:
+        name = _ARITHMETIC[type(node.op)]
+        left, right = _alike(self.builder, self.visit(node.left), self.visit(node.right))
+        if left.type == INT and name != "div":
+            return getattr(self.builder, name)(left, right)
+        if left.type == LANES:
+            return getattr(self.builder, f"f{name}")(left, right, flags=["contract"])
+        floats = [_convert(self.builder, x, FLOAT) for x in (left, right)]
+        return getattr(self.builder, f"f{name}")(*floats)
+
+    def visit_Compare(self, node: ast.Compare) -> Any:
+        [operator], [other] = node.ops, node.comparators
+        left, right = _alike(self.builder, self.visit(node.left), self.visit(other))
+        return _compare(self.builder, _COMPARISONS[type(operator)], left, right)
+
+    # These two evaluate all their parts, which must therefore have no effect.
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> Any:
+        combine = self.builder.and_ if isinstance(node.op, ast.And) else self.builder.or_
+        result = self.value(node.values[0], BOOL)
+        for other in node.values[1:]:
+            result = combine(result, self.value(other, BOOL))
+        return result
+
+    def visit_IfExp(self, node: ast.IfExp) -> Any:
+        options = _alike(self.builder, self.visit(node.body), self.visit(node.orelse))
+        return self.builder.select(self.value(node.test, BOOL), *options)
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        called = self.global_named(node.func)
+        called = self.substitutes.get(called, called)
+        given = [self.visit(argument) for argument in node.args]
+        if isinstance(called, Written):
+            return called.write(self.builder, *given)
+        defined = _define(self.target.module, called, given, self.substitutes)
+        pairs = zip(given, defined.args, strict=True)
+        return self.builder.call(defined, [_convert(self.builder, x, to.type) for x, to in pairs])
+
+
+def pack(builder: Any, *values: Any) -> Any:
+    packed = ir.LiteralStructType([value.type for value in values])(ir.Undefined)
+    for index, value in enumerate(values):
+        packed = builder.insert_value(packed, value, index)
+    return packed
+
+
+def _align(place: Any) -> int | None:
+    """NumPy promises no more for lanes than for one float."""
+    return 8 if place.type.pointee == LANES else None
+
+
+def _constant(value: Any) -> Any:
+    return _TYPES[type(value)](value)
+
+
+def _convert(builder: Any, value: Any, wanted: Any) -> Any:
+    """Only where Python would see no difference."""
+    if value.type == wanted:
+        return value
+    if wanted == BOOL:
+        return _compare(builder, "!=", value, value.type(0))
+    if wanted == LANES:
+        first = builder.insert_element(LANES(None), _convert(builder, value, FLOAT), INT(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), N_LANES)(None))
+    if value.type == BOOL:
+        return _convert(builder, builder.zext(value, INT), wanted)
+    if (value.type, wanted) == (INT, FLOAT):
+        return builder.sitofp(value, FLOAT)
+    raise TypeError(f"the harness has a {value.type} where it needs a {wanted}")
+
+
+def _alike(builder: Any, *values: Any) -> list[Any]:
+    wanted = next((x for x in (LANES, FLOAT) if any(value.type == x for value in values)), INT)
+    return [_convert(builder, value, wanted) for value in values]
+
+
+def _compare(builder: Any, operator: str, left: Any, right: Any) -> Any:
+    if left.type != FLOAT:
+        return builder.icmp_signed(operator, left, right)
+    compare = builder.fcmp_unordered if operator == "!=" else builder.fcmp_ordered  # as for NaN
+    return compare(operator, left, right)
+
+
+def _larger(builder: Any, *pair: Any) -> Any:
+    first, second = _alike(builder, *pair)
+    return builder.select(_compare(builder, ">", second, first), second, first)
+
+
+def _smaller(builder: Any, *pair: Any) -> Any:
+    first, second = _alike(builder, *pair)
+    return builder.select(_compare(builder, "<", second, first), second, first)
+
+
+def _erfc(builder: Any, x: Any) -> Any:
+    """The C library's, as LLVM has none of its own."""
+    module = builder.module
+    shape = ir.FunctionType(FLOAT, [FLOAT])
+    return builder.call(module.globals.get("erfc") or ir.Function(module, shape, "erfc"), [x])
+
+
+def _zeros(builder: Any, length: Any) -> Any:
+    """On the stack, until the function returns."""
+    values = builder.alloca(FLOAT, length)
+    bytes_at = builder.bitcast(values, ir.IntType(8).as_pointer())
+    fill = builder.module.declare_intrinsic("llvm.memset", [bytes_at.type, INT])
+    builder.call(fill, [bytes_at, ir.IntType(8)(0), builder.mul(length, INT(8)), BOOL(0)])
+    return pack(builder, values, length)
+
+
+def _intrinsic(name: str) -> Written:
+    def write(builder: Any, x: Any) -> Any:
+        module = builder.module
+        full = f"{name}.v{N_LANES}f64" if x.type == LANES else f"{name}.f64"
+        shape = ir.FunctionType(x.type, [x.type])
+        return builder.call(module.globals.get(full) or ir.Function(module, shape, full), [x])
+
+    return Written(write)
+
+
+_BUILT_IN = {
+    abs: _intrinsic("llvm.fabs"),
+    bool: Written(lambda builder, x: _convert(builder, x, BOOL)),
+    float: Written(lambda builder, x: _convert(builder, x, FLOAT)),
+    int: Written(lambda builder, x: builder.fptosi(x, INT)),
+    len: Written(lambda builder, vector: builder.extract_value(vector, 1)),
+    max: Written(_larger),
+    min: Written(_smaller),
+    math.cos: _intrinsic("llvm.cos"),
+    math.erfc: Written(_erfc),
+    math.exp: _intrinsic("llvm.exp"),
+    math.sin: _intrinsic("llvm.sin"),
+    math.sqrt: _intrinsic("llvm.sqrt"),
+    math.isnan: Written(lambda builder, x: _compare(builder, "!=", x, x)),
+    math.log: _intrinsic("llvm.log"),
+    np.exp: _intrinsic("llvm.exp"),
+    np.log: _intrinsic("llvm.log"),
+    np.sqrt: _intrinsic("llvm.sqrt"),
+    np.zeros: Written(_zeros),
+}

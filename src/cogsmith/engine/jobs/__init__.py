@@ -1,0 +1,1 @@
+"""What a sandboxed child can do. Each job takes and returns plain data."""

@@ -1,0 +1,149 @@
+"""The job that roughly fits many variants of one compiled model, each from its parent's fit.
+
+A variant holds some parameters, ties others, and may fit some once for everyone. Fitted values
+travel as shares of their range: a row for each person, with the shared ones last.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cogsmith.engine import native, optimiser, tape
+from cogsmith.engine.bayes.laplace import laplace_evidence
+from cogsmith.engine.bayes.prior import LogLikelihood, share_of_range
+from cogsmith.engine.program import Program
+from cogsmith.engine.scoring_steps import fit_rates
+from cogsmith.models.contract import ModelError
+from cogsmith.tasks.layout import Floats, Layout, Trials
+
+_TOLERANCE = 0.002  # of an NLL
+_EM_ROUNDS = 3
+_INSIDE = 0.04  # how far from a bound a logit starts, as a share of the range
+_MOST_POOLED = 24  # people, to whom a shared parameter is fitted
+
+
+class _Failed(Exception):
+    """The variant broke a rule, or gave NaN."""
+
+
+@dataclass(frozen=True)
+class _Variant:
+    people: Sequence[native.Evaluator]
+    low: Floats  # of each of the model's parameters
+    span: Floats
+    moved_by: Any  # the column that moves each
+    n_varying: int
+
+    def nll(self, person: int, shares: Floats) -> Floats:
+        points = self.low + self.span * shares[:, self.moved_by]
+        values, n_failed = self.people[person].values_at(points)
+        if n_failed:
+            raise _Failed
+        return values
+
+    def descend(self, person: int, starts: Floats) -> tuple[Floats, float]:
+        """The best that the varying columns reach. The shared ones stay as in the first start."""
+        is_shared = self.moved_by >= self.n_varying
+        low = self.low + self.span * is_shared * starts[0, self.moved_by]
+        wiring = np.array([low, self.span * ~is_shared, self.moved_by * ~is_shared])
+        points = starts[:, : self.n_varying].copy()
+        values = np.zeros(len(points))
+        self.people[person].descend(points, values, 0, wiring, _TOLERANCE)
+        if np.isnan(values).any():
+            raise _Failed
+        return np.append(points[values.argmin()], starts[0, self.n_varying :]), values.min()
+
+    def with_best_shared(self, shares: Floats) -> Floats:
+        shares = shares.copy()
+        pooled = range(0, len(shares), 1 + (len(shares) - 1) // _MOST_POOLED)
+
+        def total(point: Floats) -> float:
+            shares[:, self.n_varying :] = point
+            return sum(float(self.nll(person, shares[person, None])[0]) for person in pooled)
+
+        point = shares[0, self.n_varying :].copy()
+        optimiser.descend_all(total, point, np.zeros(1), 0, len(point), 10 * _TOLERANCE)
+        shares[:, self.n_varying :] = point
+        return shares
+
+
+def screening_job(job: dict[str, Any]) -> dict[str, Any]:
+    program = Program(job["source"], Layout.from_json(job["layout"]), limited=False)
+    program.compile()
+    if not program.compiled:
+        raise ModelError("interpreted", program.why_interpreted or "it cannot be compiled")
+    layout = program.layout
+    trials = [Trials.from_json(person) for person in job["people"]]
+    fit: Any = _by_evidence if job["by_evidence"] else _by_likelihood
+    if layout.by_rate:
+        # As if one person chose B each time, a problem's likelihood is its predicted rate.
+        slots = [layout.choices[0].chosen, layout.choices[0].scored]
+        fit = partial(_by_rates, *trials[0].rows[:, slots].T)
+        trials[0].rows[:, slots] = 1
+    tapes = [tape.write_tape(layout, person) for person in trials]
+    people = [native.Evaluator(program.compiled, *x, len(program.low)) for x in tapes]
+    results: list[dict[str, Any] | None] = []
+    for asked in job["variants"]:
+        low, span, moved_by = np.array(asked["wiring"], float).reshape(3, -1)
+        variant = _Variant(people, low, span, moved_by.astype(int), asked["n_varying"])
+        starts = np.array(asked["starts"], float)
+        try:
+            losses, shares = (
+                fit(variant, starts) if layout.by_rate else _screen(variant, starts, fit)
+            )
+            results.append({"losses": losses.tolist(), "shares": shares.tolist()})
+        except (_Failed, np.linalg.LinAlgError):
+            results.append(None)
+    return {"variants": results}
+
+
+def _screen(variant: _Variant, starts: Floats, fit: Any) -> tuple[Floats, Floats]:
+    """`starts` is (people, starts, columns). Each person's and the shared values take turns."""
+    has_shared = starts.shape[2] > variant.n_varying
+    if variant.n_varying:
+        losses, shares = fit(variant, starts)
+        if not has_shared:
+            return losses, shares
+        return fit(variant, variant.with_best_shared(shares)[:, None])
+    shares = variant.with_best_shared(starts[:, 0]) if has_shared else starts[:, 0]
+    padded = np.column_stack([shares, np.zeros(len(shares))])  # held parameters name column 0
+    return np.array([variant.nll(i, row[None])[0] for i, row in enumerate(padded)]), shares
+
+
+def _by_rates(
+    rates: Floats, counts: Floats, variant: _Variant, starts: Floats
+) -> tuple[Floats, Floats]:
+    def predict(shares: Floats) -> Floats:
+        point = variant.low + variant.span * np.append(shares, 0)[variant.moved_by]
+        if np.isnan(losses := variant.people[0].block_values(point)).any():
+            raise _Failed
+        return np.exp(-losses)
+
+    fits = [fit_rates(predict, rates, counts, start) for start in starts[0]]
+    shares, nll = min(fits, key=lambda fit: fit[1])
+    return np.array([nll]), shares[None]
+
+
+def _by_likelihood(variant: _Variant, starts: Floats) -> tuple[Floats, Floats]:
+    fits = [variant.descend(person, rows) for person, rows in enumerate(starts)]
+    return np.array([nll for _, nll in fits]), np.array([shares for shares, _ in fits])
+
+
+def _by_evidence(variant: _Variant, starts: Floats) -> tuple[Floats, Floats]:
+    shared = starts[0, 0, variant.n_varying :]
+
+    def with_shared(shares: Floats) -> Floats:
+        return (
+            np.column_stack([shares, np.tile(shared, (len(shares), 1))]) if len(shared) else shares
+        )
+
+    def log_likelihood(person: int) -> LogLikelihood:
+        return lambda logits, _: -variant.nll(person, with_shared(share_of_range(logits)))
+
+    inside = np.clip(starts[:, 0, : variant.n_varying], _INSIDE, 1 - _INSIDE)
+    people = [log_likelihood(person) for person in range(len(starts))]
+    log_evidence, modes = laplace_evidence(people, np.log(inside / (1 - inside)), _EM_ROUNDS)
+    return -log_evidence, with_shared(share_of_range(modes))

@@ -1,0 +1,1 @@
+"""Separate, confined processes for generated code."""

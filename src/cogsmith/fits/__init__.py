@@ -1,0 +1,1 @@
+"""Fits to each person and to their population, scores, and comparisons."""

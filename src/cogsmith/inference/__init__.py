@@ -1,1 +1,0 @@
-"""Fitting models to people, and comparing the fits."""

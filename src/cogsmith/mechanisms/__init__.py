@@ -1,1 +1,0 @@
-"""The mechanism library, and the models that come with a task."""

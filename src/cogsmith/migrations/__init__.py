@@ -1,0 +1,1 @@
+"""Every old format, and nothing else."""

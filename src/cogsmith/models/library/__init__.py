@@ -1,0 +1,1 @@
+"""Mechanisms, the roles that a task offers them, and their composition into models."""

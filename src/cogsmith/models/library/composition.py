@@ -1,0 +1,167 @@
+"""Composes parts into a model: a readable one, or one with a switch for each part."""
+
+import ast
+import re
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from cogsmith.models.library.inliner import tidied
+from cogsmith.models.library.parts import AGAIN, Library, Part
+from cogsmith.models.library.roles import Stage
+from cogsmith.models.library.writer import substituted, write_out
+from cogsmith.syntax import parse_code
+
+SHARED = "  # fitted once, for everyone"
+_WIDTH = 100
+_DIFFUSION = "diffusion(drift, threshold, sigmoid(lean), latency)"
+_RACE = "race(drift, threshold, latency)"
+_APPRAISED = re.compile(r"( *)(\w+) = appraised\((.+)\)")
+
+Lines = Callable[[Part, str], list[str]]  # a part's, in a place
+
+
+@dataclass(frozen=True)
+class Composition:
+    parts: tuple[str, ...] = ()  # in the library's order, without bookkeeping
+    ties: tuple[tuple[str, ...], ...] = ()  # the dials in each are one, which the first stands for
+    shared: tuple[str, ...] = ()  # dials with one value for everyone
+
+    def leader(self, dial: str) -> str:
+        return next((group[0] for group in self.ties if dial in group), dial)
+
+    def dials(self, library: Library) -> list[str]:
+        """Those that are fitted, to each person or to everyone."""
+        names = [name for part in self.parts for name in library.parts[part].dials]
+        return [name for name in names if self.leader(name) == name]
+
+    def n_unfitted(self, library: Library) -> int:
+        """Its mechanisms that have no parameter of their own. They too make a model larger."""
+        fitted = set(self.dials(library))
+        parts = [library.parts[x] for x in self.parts]
+        has_own = {x.general_name for x in parts if fitted & set(x.dials)}
+        return len({x.general_name for x in parts} - has_own)
+
+    def __str__(self) -> str:
+        ties = ["=".join(group) for group in self.ties]
+        shared = f"; shared: {', '.join(self.shared)}" if self.shared else ""
+        return (" + ".join([*self.parts, *ties]) or "guessing") + shared
+
+
+def written_names(library: Library, composition: Composition) -> dict[str, str]:
+    """Each dial's name in the code. It has its choice's number only where that tells it apart."""
+    leaders = composition.dials(library)
+    bases = [library.dials[name].base for name in leaders]
+    names = {
+        x: base if bases.count(base) == 1 else x for x, base in zip(leaders, bases, strict=True)
+    }
+    dials = [name for part in composition.parts for name in library.parts[part].dials]
+    return {name: names[composition.leader(name)] for name in dials}
+
+
+def compose(
+    library: Library, composition: Composition, values: Mapping[str, float] | None = None
+) -> str:
+    """`values` has those of the shared dials."""
+    parts = library.with_needs(composition.parts)
+    names = written_names(library, composition)
+    body = _body(library.stages, parts, lambda part, place: part.code[place].splitlines())
+    renamed = ast.unparse(substituted(parse_code("\n".join(body)), names))
+    lines = [f"{names[x]} = {(values or {}).get(x, 0):.4g}{SHARED}" for x in composition.shared]
+    lines += tidied(renamed, any(part.response for part in parts)).splitlines()
+    free = [name for name in composition.dials(library) if name not in composition.shared]
+    parameters = [
+        f"{names[x]}=({library.dials[x].low:g},\0{library.dials[x].high:g})" for x in free
+    ]
+    head = _wrapped(f"def model({', '.join(['task', *parameters])}):", "", " " * 10)
+    about = _wrapped(f'"""{_in_words(library, composition)}"""', " " * 4, " " * 4)
+    return "\n".join([head.replace("\0", " "), about, *_indented(lines), ""])
+
+
+def _wrapped(text: str, first: str, later: str) -> str:
+    return textwrap.fill(
+        text, _WIDTH, initial_indent=first, subsequent_indent=later, break_long_words=False
+    )
+
+
+def _in_words(library: Library, composition: Composition) -> str:
+    titles = []
+    for name in composition.parts:
+        title = library.parts[name].general_name.replace("_", " ").replace(":", ": ")
+        titles.append(title)
+    text = ", ".join(dict.fromkeys(titles)) or "guesses at random"
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def switchboard(library: Library) -> tuple[str, list[str]]:
+    """A model that is any composition, so that all are compiled at once. Returns its source, and
+    its parameters: every dial, and then the name of each part, which is 1 if that is on."""
+    switches = {name: f"is_on_{index}" for index, name in enumerate(library.parts)}
+
+    def guarded(part: Part, place: str) -> list[str]:
+        if part.name in library.required:
+            return part.code[place].splitlines()
+        return [f"if {switches[part.name]}:", *_indented(part.code[place].splitlines())]
+
+    parameters = [f"{name}=(0, 1)" for name in [*library.dials, *switches.values()]]
+    body = _body(library.stages, list(library.parts.values()), guarded)
+    source = "\n".join([f"def model({', '.join(['task', *parameters])}):", *_indented(body), ""])
+    return source, [*library.dials, *(f"{name}?" for name in switches)]
+
+
+def _body(stages: Sequence[Stage], parts: Sequence[Part], lines: Lines) -> list[str]:
+    def placed(among: Sequence[Part], *places: str) -> list[str]:
+        written = [(part, at) for at in places for part in among if at in part.code]
+        return [y for part, at in written for x in lines(part, at) for y in appraised(x, part)]
+
+    def appraised(line: str, part: Part) -> list[str]:
+        """`name = appraised(x)` does to another outcome what was done to the one received."""
+        if not (match := _APPRAISED.fullmatch(line)):
+            return [line]
+        indent, name, outcome = match.groups()
+        again = placed([x for x in parts if x.stage == part.stage], AGAIN)
+        tree = parse_code("\n".join(["reward = outcome", *again]))
+        code = ast.unparse(substituted(tree, {"reward": name, "outcome": outcome}))
+        return [indent + x for x in code.splitlines()]
+
+    def rating(name: str) -> list[str]:
+        expecting = placed([part for part in parts if part.rating == name], "expect")
+        return [*expecting, "task.respond(normal(expected, scatter))"] if expecting else []
+
+    def choice(stage: Stage, present: Sequence[Part]) -> list[str]:
+        deciding = [
+            *placed(present, "value", "total"),
+            f"logits = np.zeros({stage.n_options})",
+            *placed(present, "choose", "scale"),
+        ]
+        if pacing := placed(present, "pace"):
+            process = _RACE if any(part.mechanism == "race" for part in present) else _DIFFUSION
+            return [*deciding, *pacing, f"{stage.choice} = task.choose({process})"]
+        mixing = [write_out("policy = softmax(logits)", stage, {}), *placed(present, "mix")]
+        return [*deciding, *mixing, f"{stage.choice} = task.choose(policy)"]
+
+    choosing = []
+    learning = []
+    for index, stage in enumerate(stages):
+        present = [part for part in parts if part.stage == index and not part.rating]
+        choosing += [line for name in stage.rated_before for line in rating(name)]
+        choosing += choice(stage, present) if stage.n_options else []
+        choosing += [line for name in stage.rated_after for line in rating(name)]
+        updates = placed(present, "appraise", "rate")
+        # What appraises learns last, so that all of a trial's outcomes are on one scale.
+        updates += placed(sorted(present, key=lambda part: AGAIN in part.code), "learn")
+        if "outcome" in stage.optional:
+            updates = _only_if(f"not np.isnan({stage.roles['outcome']})", updates)
+        # Bookkeeping comes last, so that mechanisms still see the trial before.
+        updates += placed(sorted(present, key=lambda part: part.is_bookkeeping), "remember")
+        learning += _only_if(f"{stage.choice} >= 0", updates) if stage.may_be_unasked else updates
+    learning += placed([part for part in parts if part.rating], "remember")
+    return [*placed(parts, "setup"), "while task.next_trial():", *_indented(choosing + learning)]
+
+
+def _only_if(condition: str, lines: list[str]) -> list[str]:
+    return [f"if {condition}:", *_indented(lines)] if lines else []
+
+
+def _indented(lines: Sequence[str]) -> list[str]:
+    return [f"    {line}" for line in lines]

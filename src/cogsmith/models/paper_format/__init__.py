@@ -1,1 +1,0 @@
-"""Likelihood functions as the GeCCo paper writes them, which see all trials at once."""

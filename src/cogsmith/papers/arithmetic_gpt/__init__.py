@@ -1,0 +1,1 @@
+"""Arithmetic-GPT: probes of its embeddings, their baselines, and the predictor."""

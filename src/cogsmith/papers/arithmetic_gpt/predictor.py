@@ -1,0 +1,160 @@
+"""Predicts choice rates for new problems by three methods, and gives the best one an interval."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cogsmith.console import progress
+from cogsmith.data.choice_table import DAYS_IN
+from cogsmith.data.problems import Problem, problems_in, targets_in
+from cogsmith.papers.arithmetic_gpt import intervals
+from cogsmith.papers.arithmetic_gpt.baselines import trees_learner
+from cogsmith.papers.arithmetic_gpt.combined import (
+    COMBINED,
+    THEORY,
+    WITHOUT_EMBEDDINGS,
+    Combined,
+    combined_learner,
+    fit_combined,
+    has_delays,
+    material_from,
+    theory_learner,
+)
+from cogsmith.papers.arithmetic_gpt.embeddings import probe_features
+from cogsmith.papers.arithmetic_gpt.evaluation import (
+    FoldSettings,
+    ProbeSettings,
+    Row,
+    cross_predict,
+    probe_learner,
+    score_held_out,
+)
+from cogsmith.papers.arithmetic_gpt.features import derived_features
+from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
+from cogsmith.papers.arithmetic_gpt.probe import Probe, fit_probe
+from cogsmith.papers.arithmetic_gpt.trees import Forest, fit_forest
+
+
+@dataclass(frozen=True)
+class Predictor:
+    trained_on: str
+    model: GPT
+    reading: ProbeSettings
+    probe: Probe
+    forest: Forest
+    combined: Combined | None  # version 1 has none
+    # By method: the cross-validated "rmse" and "r2", and from version 2 the intervals' "reach".
+    errors: dict[str, dict[str, float]]
+    ranges: dict[str, list[float]]
+
+    @property
+    def best(self) -> str:
+        return min(self.errors, key=lambda method: self.errors[method]["rmse"])
+
+    def predict(self, table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+        """The share choosing B, and notes on what was changed to fit the network."""
+        problems = problems_in(table)
+        embedded, notes = probe_features(self.model, problems, self.reading)
+        described = derived_features(problems)
+        rates = {"trees": self.forest.predict(described), "probe": self.probe.predict(embedded)}
+        columns: dict[str, Any] = {"best": self.best}
+        for method, predicted in rates.items():
+            columns |= {method: predicted, f"{method}_rmse": self.errors[method]["rmse"]}
+        # Programs may count on the places of version 1's columns, which end with these two.
+        columns |= {"warning": self._warnings(problems), "trained_on": self.trained_on}
+        if self.combined:
+            rates[COMBINED] = self.combined.predict(problems, described, embedded)
+            columns |= {COMBINED: rates[COMBINED], "combined_rmse": self.errors[COMBINED]["rmse"]}
+        low, high = intervals.interval(
+            rates[self.best], self.errors[self.best].get("reach", np.nan)
+        )
+        return pd.DataFrame({**columns, "rate": rates[self.best], "low": low, "high": high}), notes
+
+    def _warnings(self, problems: Sequence[Problem]) -> list[str]:
+        warnings = []
+        for _, measures in _measures(problems).iterrows():
+            outside = [
+                f"{name} {measures[name]:g} is outside the training range, {low:g} to {high:g}"
+                for name, (low, high) in self.ranges.items()
+                if not low - 1e-9 <= measures[name] <= high + 1e-9
+            ]
+            warnings.append("; ".join(outside))
+        return warnings
+
+
+def _measures(problems: Sequence[Problem]) -> pd.DataFrame:
+    """Each option on its own, since most datasets always put the same kind of option first."""
+    rows = []
+    for problem in problems:
+        row = {"correlation": problem.correlation, "feedback": float(problem.feedback)}
+        for side, option in (("A", problem.a), ("B", problem.b)):
+            row |= {
+                f"{side}'s highest outcome": option.outcomes[0],
+                f"{side}'s lowest outcome": option.outcomes[-1],
+                f"{side}'s number of outcomes": len(option.outcomes),
+                f"{side}'s smallest probability": min(option.probabilities),
+                f"{side}'s delay in days": option.delay * DAYS_IN[problem.unit],
+                f"{side}'s ambiguity": float(option.ambiguous),
+            }
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+@dataclass(frozen=True)
+class Assessment:
+    rows: list[Row]  # the combined method, and its parts
+    coverage: dict[str, float]  # of the best method's intervals
+
+
+def fit_predictor(
+    model: GPT,
+    name: str,
+    table: pd.DataFrame,
+    related: pd.DataFrame,
+    settings: ProbeSettings,
+    folds: FoldSettings,
+) -> tuple[Predictor, Assessment]:
+    """Only the combined method learns from `related`, which `related_problems` gives."""
+    joined = pd.concat([table.assign(source=""), related], ignore_index=True)
+    material = material_from(joined, probe_features(model, problems_in(joined), settings)[0])
+    rows, targets = np.arange(len(table)), targets_in(table)
+    described, embedded = material.described[rows], material.embedded[rows]
+    learners = {
+        "trees": (trees_learner, described),
+        "probe": (probe_learner(settings.penalty), embedded),
+        COMBINED: (combined_learner(material), rows),
+        WITHOUT_EMBEDDINGS: (combined_learner(material.without_embeddings()), rows),
+    }
+    if not has_delays(table):
+        learners[THEORY] = (theory_learner(material), rows)
+    held_out = {
+        method: cross_predict(learner, features, table, folds)
+        for method, (learner, features) in progress(
+            "cross-validating", learners.items(), leave=False
+        )
+    }
+    scores = {method: score_held_out(x, table, folds) for method, x in held_out.items()}
+    errors = {
+        method: {
+            "rmse": scores[method].mse ** 0.5,
+            "r2": scores[method].r2,
+            "reach": intervals.calibrate(held_out[method], targets.rates),
+        }
+        for method in ("trees", "probe", COMBINED)
+    }
+    predictor = Predictor(
+        name,
+        model,
+        settings,
+        fit_probe(embedded, targets, settings.penalty),
+        fit_forest(described, targets),
+        fit_combined(material, rows),
+        errors,
+        _measures(problems_in(table)).agg(["min", "max"]).astype(float).to_dict("list"),
+    )
+    parts = [Row(x, scores[x], None) for x in (THEORY, WITHOUT_EMBEDDINGS, COMBINED) if x in scores]
+    coverage = intervals.coverage(held_out[predictor.best], targets.rates, folds.of(table))
+    return predictor, Assessment(parts, coverage)

@@ -1,0 +1,1 @@
+"""Arithmetic-GPT's tables and figures."""

@@ -1,0 +1,132 @@
+"""Classical theories, each fitted to the rates with a logistic choice rule."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from cogsmith.data.choice_table import DAYS_IN
+from cogsmith.data.problems import Problem, Targets
+from cogsmith.fits.cross_validation import Predict
+from cogsmith.tasks.layout import Floats
+
+
+def as_arrays(problems: Sequence[Problem]) -> Floats:
+    """(problems, option, [outcome, probability, days], outcomes), padded with probability zero."""
+    width = max(len(option.outcomes) for p in problems for option in (p.a, p.b))
+    arrays = np.zeros((len(problems), 2, 3, width))
+    for row, problem in zip(arrays, problems, strict=True):
+        for side, option in zip(row, (problem.a, problem.b), strict=True):
+            side[:2, : len(option.outcomes)] = option.outcomes, option.probabilities
+            side[2] = option.delay * DAYS_IN[problem.unit]
+    return arrays
+
+
+def utility(x: Floats, alpha: float, beta: float, loss_aversion: float) -> Floats:
+    return np.where(x >= 0, 1, -loss_aversion) * np.abs(x) ** np.where(x >= 0, alpha, beta)
+
+
+def probability_weight(p: Floats, gamma: float | Floats) -> Floats:
+    p = np.clip(p, 0, 1)
+    raised = p**gamma
+    return np.asarray(raised / (raised + (1 - p) ** gamma) ** (1 / gamma))
+
+
+def hyperbolic_discount(delay: Floats, k: float) -> Floats:
+    return 1 / (1 + k * delay)
+
+
+def _prospect(arrays: Floats, alpha: float, beta: float, aversion: float, gamma: float) -> Floats:
+    real = arrays[:, :, 1] > 0  # most entries are padding, and powers are slow
+    outcomes, chances, values = arrays[:, :, 0][real], arrays[:, :, 1][real], np.zeros(real.shape)
+    values[real] = probability_weight(chances, gamma) * utility(outcomes, alpha, beta, aversion)
+    return np.asarray(values.sum(axis=-1))
+
+
+def _cumulative_prospect(
+    arrays: Floats, alpha: float, beta: float, aversion: float, gamma: float, delta: float
+) -> Floats:
+    """Gains rank from the best down, and losses from the worst up (Tversky & Kahneman 1992)."""
+    real = arrays[:, :, 1] > 0
+    outcomes, chances, values = arrays[:, :, 0][real], arrays[:, :, 1][real], np.zeros(real.shape)
+    at_least = arrays[:, :, 1].cumsum(axis=-1)[real]
+    as_extreme = np.where(outcomes >= 0, at_least, 1 - at_least + chances)
+    # Rounded, since the weighting is so steep at its ends that it would magnify float error.
+    ends = np.round([as_extreme, as_extreme - chances], 7)
+    upper, lower = probability_weight(ends, np.where(outcomes >= 0, gamma, delta))
+    values[real] = (upper - lower) * utility(outcomes, alpha, beta, aversion)
+    return np.asarray(values.sum(axis=-1))
+
+
+def _hyperbolic(arrays: Floats, log_k: float) -> Floats:
+    discounted = arrays[:, :, 0] * hyperbolic_discount(arrays[:, :, 2], np.exp(log_k))
+    return np.asarray((discounted * arrays[:, :, 1]).sum(axis=-1))
+
+
+def _hyperbolic_power(arrays: Floats, log_k: float, alpha: float) -> Floats:
+    utilities = arrays.copy()
+    utilities[:, :, 0] = utility(arrays[:, :, 0], alpha, alpha, 1)
+    return _hyperbolic(utilities, log_k)
+
+
+def itch_terms(problems: Sequence[Problem]) -> Floats:
+    """The intertemporal choice heuristic (Ericson, White, Laibson & Cohen 2015) is a logistic
+    regression on these: which option is later, and how the amounts and the delays differ,
+    absolutely and against their midpoint."""
+    arrays = as_arrays(problems)
+    amounts = (arrays[:, :, 0] * arrays[:, :, 1]).sum(axis=-1)
+    days = arrays[:, :, 2, 0]
+    terms = [np.sign(days[:, 1] - days[:, 0])]
+    for pair in (amounts, days):
+        gap = pair[:, 1] - pair[:, 0]
+        midpoint = np.abs(pair).mean(axis=1)
+        terms += [gap, gap / np.where(midpoint > 0, midpoint, 1)]
+    return np.column_stack(terms)
+
+
+def lowest_point(loss: Callable[[Floats], float], start: Floats, bounds: Floats) -> Floats:
+    """In a curved valley, L-BFGS can stall and report success. A fresh run from there goes on."""
+    height = np.inf
+    while (found := minimize(loss, start, bounds=bounds, tol=1e-9)).fun < height - 1e-7:
+        start, height = found.x, found.fun
+    return np.asarray(found.x)
+
+
+@dataclass(frozen=True)
+class Theory:
+    values: Callable[..., Floats]  # (problems, option)
+    parameters: dict[str, tuple[float, float, float]]  # start, lowest, highest
+
+    def fit(self, arrays: Floats, targets: Targets) -> Floats:
+        """The parameters in their order, then the logarithm of the inverse temperature."""
+        starts, *limits = np.array([*self.parameters.values(), (0, -15, 6)], dtype=float).T
+
+        def loss(point: Floats) -> float:
+            logits = self._logits(arrays, point)
+            losses = np.logaddexp(0, logits) - targets.rates * logits
+            return float(np.average(losses, weights=targets.weights))
+
+        starts[-1] = -np.log(np.abs(self._logits(arrays, starts)).mean() + 1e-6)
+        return lowest_point(loss, starts, np.transpose(limits))
+
+    def __call__(self, arrays: Floats, targets: Targets) -> Predict:
+        point = self.fit(arrays, targets)
+        return lambda new: expit(self._logits(new, point))
+
+    def _logits(self, arrays: Floats, point: Floats) -> Floats:
+        values = self.values(arrays, *point[:-1])
+        return np.asarray(np.exp(point[-1]) * (values[:, 1] - values[:, 0]))
+
+
+_CURVATURE, _WEIGHTING = (0.8, 0.05, 2), (0.8, 0.28, 2)  # below 0.28 the weighting is not monotonic
+_VALUE = {"alpha": _CURVATURE, "beta": _CURVATURE, "lambda": (1.5, 1, 10)}
+
+PROSPECT = Theory(_prospect, {**_VALUE, "gamma": _WEIGHTING})
+CUMULATIVE_PROSPECT = Theory(
+    _cumulative_prospect, {**_VALUE, "gamma": _WEIGHTING, "delta": _WEIGHTING}
+)
+_DISCOUNTING = {"log k": (-3.0, -15.0, 5.0)}  # k is per day
+HYPERBOLIC = Theory(_hyperbolic, _DISCOUNTING)
+HYPERBOLIC_POWER = Theory(_hyperbolic_power, {**_DISCOUNTING, "alpha": (0.5, 0.001, 2)})

@@ -1,0 +1,1 @@
+"""GeCCo's control experiments, and its tables."""

@@ -1,1 +1,0 @@
-"""The stages, their registry and settings, and their record in MLflow."""

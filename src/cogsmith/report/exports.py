@@ -1,0 +1,135 @@
+"""Tables for other software: a row for each person, and for each trial."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cogsmith.checks.traces import trace_model
+from cogsmith.data import tables
+from cogsmith.errors import CogsmithError
+from cogsmith.fits.netcdf import write_posterior
+from cogsmith.fits.population import points_of
+from cogsmith.fits.result import Fit
+from cogsmith.storage import write_text
+from cogsmith.tasks.cohort import Cohort
+from cogsmith.tasks.columns import BLOCK, PARTICIPANT, SIMULATED_FROM
+from cogsmith.tasks.task import Task
+
+
+def participant_table(fits: Sequence[Fit], known: pd.DataFrame | None = None) -> pd.DataFrame:
+    """`known` has each person's covariates."""
+    people = pd.concat([fit.to_frame() for fit in fits], ignore_index=True)
+    if known is None:
+        return people
+    return _beside(people, known.loc[people["participant"]].reset_index(drop=True), "covariate_")
+
+
+PARTS = ("parameters", "effects", "correlations", "reliability", "shares")  # of a population
+_FILES = r"(population|effects|correlations|reliability|shares)\.csv|posterior(-\d+-.*)?\.nc"
+
+
+def export(
+    folder: Path,
+    task: Task,
+    cohort: Cohort,
+    fits: Sequence[Fit],
+    as_csv: Callable[[pd.DataFrame], str],
+) -> list[str]:
+    """Returns the files' names. The first model's draws are posterior.nc."""
+    found = {f"{name}.csv": x for name, x in exported_tables(task, cohort, fits).items()}
+    sampled = {_draws_name(index, fit): fit for index, fit in enumerate(fits) if fit.posterior}
+    names = [*found, *sampled]
+    own = [path.name for path in sorted(folder.glob("*")) if re.fullmatch(_FILES, path.name)]
+    if stale := [name for name in own if name not in names]:
+        raise CogsmithError(
+            f"{folder} holds {tables.listed(stale)}, which this fit would not replace, so they "
+            "could pass for its own. Remove them, or export to another folder. The fit is kept."
+        )
+    for name, table in found.items():
+        write_text(folder / name, as_csv(table))
+    for name, fit in sampled.items():
+        write_posterior(folder / name, fit, cohort, SIMULATED_FROM in task.cells)
+    return names
+
+
+def _draws_name(index: int, fit: Fit) -> str:
+    plain = re.sub(r"[^\w+-]", "_", fit.model.name)
+    return f"posterior-{index + 1}-{plain}.nc" if index else "posterior.nc"
+
+
+def exported_tables(task: Task, cohort: Cohort, fits: Sequence[Fit]) -> dict[str, pd.DataFrame]:
+    """By their files' names."""
+    models = [fit for fit in fits if not (fit.is_reference or fit.refusal)]
+    found = {"participants": participant_table(fits, cohort.known)}
+    if models:
+        found["trials"] = pd.concat(
+            [trial_table(task, cohort, x) for x in models], ignore_index=True
+        )
+    for part in PARTS:
+        name = "population" if part == "parameters" else part
+        if len(rows := population_rows(models, part)):
+            found[name] = rows.dropna(axis=1, how="all")
+    if SIMULATED_FROM in task.cells:
+        return {name: table.assign(data="simulated") for name, table in found.items()}
+    return found
+
+
+def population_rows(fits: Sequence[Fit], part: str) -> pd.DataFrame:
+    """Every model's rows of one of the PARTS."""
+    fitted = [fit for fit in fits if fit.population]
+    return pd.DataFrame(
+        [{"model": x.model.name, **row} for x in fitted for row in getattr(x.population, part)]
+    )
+
+
+def trial_table(task: Task, cohort: Cohort, fit: Fit) -> pd.DataFrame:
+    """Missed trials have rows too, so that it lines up with a recording. Theirs are empty."""
+    sittings = cohort.sittings
+    trace = trace_model(fit.model, task.layout, sittings, points_of(fit, cohort), True)
+    places = np.concatenate([sitting.places for sitting in sittings])
+    rows = np.concatenate([sitting.trials.rows for sitting in sittings])
+    predicted = {}
+    for slots, chances in zip(trace.layout.choices, trace.probabilities, strict=True):
+        step = task.spec.step(slots.name)
+        chosen = rows[:, slots.chosen].astype(int)
+        chances = np.where(chosen[:, None] >= 0, chances, np.nan)
+        written = np.take_along_axis(chances, task.coder.orders[step.name][places].argsort(1), 1)
+        predicted[f"{step.name}_scored"] = rows[:, slots.scored]
+        predicted[f"p_{step.name}"] = chances[np.arange(len(rows)), chosen.clip(0)]
+        predicted |= {f"p_{step.name}_{x}": p for x, p in zip(step.codes, written.T, strict=True)}
+    for name, summary in trace.summaries.items():
+        is_rating = name in [rating.name for rating in trace.layout.ratings]
+        predicted[f"median_{name}"] = summary["median"].to_numpy()
+        predicted[f"{'p' if is_rating else 'density'}_{name}"] = summary["likelihood"].to_numpy()
+    modelled = _beside(pd.DataFrame(predicted), trace.variables, "model_")
+    modelled.index = pd.Index(np.flatnonzero(task.complete)[places])
+    return _beside(_identified(task, cohort, fit.model.name), modelled, "model_")
+
+
+def _identified(task: Task, cohort: Cohort, model: str) -> pd.DataFrame:
+    """Which trial each row is, and its cells as the data has them."""
+    cells = task.cells.reset_index(drop=True)
+    ids = task.coder.cells[PARTICIPANT].to_numpy()
+    owners = {ids[sitting.places[0]]: sitting.person for sitting in cohort.sittings}
+    table = pd.DataFrame(
+        {
+            "model": model,
+            "participant": cells[PARTICIPANT].map(owners),
+            "block_number": cells[BLOCK] - cells.groupby(PARTICIPANT)[BLOCK].transform("min") + 1,
+            "trial_number": cells.groupby(BLOCK).cumcount() + 1,
+            "missed": (~task.complete.to_numpy()).astype(int),
+        }
+    )
+    spec = task.spec
+    names = [*cohort.factors, *spec.block, *spec.order, *spec.carry, *spec.trial_columns()]
+    shown = cells[[name for name in dict.fromkeys(names) if name in cells]]
+    shown = shown.mask(shown.apply(tables.is_empty), "")
+    return _beside(table, shown, "data_").dropna(subset="participant")
+
+
+def _beside(table: pd.DataFrame, more: pd.DataFrame, prefix: str) -> pd.DataFrame:
+    """A name that is taken gets the prefix."""
+    return table.join(more.rename(columns={x: prefix + x for x in more if x in table}))

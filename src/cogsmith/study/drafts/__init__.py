@@ -1,0 +1,1 @@
+"""Drafts of task files, from a user's export or the paper's config.yaml."""

@@ -1,0 +1,49 @@
+"""Stages that aim GeCCo at choice rates. They never touch the test problems."""
+
+import numpy as np
+import pandas as pd
+
+from cogsmith.fits.cross_validation import Features, Learner
+from cogsmith.fits.people import FitSettings
+from cogsmith.llm.interface import LLMSettings
+from cogsmith.papers.arithmetic_gpt.baselines import BASELINES
+from cogsmith.papers.arithmetic_gpt.evaluation import ProbeSettings
+from cogsmith.search.rates import rates_subject, reference_predictions
+from cogsmith.search.settings import SearchSettings
+from cogsmith.storage import read_record, write_record
+from cogsmith.study import params as paths
+from cogsmith.study.params import Params
+from cogsmith.study.stages.logs import RATES, tracker
+from cogsmith.study.stages.searches import search_and_log
+
+
+def study_probe(params: Params) -> tuple[Learner, Features]:
+    from cogsmith.papers.arithmetic_gpt.embeddings import probe_baseline
+    from cogsmith.papers.arithmetic_gpt.network.weights import load_checkpoint
+
+    model = load_checkpoint(paths.checkpoint_file(params.predictor.variant)).model
+    return probe_baseline(model, params.section("probe", ProbeSettings))
+
+
+def reference(params: Params, dataset: str) -> None:
+    learner = study_probe(params) if params.rates.reference == "probe" else BASELINES["trees"]
+    predicted = reference_predictions(pd.read_parquet(paths.prepared(dataset)), *learner)
+    write_record(paths.reference_file(dataset), {"rates": predicted.round(6).tolist()})
+
+
+def rate_search(params: Params, dataset: str, feedback: str, llm: str) -> None:
+    plain = {"regret_problems": 0} if feedback == "score" else {}
+    settings = params.section("search", SearchSettings, **params.rates.search | plain)
+    table = pd.read_parquet(paths.prepared(dataset))
+    predicted = np.array(read_record(paths.reference_file(dataset))["rates"])
+    search_and_log(
+        tracker(params),
+        f"{dataset}, {feedback}",
+        rates_subject(dataset, table, predicted, settings.regret_problems),
+        paths.rate_search_folder(dataset, feedback, llm),
+        settings,
+        params.llm(llm, LLMSettings),
+        params.section("fitting", FitSettings, **params.rates.fitting),
+        {dataset: paths.prepared(dataset)},
+        RATES,
+    )

@@ -1,0 +1,1 @@
+"""Optuna studies over pretraining settings."""

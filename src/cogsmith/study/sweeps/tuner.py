@@ -1,0 +1,196 @@
+"""A TPE study over pretraining settings, with pruning.
+
+A trial trains a rung at a time, and its state comes back here between rungs. So a worker never
+talks to Optuna.
+"""
+
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import optuna
+import pandas as pd
+from optuna.trial import TrialState
+
+from cogsmith.console import progress, say
+from cogsmith.data.problems import hold_out
+from cogsmith.errors import CogsmithError
+from cogsmith.report.sections import Section
+from cogsmith.report.tables import Table
+from cogsmith.storage import atomic_path, fingerprint, resumable
+from cogsmith.study.params import Params
+from cogsmith.study.stages.logs import tracker
+from cogsmith.study.stages.sections import save_section
+from cogsmith.study.sweeps.cells import Job, Recipe, cells_at_once, run_cell, study_recipe
+from cogsmith.study.sweeps.coordinator import FOLDER, load_datasets, open_storage
+from cogsmith.study.sweeps.settings import Range, TuneSettings
+from cogsmith.study.tracker import log_files, log_metrics
+
+_JUDGED = (TrialState.COMPLETE, TrialState.PRUNED)
+
+
+@dataclass(frozen=True)
+class _Running:
+    trial: optuna.Trial
+    recipe: Recipe
+    rung: int
+
+
+def run_tuning(params: Params) -> str:
+    log = tracker(params)
+    settings = params.section("tune", TuneSettings)
+    base = study_recipe(params).changed(settings.fixed)
+    for name, levels in settings.space.items():  # a misspelt name stops here, not in every trial
+        _check_name(base, name)
+        if not levels:
+            raise CogsmithError(f"`tune.space.{name}` has no levels.")
+    with resumable("sweep"):
+        datasets = load_datasets([] if settings.objective == "loss" else [settings.objective])
+        held = {
+            n: hold_out(t, settings.held_out, settings.seed) for n, t in datasets.tables.items()
+        }
+        key = fingerprint(settings.model_dump(exclude={"trials"}), base.key(datasets.fingerprint()))
+        study, states = _open_study(f"tune-{key}", settings, bool(held)), FOLDER / f"tune-{key}"
+        tuned_on = {name: table[~held[name]] for name, table in datasets.tables.items()}
+        _optimise(study, settings, base, tuned_on, states)
+
+        best, figure = study.best_trial, None
+        finding = f"The best of {len(study.trials)} trials has " + ", ".join(
+            f"{name} {value:.3g}" if isinstance(value, float) else f"{name} {value}"
+            for name, value in best.params.items()
+        )
+        if held:
+            state = (states / f"{best.number}.ckpt").read_bytes()
+            job = Job(
+                base.changed(best.params), datasets.tables, held, best.user_attrs["checks"], state
+            )
+            [(dataset, score)] = run_cell(job)["scores"].items()
+            figure = score["r2"]
+            finding += (
+                f". Its R² is {100 * figure:.1f}% on the {held[dataset].sum()} problems of "
+                f"{dataset} that tuning never saw"
+            )
+        section = Section(
+            "Tuning",
+            f"TPE with median pruning; a budget of {base.training.budget:,} equations a trial.",
+            [f"{finding}."],
+            [_trials_table(study, bool(held), finding)],
+        )
+        folder = save_section(params, "tuning", section)
+        with log.run("Sweep", f"tune for {settings.objective}", best.params, datasets.files):
+            log_metrics((0, {"objective": best.value, "held_out_r2": figure}))
+            log_files(folder)
+            for trial in study.get_trials(states=_JUDGED):
+                logged = {**trial.params, "state": trial.state.name}
+                assert trial.datetime_start and trial.datetime_complete
+                span = (trial.datetime_start.timestamp(), trial.datetime_complete.timestamp())
+                with log.during(*span).run(
+                    "Sweep", f"trial {trial.number}", logged, datasets.files
+                ):
+                    rungs = trial.intermediate_values.items()
+                    log_metrics(*((rung, {"objective": value}) for rung, value in rungs))
+    return (folder / "summary.txt").read_text("utf-8")
+
+
+def _check_name(base: Recipe, name: str) -> None:
+    if not any(name in part for part in base.settings().values()):
+        raise CogsmithError(f"{name!r} is not a pretraining setting.")
+
+
+def _open_study(name: str, settings: TuneSettings, on_people: bool) -> optuna.Study:
+    storage = open_storage()
+    study = optuna.create_study(
+        storage=storage,
+        study_name=name,
+        direction="maximize" if on_people else "minimize",
+        pruner=optuna.pruners.MedianPruner(settings.unpruned),
+        load_if_exists=True,
+    )
+    for trial in study.get_trials(states=[TrialState.RUNNING]):  # of a coordinator that was killed
+        study.tell(trial.number, state=TrialState.FAIL)
+        if trial.params.keys() == settings.space.keys():
+            study.enqueue_trial(trial.params)
+    # The seed moves on with the study, or a resumed one would draw its first trials again.
+    seed = settings.seed + len(study.trials)
+    study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=settings.unpruned)
+    return study
+
+
+def _suggest(trial: optuna.Trial, name: str, levels: Range | list[Any]) -> Any:
+    if isinstance(levels, list):
+        return trial.suggest_categorical(name, levels)
+    if isinstance(levels.low, int) and isinstance(levels.high, int):
+        return trial.suggest_int(name, levels.low, levels.high, log=levels.log)
+    return trial.suggest_float(name, levels.low, levels.high, log=levels.log)
+
+
+def _optimise(
+    study: optuna.Study,
+    settings: TuneSettings,
+    base: Recipe,
+    datasets: dict[str, pd.DataFrame],
+    states: Path,
+) -> None:
+    n_left = max(0, settings.trials - len(study.get_trials(states=_JUDGED)))
+    running: dict[Future[dict[str, Any]], _Running] = {}
+    workers = cells_at_once()
+
+    def checks_by(recipe: Recipe, rung: int) -> int:
+        return int(np.ceil(recipe.training.checks * rung / settings.rungs))
+
+    def climb(at: _Running, state: bytes | None) -> None:
+        job = Job(at.recipe, datasets, {}, checks_by(at.recipe, at.rung), state)
+        running[pool.submit(run_cell, job)] = at
+
+    def judge(at: _Running, result: dict[str, Any]) -> None:
+        history, trial = result["history"], at.trial
+        losses = [entry["validation_loss"] for entry in history]
+        value = next((score["r2"] for score in result["scores"].values()), min(losses))
+        trial.report(value, at.rung)
+        stopped_early = len(history) < checks_by(at.recipe, at.rung)
+        if at.rung == settings.rungs or stopped_early:
+            with atomic_path(states / f"{trial.number}.ckpt") as scratch:
+                scratch.write_bytes(result["state"])
+            trial.set_user_attr("checks", len(history))
+            study.tell(trial, value)
+        elif trial.should_prune():
+            study.tell(trial, state=TrialState.PRUNED)
+        else:
+            climb(_Running(trial, at.recipe, at.rung + 1), result["state"])
+            return
+        bar.update()
+
+    def fail(trial: optuna.Trial, error: BaseException) -> None:
+        say(f"Trial {trial.number}, with {trial.params}, failed: {error}")
+        study.tell(trial, state=TrialState.FAIL)
+        bar.update()
+
+    with ThreadPoolExecutor(workers) as pool, progress("tuning", total=n_left, unit="trial") as bar:
+        while n_left or running:
+            if n_left and len(running) < workers:
+                n_left, trial = n_left - 1, study.ask()
+                drawn = {name: _suggest(trial, name, x) for name, x in settings.space.items()}
+                try:
+                    climb(_Running(trial, base.changed(drawn), 1), None)
+                except CogsmithError as error:
+                    fail(trial, error)
+                continue
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                at = running.pop(future)
+                if failure := future.exception():
+                    fail(at.trial, failure)
+                else:
+                    judge(at, future.result())
+    if not study.get_trials(states=[TrialState.COMPLETE]):
+        raise CogsmithError("Every trial failed; their messages are above.")
+
+
+def _trials_table(study: optuna.Study, on_people: bool, finding: str) -> Table:
+    objective = "R² while tuning" if on_people else "validation loss"
+    rows = [
+        {"trial": t.number, "state": t.state.name.lower(), **t.params, objective: t.value}
+        for t in study.trials
+    ]
+    return Table("trials", "Trials", pd.DataFrame(rows), (f"{finding}.",), headline=True)

@@ -1,1 +1,0 @@
-"""Optuna studies over pretraining settings. `cogsmith.sweep` is the public function."""

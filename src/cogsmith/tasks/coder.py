@@ -1,0 +1,186 @@
+"""Codes a task's text cells as the numbers that a model sees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cogsmith.data import tables
+from cogsmith.data.numbers import numbers
+from cogsmith.errors import CogsmithError
+from cogsmith.storage import seed_from
+from cogsmith.tasks import ratings, times
+from cogsmith.tasks.answers import was_asked
+from cogsmith.tasks.columns import BLOCK, PARTICIPANT
+from cogsmith.tasks.layout import NOT_ASKED, Choice, Field, Floats, Layout
+from cogsmith.tasks.steps import (
+    FLAG,
+    Choose,
+    Codebook,
+    Grid,
+    Respond,
+    See,
+    Step,
+    grid_shape,
+    leaves,
+)
+from cogsmith.tasks.task_file import TaskFile
+
+_NUMBERS = Codebook()
+_NO_DEADLINE = 1e6  # seconds
+
+
+def layout_of(spec: TaskFile, cells: pd.DataFrame | None = None) -> Layout:
+    """Only a task with times or ratings needs its `cells`, for their scales."""
+    scales = []
+    fields, choices, width = [Field("skipped", 0, 0, "category")], list[Choice](), 1
+    for step in spec.trial:
+        if isinstance(step, Choose):
+            n, before = len(step.options), len(choices)
+            choice = Choice(step.name, width, n)
+            fields.append(Field(step.name, choice.chosen, before + 1, "category", n_codes=n))
+            if step.available:
+                fields.append(
+                    Field(f"{step.name}_available", choice.mask.start, before, "mask", (n,))
+                )
+            width = choice.mask.stop
+            if step.time:
+                timing = times.timing_of(spec, step, cells, width)
+                choice = replace(choice, timing=timing)
+                fields.append(Field(timing.field, timing.offset, before + 1, "number"))
+                width = (timing.own_deadline or timing.is_free) + 1
+            choices.append(choice)
+        elif isinstance(step, Respond):
+            scales.append(ratings.scale_of(spec, step, cells, width))
+            fields.append(Field(step.name, width, len(choices), "number"))
+            width = scales[-1].scored + 1
+        else:
+            shape, n = grid_shape(step.source), len(step.levels)
+            fields.append(
+                Field(step.name, width, len(choices), "category" if n else "number", shape, n)
+            )
+            width = fields[-1].span.stop
+    return Layout(width, tuple(fields), tuple(choices), dict(spec.constants), ratings=tuple(scales))
+
+
+@dataclass(frozen=True)
+class Coder:
+    spec: TaskFile
+    cells: pd.DataFrame  # complete trials only
+
+    @cached_property
+    def layout(self) -> Layout:
+        return layout_of(self.spec, self.cells)
+
+    def rows(self, skipped: NDArray[np.int64]) -> Floats:
+        layout, n = self.layout, len(self.cells)
+        rows = np.zeros((n, layout.width))
+        rows[:, 0] = skipped
+        for step in self.spec.trial:
+            if isinstance(step, See):
+                seen = self.relabel_axes(
+                    self.seen(step), [step.by_option] if step.by_option else []
+                )
+                rows[:, layout.field(step.name).span] = seen.reshape(n, -1)
+                continue
+            if isinstance(step, Respond):
+                [rating] = (x for x in layout.ratings if x.name == step.name)
+                rows[:, rating.offset] = self.seen(step)
+                rows[:, rating.scored] = np.isfinite(rows[:, rating.offset])
+                continue
+            slots = layout.choice(step.name)
+            written = self.seen(step).astype(int)
+            asked = written != NOT_ASKED
+            choice = self.orders[step.name].argsort(axis=1)[np.arange(n), written * asked]
+            mask = np.ones((n, len(step.options)))
+            if step.available:
+                given = [
+                    rows[:, layout.field(name).offset].astype(int) for name in step.available.given
+                ]
+                mask = self.masks(step)[(np.arange(n), *given)]
+            unavailable = pd.Series(
+                asked & (mask[np.arange(n), choice] == 0), index=self.cells.index
+            )
+            tables.refuse(self.cells[step.source], unavailable, "was chosen, but was not available")
+            rows[:, slots.chosen] = np.where(asked, choice, NOT_ASKED)
+            rows[:, slots.scored] = self.is_free(step) * asked
+            rows[:, slots.mask] = np.where(asked[:, None], mask, 1)
+            if timing := slots.timing:
+                seconds = times.seconds_of(self.spec, step, self.cells)
+                rows[:, timing.offset] = seconds
+                rows[:, timing.is_free] = rows[:, slots.scored]
+                rows[:, slots.scored] *= times.are_scored(step, seconds, self.cells)
+                if timing.own_deadline:
+                    rows[:, timing.own_deadline] = np.minimum(
+                        times.deadlines_of(step, self.cells), _NO_DEADLINE
+                    )
+        layout.unscore_lone_options(rows)
+        return rows
+
+    def seen(self, step: Step) -> Floats:
+        """A step's value in every trial, before any relabelling."""
+        if isinstance(step, See):
+            return self.grid(step.source, step.codebook, step.may_be_absent)
+        if isinstance(step, Respond):
+            return ratings.values_of(self.spec, step, self.cells)
+        positions = step.codebook.positions(self.cells[step.source])
+        return np.where(was_asked(self.spec, step, self.cells), positions, NOT_ASKED)
+
+    def is_free(self, step: Choose) -> Floats:
+        """1 in each trial that `scored_if` does not mark as forced."""
+        return self.grid(step.scored_if, FLAG) if step.scored_if else np.ones(len(self.cells))
+
+    def masks(self, step: Choose) -> Floats:
+        assert step.available
+        masks = self.grid(step.available.mask, FLAG)
+        return self.relabel_axes(masks, [*step.available.given, step.name])
+
+    def grid(self, grid: Grid, codebook: Codebook = _NUMBERS, optional: bool = False) -> Floats:
+        """A grid's value in every trial: (trials, *shape). With codes, their positions."""
+        columns = [self._leaf(leaf, codebook, optional) for leaf in leaves(grid)]
+        return np.stack(columns, axis=1).reshape(len(self.cells), *grid_shape(grid))
+
+    def relabel_axes(self, table: Floats, steps: Sequence[str]) -> Floats:
+        """Reorders the axes that follow relabelled choices; the first axis is the trial."""
+        for axis, name in enumerate(steps, 1):
+            if name in self.orders:
+                shape = [1] * table.ndim
+                shape[0], shape[axis] = len(table), -1
+                table = np.take_along_axis(table, self.orders[name].reshape(shape), axis)
+        return table
+
+    @cached_property
+    def orders(self) -> dict[str, NDArray[np.int64]]:
+        """For each choice and trial, the written option behind each one that the model sees."""
+        blocks = self.cells[[PARTICIPANT, BLOCK]].drop_duplicates()
+        keys = list(zip(blocks[PARTICIPANT], blocks.groupby(PARTICIPANT).cumcount(), strict=True))
+        block_of_trial = pd.factorize(self.cells[BLOCK])[0]
+        orders = {}
+        for step in self.spec.trial:
+            if isinstance(step, Choose):
+                by_block = np.tile(np.arange(len(step.options)), (len(keys), 1))
+                if step.relabel:
+                    for order, key in zip(by_block, keys, strict=True):
+                        np.random.default_rng(seed_from(step.name, *key)).shuffle(order)
+                orders[step.name] = by_block[block_of_trial]
+        return orders
+
+    def _leaf(self, leaf: str | float, codebook: Codebook, optional: bool) -> Floats:
+        codes = list(codebook.names)
+        if not isinstance(leaf, str):
+            value = codebook.labels().get(tables.label(leaf)) if codes else leaf
+            if value is None:
+                raise CogsmithError(f"In the task file, {leaf} is not one of {codes}.")
+            return np.full(len(self.cells), value, float)
+        tables.require_columns(self.cells, [leaf], "The data")
+        column = self.cells[leaf]
+        is_missed = codebook.is_missed(column)
+        if not codes:
+            return np.asarray(numbers(column.mask(is_missed, ""), optional), float)
+        values = codebook.positions(column)
+        unknown = values.isna() & ~((tables.is_empty(column) | is_missed) & optional)
+        tables.refuse(column, unknown, f"is not one of {codes}")
+        return np.asarray(values.fillna(-1), float)
