@@ -57,7 +57,7 @@ def test_a_path_comments_litter_and_a_moved_file_change_nothing(package):
             {"prepare_task", "search", "rate_search"},
         ),
         ("study/stages/searches.py", '"mechanisms.csv"', '"other.csv"', SEARCHES),
-        ("study/stages/networks.py", '{"tokens": tokens}', "{}", {"equations"}),
+        ("study/stages/arithmetic.py", '{"tokens": tokens}', "{}", {"equations"}),
         ("report/page.html", "<h1", "<h2", {"report"}),
         ("report/sections.py", '"summary.txt"', '"other.txt"', SECTIONS),
         ("tasks/builtin/planning/models/hybrid.py", "(0, 1)", "(0, 2)", {"prepare_task"}),

@@ -13,7 +13,8 @@ from cogsmith.papers.arithmetic_gpt.network.trainer import Pretraining
 from cogsmith.storage import write_text
 from cogsmith.study.folder import make_study
 from cogsmith.study.params import prepared, read_params
-from cogsmith.study.stages.logs import save_scores, tracker
+from cogsmith.study.stages.arithmetic import save_scores
+from cogsmith.study.stages.logs import tracker
 from cogsmith.study.stages.run import run_stage
 from cogsmith.study.tracker import git_tags, log_table, mlflow
 

@@ -74,7 +74,7 @@ _DATA = [
 _ARITHMETIC = [
     Stage(
         "equations",
-        "networks.equations",
+        "arithmetic.equations",
         each={"variant": "variants"},
         reads=[VALIDATED],
         settings=["equations"],
@@ -82,7 +82,7 @@ _ARITHMETIC = [
     ),
     Stage(
         "pretrain",
-        "networks.pretrain",
+        "arithmetic.pretrain",
         each={"variant": "variants"},
         reads=[paths.equations_file("{variant}")],
         settings=["network", "training"],
@@ -90,7 +90,7 @@ _ARITHMETIC = [
     ),
     Stage(
         "pretrain_again",
-        "networks.pretrain_again",
+        "arithmetic.pretrain_again",
         each={"variant": "variants", "seed": "more_seeds"},
         reads=[VALIDATED],
         settings=["equations", "network", "training"],
@@ -98,7 +98,7 @@ _ARITHMETIC = [
     ),
     Stage(
         "probe",
-        "probes.probe",
+        "arithmetic.probe",
         each={"variant": "variants", "dataset": "choice_datasets"},
         reads=[paths.checkpoint_file("{variant}"), _DATASET, paths.MORE_SEEDS],
         settings=["probe", "folds", "more_seeds"],
@@ -106,7 +106,7 @@ _ARITHMETIC = [
     ),
     Stage(
         "probe_untrained",
-        "probes.probe",
+        "arithmetic.probe",
         given=["untrained"],
         each={"dataset": "choice_datasets"},
         reads=[_DATASET],
@@ -115,7 +115,7 @@ _ARITHMETIC = [
     ),
     Stage(
         "baselines",
-        "baselines.baselines",
+        "arithmetic.baselines",
         each={"dataset": "choice_datasets"},
         reads=[_DATASET],
         settings=["baselines", "folds"],
@@ -123,7 +123,7 @@ _ARITHMETIC = [
     ),
     Stage(
         "llm_rows",
-        "inspections.llm_rows",
+        "arithmetic.llm_rows",
         each={"llm": "llm_rows.llms", "dataset": "llm_rows.datasets"},
         reads=[_DATASET],
         settings=["llms.{llm}", "probe.penalty", "folds"],
@@ -131,7 +131,7 @@ _ARITHMETIC = [
     ),
     Stage(
         "inspect",
-        "inspections.inspect",
+        "arithmetic.inspect",
         each={"variant": "inspection.variants"},
         reads=[paths.checkpoint_file("{variant}")],
         settings=["inspection.equations", "equations"],
@@ -139,7 +139,7 @@ _ARITHMETIC = [
     ),
     Stage(
         "inspect_llm",
-        "inspections.inspect_llm",
+        "arithmetic.inspect_llm",
         each={"llm": "llm_rows.llms"},
         reads=[VALIDATED],
         settings=["llms.{llm}", "llm_rows.equations", "equations"],
@@ -147,7 +147,7 @@ _ARITHMETIC = [
     ),
     Stage(
         "related",
-        "predictors.related",
+        "arithmetic.related",
         each={"dataset": "predictor.datasets"},
         reads=[OUTPUTS / "prepared"],
         settings=["choice_datasets"],
@@ -155,7 +155,7 @@ _ARITHMETIC = [
     ),
     Stage(
         "predictor",
-        "predictors.predictor",
+        "arithmetic.predictor",
         each={"dataset": "predictor.datasets"},
         reads=[_CHOSEN_NETWORK, _DATASET, paths.related_file("{dataset}")],
         settings=["probe", "folds"],
