@@ -30,13 +30,13 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from cogsmith.api.choices import predict, pretrain, probe
     from cogsmith.api.fitting import fit
     from cogsmith.api.library import list_models
     from cogsmith.api.llms import check_llm
     from cogsmith.api.models import audit, compare, recover, simulate, validate
     from cogsmith.api.search import discover, score_on_test
     from cogsmith.data.download import fetch_data
+    from cogsmith.papers.arithmetic_gpt.commands import predict, pretrain, probe
     from cogsmith.search.record import load_search
     from cogsmith.study.data_audit import audit_data
     from cogsmith.study.init import init_study
@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     from cogsmith.study.upgrade import upgrade
 
 _HOMES = {
-    **dict.fromkeys(("predict", "pretrain", "probe"), "api.choices"),
+    **dict.fromkeys(("predict", "pretrain", "probe"), "papers.arithmetic_gpt.commands"),
     **dict.fromkeys(("discover", "score_on_test"), "api.search"),
     **dict.fromkeys(("audit", "compare", "recover", "simulate", "validate"), "api.models"),
     "check_llm": "api.llms",

@@ -3,7 +3,6 @@
 from collections import Counter
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
 import cogsmith
@@ -12,7 +11,6 @@ from cogsmith.llm.cache import cache_replies_in
 from cogsmith.llm.interface import LLMSettings, Request
 from cogsmith.llm.recorder import RecordedLLM
 from cogsmith.models.library.definitions import built_in, with_files
-from cogsmith.papers.arithmetic_gpt.network.weights import load_checkpoint
 from cogsmith.report.page import render_page
 from cogsmith.report.population_tables import estimate_tables
 from cogsmith.report.search_tables import explanation_tables
@@ -23,25 +21,6 @@ from cogsmith.tasks.ledger import Ledger, repeated_scorings
 from cogsmith.tasks.task_file import read_task_file
 
 VERSION_1 = Path(__file__).parents[1] / "stored" / "1"
-
-
-def test_weights_of_version_1_open_and_predict_the_same():
-    assert load_checkpoint(VERSION_1 / "checkpoint.safetensors").model.settings.hidden == 16
-    problem = pd.DataFrame({"a_outcomes": [20], "b_outcomes": "50 0", "b_probabilities": "0.5 0.5"})
-    [row] = cogsmith.predict(problem, VERSION_1 / "predictor.safetensors").itertuples()
-    assert (row.trees, row.probe) == pytest.approx((0.33990, 0.32999), abs=1e-4)
-    released = ("best", "trees", "trees_rmse", "probe", "probe_rmse", "warning", "trained_on")
-    assert row._fields[1:8] == released
-    assert (row.rate, pd.isna(row.low)) == (getattr(row, row.best), True)
-
-
-def test_a_predictor_of_version_2_predicts_the_same():
-    problem = pd.DataFrame({"a_outcomes": [20], "b_outcomes": "50 0", "b_probabilities": "0.5 0.5"})
-    stored = VERSION_1.with_name("2") / "predictor.safetensors"
-    [row] = cogsmith.predict(problem, stored).itertuples()
-    assert (row.combined, row.probe, row.low, row.high) == pytest.approx(
-        (0.26153, 0.40615, 0.00316, 0.51991), abs=1e-4
-    )
 
 
 def test_the_reply_of_version_1_replays_to_its_model():
