@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cogsmith.data import expectations
-from cogsmith.data.data_docs import run_expectations
-from cogsmith.data.expectations import Suite
+from cogsmith.data.expectations import Suite, run_expectations
 
 CELLS = [[0, 1, 2], [0.0, 1.0, 0.5, np.nan, np.inf, -1e301], ["0", "1", "<a>", None], [True, False]]
 COLUMNS = st.sampled_from([*CELLS, [0, "1", None]]).flatmap(

@@ -23,8 +23,7 @@ from cogsmith.fits.result import Fit
 from cogsmith.models.contract import Model, ModelError, read_model
 from cogsmith.search.proposers.brief import brief_for
 from cogsmith.search.proposers.misfits import misfits
-from cogsmith.tasks.cohort import cohort_of
-from cogsmith.tasks.sittings import whole_sittings
+from cogsmith.tasks.cohort import cohort_of, whole_sittings
 from cogsmith.tasks.task import load_task
 
 RL_DDM = """\

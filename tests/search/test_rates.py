@@ -9,9 +9,8 @@ from scipy.special import expit
 
 import cogsmith
 from cogsmith.data.choice_files import read_choice_problems, read_rates
-from cogsmith.data.problems import targets_in
+from cogsmith.data.problems import problem_keys, targets_in
 from cogsmith.data.sources import load_dataset
-from cogsmith.data.twins import problem_keys
 from cogsmith.fits.people import FitSettings, fit_model
 from cogsmith.models.contract import Model, ModelError
 from cogsmith.papers.arithmetic_gpt.baselines import BASELINES, value_differences

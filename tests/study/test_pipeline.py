@@ -35,9 +35,8 @@ from cogsmith.search.settings import SearchSettings
 from cogsmith.search.verdict import ComparisonSettings
 from cogsmith.settings import profile_path, read_yaml
 from cogsmith.storage import read_record
-from cogsmith.study.clones import PUBLISHED
 from cogsmith.study.dvc_file import pipeline_text
-from cogsmith.study.folder import make_study
+from cogsmith.study.folder import PUBLISHED, make_study
 from cogsmith.study.params import read_params
 from cogsmith.study.stages.registry import STAGES
 

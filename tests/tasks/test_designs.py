@@ -7,7 +7,7 @@ from conftest import ROOT
 import cogsmith
 from cogsmith import CogsmithError
 from cogsmith.tasks.cohort import cohort_of
-from cogsmith.tasks.formulas import Variable, read_formula
+from cogsmith.tasks.design import Variable, read_formula
 from cogsmith.tasks.task import load_task
 
 CASES = ROOT / "tests" / "designs"

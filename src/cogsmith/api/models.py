@@ -14,7 +14,7 @@ from cogsmith.checks.recovery import Drawing, Recovery, recover_models
 from cogsmith.checks.simulated_table import as_table
 from cogsmith.checks.simulation import draw_parameters, simulate_cells
 from cogsmith.console import progress, say
-from cogsmith.data import readers, sources, tables
+from cogsmith.data import sources, tables
 from cogsmith.data.choice_files import is_choice_data, read_rates
 from cogsmith.errors import CogsmithError
 from cogsmith.executor import capacity, parallel_map
@@ -79,7 +79,7 @@ def validate(task: GivenTask, *, data: Data = None, docs: str | Path | None = No
         return Validation(describe_data(loaded), loaded.n_expectations, page, notes)
     if data is not None:
         raise CogsmithError(f"{task} is its own data; leave out --data.")
-    if task not in readers.TIDIERS:
+    if task not in sources.TIDIERS:
         return Validation(f"{task}: {len(read_rates(task)):,} problems", 0, None)
     from cogsmith.data.suites import validate_dataset
 

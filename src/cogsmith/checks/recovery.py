@@ -21,9 +21,8 @@ from cogsmith.fits.result import POPULATION_METRICS, Fit, Metric
 from cogsmith.models import contract
 from cogsmith.models.contract import Model, ModelError
 from cogsmith.storage import seed_from
-from cogsmith.tasks.cohort import Cohort, cohort_of
+from cogsmith.tasks.cohort import Cohort, cohort_of, key_of
 from cogsmith.tasks.layout import Floats, Layout, Trials
-from cogsmith.tasks.sittings import key_of
 from cogsmith.tasks.task import Task
 
 _PATIENCE = 0.1  # a check gets this share of the steps that a fit may take

@@ -16,9 +16,9 @@ from cogsmith.storage import seed_from
 from cogsmith.syntax import parse_code
 from cogsmith.tasks.answers import asking_options, was_asked
 from cogsmith.tasks.coder import Coder
+from cogsmith.tasks.cohort import Sitting, whole_sittings
 from cogsmith.tasks.layout import Floats, Layout, Lookup, Trials
 from cogsmith.tasks.rules import chances_of, given_codes, values_of
-from cogsmith.tasks.sittings import Sitting, whole_sittings
 from cogsmith.tasks.steps import Choose, Outcome, Respond, See
 from cogsmith.tasks.task import Task
 

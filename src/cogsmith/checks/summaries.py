@@ -11,12 +11,11 @@ from cogsmith.data import tables
 from cogsmith.data.numbers import parse_numbers
 from cogsmith.errors import CogsmithError
 from cogsmith.tasks import covariates
-from cogsmith.tasks.cohort import Cohort, block_numbers
+from cogsmith.tasks.cohort import Cohort, block_numbers, column_of_trials
 from cogsmith.tasks.columns import BLOCK
 from cogsmith.tasks.layout import Field, Floats
 from cogsmith.tasks.outcomes import state_of
 from cogsmith.tasks.rules import chances_of
-from cogsmith.tasks.sittings import column_of_trials
 from cogsmith.tasks.steps import Choose, Outcome, Respond, See, Step
 from cogsmith.tasks.task import Task
 

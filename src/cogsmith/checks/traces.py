@@ -11,8 +11,8 @@ from cogsmith.fits.people import FitSettings, point_in, run_on_people
 from cogsmith.models import contract
 from cogsmith.models.contract import Model
 from cogsmith.storage import seed_from
+from cogsmith.tasks.cohort import Sitting
 from cogsmith.tasks.layout import Choice, Floats, Layout
-from cogsmith.tasks.sittings import Sitting
 
 _AT_ONCE = 50_000  # trials, which keeps a job's answer within its limit
 _SUMMARY = ["median", "likelihood", "below", "up_to"]

@@ -57,7 +57,7 @@ def _run() -> None:
     try:
         app()
     except MissingData:
-        from cogsmith.study.clones import require_pulled_data
+        from cogsmith.study.folder import require_pulled_data
 
         require_pulled_data()
         raise

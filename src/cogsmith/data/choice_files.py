@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 
 from cogsmith.console import say
-from cogsmith.data import readers, sources, tables
-from cogsmith.data.choice_table import choice_table
+from cogsmith.data import sources, tables
 from cogsmith.data.formats import ENDINGS, Reading, Sheet, read_sheet
 from cogsmith.data.numbers import Notation, numbers
-from cogsmith.data.twins import join_twins, problem_keys
+from cogsmith.data.problems import choice_table, join_twins, problem_keys
 from cogsmith.errors import CogsmithError
 
 _UNITS = ("day", "week", "month", "year")
@@ -36,12 +35,12 @@ def is_choice_data(name: object) -> TypeGuard[str | Path | pd.DataFrame]:
     """Whether it is a dataset or a table, and so not a task."""
     if not isinstance(name, str | Path):
         return isinstance(name, pd.DataFrame)
-    return name in readers.TIDIERS or Path(name).suffix.lower() in RATE_ENDINGS
+    return name in sources.TIDIERS or Path(name).suffix.lower() in RATE_ENDINGS
 
 
 def read_rates(dataset: str | Path | pd.DataFrame, encoding: str = "utf-8-sig") -> pd.DataFrame:
     """A built-in dataset by its name, or a user's table."""
-    if isinstance(dataset, str) and dataset in readers.TIDIERS:
+    if isinstance(dataset, str) and dataset in sources.TIDIERS:
         if "rate" not in (table := sources.load_dataset(dataset)):
             raise CogsmithError(f"{dataset} holds trials, not choice rates.")
         return table

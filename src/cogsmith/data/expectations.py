@@ -1,6 +1,9 @@
 """What tables must satisfy, with each failure worded for the person who must fix it."""
 
 import html
+import re
+import shutil
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -54,7 +57,6 @@ def check_tables(
     n_checked = sum(len(expectations) for _, expectations in checks.values())
     if not docs and all(_holds(x, table) for table, listed in checks.values() for x in listed):
         return n_checked, []
-    from cogsmith.data.data_docs import run_expectations
 
     failures = []
     for name, failed in run_expectations(checks, docs):
@@ -181,3 +183,50 @@ def _describe(failure: Failure, table: pd.DataFrame) -> str:
     if failure.observed is not None:
         return f"{where}: {failure.observed} {failure.rule}"
     return f"{where} {failure.rule}"
+
+
+def run_expectations(
+    checks: Mapping[str, tuple[pd.DataFrame, Sequence[tuple[str, dict[str, Any]]]]],
+    docs: Path | None,
+) -> list[tuple[str, Any]]:
+    """Each expectation is its class's name and its arguments. Returns the table's name and the
+    result for each one that fails."""
+    import great_expectations as gx
+    from great_expectations.data_context.types.base import ProgressBarsConfig
+
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    asset = context.data_sources.add_pandas("files").add_dataframe_asset("file")
+    batches = asset.add_batch_definition_whole_dataframe("whole")
+    failed = []
+    for name, (table, listed) in checks.items():
+        title = re.sub(r"\W", "_", name)
+        expectations = [getattr(gx.expectations, kind)(**arguments) for kind, arguments in listed]
+        definition = gx.ValidationDefinition(
+            name=title,
+            data=batches,
+            suite=context.suites.add(gx.ExpectationSuite(title, expectations)),
+        )
+        outcome = context.validation_definitions.add(definition).run(
+            batch_parameters={"dataframe": table}, result_format="COMPLETE"
+        )
+        failed += [(name, result) for result in outcome.results if not result.success]
+    if docs:
+        _write_docs(context, docs)
+    return failed
+
+
+def _write_docs(context: Any, folder: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        context.delete_data_docs_site("local_site")
+        site = {
+            "class_name": "SiteBuilder",
+            "store_backend": {
+                "class_name": "TupleFilesystemStoreBackend",
+                "base_directory": scratch,
+            },
+            "site_index_builder": {"class_name": "DefaultSiteIndexBuilder"},
+        }
+        context.add_data_docs_site("site", site)
+        context.build_data_docs()
+        shutil.copytree(scratch, folder, dirs_exist_ok=True)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cogsmith.data.expectations import Suite, validate
-from cogsmith.data.readers import CPC_OUTCOMES, Files
+from cogsmith.data.sources import CPC_OUTCOMES, Files
 
 _BINARY, _SHARE, _ONE, _PAYOFF = (0, 1), (0, 1), (0.99999, 1.00001), (-300, 300)
 _TOTALS = {f"sum of {side}'s probabilities": _ONE for side in "AB"}

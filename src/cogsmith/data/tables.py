@@ -152,3 +152,14 @@ def check_size(source: str, n_rows: int, n_columns: int) -> None:
     for n, limit, what in ((n_rows, MAX_ROWS, "rows"), (n_columns, MAX_COLUMNS, "columns")):
         if n > limit:
             raise CogsmithError(f"{source} has {n:,} {what}, and the limit is {limit:,}.")
+
+
+def is_respelling(code: str, cell: str) -> bool:
+    other = unicodedata.normalize("NFKC", label(cell))
+    has_same_digits = re.findall(r"[1-9]\d*", other) == re.findall(r"[1-9]\d*", code)
+    is_alike = closest(code, [other], cutoff=0.75) or code == other.strip(".?!*")
+    return bool(has_same_digits and is_alike and not is_number(cell))
+
+
+def in_order(ids: set[str] | pd.Index, limit: int | None = None) -> str:
+    return listed(sorted(ids, key=natural_order), limit or len(ids))

@@ -17,9 +17,8 @@ from cogsmith.executor import available_cores, compute, parallel_map
 from cogsmith.fits.population import Request, trials_by_level
 from cogsmith.fits.result import Fit
 from cogsmith.storage import seed_from
-from cogsmith.tasks.cohort import Cohort
+from cogsmith.tasks.cohort import Cohort, key_of
 from cogsmith.tasks.layout import Floats
-from cogsmith.tasks.sittings import key_of
 
 Draws = Mapping[str, Floats]  # each is (chains, draws, ...), named as by `Density.draw_at`
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from cogsmith.data.tables import in_order
 from cogsmith.fits.bounds import widenings
 from cogsmith.fits.comparison import cautions, compare
 from cogsmith.fits.effects import EFFECT_LEVEL, LEVEL
@@ -12,7 +13,6 @@ from cogsmith.models.contract import bounds_of
 from cogsmith.report.exports import population_rows
 from cogsmith.report.response_notes import response_notes
 from cogsmith.report.tables import Table
-from cogsmith.tasks.filters import in_order
 
 _COLUMNS = {
     "evidence": "evidence is -2 log evidence for each person, with the population's own "

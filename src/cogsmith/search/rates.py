@@ -7,8 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from cogsmith.data.choice_table import DAYS_IN
-from cogsmith.data.problems import Problem, problems_in, targets_in
+from cogsmith.data.problems import DAYS_IN, Problem, problems_in, targets_in
 from cogsmith.fits.cross_validation import Features, Learner, assign_folds, held_out_predictions
 from cogsmith.fits.people import FitSettings, committed_probabilities
 from cogsmith.fits.result import Fit, Metric

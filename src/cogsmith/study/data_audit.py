@@ -15,11 +15,11 @@ import pandas as pd
 from pyarrow import parquet
 
 from cogsmith.console import progress
-from cogsmith.data import readers, sources, suites
+from cogsmith.data import sources, suites
 from cogsmith.data.sources import DATA_FOLDER
 from cogsmith.errors import CogsmithError
 from cogsmith.storage import file_hash, fingerprint
-from cogsmith.study.clones import data_files, require_pulled_data
+from cogsmith.study.folder import data_files, require_pulled_data
 from cogsmith.study.params import Params, prepared, read_params, swept, tracked_hash
 from cogsmith.study.sources import (
     TASKS_FOLDER,
@@ -76,7 +76,7 @@ def audit_data(revision: str | None = None) -> DataAudit:
 
 def _public(name: str) -> _Dataset:
     def rows() -> pd.DataFrame:
-        table = readers.TIDIERS[name + "_all" * (name == "choices13k")](sources.read_files(name))
+        table = sources.TIDIERS[name + "_all" * (name == "choices13k")](sources.read_files(name))
         return table.rename(columns={"participant": PARTICIPANT})
 
     return _Dataset(
@@ -217,7 +217,7 @@ def _difference(before: pd.DataFrame, after: pd.DataFrame) -> dict[str, object]:
 
 
 def _runs(params: Params) -> pd.DataFrame:
-    names = {"data", *params.choice_datasets, *params.tasks, *readers.TIDIERS}
+    names = {"data", *params.choice_datasets, *params.tasks, *sources.TIDIERS}
     names |= {*params.sweep.get("datasets", ()), params.tune.get("objective", "")}
     current = cache(partial(_current_hashes, params))
     rows = [

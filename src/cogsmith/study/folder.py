@@ -1,19 +1,22 @@
 """Study folders: each is a git and DVC project of its own, with the same pipeline."""
 
 import os
+import subprocess
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 
+from cogsmith.data.sources import DATA_FOLDER
 from cogsmith.errors import CogsmithError
 from cogsmith.settings import profile_path, yaml_text
 from cogsmith.storage import write_text
 from cogsmith.study.dvc_file import PIPELINE, pipeline_text
-from cogsmith.study.params import PARAMS
+from cogsmith.study.mlruns import QUIET_ENVIRONMENT
+from cogsmith.study.params import DATA_POINTER, PARAMS, tracked_hash
 from cogsmith.study.stamps import write_stamps
-from cogsmith.study.tools import run_tool
 from cogsmith.tasks.ledger import SCORINGS_FOLDER
 
 LITTER = (".DS_Store", "Thumbs.db", "__pycache__")  # no change to a folder, for git or DVC
@@ -87,3 +90,32 @@ def _path_from(folder: Path, target: Path) -> str:
     folder, target = folder.resolve(), target.resolve()
     together = all(path.is_relative_to(Path.cwd()) for path in (folder, target))
     return os.path.relpath(target, folder) if together else str(target)
+
+
+PUBLISHED = "0e6d95d2cffcc72bae2bbfb06149d792.dir"  # data/ with the pinned files, and no others
+
+
+def data_files() -> list[Path]:
+    return [path for path in DATA_FOLDER.rglob("*") if path.is_file() and path.name not in LITTER]
+
+
+def require_pulled_data() -> None:
+    """Public files are no substitute: DVC would take them for a new version of the study's data."""
+    if not DATA_POINTER.is_file() or tracked_hash() in (None, PUBLISHED):
+        return
+    if not data_files():
+        raise CogsmithError(
+            f"This study has a {DATA_POINTER} but no {DATA_FOLDER}/, which git does not carry. Run "
+            "`dvc pull`, once whoever has the data has run `dvc push`; or copy the folder here."
+        )
+
+
+def run_tool(folder: Path, *command: str, quiet: bool = False) -> int:
+    output = subprocess.DEVNULL if quiet else sys.__stderr__
+    return subprocess.run(command, cwd=folder, env=tool_environment(), stdout=output).returncode
+
+
+def tool_environment() -> dict[str, str]:
+    """For DVC, git and MLflow, with this interpreter's own `cogsmith` first on the path."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+    return {**os.environ, **QUIET_ENVIRONMENT, "PATH": path, "DVC_NO_ANALYTICS": "1"}

@@ -10,11 +10,9 @@ from cogsmith.data.download import DataUnavailable, fetch_data
 from cogsmith.data.sources import DATA_FOLDER
 from cogsmith.errors import AwaitingReplies, CogsmithError
 from cogsmith.storage import STUDIES, atomic_path, work_folder
-from cogsmith.study.clones import require_pulled_data
-from cogsmith.study.folder import make_study
+from cogsmith.study.folder import make_study, require_pulled_data, run_tool
 from cogsmith.study.params import PAGE, PARAMS, REPORT, WAITING, Params, read_params
 from cogsmith.study.sources import public_source
-from cogsmith.study.tools import run_tool
 from cogsmith.study.upgrade import upgrade_unasked
 from cogsmith.tasks.ledger import repeated_scorings
 

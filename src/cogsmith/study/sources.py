@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from cogsmith.data import readers, sources
+from cogsmith.data import sources
 from cogsmith.data.choice_files import RATE_ENDINGS, read_rates
-from cogsmith.data.twins import in_group_order
+from cogsmith.data.problems import in_group_order
 from cogsmith.errors import CogsmithError
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.models.contract import Model
@@ -39,7 +39,7 @@ def own_file(name: str) -> Path:
 
 
 def choice_dataset(name: str) -> pd.DataFrame:
-    if name in readers.TIDIERS:
+    if name in sources.TIDIERS:
         return read_rates(name)
     return in_group_order(read_rates(own_file(name))).reset_index(drop=True)
 
@@ -78,7 +78,7 @@ def record_test(name: str, by: str, models: Sequence[Model]) -> None:
 
 def public_source(params: Params, name: str) -> str | None:
     """The public dataset that a task or a choice dataset reads, if any."""
-    if name in readers.TIDIERS and name not in params.tasks:
+    if name in sources.TIDIERS and name not in params.tasks:
         return sources.folder_name(name)
     if name not in params.tasks or (params.simulated and name in built_in_tasks()):
         return None

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from cogsmith.console import printable
+from cogsmith.study.folder import tool_environment
 from cogsmith.study.mlruns import experiment_ids, find_store
 from cogsmith.study.params import read_params
-from cogsmith.study.tools import tool_environment
 from cogsmith.study.upgrade import upgrade_unasked
 
 _HOST = "127.0.0.1"

@@ -21,12 +21,11 @@ from cogsmith.migrations.templates import early_templates, pin_template
 from cogsmith.settings import editable_yaml, read_yaml, yaml_text
 from cogsmith.storage import WORK, fingerprint, work_folder, write_text
 from cogsmith.study.dvc_file import LOCK, PIPELINE, STAMPS, merged_pipeline, pipeline_text
-from cogsmith.study.folder import ignore_litter
+from cogsmith.study.folder import ignore_litter, tool_environment
 from cogsmith.study.mlruns import find_store, follow_move
 from cogsmith.study.params import OUTPUTS, PARAMS, STUDY_FORMAT, Params, read_params
 from cogsmith.study.stages.registry import STAGES
 from cogsmith.study.stamps import PIPELINE_KEY, read_stamps, stamps_are_current, write_stamps
-from cogsmith.study.tools import tool_environment
 from cogsmith.tasks.ledger import SCORINGS_FOLDER
 
 _ORIGINALS = WORK / "before-upgrade"

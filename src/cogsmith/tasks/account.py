@@ -7,9 +7,9 @@ import pandas as pd
 
 from cogsmith.data import tables
 from cogsmith.data.grids import ROW_NAME
+from cogsmith.data.tables import in_order
 from cogsmith.tasks import columns
 from cogsmith.tasks.columns import BLOCK, PARTICIPANT, SIMULATED_FROM
-from cogsmith.tasks.filters import in_order
 from cogsmith.tasks.outcomes import state_of
 from cogsmith.tasks.task import Task
 from cogsmith.tasks.task_file import FromFile

@@ -1,16 +1,16 @@
 """Turns what is known of people into the columns of a regression."""
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from cogsmith.data import tables
 from cogsmith.data.numbers import Notation, numbers, parse_numbers
+from cogsmith.data.tables import is_respelling
 from cogsmith.errors import CogsmithError
 from cogsmith.tasks.columns import PARTICIPANT
-from cogsmith.tasks.filters import is_respelling
+from cogsmith.tasks.design import Term
 from cogsmith.tasks.layout import Floats
 from cogsmith.tasks.people import refuse_codes
 from cogsmith.tasks.task import Task
@@ -25,27 +25,6 @@ _GROUP_NAMES = (
     r"(.*_)?(group|grp|cond(ition)?|site|diagnosis|dx|arm|treatment|cohort|category|type|"
     r"ethnicity|race|gender|sex|country|genotype|version)(_?(id|code|no|num))?"
 )
-
-
-@dataclass(frozen=True)
-class Term:
-    """A column of the design: a number in standard deviations, or a group against another."""
-
-    covariate: str
-    centre: float  # what was taken off, so that the first column is the sample's average
-    scale: float = 1
-    group: str | None = None
-    reference: str | None = None
-
-    @property
-    def label(self) -> str:
-        if self.group is None:
-            return f"{self.covariate}, per SD ({self.scale:.3g})"
-        return f"{self.covariate}: {self.group} - {self.reference}"
-
-    def column(self, values: pd.Series) -> Floats:
-        raw = values if self.group is None else values == self.group
-        return (np.asarray(raw, float) - self.centre) / self.scale
 
 
 def named_with_reference(task: Task, text: str) -> tuple[str, str | None]:

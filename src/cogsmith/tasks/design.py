@@ -1,7 +1,12 @@
-"""The regression behind each parameter's mean: its columns, for every person at every level."""
+"""The regression behind each parameter's mean, from its formula to its columns.
 
+Formulas are in Wilkinson's notation, such as `beta ~ group * anxiety + age`, and formulaic parses
+them. Nothing in one is run as code: the few functions are recognised as text.
+"""
+
+import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations, product
 from typing import Any
 
@@ -11,9 +16,128 @@ from numpy.typing import NDArray
 
 from cogsmith.data import tables
 from cogsmith.errors import CogsmithError
-from cogsmith.tasks.covariates import Term
-from cogsmith.tasks.formulas import Formula, Product, Variable, require_margins
 from cogsmith.tasks.layout import Floats
+
+_COLUMN = r"`?(?P<column>[^`(),]+?)`?"
+_FUNCTIONS = {
+    "log": rf"(?:np\.)?log\({_COLUMN}\)",
+    "sqrt": rf"(?:np\.)?sqrt\({_COLUMN}\)",
+    "square": rf"I\({_COLUMN} ?(?:\^|\*\*) ?2\)",
+    "number": rf"(?:scale|center)\({_COLUMN}\)",
+    "groups": rf"(?:C|factor)\({_COLUMN}(?:, ?['\"]?(?P<reference>[^'\"()]+)['\"]?)?\)",
+}
+
+
+@dataclass(frozen=True)
+class Variable:
+    column: str
+    function: str | None = None  # "log", "sqrt" or "square"
+    is_number: bool = field(default=False, compare=False)  # it is said to be one
+
+    @property
+    def name(self) -> str:
+        if self.function == "square":
+            return f"{self.column} squared"
+        return f"{self.function}({self.column})" if self.function else self.column
+
+
+Product = tuple[Variable, ...]  # one is a main effect, and several an interaction
+
+
+@dataclass(frozen=True)
+class Formula:
+    parameters: tuple[str, ...]  # with none, it is for every parameter
+    products: tuple[Product, ...]
+    references: dict[str, str | None]  # the columns that it takes as groups
+
+
+def read_formula(text: str, columns: Collection[str]) -> Formula:
+    """`columns` are those of the data, so that a name such as `7d` needs no quotes."""
+    import formulaic
+    from formulaic.errors import FormulaicError
+
+    if "|" in text:
+        raise CogsmithError(
+            f"The formula {text!r} has a `|`. Every parameter already has a random effect for each "
+            "person, and `by` adds one for each session or condition."
+        )
+    try:
+        parsed: Any = formulaic.Formula(_quoted(text, columns))
+    except (FormulaicError, SyntaxError, ValueError) as error:
+        reason = str(error).splitlines()[0]
+        raise CogsmithError(f"The formula {text!r} cannot be read: {reason}") from None
+    terms = [[factor.expr for factor in term.factors] for term in getattr(parsed, "rhs", parsed)]
+    if ["1"] not in terms:
+        raise CogsmithError(f"The formula {text!r} drops the intercept, which every mean needs.")
+    references: dict[str, str | None] = {}
+    products = [
+        tuple(_variable(x, text, columns, references) for x in term)
+        for term in terms
+        if term != ["1"]
+    ]
+    parameters = tuple(str(term) for term in getattr(parsed, "lhs", ()))
+    return Formula(parameters, tuple(products), references)
+
+
+def _quoted(text: str, columns: Collection[str]) -> str:
+    odd = [x for x in columns if re.search(r"[^\W\d]", x) and not x.isidentifier() and "`" not in x]
+    names = "|".join(map(re.escape, sorted(odd, key=len, reverse=True))) or "(?!)"
+    return re.sub(
+        rf"(`[^`]*`|'[^']*'|\"[^\"]*\")|(?<![\w.])({names})(?![\w.])",
+        lambda found: found[1] or f"`{found[2]}`",
+        text,
+    )
+
+
+def _variable(
+    written: str, text: str, columns: Collection[str], references: dict[str, str | None]
+) -> Variable:
+    if written in columns or not re.search(r"[(^*+]", written):
+        return Variable(written)
+    for function, pattern in _FUNCTIONS.items():
+        if found := re.fullmatch(pattern, written):
+            if function == "groups":
+                references[found["column"]] = found["reference"]
+            applied = None if function in ("groups", "number") else function
+            return Variable(found["column"], applied, function != "groups")
+    raise CogsmithError(
+        f"The formula {text!r} has {written}. It can use scale(x), log(x), sqrt(x), I(x^2), "
+        "and C(x) or C(x, 'reference') for groups. Make anything else a column."
+    )
+
+
+def require_margins(products: Collection[Product]) -> None:
+    """Variables are centred, so an interaction without its parts would not be the one expected."""
+    present = set(map(frozenset, products))
+    for one in products:
+        for part in combinations(one, len(one) - 1):
+            if part and frozenset(part) not in present:
+                names = [x.name for x in one]
+                raise CogsmithError(
+                    f"The interaction {':'.join(names)} needs {':'.join(x.name for x in part)} "
+                    f"too. Write {' * '.join(names)}."
+                )
+
+
+@dataclass(frozen=True)
+class Term:
+    """A column of the design: a number in standard deviations, or a group against another."""
+
+    covariate: str
+    centre: float  # what was taken off, so that the first column is the sample's average
+    scale: float = 1
+    group: str | None = None
+    reference: str | None = None
+
+    @property
+    def label(self) -> str:
+        if self.group is None:
+            return f"{self.covariate}, per SD ({self.scale:.3g})"
+        return f"{self.covariate}: {self.group} - {self.reference}"
+
+    def column(self, values: pd.Series) -> Floats:
+        raw = values if self.group is None else values == self.group
+        return (np.asarray(raw, float) - self.centre) / self.scale
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,15 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from cogsmith.data.choice_table import DAYS_IN
-from cogsmith.data.problems import MIN_GROUPS_IN_FOLD, Problem, hold_out, problems_in, targets_in
-from cogsmith.data.twins import in_group_order
+from cogsmith.data.problems import (
+    DAYS_IN,
+    MIN_GROUPS_IN_FOLD,
+    Problem,
+    hold_out,
+    in_group_order,
+    problems_in,
+    targets_in,
+)
 from cogsmith.storage import fingerprint
 from cogsmith.tasks.layout import Choice, Field, Floats, Layout, Trials
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from cogsmith.errors import CogsmithError
 from cogsmith.storage import fingerprint
-from cogsmith.tasks.identity import matching_ids
+from cogsmith.tasks.people import matching_ids
 from cogsmith.tasks.task_file import Splits
 
 SPLITS = ("prompt", "validation", "test")

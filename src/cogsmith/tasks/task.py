@@ -23,12 +23,11 @@ from cogsmith.tasks.columns import (
     joined,
     named_like,
 )
-from cogsmith.tasks.identity import matching_ids
+from cogsmith.tasks.exclusions import without_copied_people, without_criterion
 from cogsmith.tasks.layout import Layout, Trials
 from cogsmith.tasks.ledger import Ledger, splits_file
 from cogsmith.tasks.outcomes import Learning, learning_in
-from cogsmith.tasks.people import without_criterion
-from cogsmith.tasks.repeats import without_copied_people
+from cogsmith.tasks.people import matching_ids
 from cogsmith.tasks.rules import Mismatch, mismatches
 from cogsmith.tasks.seen_numbers import check_numbers
 from cogsmith.tasks.sequence import arrange

@@ -14,11 +14,9 @@ from cogsmith.data.grids import ROW_NAME
 from cogsmith.data.nested import ELEMENT
 from cogsmith.data.numbers import Notation
 from cogsmith.errors import CogsmithError, MissingData
-from cogsmith.tasks import codes, columns, identity
+from cogsmith.tasks import codes, columns, people
 from cogsmith.tasks.columns import BLOCK, FILE, PARTICIPANT, SIMULATED_FROM
-from cogsmith.tasks.filters import filter_rows
-from cogsmith.tasks.people import included, read_people
-from cogsmith.tasks.repeats import without_repeats
+from cogsmith.tasks.exclusions import filter_rows, included, without_repeats
 from cogsmith.tasks.row_shapes import join_stages, joined_variables, lengthen
 from cogsmith.tasks.steps import See, grid_columns
 from cogsmith.tasks.task_file import FromFile, TaskFile
@@ -70,18 +68,18 @@ def read_rows(
     if not spec.participant and not is_simulated:
         unnamed = {x.name: x.cells for x in sheets.values() if PARTICIPANT not in x.cells}
         if unnamed:
-            identity.check_files_are_people(unnamed)
-    ids = identity.ids_from_names([sheet.name for sheet in sheets.values()])
+            people.check_files_are_people(unnamed)
+    ids = people.ids_from_names([sheet.name for sheet in sheets.values()])
     parts = [_with_ids(sheet, ids[sheet.name], spec) for sheet in sheets.values()]
     everything = pd.concat(parts).fillna("")
 
     tables.require_columns(everything, spec.carry, "For `carry`, the data")
     cells = filter_rows(everything, spec, notes)
-    cells[PARTICIPANT] = identity.settle_spellings(cells[PARTICIPANT], spec, notes)
+    cells[PARTICIPANT] = people.settle_spellings(cells[PARTICIPANT], spec, notes)
     all_ids = tuple(everything[PARTICIPANT].unique())
-    people = read_people(cells, spec, folder, notes)
-    people = included(people, spec, all_ids if is_own_data else None, notes)
-    cells = identity.settle_files(cells[cells[PARTICIPANT].isin(people.index)], spec, notes)
+    known = people.read_people(cells, spec, folder, notes)
+    known = included(known, spec, all_ids if is_own_data else None, notes)
+    cells = people.settle_files(cells[cells[PARTICIPANT].isin(known.index)], spec, notes)
     cells = without_repeats(spec, cells, notes)
     cells[BLOCK] = _block_labels(cells, spec)
     n_filtered = len(everything) - len(cells)
@@ -103,7 +101,7 @@ def read_rows(
     file_columns += tuple(
         x for x in codes.derivable(spec) if x not in file_columns and not spec.stages
     )
-    return Rows(cells, people, all_ids, n_filtered, file_columns, tuple(notes))
+    return Rows(cells, known, all_ids, n_filtered, file_columns, tuple(notes))
 
 
 def _with_a_row_for_each_person(sheets: dict[str, Sheet], spec: TaskFile) -> dict[str, Sheet]:
@@ -204,7 +202,7 @@ def _shaped(path: str, sheet: Sheet, spec: TaskFile) -> Sheet:
     if ELEMENT in cells:
         _refuse_spread_trials(cells, spec, sheet.name)
     if isinstance(spec.participant, FromFile):
-        parts = identity.parts_of_name(path, spec.participant.from_file)
+        parts = people.parts_of_name(path, spec.participant.from_file)
         cells = cells.assign(**{PARTICIPANT: parts.pop("id")})
         if clashes := [
             x

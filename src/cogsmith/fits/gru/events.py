@@ -8,9 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cogsmith.tasks.cohort import Cohort, block_numbers
+from cogsmith.tasks.cohort import Cohort, Sitting, block_numbers
 from cogsmith.tasks.layout import Field, Floats, Layout
-from cogsmith.tasks.sittings import Sitting
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cogsmith.data.problems import Problem, Targets, problems_in
-from cogsmith.data.twins import problem_keys
+from cogsmith.data.problems import Problem, Targets, problem_keys, problems_in
 from cogsmith.fits.cross_validation import Learner, Predict
 from cogsmith.papers.arithmetic_gpt.discovered import fit_discovered, gambles_in, predict_discovered
 from cogsmith.papers.arithmetic_gpt.features import derived_features

@@ -8,8 +8,7 @@ import pandas as pd
 
 from cogsmith.console import say
 from cogsmith.data.choice_files import read_choice_problems, read_rates
-from cogsmith.data.problems import problems_in
-from cogsmith.data.twins import in_group_order
+from cogsmith.data.problems import in_group_order, problems_in
 from cogsmith.errors import CogsmithError
 from cogsmith.papers.arithmetic_gpt.baselines import baseline_rows
 from cogsmith.papers.arithmetic_gpt.combined import has_delays

@@ -7,8 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from cogsmith.data.choice_table import DAYS_IN
-from cogsmith.data.problems import DISCOUNT_FACTORS, Option, Problem
+from cogsmith.data.problems import DAYS_IN, DISCOUNT_FACTORS, Option, Problem
 from cogsmith.papers.arithmetic_gpt.network.tokenizer import MAX_NUMBER, encode
 
 Term = tuple[str, float]  # a weight as it is written, and an amount

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cogsmith.data.choice_table import DAYS_IN
-from cogsmith.data.problems import Option, Problem
+from cogsmith.data.problems import DAYS_IN, Option, Problem
 from cogsmith.tasks.layout import Floats
 
 _QUANTILES = (np.arange(200) + 0.5) / 200

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cogsmith.console import progress
-from cogsmith.data.choice_table import DAYS_IN
-from cogsmith.data.problems import Problem, problems_in, targets_in
+from cogsmith.data.problems import DAYS_IN, Problem, problems_in, targets_in
 from cogsmith.papers.arithmetic_gpt import intervals
 from cogsmith.papers.arithmetic_gpt.baselines import trees_learner
 from cogsmith.papers.arithmetic_gpt.combined import (

@@ -7,8 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from cogsmith.data.choice_table import DAYS_IN
-from cogsmith.data.problems import Problem, Targets
+from cogsmith.data.problems import DAYS_IN, Problem, Targets
 from cogsmith.fits.cross_validation import Predict
 from cogsmith.tasks.layout import Floats
 

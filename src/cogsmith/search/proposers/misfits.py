@@ -8,9 +8,9 @@ import pandas as pd
 from cogsmith.checks.traces import trace_model
 from cogsmith.fits.people import FitSettings
 from cogsmith.fits.result import Fit
+from cogsmith.tasks.cohort import Sitting
 from cogsmith.tasks.layout import Field, Trials
 from cogsmith.tasks.outcomes import state_of
-from cogsmith.tasks.sittings import Sitting
 from cogsmith.tasks.task import Task
 
 _FEWEST = 15  # choices in a condition

@@ -1,8 +1,10 @@
 """Drafts a task file from a table's columns. The user says what they mean, and in what order."""
 
+import copy
 import json
 import math
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -12,6 +14,7 @@ from typing import Any
 
 import pandas as pd
 
+from cogsmith.console import printable
 from cogsmith.data import tables
 from cogsmith.data.formats import (
     ENDINGS,
@@ -25,11 +28,12 @@ from cogsmith.data.formats import (
 from cogsmith.data.nested import MATRIX_COLUMN, MATRIX_ROW
 from cogsmith.data.numbers import parse_numbers
 from cogsmith.errors import CogsmithError, Doubt
+from cogsmith.settings import as_list
 from cogsmith.study.drafts import guesses
-from cogsmith.study.drafts.doubts import as_comments, settled
 from cogsmith.tasks import columns
 from cogsmith.tasks.row_shapes import joined_variables, lengthen
-from cogsmith.tasks.task import built_in_tasks
+from cogsmith.tasks.task import built_in_tasks, task_of
+from cogsmith.tasks.task_file import TaskFile
 
 _MANY_SECONDS = 60
 _HEADING = """\
@@ -225,3 +229,42 @@ def task_text(
     ]
     lines.append("# template: delta_rule   # where a search starts; by default, random guessing")
     return _HEADING + "\n".join(lines) + "\n"
+
+
+_MOST_DOUBTS = 12
+
+Steps = dict[str, dict[str, Any]]  # by column
+
+
+def as_comments(doubts: Sequence[str]) -> str:
+    """On lines of their own, whatever line ends the data's names hold."""
+    lines = [line for x in doubts for line in textwrap.wrap(" ".join(printable(x).split()), 98)]
+    return "".join(f"# {line}\n" for line in lines)
+
+
+def settled(
+    paths: Sequence[Path], reading: Mapping[str, Any], keys: Mapping[str, Any], steps: Steps
+) -> tuple[dict[str, Any], Steps, list[str]]:
+    """The keys and the steps, and each doubt in words. Other faults are left for the user, who has
+    yet to settle the steps."""
+    keys, steps = dict(keys), copy.deepcopy(steps)
+    doubts: list[str] = []
+    while len(doubts) < _MOST_DOUBTS:
+        try:
+            spec = TaskFile.parse({"name": "draft", **reading, **keys, "trial": [*steps.values()]})
+            task_of(spec, list(paths), Path(), validates=False)
+        except Doubt as doubt:
+            if (question := f"Check the draft's answer to this: {doubt}") in doubts:
+                break
+            doubts.append(question)
+            own = [
+                x for x in steps.values() if doubt.step in (x.get("choose", ""), x.get("see", ""))
+            ]
+            (own[0] if own else keys).update(doubt.keys)
+            ids = as_list(keys.get("participant", []))
+            steps = {column: step for column, step in steps.items() if column not in ids}
+        except CogsmithError:
+            break
+        else:
+            break
+    return keys, steps, doubts

@@ -13,8 +13,9 @@ import pandas as pd
 from cogsmith.data import tables
 from cogsmith.data.formats import JATOS_RESULT
 from cogsmith.data.numbers import parse_numbers
-from cogsmith.tasks import columns, identity
+from cogsmith.tasks import columns
 from cogsmith.tasks.columns import named_like
+from cogsmith.tasks.people import JATOS_IDS, pattern_for_parts
 from cogsmith.tasks.task_file import RESERVED
 
 _MAX_CODES = 12
@@ -78,16 +79,16 @@ def pattern_of_ids(names: Sequence[str]) -> str | None:
     """A `from_file` pattern, where files' names or folders stand for sessions too."""
     paths = [PurePosixPath(name) for name in names]
     if all(map(JATOS_RESULT.fullmatch, names)):
-        return identity.JATOS_IDS
+        return JATOS_IDS
     folders, stems = {x.parent.name for x in paths}, [x.stem for x in paths]
     sessions = rf"({columns.SESSION_WORDS})_?\w{{0,2}}|t\d|pre|post|(re)?test"
     if len(folders) > 1 and len(named_like(sessions, folders)) == len(folders):
-        inner = identity.pattern_for_parts(list(set(stems))) or "{id}"
+        inner = pattern_for_parts(list(set(stems))) or "{id}"
         return f"{{session}}/{inner}"
     is_same_name = len(set(stems)) == 1 or len(named_like(sessions, stems)) == len(stems)
     if len(folders) > 1 and is_same_name:
         return "{id}/*"
-    return identity.pattern_for_parts(stems) if len(set(stems)) == len(stems) else None
+    return pattern_for_parts(stems) if len(set(stems)) == len(stems) else None
 
 
 def choice_columns(cells: pd.DataFrame) -> list[str]:

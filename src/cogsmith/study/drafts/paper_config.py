@@ -14,8 +14,7 @@ from cogsmith.fits.people import FitSettings
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.search.settings import SearchSettings
 from cogsmith.settings import read_yaml
-from cogsmith.study.drafts.doubts import as_comments, settled
-from cogsmith.study.drafts.draft import Draft, task_name, task_text
+from cogsmith.study.drafts.draft import Draft, as_comments, settled, task_name, task_text
 from cogsmith.study.drafts.guesses import draft_steps
 from cogsmith.tasks.steps import Code
 

@@ -14,8 +14,7 @@ import torch
 from cogsmith import __version__
 from cogsmith.console import say
 from cogsmith.data.choice_files import read_rates
-from cogsmith.data.problems import problems_in
-from cogsmith.data.twins import in_group_order
+from cogsmith.data.problems import in_group_order, problems_in
 from cogsmith.errors import CogsmithError
 from cogsmith.hardware import best_device
 from cogsmith.papers.arithmetic_gpt.embeddings import embed_problems
