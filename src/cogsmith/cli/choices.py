@@ -34,11 +34,11 @@ def trace(
     changes: Changes = None,
 ) -> None:
     """Follow one network over its training, in pieces. On a GPU, check it against the CPU first."""
-    from cogsmith.papers.arithmetic_gpt.trace import recipes, run
+    from cogsmith.papers.arithmetic_gpt import trace as tracing
 
     given = sections(changes, "equations", "network", "training")
-    recipe = recipes.make_recipe(size, variant, tuple(dataset or ["choices13k"]), given)
-    show(run.trace(folder, recipe, minutes))
+    recipe = tracing.make_recipe(size, variant, tuple(dataset or ["choices13k"]), given)
+    show(tracing.trace(folder, recipe, minutes))
 
 
 def probe(

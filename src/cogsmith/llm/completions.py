@@ -1,11 +1,11 @@
 """Reads a chat completion, in each of the shapes that servers give it."""
 
+import re
 from typing import Any
 
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from cogsmith.llm.interface import Reply, estimate_tokens
-from cogsmith.llm.reasoning import apart_from_reasoning
 
 _CUT_OFF = ("length", "model_length", "max_tokens")
 
@@ -105,3 +105,15 @@ def _words(thinking: Any) -> str:
     if isinstance(thinking, list):
         return "".join(str(x.get("text", "") if isinstance(x, dict) else x) for x in thinking)
     return str(thinking)
+
+
+_NAMES = "think|thinking|thought|reasoning"
+_OPENS = re.compile(rf"<(?:{_NAMES})>|\[THINK\]")
+_ENDS = re.compile(rf"</(?:{_NAMES})>|\[/THINK\]")
+
+
+def apart_from_reasoning(reply: str) -> tuple[str, str]:
+    """The answer, and the reasoning. A prompt may have opened it, and a limit may have cut it."""
+    *before, rest = _ENDS.split(reply)
+    answer, *unfinished = _OPENS.split(rest)
+    return answer, _OPENS.sub("", "".join([*before, *unfinished]))

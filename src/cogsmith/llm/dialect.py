@@ -77,3 +77,17 @@ def is_about_context(complaint: str) -> bool:
 def spent_limit_on_reasoning(complaint: str) -> bool:
     """OpenAI reports this as a bad request."""
     return bool(re.search(r"output limit was reached|higher max_", complaint.lower()))
+
+
+LONGER_CONTEXT = (
+    "Give the model a longer context (Ollama: OLLAMA_CONTEXT_LENGTH=32768; llama.cpp: -c; vLLM: "
+    "--max-model-len), or set the LLM's `context` to what it has."
+)
+
+
+def advice_on(error: str) -> str:
+    if error.startswith("Timeout"):
+        return "Raise the LLM's `timeout`, or lower its `concurrency`."
+    if is_about_context(error) or "`context`" in error:
+        return LONGER_CONTEXT
+    return "Check the LLM's `model`, `base_url` and `options`, and its key."

@@ -14,9 +14,8 @@ import httpx2
 import openai
 
 from cogsmith.console import say
-from cogsmith.llm.advice import LONGER_CONTEXT, advice_on
 from cogsmith.llm.completions import Completion, read_completion
-from cogsmith.llm.dialect import Dialect, spent_limit_on_reasoning
+from cogsmith.llm.dialect import LONGER_CONTEXT, Dialect, advice_on, spent_limit_on_reasoning
 from cogsmith.llm.interface import (
     REMOTE_CONTEXT,
     SHORTEST_LIMIT,

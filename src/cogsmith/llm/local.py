@@ -11,9 +11,8 @@ from torch import Tensor
 from cogsmith.console import progress
 from cogsmith.llm.chat import THINKING_ENDS, chat_text, opens_thinking, thinking_text
 from cogsmith.llm.decoder import Branch, BranchingModel
-from cogsmith.llm.generation import generate
 from cogsmith.llm.interface import LLMSettings, Reply, Request
-from cogsmith.llm.loader import Loaded, load_causal_model
+from cogsmith.llm.loader import Loaded, generate, load_causal_model
 from cogsmith.llm.plan import Plan, plan_for
 
 _MIN_P = 0.05  # tokens less likely than this share of the best one are never sampled

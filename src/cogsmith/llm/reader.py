@@ -15,9 +15,8 @@ from torch import Tensor
 from cogsmith.console import progress, say
 from cogsmith.errors import CogsmithError
 from cogsmith.llm.decoder import Branch, BranchingModel
-from cogsmith.llm.generation import generate
 from cogsmith.llm.interface import LLMSettings, LLMUnavailable
-from cogsmith.llm.loader import load_causal_model
+from cogsmith.llm.loader import generate, load_causal_model
 from cogsmith.llm.plan import Plan, memory_warning, plan_for
 
 _TOKENS_PER_PASS = 600

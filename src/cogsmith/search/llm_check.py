@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from cogsmith.llm.advice import advice_on
+from cogsmith.llm.dialect import advice_on
 from cogsmith.llm.interface import LLM, LLMSettings, Reply, estimate_tokens
 from cogsmith.llm.recorder import open_llm
 from cogsmith.search.proposers.diagnosis import why_cut_off

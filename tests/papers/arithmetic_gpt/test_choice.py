@@ -15,7 +15,12 @@ from cogsmith.data.problems import Option, Problem, Targets, problems_in, target
 from cogsmith.data.sources import load_dataset
 from cogsmith.fits import cross_validation
 from cogsmith.papers.arithmetic_gpt import implicit, probe, theories
-from cogsmith.papers.arithmetic_gpt.baselines import baseline_rows, value_differences
+from cogsmith.papers.arithmetic_gpt.baselines import (
+    baseline_rows,
+    derived_features,
+    fit_forest,
+    value_differences,
+)
 from cogsmith.papers.arithmetic_gpt.embeddings import embed_problems
 from cogsmith.papers.arithmetic_gpt.evaluation import (
     FoldSettings,
@@ -24,13 +29,10 @@ from cogsmith.papers.arithmetic_gpt.evaluation import (
     regression_row,
 )
 from cogsmith.papers.arithmetic_gpt.expressions import write_expressions, write_pairs
-from cogsmith.papers.arithmetic_gpt.features import derived_features
 from cogsmith.papers.arithmetic_gpt.inspection import fit_read_out
-from cogsmith.papers.arithmetic_gpt.network.embeddings import embed
-from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
+from cogsmith.papers.arithmetic_gpt.network.gpt import GPT, embed
 from cogsmith.papers.arithmetic_gpt.network.settings import EquationSettings, NetworkSettings
 from cogsmith.papers.arithmetic_gpt.network.weights import Checkpoint, save_checkpoint
-from cogsmith.papers.arithmetic_gpt.trees import fit_forest
 from cogsmith.study.simulated import simulated_gambles
 
 MODEL = GPT(NetworkSettings(hidden=16, layers=2, heads=2, context=48))

@@ -9,10 +9,10 @@ import pytorch_lightning as pl
 import torch
 
 from cogsmith import CogsmithError
-from cogsmith.papers.arithmetic_gpt.network import ability, weights
-from cogsmith.papers.arithmetic_gpt.network.embeddings import embed
+from cogsmith.papers.arithmetic_gpt import inspection
+from cogsmith.papers.arithmetic_gpt.network import weights
 from cogsmith.papers.arithmetic_gpt.network.equations import generate, lengths, question_lengths
-from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
+from cogsmith.papers.arithmetic_gpt.network.gpt import GPT, embed
 from cogsmith.papers.arithmetic_gpt.network.optimizer import MuonAdamW
 from cogsmith.papers.arithmetic_gpt.network.settings import (
     EquationSettings,
@@ -138,7 +138,7 @@ def test_equations_longer_than_the_context_are_refused():
 
 def test_answer_probability_is_the_product_over_the_answers_tokens():
     model, tokens = GPT(TINY).eval(), TOKENS[:20]
-    measured = ability.measure_ability(model, tokens).answer_probability
+    measured = inspection.measure_ability(model, tokens).answer_probability
     for row, first, end, found in zip(
         tokens, question_lengths(tokens), lengths(tokens), measured, strict=True
     ):

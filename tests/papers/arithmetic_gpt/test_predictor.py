@@ -9,12 +9,11 @@ import pytest
 import cogsmith
 from cogsmith.data.choice_files import read_choice_problems
 from cogsmith.data.problems import problems_in, targets_in
-from cogsmith.papers.arithmetic_gpt import combined, discovered, intervals
+from cogsmith.papers.arithmetic_gpt import combined, predictor, theories
 from cogsmith.papers.arithmetic_gpt.evaluation import FoldSettings, ProbeSettings, cross_validate
 from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
 from cogsmith.papers.arithmetic_gpt.network.settings import NetworkSettings
-from cogsmith.papers.arithmetic_gpt.predictor import fit_predictor
-from cogsmith.papers.arithmetic_gpt.predictor_file import save_predictor
+from cogsmith.papers.arithmetic_gpt.predictor import fit_predictor, save_predictor
 from cogsmith.search.rates import predicted_rates
 from cogsmith.study.simulated import simulated_gambles
 
@@ -43,25 +42,25 @@ def test_the_written_out_theory_is_the_librarys_model():
     raw["a_outcomes"] = [f"{x + 9} {x} {x - 7}" for x in raw["a_outcomes"]]
     raw.assign(a_probabilities="0.2 0.5 0.3").to_csv("rates.csv", index=False)
     values = dict(
-        zip(discovered.PARAMETERS, (3, 0.6, 0.7, 0.2, 0.1, 0.4, 0.3, 0.5, 0.2), strict=True)
+        zip(theories.PARAMETERS, (3, 0.6, 0.7, 0.2, 0.1, 0.4, 0.3, 0.5, 0.2), strict=True)
     )
     bounds = {name: (x, x + 1e-9) for name, x in values.items()}
     [fit] = cogsmith.fit("rates.csv", MECHANISMS, bounds=bounds, starts=1)
     scale = float(fit.model.source.split("task.outcomes / ")[1].split()[0])
     table = read_choice_problems("rates.csv")
-    ours = discovered.predict_discovered(
-        np.array([scale, *values.values()]), discovered.gambles_in(problems_in(table))
+    ours = theories.predict_discovered(
+        np.array([scale, *values.values()]), theories.gambles_in(problems_in(table))
     )
     assert ours == pytest.approx(predicted_rates(fit, table), abs=1e-6)
 
 
 def test_the_theorys_fit_finds_planted_rates():
     table = gambles(300)
-    offered = discovered.gambles_in(problems_in(table))
+    offered = theories.gambles_in(problems_in(table))
     truth = np.array([20, 3, 0.6, 0.7, 0.2, 0.1, 0.4, 0.3, 0.5, 0.2])
-    table["rate"] = discovered.predict_discovered(truth, offered)
-    fitted = discovered.fit_discovered(offered, targets_in(table))
-    assert discovered.predict_discovered(fitted, offered) == pytest.approx(table["rate"], abs=0.005)
+    table["rate"] = theories.predict_discovered(truth, offered)
+    fitted = theories.fit_discovered(offered, targets_in(table))
+    assert theories.predict_discovered(fitted, offered) == pytest.approx(table["rate"], abs=0.005)
 
 
 def test_related_datasets_are_of_one_kind_and_lend_each_row_once():
@@ -94,12 +93,12 @@ def test_intervals_reach_the_quantile_of_a_known_error():
     rng = np.random.default_rng(0)
     truth = rng.uniform(0.2, 0.8, 6000)
     rates = rng.binomial(400, truth) / 400
-    assert intervals.calibrate(truth, rates) == pytest.approx(1.645 / 20, rel=0.04)
-    found = intervals.coverage(truth, rates, np.arange(6000) % 3)
-    assert [found[x] for x in ("all", *intervals.THIRDS)] == pytest.approx([0.9] * 4, abs=0.02)
+    assert predictor.calibrate(truth, rates) == pytest.approx(1.645 / 20, rel=0.04)
+    found = predictor.coverage(truth, rates, np.arange(6000) % 3)
+    assert [found[x] for x in ("all", *predictor.THIRDS)] == pytest.approx([0.9] * 4, abs=0.02)
     # A fold that is unlike the others must not calibrate itself.
     rates[::3] += 0.2
-    assert intervals.coverage(truth, rates, np.arange(6000) % 3)["all"] < 0.7
+    assert predictor.coverage(truth, rates, np.arange(6000) % 3)["all"] < 0.7
 
 
 def test_a_saved_predictor_holds_new_rates_in_its_intervals_and_warns_outside_its_range(run):

@@ -7,12 +7,11 @@ import pytest
 import torch
 
 from cogsmith import CogsmithError
+from cogsmith.papers.arithmetic_gpt import trace
 from cogsmith.papers.arithmetic_gpt.network.equations import generate
 from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
 from cogsmith.papers.arithmetic_gpt.network.weights import load_checkpoint
-from cogsmith.papers.arithmetic_gpt.trace import device_check, pieces
-from cogsmith.papers.arithmetic_gpt.trace import run as tracing
-from cogsmith.papers.arithmetic_gpt.trace.recipes import make_recipe
+from cogsmith.papers.arithmetic_gpt.trace import make_recipe
 from cogsmith.settings import profile_values
 from cogsmith.study.simulated import simulated_gambles
 
@@ -26,21 +25,21 @@ CPU = torch.device("cpu")
 
 
 def test_training_in_pieces_gives_the_network_of_one_run():
-    assert pieces.train_piece(Path("whole"), RECIPE, deadline=np.inf) == 480
+    assert trace.train_piece(Path("whole"), RECIPE, deadline=np.inf) == 480
     reached = []
-    while not Path("pieces", pieces.FINAL).exists():
-        reached.append(pieces.train_piece(Path("pieces"), RECIPE, deadline=0))
+    while not Path("pieces", trace.FINAL).exists():
+        reached.append(trace.train_piece(Path("pieces"), RECIPE, deadline=0))
     assert reached == [160, 320, 480]
-    assert list(pieces.checkpoints_in(Path("pieces"))) == [0, 240, 480]
-    whole, pieced = (load_checkpoint(Path(x, pieces.FINAL)).model for x in ("whole", "pieces"))
+    assert list(trace.checkpoints_in(Path("pieces"))) == [0, 240, 480]
+    whole, pieced = (load_checkpoint(Path(x, trace.FINAL)).model for x in ("whole", "pieces"))
     torch.testing.assert_close(whole.state_dict(), pieced.state_dict())
 
 
 def test_a_training_that_stops_improving_ends_although_its_piece_is_over():
     frozen = {**CHANGES["training"], "learning_rate": 1e-30, "patience": 1}
     recipe = make_recipe("laptop", "ecological", (), {**CHANGES, "training": frozen})
-    assert [pieces.train_piece(Path(), recipe, deadline=0) for _ in range(2)] == [160, 320]
-    assert Path(pieces.FINAL).exists()
+    assert [trace.train_piece(Path(), recipe, deadline=0) for _ in range(2)] == [160, 320]
+    assert Path(trace.FINAL).exists()
 
 
 @pytest.mark.slow
@@ -69,8 +68,8 @@ def test_the_papers_size_is_its_network_with_a_check_after_every_pass():
 
 def test_the_device_check_passes_a_sound_device_and_stops_on_a_wrong_one(monkeypatch):
     model, tokens = GPT(RECIPE.network), generate(RECIPE.equations)
-    assert device_check.check_device(CPU, model, tokens)["agrees"].all()
-    sound = device_check.outputs_on
+    assert trace.check_device(CPU, model, tokens)["agrees"].all()
+    sound = trace.outputs_on
 
     def without_positions_on_the_gpu(device, model, *arguments, **named):
         if device.type == "cuda":
@@ -78,8 +77,8 @@ def test_the_device_check_passes_a_sound_device_and_stops_on_a_wrong_one(monkeyp
             torch.nn.init.zeros_(model.positions.weight)
         return sound(CPU, model, *arguments, **named)
 
-    monkeypatch.setattr(device_check, "outputs_on", without_positions_on_the_gpu)
+    monkeypatch.setattr(trace, "outputs_on", without_positions_on_the_gpu)
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda _: "A mock GPU")
     with pytest.raises(CogsmithError, match="does not compute what the CPU does"):
-        tracing._check_once(Path("check.txt"), torch.device("cuda"), RECIPE)
+        trace._check_once(Path("check.txt"), torch.device("cuda"), RECIPE)
     assert not Path("check.txt").exists()

@@ -14,9 +14,8 @@ from numpy.typing import NDArray
 
 from cogsmith.data.problems import Problem, Targets, problem_keys, problems_in
 from cogsmith.fits.cross_validation import Learner, Predict
-from cogsmith.papers.arithmetic_gpt.discovered import fit_discovered, gambles_in, predict_discovered
-from cogsmith.papers.arithmetic_gpt.features import derived_features
-from cogsmith.papers.arithmetic_gpt.trees import Forest, fit_forest
+from cogsmith.papers.arithmetic_gpt.baselines import Forest, derived_features, fit_forest
+from cogsmith.papers.arithmetic_gpt.theories import fit_discovered, gambles_in, predict_discovered
 from cogsmith.tasks.layout import Floats
 
 Rows = NDArray[np.int64]

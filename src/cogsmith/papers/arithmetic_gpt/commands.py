@@ -23,7 +23,7 @@ from cogsmith.papers.arithmetic_gpt.network.settings import (
     require_variant,
 )
 from cogsmith.papers.arithmetic_gpt.network.weights import load_checkpoint, save_checkpoint
-from cogsmith.papers.arithmetic_gpt.predictor_file import load_predictor
+from cogsmith.papers.arithmetic_gpt.predictor import load_predictor
 from cogsmith.settings import profile_values
 
 DEFAULT_PREDICTORS = {"risky": "choices13k", "delayed": "ericson15"}
@@ -39,7 +39,7 @@ def pretrain(
     training: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
     """Trains with a profile's recipe and any changes to it. Returns the learning curve."""
-    from cogsmith.papers.arithmetic_gpt.network.checkpoints import pretrain_on
+    from cogsmith.papers.arithmetic_gpt.network.trainer import pretrain_on
 
     require_variant(variant)
     recipe = profile_values(profile)

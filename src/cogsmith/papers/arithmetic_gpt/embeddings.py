@@ -12,8 +12,7 @@ from cogsmith.data.problems import Problem, problems_in
 from cogsmith.fits.cross_validation import Features, Learner
 from cogsmith.papers.arithmetic_gpt.evaluation import ProbeSettings, layer_features, probe_learner
 from cogsmith.papers.arithmetic_gpt.expressions import write_expressions, write_pairs
-from cogsmith.papers.arithmetic_gpt.network.embeddings import embed
-from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
+from cogsmith.papers.arithmetic_gpt.network.gpt import GPT, embed
 from cogsmith.tasks.layout import Floats
 
 

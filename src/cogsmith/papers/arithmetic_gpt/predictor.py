@@ -1,16 +1,24 @@
 """Predicts choice rates for new problems by three methods, and gives the best one an interval."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
+from numpy.typing import NDArray
 
 from cogsmith.console import progress
 from cogsmith.data.problems import DAYS_IN, Problem, problems_in, targets_in
-from cogsmith.papers.arithmetic_gpt import intervals
-from cogsmith.papers.arithmetic_gpt.baselines import trees_learner
+from cogsmith.papers.arithmetic_gpt.baselines import (
+    Forest,
+    derived_features,
+    fit_forest,
+    trees_learner,
+)
 from cogsmith.papers.arithmetic_gpt.combined import (
     COMBINED,
     THEORY,
@@ -31,10 +39,10 @@ from cogsmith.papers.arithmetic_gpt.evaluation import (
     probe_learner,
     score_held_out,
 )
-from cogsmith.papers.arithmetic_gpt.features import derived_features
 from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
+from cogsmith.papers.arithmetic_gpt.network.weights import network_from, read_tensors, write_tensors
 from cogsmith.papers.arithmetic_gpt.probe import Probe, fit_probe
-from cogsmith.papers.arithmetic_gpt.trees import Forest, fit_forest
+from cogsmith.tasks.layout import Floats
 
 
 @dataclass(frozen=True)
@@ -67,9 +75,7 @@ class Predictor:
         if self.combined:
             rates[COMBINED] = self.combined.predict(problems, described, embedded)
             columns |= {COMBINED: rates[COMBINED], "combined_rmse": self.errors[COMBINED]["rmse"]}
-        low, high = intervals.interval(
-            rates[self.best], self.errors[self.best].get("reach", np.nan)
-        )
+        low, high = interval(rates[self.best], self.errors[self.best].get("reach", np.nan))
         return pd.DataFrame({**columns, "rate": rates[self.best], "low": low, "high": high}), notes
 
     def _warnings(self, problems: Sequence[Problem]) -> list[str]:
@@ -140,7 +146,7 @@ def fit_predictor(
         method: {
             "rmse": scores[method].mse ** 0.5,
             "r2": scores[method].r2,
-            "reach": intervals.calibrate(held_out[method], targets.rates),
+            "reach": calibrate(held_out[method], targets.rates),
         }
         for method in ("trees", "probe", COMBINED)
     }
@@ -155,5 +161,77 @@ def fit_predictor(
         _measures(problems_in(table)).agg(["min", "max"]).astype(float).to_dict("list"),
     )
     parts = [Row(x, scores[x], None) for x in (THEORY, WITHOUT_EMBEDDINGS, COMBINED) if x in scores]
-    coverage = intervals.coverage(held_out[predictor.best], targets.rates, folds.of(table))
-    return predictor, Assessment(parts, coverage)
+    covered = coverage(held_out[predictor.best], targets.rates, folds.of(table))
+    return predictor, Assessment(parts, covered)
+
+
+LEVEL = 0.9
+THIRDS = ("lowest third", "middle third", "highest third")
+
+
+def calibrate(predicted: Floats, rates: Floats) -> float:
+    """How many binomial spreads an interval must reach to hold LEVEL of new rates."""
+    misses = np.sort(np.abs(rates - predicted) / _spread(predicted))
+    return float(misses[min(len(misses), math.ceil(LEVEL * (len(misses) + 1))) - 1])
+
+
+def interval(predicted: Floats, reach: float) -> tuple[Floats, Floats]:
+    half = reach * _spread(predicted)
+    return np.clip(predicted - half, 0, 1), np.clip(predicted + half, 0, 1)
+
+
+def coverage(predicted: Floats, rates: Floats, folds: NDArray[np.int64]) -> dict[str, float]:
+    """The share of rates inside intervals that were calibrated on the other folds: of all problems,
+    and by their predicted rate. Also the intervals' mean width."""
+    low, high = np.empty((2, len(rates)))
+    for fold in np.unique(folds):
+        held = folds == fold
+        reach = calibrate(predicted[~held], rates[~held])
+        low[held], high[held] = interval(predicted[held], reach)
+    inside = (low <= rates) & (rates <= high)
+    thirds = np.array_split(inside[np.argsort(predicted, kind="stable")], len(THIRDS))
+    shares = {name: float(part.mean()) for name, part in zip(THIRDS, thirds, strict=True)}
+    return {"all": float(inside.mean()), **shares, "width": float((high - low).mean())}
+
+
+def _spread(predicted: Floats) -> Floats:
+    shares = np.clip(predicted, 0.05, 0.95)  # a predicted 0 or 1 is not certain
+    return np.sqrt(shares * (1 - shares))
+
+
+def save_predictor(path: Path, predictor: Predictor) -> None:
+    parts = {"probe": vars(predictor.probe), "forest": vars(predictor.forest)}
+    if combined := predictor.combined:
+        parts["combined"] = {"theories": combined.theories, "axes": combined.axes}
+        parts["combined_forest"] = vars(combined.forest)
+    tensors = {f"gpt.{name}": weight for name, weight in predictor.model.state_dict().items()}
+    for part, arrays in parts.items():
+        tensors |= {f"{part}.{name}": torch.tensor(np.array(x)) for name, x in arrays.items()}
+    about = {name: getattr(predictor, name) for name in ("trained_on", "errors", "ranges")}
+    about |= predictor.reading.model_dump(include={"layers", "pairs"})
+    about["network"] = predictor.model.settings.model_dump()
+    write_tensors(path, "predictor", tensors, about)
+
+
+def load_predictor(path: Path) -> Predictor:
+    tensors, about = read_tensors(path, "predictor")
+
+    def part(prefix: str) -> dict[str, Any]:
+        return {n.removeprefix(prefix): x for n, x in tensors.items() if n.startswith(prefix)}
+
+    def arrays(prefix: str) -> dict[str, Any]:
+        return {name: x.numpy() for name, x in part(prefix).items()}
+
+    combined = None
+    if arrays("combined."):
+        combined = Combined(**arrays("combined."), forest=Forest(**arrays("combined_forest.")))
+    return Predictor(
+        about["trained_on"],
+        network_from(part("gpt."), about["network"], path),
+        ProbeSettings(layers=about["layers"], pairs=about.get("pairs", False)),
+        Probe(**arrays("probe.")),
+        Forest(**arrays("forest.")),
+        combined,
+        about["errors"],
+        about["ranges"],
+    )

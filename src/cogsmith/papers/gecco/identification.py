@@ -11,7 +11,7 @@ from scipy import stats
 from cogsmith.console import progress
 from cogsmith.fits.likelihood import call_function
 from cogsmith.fits.people import FitSettings, fit_model
-from cogsmith.llm.advice import advice_on
+from cogsmith.llm.dialect import advice_on
 from cogsmith.llm.interface import LLM, Guidance, LLMUnavailable, Request
 from cogsmith.models.catalog import find_model
 from cogsmith.models.contract import ModelError

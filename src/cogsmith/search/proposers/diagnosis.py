@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from cogsmith.llm.advice import LONGER_CONTEXT, advice_on
+from cogsmith.llm.dialect import LONGER_CONTEXT, advice_on
 from cogsmith.llm.interface import LLMUnavailable, Reply
 from cogsmith.search.proposers.meter import Meter
 from cogsmith.search.record import Candidate

@@ -4,7 +4,7 @@ import ast
 import re
 import textwrap
 
-from cogsmith.llm.reasoning import apart_from_reasoning
+from cogsmith.llm.completions import apart_from_reasoning
 from cogsmith.models import contract
 
 _FUNCTION = re.compile(r"(\s*)def \w+\s*\(")

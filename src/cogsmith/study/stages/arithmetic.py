@@ -14,6 +14,7 @@ from safetensors.numpy import load_file, save_file
 from cogsmith.data.problems import problems_in
 from cogsmith.hardware import best_device
 from cogsmith.llm.interface import LLMSettings
+from cogsmith.papers.arithmetic_gpt import inspection
 from cogsmith.papers.arithmetic_gpt.baselines import baseline_rows
 from cogsmith.papers.arithmetic_gpt.embeddings import embed_problems
 from cogsmith.papers.arithmetic_gpt.evaluation import FoldSettings, ProbeSettings, probe_rows
@@ -24,7 +25,6 @@ from cogsmith.papers.arithmetic_gpt.inspection import (
     functions_of,
     mean_and_se,
 )
-from cogsmith.papers.arithmetic_gpt.network import ability
 from cogsmith.papers.arithmetic_gpt.network.equations import Tokens, generate
 from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
 from cogsmith.papers.arithmetic_gpt.network.settings import (
@@ -78,8 +78,7 @@ def _pretrain(
     training: TrainingSettings,
     path: Path,
 ) -> None:
-    from cogsmith.papers.arithmetic_gpt.network.checkpoints import pretrain_on
-    from cogsmith.papers.arithmetic_gpt.network.trainer import is_first_process
+    from cogsmith.papers.arithmetic_gpt.network.trainer import is_first_process, pretrain_on
     from cogsmith.papers.arithmetic_gpt.network.weights import save_checkpoint
     from cogsmith.study.stages.logs import ARITHMETIC, tracker
     from cogsmith.study.tracker import log_files, log_metrics
@@ -159,9 +158,9 @@ def inspect_llm(params: Params, llm: str) -> None:
     log = tracker(params)
     reader, settings = open_reader(params, llm), params.section("equations", EquationSettings)
     count, arithmetic = params.llm_rows.equations, {}
-    for name in ability.TEST_SETS:
-        tokens = ability.fresh_equations(settings, name, count)
-        correct = integer_part_correct(reader, *ability.questions_and_answers(tokens))
+    for name in inspection.TEST_SETS:
+        tokens = inspection.fresh_equations(settings, name, count)
+        correct = integer_part_correct(reader, *inspection.questions_and_answers(tokens))
         arithmetic[name] = {"integer_correct": mean_and_se(correct)}
     functions = as_json(implicit_functions(reader.embed))
     _save(log, f"llm-{llm}", {"equations": count, "arithmetic": arithmetic, "functions": functions})
@@ -212,8 +211,7 @@ def related(params: Params, dataset: str) -> None:
 def predictor(params: Params, dataset: str) -> None:
     from cogsmith.papers.arithmetic_gpt.evaluation import FoldSettings, ProbeSettings
     from cogsmith.papers.arithmetic_gpt.network.weights import load_checkpoint
-    from cogsmith.papers.arithmetic_gpt.predictor import fit_predictor
-    from cogsmith.papers.arithmetic_gpt.predictor_file import save_predictor
+    from cogsmith.papers.arithmetic_gpt.predictor import fit_predictor, save_predictor
     from cogsmith.study.stages.logs import ARITHMETIC, tracker
     from cogsmith.study.tracker import log_files, log_metrics, log_predictor
 

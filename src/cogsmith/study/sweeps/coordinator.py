@@ -13,6 +13,7 @@ from cogsmith.study.params import OUTPUTS, swept
 from cogsmith.study.sources import choice_dataset
 
 FOLDER = OUTPUTS / "sweep"
+Level = bool | int | float | str  # of a pretraining setting
 
 
 @dataclass(frozen=True)

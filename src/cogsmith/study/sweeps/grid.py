@@ -8,17 +8,19 @@ import os
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
+from typing import Any, Self
 
 import optuna
 from optuna.distributions import CategoricalDistribution, FloatDistribution
 from optuna.trial import TrialState, create_trial
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from cogsmith.console import progress, say
 from cogsmith.errors import CogsmithError
 from cogsmith.papers.arithmetic_gpt.report.sweep_tables import CellResult, sweep_section
+from cogsmith.settings import Settings
 from cogsmith.storage import fingerprint, resumable
-from cogsmith.study.params import Params
+from cogsmith.study.params import Name, Params
 from cogsmith.study.stages.logs import tracker
 from cogsmith.study.stages.sections import save_section
 from cogsmith.study.sweeps.cells import (
@@ -29,13 +31,33 @@ from cogsmith.study.sweeps.cells import (
     still_improving,
     study_recipe,
 )
-from cogsmith.study.sweeps.coordinator import Datasets, load_datasets, open_storage
-from cogsmith.study.sweeps.settings import SweepSettings
+from cogsmith.study.sweeps.coordinator import Datasets, Level, load_datasets, open_storage
 from cogsmith.study.tracker import Tracker, log_files, log_metrics
 
 Results = dict[str, dict[str, Any]]  # by a cell's key
 
 _REFRESH_SECONDS = 10  # the first cells take many minutes, and a still clock looks like a hang
+
+
+class Grid(Settings):
+    # Two settings and their levels: the first gives the rows, and the second the columns.
+    factors: dict[str, list[Level]] = Field(min_length=2, max_length=2)
+    fixed: dict[str, Any] = {}
+
+    @model_validator(mode="after")
+    def _levels_are_distinct(self) -> Self:
+        if any(not levels or len(set(levels)) < len(levels) for levels in self.factors.values()):
+            raise ValueError("each factor needs one or more levels, all different")
+        return self
+
+
+class SweepSettings(Settings):
+    # `intertemporal` is agrawal23 when it is there, and otherwise ericson15.
+    datasets: list[Name] = Field(min_length=1)
+    seeds: list[NonNegativeInt] = Field(default=[0], min_length=1)
+    fixed: dict[str, Any] = {}  # changes to the study's recipe, for every cell
+    validation: PositiveInt = 2000  # the most equations that a cell validates on
+    tables: dict[Name, Grid] = Field(min_length=1)
 
 
 @dataclass(frozen=True)

@@ -7,28 +7,54 @@ talks to Optuna.
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import optuna
 import pandas as pd
 from optuna.trial import TrialState
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from cogsmith.console import progress, say
 from cogsmith.data.problems import hold_out
 from cogsmith.errors import CogsmithError
 from cogsmith.report.sections import Section
 from cogsmith.report.tables import Table
+from cogsmith.settings import Settings
 from cogsmith.storage import atomic_path, fingerprint, resumable
-from cogsmith.study.params import Params
+from cogsmith.study.params import Name, Params
 from cogsmith.study.stages.logs import tracker
 from cogsmith.study.stages.sections import save_section
 from cogsmith.study.sweeps.cells import Job, Recipe, cells_at_once, run_cell, study_recipe
-from cogsmith.study.sweeps.coordinator import FOLDER, load_datasets, open_storage
-from cogsmith.study.sweeps.settings import Range, TuneSettings
+from cogsmith.study.sweeps.coordinator import FOLDER, Level, load_datasets, open_storage
 from cogsmith.study.tracker import log_files, log_metrics
 
 _JUDGED = (TrialState.COMPLETE, TrialState.PRUNED)
+
+
+class Range(Settings):
+    """Whole numbers if both ends are."""
+
+    low: int | float
+    high: int | float
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _rises(self) -> Self:
+        if self.low >= self.high or (self.log and self.low <= 0):
+            raise ValueError("low must be below high, and above zero on a log scale")
+        return self
+
+
+class TuneSettings(Settings):
+    objective: Name = "loss"  # the validation loss, or a choice dataset
+    space: dict[str, Range | list[Level]] = Field(min_length=1)
+    fixed: dict[str, Any] = {}
+    trials: PositiveInt = 20
+    rungs: PositiveInt = 3  # a trial is judged this often, and pruned if worse than the median
+    unpruned: PositiveInt = 4  # the first trials, which are drawn at random and always finish
+    held_out: float = Field(default=0.3, gt=0, lt=1)  # of a dataset's problems, for the figure
+    seed: NonNegativeInt = 0
 
 
 @dataclass(frozen=True)

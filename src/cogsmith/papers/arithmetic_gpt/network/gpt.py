@@ -4,13 +4,18 @@ Shapes: B equations, T tokens, C hidden size, H heads, V vocabulary.
 """
 
 import math
+from collections import defaultdict
+from collections.abc import Sequence
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from cogsmith.errors import CogsmithError
 from cogsmith.papers.arithmetic_gpt.network.settings import NetworkSettings
-from cogsmith.papers.arithmetic_gpt.network.tokenizer import VOCABULARY
+from cogsmith.papers.arithmetic_gpt.network.tokenizer import VOCABULARY, encode
 
 
 class Block(nn.Module):
@@ -78,3 +83,30 @@ class GPT(nn.Module):
 
     def n_parameters(self) -> int:
         return sum(weight.numel() for weight in self.parameters())
+
+
+_BATCH = 256
+
+
+@torch.inference_mode()
+def embed(model: GPT, texts: Sequence[str]) -> NDArray[np.float32]:
+    """Returns (texts, layers, hidden). The last layer is what the next token is predicted from."""
+    model.eval()
+    settings, device = model.settings, model.tokens.weight.device
+    distinct, rows = np.unique(np.array(texts), return_inverse=True)
+    encoded = [encode(str(text)) for text in distinct]
+    by_length = defaultdict(list)  # texts of one length need no padding
+    for index, tokens in enumerate(encoded):
+        if len(tokens) > settings.context:
+            raise CogsmithError(
+                f"{distinct[index]} takes {len(tokens)} tokens, and this model's context "
+                f"holds {settings.context}. Pretrain with a larger `context`."
+            )
+        by_length[len(tokens)].append(index)
+    embeddings = np.empty((len(distinct), settings.layers, settings.hidden), dtype=np.float32)
+    for length, indices in by_length.items():
+        for first in range(0, len(indices), _BATCH):
+            chunk = indices[first : first + _BATCH]
+            batch = torch.tensor([encoded[index] for index in chunk], device=device)
+            embeddings[chunk] = torch.cat(model.states(batch, length - 1), dim=1).cpu().numpy()
+    return embeddings[rows]

@@ -1,8 +1,10 @@
 """Pretraining with Lightning. An "epoch" is the stretch of steps between two validations."""
 
+import hashlib
 import logging
 import math
 import os
+import shutil
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -17,6 +19,7 @@ from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint
 from pytorch_lightning.plugins.environments import LightningEnvironment, SLURMEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
+from cogsmith.code_hashes import code_hash
 from cogsmith.console import progress
 from cogsmith.errors import CogsmithError
 from cogsmith.hardware import best_device, has_fast_bfloat16
@@ -24,8 +27,13 @@ from cogsmith.papers.arithmetic_gpt.network.batches import Batch, Batcher, token
 from cogsmith.papers.arithmetic_gpt.network.equations import Tokens
 from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
 from cogsmith.papers.arithmetic_gpt.network.optimizer import MuonAdamW
-from cogsmith.papers.arithmetic_gpt.network.settings import NetworkSettings, TrainingSettings
-from cogsmith.storage import seed_from
+from cogsmith.papers.arithmetic_gpt.network.settings import (
+    EquationSettings,
+    NetworkSettings,
+    TrainingSettings,
+)
+from cogsmith.papers.arithmetic_gpt.network.weights import Checkpoint
+from cogsmith.storage import fingerprint, resumable, seed_from
 
 LAST_CHECKPOINT = "last.ckpt"
 _WARM_UP, _DECAY = 0.04, 0.6  # as shares of the steps
@@ -262,3 +270,21 @@ def _trainer(
     if trainer.world_size > settings.batch_size:
         raise CogsmithError("`batch_size` must be at least the number of devices.")
     return trainer
+
+
+def pretrain_on(
+    tokens: Tokens,
+    equations: EquationSettings,
+    network: NetworkSettings,
+    training: TrainingSettings,
+    report: Report | None = None,
+) -> Checkpoint:
+    about = {"equations": equations.model_dump(), "training": training.model_dump()}
+    data_hash = hashlib.sha256(tokens.tobytes()).hexdigest()
+    key = fingerprint(about, network.model_dump(), data_hash, code_hash(train))
+    callbacks = (ProgressBar(), Reporting(report)) if report else (ProgressBar(),)
+    # DDP's other processes come this way too, while the first one holds the lock.
+    with resumable(f"pretrain-{key}", locked=is_first_process(training)) as state:
+        trained = train(tokens, network, training, state / "lightning", callbacks)
+        shutil.rmtree(state / "lightning", ignore_errors=True)
+    return Checkpoint(trained.model, {**about, "history": trained.history})
