@@ -1,4 +1,4 @@
-"""Python source to syntax trees, safely from any thread.
+"""Python source to syntax trees, safely from any thread, and the names in those trees.
 
 Python 3.11.7 counts a tree's depth in one place for all threads. If the collector runs
 mid-tree and lets another thread parse, one of them raises SystemError (CPython issue 106905).
@@ -7,6 +7,7 @@ mid-tree and lets another thread parse, one of them raises SystemError (CPython 
 import ast
 import gc
 import threading
+from collections.abc import Mapping
 from typing import Any
 
 _parsing = threading.Lock()
@@ -31,3 +32,16 @@ def _undisturbed(source: str | bytes, mode: str) -> Any:
         finally:
             if collecting:
                 gc.enable()
+
+
+def substituted(tree: ast.AST, meanings: Mapping[str, str]) -> ast.AST:
+    class Substitution(ast.NodeTransformer):
+        def visit_Name(self, node: ast.Name) -> ast.AST:
+            return parse_expression(meanings[node.id]) if node.id in meanings else node
+
+    return Substitution().visit(tree)
+
+
+def changed_by(line: ast.stmt) -> set[str]:
+    targets = [x for x in ast.walk(line) if isinstance(getattr(x, "ctx", None), ast.Store)]
+    return {ast.unparse(target).partition("[")[0] for target in targets}

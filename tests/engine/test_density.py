@@ -11,7 +11,7 @@ from scipy import stats
 from benchmarks.learners import log_likelihoods, simulate_learners
 from cogsmith.engine import slopes
 from cogsmith.engine.bayes import prior
-from cogsmith.engine.jobs.chain import density_of
+from cogsmith.engine.jobs.population import density_of
 from cogsmith.engine.program import Program
 from cogsmith.fits.chains import Target, job_for, start_of
 from cogsmith.fits.chance import log_chance

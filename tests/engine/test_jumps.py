@@ -8,7 +8,8 @@ import pytest
 import cogsmith
 from benchmarks.bandits import Scenario, simulate_bandits
 from cogsmith.engine.bayes.jumps import Conditional, sweep
-from cogsmith.fits import convergence, slow_people
+from cogsmith.fits import convergence
+from cogsmith.fits.convergence import settle_people
 
 
 def test_draws_from_one_corner_spread_over_both_arms_as_a_grid_says():
@@ -41,8 +42,8 @@ def test_jumps_for_everyone_keep_the_posterior_with_sessions_groups_and_a_shared
 
     def all_are_slow(drawn, logits, log_likelihoods, shortfall):
         kept.append([(logits.copy(), log_likelihoods.copy()), (logits, log_likelihoods)])
-        slow_people._jump(drawn, range(logits.shape[2]), logits, log_likelihoods, 3)
-        return slow_people.settle_people(drawn, logits, log_likelihoods, shortfall)
+        convergence._jump(drawn, range(logits.shape[2]), logits, log_likelihoods, 3)
+        return settle_people(drawn, logits, log_likelihoods, shortfall)
 
     monkeypatch.setattr(convergence, "settle_people", all_are_slow)
     scenario = Scenario(3, 2, their_spread=3, n_people=10, n_trials=40)

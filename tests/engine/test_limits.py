@@ -17,8 +17,8 @@ from cogsmith.models.contract import ModelError
 
 # A server that runs the job's code as it is, and whose patience is short.
 IMPATIENT = """
-from cogsmith.engine.sandbox import server, watchdog
-watchdog.BLOCKED_TICKS = 12
+from cogsmith.engine.sandbox import server
+server.BLOCKED_TICKS = 12
 server.serve(lambda job: exec(job["code"], {}) or {"done": True})
 """
 SLOW_TRIALS = """

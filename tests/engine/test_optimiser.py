@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import lsq_linear, rosen
 
-from cogsmith.engine.multistart import best_minimum
+from cogsmith.engine.optimiser import best_minimum
 from cogsmith.engine.program import Program, interpreted_descent
 from cogsmith.models.catalog import find_model
 from cogsmith.tasks.task import load_task

@@ -11,9 +11,9 @@ from scipy.optimize import approx_fprime
 import cogsmith
 from benchmarks.bandits import Scenario, simulate_bandits
 from benchmarks.learners import MODEL, log_evidence, simulate_learners
-from cogsmith.engine.bayes import em, importance, laplace
+from cogsmith.engine.bayes import em, laplace
+from cogsmith.engine.bayes.em import log_posterior, round_of
 from cogsmith.engine.bayes.prior import Prior, Shape, even_prior
-from cogsmith.engine.bayes.weights import log_posterior, round_of
 from cogsmith.fits import held_out, population
 from cogsmith.fits.people import FitSettings
 from cogsmith.fits.population import Request, fit_evidence
@@ -116,7 +116,7 @@ def test_the_gradient_of_the_evidence_matches_finite_differences():
         lambda x, s, c=c: -((x - c) ** 2).sum(1) - (x[:, 0] - s @ [1, 2]) ** 2 for c in range(5)
     ]
     normal = laplace.Normal(np.zeros(6), np.eye(6))
-    draws = [importance.draw(x, design[i], start, normal, 200, [i]) for i, x in enumerate(people)]
+    draws = [em.draw(x, design[i], start, normal, 200, [i]) for i, x in enumerate(people)]
     pool = round_of(people, draws, start).pool()
     vector = start.vector + rng.normal(0, 0.2, len(start.vector))
     numeric = approx_fprime(vector, lambda x: log_posterior(pool, design, Prior(shape, x))[0], 1e-6)

@@ -71,7 +71,7 @@ def test_a_change_reruns_just_the_stages_that_it_reaches(package, file, old, new
 @pytest.mark.parametrize(
     ("file", "old", "new"),
     [
-        ("multistart.py", "ROUNDS = 3", "ROUNDS = 4"),  # reached through another process
+        ("optimiser.py", "ROUNDS = 3", "ROUNDS = 4"),  # reached through another process
         ("optimiser.py", "weight = 1 + scale", "weight = 2 + scale"),
         ("harness.py", "tape.RAISED, 0.0", "tape.RAISED, 1.0"),
         (

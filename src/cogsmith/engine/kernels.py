@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cogsmith.engine import harness, tape
-from cogsmith.engine.bayes import components, placement, spread
+from cogsmith.engine.bayes import placement, spread
 from cogsmith.engine.bayes.prior import EDGE
 from cogsmith.engine.compiler import loops, machine_code
 from cogsmith.engine.compiler.machine_code import Loaded, MachineCode
@@ -46,7 +46,7 @@ def slopes_at(
                 values[person] += 0 * slope
 
 
-_KERNELS = [slopes_at, *spread.KERNELS, *placement.KERNELS, *components.KERNELS]
+_KERNELS = [slopes_at, *spread.KERNELS, *placement.KERNELS]
 
 
 def compile_kernels() -> MachineCode:

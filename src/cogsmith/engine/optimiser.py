@@ -1,10 +1,11 @@
-"""BFGS within the unit cube, with forward differences.
+"""Finds the best of a likelihood's minima in the unit cube, by BFGS from many starts.
 
-These functions are compiled for a compiled model and run as they are for any other, so both reach
-the same optimum. They keep to the plain Python that `loops` can translate.
+The functions from `value_at` on are compiled for a compiled model and run as they are for any
+other, so both reach the same optimum. They keep to the plain Python that `loops` can translate.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,39 @@ _MAX_STEPS = 500
 _MAX_TRIES = 20  # in a line search
 _SUFFICIENT = 1e-4  # the share of the slope's promise that a step must keep
 _NEGLIGIBLE = 1e-9  # a step's gain, as a share of the value
+
+# Takes points, their NLLs and a number of rows to pass over. It moves the other rows downhill, and
+# fills in their NLLs.
+Descent = Callable[[Floats, Floats, int], None]
+
+_AGREEMENT = 0.75  # the share of starts that must end level with the best, for it to be trusted
+_MAX_ROUNDS = 3
+
+
+def best_minimum(
+    descend: Descent, starts: Floats, rounds: int = _MAX_ROUNDS
+) -> tuple[Floats, float]:
+    points = starts.copy()
+    values = np.zeros(len(points))
+    descend(points, values, 0)
+    agreement = np.mean(values < values.min() + LEVEL)
+    for _ in range(rounds if agreement < _AGREEMENT else 0):
+        n_done = len(points)
+        before = values.min()
+        points = np.vstack([points, _neighbours(points[values.argmin()])])
+        values = np.append(values, np.zeros(len(points) - n_done))
+        descend(points, values, n_done)
+        if values.min() > before - 1e-3:
+            break
+    return points[values.argmin()], float(values.min())
+
+
+def _neighbours(point: Floats) -> Floats:
+    """The point with each parameter in turn far away. A weight at zero can hide a better minimum,
+    since the parameters behind it then have no slope."""
+    far_side = np.where(point < 0.5, 0.9, 0.1)
+    far = np.where(abs(point - 0.5) > 0.25, 0.5, far_side)
+    return np.where(np.eye(len(point), dtype=bool), far, point)
 
 
 def value_at(function: Any, point: Floats) -> float:
@@ -105,7 +139,7 @@ def has_joined(point: Floats, value: float, ends: Floats, values: Floats, n_ends
 def measure_slope(
     function: Any, point: Floats, value: float, slope: Floats, change: Floats
 ) -> float:
-    """Returns its largest size, which is NaN if any value was."""
+    """By forward differences. Returns its largest size, which is NaN if any value was."""
     steepest = 0.0
     for i in range(len(point)):
         before = point[i]

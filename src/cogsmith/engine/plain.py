@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cogsmith.engine.compiler.rewrite import FILE_NAME
-from cogsmith.engine.multistart import Descent
+from cogsmith.engine.optimiser import Descent
 from cogsmith.engine.program import AtRows, describe_error, interpreted_descent
 from cogsmith.engine.sandbox import pulse
 from cogsmith.models import plain_code

@@ -13,7 +13,7 @@ import numpy as np
 from cogsmith.engine import given, native, optimiser, tape, tape_responses
 from cogsmith.engine.broken_rules import broken_rule
 from cogsmith.engine.compiler import rewrite, supply
-from cogsmith.engine.multistart import Descent
+from cogsmith.engine.optimiser import Descent
 from cogsmith.engine.sandbox import pulse
 from cogsmith.models import allowed, contract
 from cogsmith.models.contract import ModelError

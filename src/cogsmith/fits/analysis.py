@@ -22,7 +22,7 @@ from cogsmith.fits.result import Fit
 from cogsmith.fits.settings import AnalysisSettings
 from cogsmith.models import contract, plain_code
 from cogsmith.models.contract import Model, ModelError, failure_of
-from cogsmith.models.fixed import with_fixed
+from cogsmith.models.edits import with_fixed
 from cogsmith.tasks.cohort import Cohort, cohort_of, require_whole_people
 from cogsmith.tasks.covariates import column_of_people
 from cogsmith.tasks.layout import CHOICES, Trials

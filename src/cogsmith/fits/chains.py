@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from cogsmith.console import progress
-from cogsmith.engine.bayes.density import Start
-from cogsmith.engine.bayes.hierarchy import Hierarchy
+from cogsmith.engine.bayes.density import Hierarchy, Start
 from cogsmith.engine.bayes.nuts import Effort
 from cogsmith.engine.bayes.prior import Prior, by_logit
 from cogsmith.engine.sandbox.arrays import packed, unpacked

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import stdtr
 
-from cogsmith.engine.bayes.hierarchy import Hierarchy, Parts
+from cogsmith.engine.bayes.density import Hierarchy, Parts
 from cogsmith.fits.population import Request
 from cogsmith.fits.result import Row
 from cogsmith.tasks.cohort import Cohort

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cogsmith.engine.bayes.importance import normalised
-from cogsmith.engine.bayes.prior import Floats
+from cogsmith.engine.bayes.prior import Floats, normalised
 
 _N_COMPONENTS = 8
 _MOST_LEARNT_FROM = 1200  # draws

@@ -6,17 +6,35 @@ would have the precision `I + A'JA = RR'`, and `z` in `v = T'(T A'(h - J mean) +
 the inverse of `R`, would be standard normal whatever the population. So the sampler moves in `z`,
 and meets no funnel, whether someone's data say much or little. A poor site only costs time.
 
-These are kernels, in the plain Python that the sandbox translates.
+`place` and `pull_back` are kernels, in the plain Python that the sandbox translates.
 """
+
+from typing import Annotated
 
 import numpy as np
 
-from cogsmith.engine.bayes.lanes import Lanes
 from cogsmith.engine.bayes.prior import Floats
 
 # The rows of `kept`: what `place` leaves for `pull_back`, and then room for the latter's own.
 SCALE, PULL, SHIFT, STANDARD, BY_W, BY_B = range(6)
 N_KEPT = 6
+
+N_LANES = 8  # people lie side by side, so that one instruction serves eight of them
+Lanes = Annotated[Floats, "lanes"]  # the first axis counts eights of people, and the last is eight
+
+
+def in_lanes(values: Floats) -> Floats:
+    """From a row for each person. The last eight is filled with zeros."""
+    n_eights = -(-len(values) // N_LANES)
+    padded = np.zeros((n_eights * N_LANES, *values.shape[1:]))
+    padded[: len(values)] = values
+    return np.moveaxis(padded.reshape(n_eights, N_LANES, *values.shape[1:]), 1, -1).copy()
+
+
+def places_in_lanes(n_people: int, width: int) -> Floats:
+    """Where each number of a row for each person lies, in the flat array that `in_lanes` makes."""
+    person, column = np.indices((n_people, width))
+    return ((person // N_LANES * width + column) * N_LANES + person % N_LANES).ravel()
 
 
 def place(

@@ -40,6 +40,14 @@ def share_of_range(logits: Floats) -> Floats:
     return EDGE + (1 - 2 * EDGE) * (0.5 + 0.5 * np.tanh(0.5 * logits))
 
 
+def normalised(log_weights: Floats) -> tuple[Floats, Floats]:
+    """Along the last axis: the log of the weights' sum, and their shares of it."""
+    largest = log_weights.max(axis=-1, keepdims=True)
+    weights = np.exp(log_weights - largest)
+    total = weights.sum(axis=-1, keepdims=True)
+    return (largest + np.log(total))[..., 0], weights / total
+
+
 def coefficient_scales(design: Floats) -> Floats:
     """The SDs of the posterior's priors, for the mean and then for each effect."""
     return np.array([MEAN_SCALE, *EFFECT_SCALE / design[..., 1:].std(axis=(0, 1))])

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cogsmith.engine.bayes.importance import normalised
 from cogsmith.engine.bayes.laplace import at_least
-from cogsmith.engine.bayes.prior import Floats
+from cogsmith.engine.bayes.prior import Floats, normalised
 
 # From a row of logits for each person: their log likelihoods, and the slopes of those.
 Slopes = Callable[[Floats], tuple[Floats, Floats]]

@@ -1,16 +1,25 @@
-"""How people differ: from unbounded numbers to a root of their covariance, and back again.
+"""How people differ: in the model that they follow, and in its parameters.
 
-A parameter's variance is shared out among strata, as in an analysis of variance: what lasts
-through a person's sittings, and how that person responds to each factor and interaction.
-Parameters are correlated, by one matrix in the first stratum and by another in the rest.
+Unbounded numbers become a root of the parameters' covariance, and slopes are pulled back again. A
+parameter's variance is shared out among strata, as in an analysis of variance: what lasts through a
+person's sittings, and how that person responds to each factor and interaction. Parameters are
+correlated, by one matrix in the first stratum and by another in the rest.
 
 These are kernels, in the plain Python that the sandbox translates.
 """
 
 import math
 
-from cogsmith.engine.bayes.lanes import N_LANES
-from cogsmith.engine.bayes.prior import LKJ_SHAPE, NARROW_RATIO, SPREAD_SCALE, Floats
+import numpy as np
+
+from cogsmith.engine.bayes.placement import N_LANES
+from cogsmith.engine.bayes.prior import (
+    ATTENTIVE_COUNT,
+    LKJ_SHAPE,
+    NARROW_RATIO,
+    SPREAD_SCALE,
+    Floats,
+)
 
 # The rows of `sizes`, with a column for each parameter that varies between people. NOISE is the
 # variance of a person's estimate, and USUAL that plus the usual variance between people.
@@ -211,4 +220,58 @@ def pull_back_regression(
                 by_ratios[column, k] += lanes_of_ratios[column, k, lane]
 
 
-KERNELS = [build_root, stretch, pull_back_stretch, pull_back_root, pull_back_regression]
+def mix(
+    logits: Floats,
+    log_weights: Floats,
+    log_likelihoods: Floats,
+    chance: Floats,
+    shares: Floats,
+    belonging: Floats,
+    by_logits: Floats,
+    total: Floats,
+) -> None:
+    """Each person follows one of the models, or else guesses. Which, is summed over and never
+    drawn. Under a model that someone does not follow, their standard numbers stay standard normal
+    (Carlin & Chib 1995). Their logits then wait where that model fits them best, so the sampler has
+    no gap to cross between the models.
+
+    `logits` are each model's among those who do not guess, and lastly that of guessing. Fills in
+    everyone's `shares` and each person's `belonging`, and adds the log density to `total`."""
+    n_models = len(log_weights)
+    whole = 0.0
+    for model in range(n_models):
+        whole += math.exp(logits[model])
+    log_shares = np.zeros(n_models + 1)
+    log_attentive = -softplus(logits[n_models])
+    log_shares[n_models] = -softplus(-logits[n_models])
+    total[0] += log_shares[n_models] + ATTENTIVE_COUNT * log_attentive
+    for model in range(n_models):
+        total[0] += logits[model] - math.log(whole)
+        log_shares[model] = log_attentive + logits[model] - math.log(whole)
+    counts = np.zeros(n_models + 1)
+    for person in range(len(chance)):
+        largest = log_shares[n_models] + chance[person]
+        belonging[n_models, person] = largest
+        for model in range(n_models):
+            height = log_weights[model, person] + log_likelihoods[model, person]
+            belonging[model, person] = log_shares[model] + height
+            largest = max(largest, belonging[model, person])
+        mass = 0.0
+        for model in range(n_models + 1):
+            belonging[model, person] = math.exp(belonging[model, person] - largest)
+            mass += belonging[model, person]
+        total[0] += largest + math.log(mass)
+        for model in range(n_models + 1):
+            belonging[model, person] /= mass
+            counts[model] += belonging[model, person]
+    for model in range(n_models + 1):
+        shares[model] = math.exp(log_shares[model])
+    n_attentive = len(chance) - counts[n_models]
+    for model in range(n_models):
+        share = math.exp(logits[model]) / whole
+        by_logits[model] = 1 + counts[model] - share * (n_models + n_attentive)
+    everyone = 1 + ATTENTIVE_COUNT + len(chance)
+    by_logits[n_models] = 1 + counts[n_models] - shares[n_models] * everyone
+
+
+KERNELS = [build_root, stretch, pull_back_stretch, pull_back_root, pull_back_regression, mix]

@@ -2,7 +2,7 @@
 
 This is forward differentiation of optimised LLVM IR. Beside each number that depends on a
 parameter runs its tangent: a vector of its slope in every parameter. Tangents follow the branches
-that their numbers take, so nothing in a model needs another form. `arena` holds those of arrays.
+that their numbers take, so nothing in a model needs another form. An arena holds those of arrays.
 
 The numbers themselves are computed as before. A wrong tangent could therefore slow a sampler down,
 but never bias it.
@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from itertools import count
 
 from cogsmith.engine import tape
-from cogsmith.engine.compiler import arena, machine_code
+from cogsmith.engine.compiler import allocator, machine_code
 from cogsmith.engine.compiler.machine_code import MachineCode
 
 _NAME = r'%(?:"[^"]*"|[-\w.$]+)'
@@ -67,7 +67,7 @@ def differentiated(code: MachineCode, n_parameters: int) -> MachineCode:
     """The same `model`, which keeps the tangents of the tape's product and of its sum of
     logarithms, in that order, just after its parameters."""
     assert code.bitcode
-    text = machine_code.as_one_function(code.bitcode, arena.plain_allocator(code.needs))
+    text = machine_code.as_one_function(code.bitcode, allocator.plain_allocator(code.needs))
     found = re.search(r"^define [^\n]*@model\([^\n]*\n(.*?)^}", text, re.DOTALL | re.MULTILINE)
     assert found
     if "@calloc(" in found[1]:  # LLVM makes one of a malloc that is then zeroed
@@ -79,7 +79,7 @@ def differentiated(code: MachineCode, n_parameters: int) -> MachineCode:
     others = re.sub(r"^declare [^\n]*@([mc]alloc|free)\(.*$", "", others, flags=re.MULTILINE)
     calls = [f"declare double @{x}(double)" for x in _CALLED if f"double @{x}(" not in others]
     header = "define i32 @model(ptr noalias %cells, ptr noalias %parameters) {"
-    whole = "\n".join([others, arena.arena(width_for(n_parameters)), *calls, header, body, "}"])
+    whole = "\n".join([others, allocator.arena(width_for(n_parameters)), *calls, header, body, "}"])
     return machine_code.build(machine_code.parse(whole), {"model"}, unroll=False)
 
 
@@ -178,7 +178,7 @@ class _Rewriter:
     def _place(self, address: str, for_writing: bool) -> str:
         if (slot := self._slot(address, "%cells")) in _SUMS:
             return f"%header.tangent{slot}"
-        otherwise = arena.UNREAD if for_writing else arena.ZERO
+        otherwise = allocator.UNREAD if for_writing else allocator.ZERO
         return self._step(f"call ptr @tangent_of(ptr {address}, i64 {otherwise})")
 
     def _follow_memory(self, line: str) -> None:

@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from cogsmith.engine.bayes.lanes import N_LANES, Lanes
+from cogsmith.engine.bayes.placement import N_LANES, Lanes
 from cogsmith.syntax import parse_code
 
 FLOAT = ir.DoubleType()

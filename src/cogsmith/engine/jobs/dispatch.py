@@ -6,14 +6,11 @@ from typing import Any
 import numpy as np
 
 from cogsmith.engine import tape
-from cogsmith.engine.jobs.chain import chain_job
-from cogsmith.engine.jobs.jump import jump_job
-from cogsmith.engine.jobs.population import population_job
+from cogsmith.engine.jobs.population import chain_job, jump_job, population_job
 from cogsmith.engine.jobs.screen import screening_job
 from cogsmith.engine.jobs.simulation import simulate
 from cogsmith.engine.jobs.trace import trace_job
-from cogsmith.engine.multistart import best_minimum
-from cogsmith.engine.optimiser import EDGE
+from cogsmith.engine.optimiser import EDGE, best_minimum
 from cogsmith.engine.plain import PlainProgram, call_each
 from cogsmith.engine.program import AtRows, Program
 from cogsmith.models.contract import ModelError

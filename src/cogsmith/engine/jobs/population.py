@@ -1,13 +1,21 @@
-"""The job that fits a population to some people, and scores others under it."""
+"""The jobs on a population: EM, a chain over its posterior, and jumps for some of its people."""
 
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from cogsmith.engine.bayes import em
+from cogsmith.engine import kernels
+from cogsmith.engine.bayes import em, nuts
+from cogsmith.engine.bayes.density import Density, Hierarchy, Start
+from cogsmith.engine.bayes.jumps import Conditional, sweep
 from cogsmith.engine.bayes.prior import LogLikelihood, Shape, share_of_range
+from cogsmith.engine.compiler.supply import loaded_kernels
 from cogsmith.engine.program import Program
+from cogsmith.engine.sandbox import pulse
+from cogsmith.engine.sandbox.arrays import packed, unpacked
+from cogsmith.engine.slopes import slopes_of
 from cogsmith.tasks.layout import Floats, Layout, Trials
 
 
@@ -64,3 +72,80 @@ def _log_likelihood(
         return total
 
     return log_likelihood
+
+
+def chain_job(job: dict[str, Any]) -> dict[str, Any]:
+    rng = np.random.default_rng(job["seed"])
+    density = density_of(job, rng)
+    effort = nuts.Effort(**job["effort"])
+    thinning = job["thinning"]
+    kept: dict[str, Floats] = {}
+
+    def keep(position: Floats) -> None:
+        number, skipped = divmod(pulse.shared[pulse.PROGRESS] - effort.n_warm_up, thinning)
+        pulse.shared[pulse.PROGRESS] += 1
+        if number < 0 or skipped:
+            return
+        for name, values in density.draw_at(position).items():
+            if not number:
+                kept[name] = np.empty((effort.n_draws // thinning, *values.shape), np.float32)
+            kept[name][number] = values
+
+    start = rng.standard_normal(density.size)
+    if job["last"]:
+        density.move_near(start, list(map(unpacked, job["last"])))
+    with np.errstate(all="ignore"):
+        found = nuts.run_chain(density, start, effort, int(rng.integers(2**62)), keep)
+    for name, values in found.items():
+        each = values[effort.n_warm_up :].reshape(-1, thinning)
+        kept[name] = each.sum(axis=1) if name in ("diverging", "n_steps") else each[:, 0]
+    return {name: packed(values) for name, values in kept.items()}
+
+
+def density_of(job: dict[str, Any], rng: np.random.Generator) -> Density:
+    layout = Layout.from_json(job["layout"])
+    people = [[x and Trials.from_json(x) for x in levels] for levels in job["people"]]
+    starts, slopes = [], []
+    for source, start in zip(job["sources"], job["starts"], strict=True):
+        arrays = {name: unpacked(x) for name, x in start.items() if name != "hierarchy"}
+        starts.append(Start(Hierarchy(**start["hierarchy"]), **arrays))
+        slopes.append(slopes_of(Program(source, layout), people, arrays["points"], job["threads"]))
+    bind = partial(kernels.bind, loaded_kernels())
+    return Density(starts, slopes, np.array(job["chance"]), bind, rng)
+
+
+def jump_job(job: dict[str, Any]) -> dict[str, Any]:
+    program = Program(job["source"], Layout.from_json(job["layout"]))
+    program.compile()
+    precisions = np.linalg.inv(unpacked(job["correlations"])).astype(float)
+    return {"people": [_swept(program, job, person, precisions) for person in job["people"]]}
+
+
+def _swept(
+    program: Program, job: dict[str, Any], person: dict[str, Any], precisions: Floats
+) -> dict[str, Any]:
+    """The first and the second half of the chains take turns."""
+    rng = np.random.default_rng(person["seed"])
+    names = ("logits", "log_likelihoods", "means", "scales")
+    logits, values, means, scales = (unpacked(person[x]).astype(float) for x in names)
+    precisions = precisions / (scales[:, :, None] * scales[:, None])
+    likelihoods = [x and program.likelihood(Trials.from_json(x)) for x in person["levels"]]
+    varies = np.array(job["varies"])
+
+    def conditional(half: slice) -> Conditional:
+        def log_likelihood(own: Floats) -> Floats:
+            whole = logits[half].copy()
+            whole[:, varies] = own
+            shares = share_of_range(whole).reshape(len(own), len(program.low), -1)
+            points = program.low + program.span * shares.transpose(2, 0, 1)
+            return -np.sum([nll(x) for nll, x in zip(likelihoods, points, strict=True) if nll], 0)
+
+        return Conditional(means[half], precisions[half], log_likelihood)
+
+    moving = logits[:, varies]
+    halves = slice(len(logits) // 2), slice(len(logits) // 2, None)
+    for _ in range(job["n_sweeps"]):
+        for half, other in (halves, halves[::-1]):
+            sweep(conditional(half), moving[half], values[half], moving[other], rng)
+    logits[:, varies] = moving
+    return {"logits": packed(logits), "log_likelihoods": packed(values)}

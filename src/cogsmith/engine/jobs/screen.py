@@ -4,7 +4,7 @@ A variant holds some parameters, ties others, and may fit some once for everyone
 travel as shares of their range: a row for each person, with the shared ones last.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,8 +14,8 @@ import numpy as np
 from cogsmith.engine import native, optimiser, tape
 from cogsmith.engine.bayes.laplace import laplace_evidence
 from cogsmith.engine.bayes.prior import LogLikelihood, share_of_range
+from cogsmith.engine.optimiser import EDGE
 from cogsmith.engine.program import Program
-from cogsmith.engine.scoring_steps import fit_rates
 from cogsmith.models.contract import ModelError
 from cogsmith.tasks.layout import Floats, Layout, Trials
 
@@ -23,6 +23,13 @@ _TOLERANCE = 0.002  # of an NLL
 _EM_ROUNDS = 3
 _INSIDE = 0.04  # how far from a bound a logit starts, as a share of the range
 _MOST_POOLED = 24  # people, to whom a shared parameter is fitted
+
+# For choice rates:
+_DIFFERENCE = 1e-7
+_LONGEST_STEP = 0.25
+_SETTLED = 0.02  # a gain in NLL
+_MOST_STEPS = 40
+_MOST_TRIES = 8
 
 
 class _Failed(Exception):
@@ -122,9 +129,47 @@ def _by_rates(
             raise _Failed
         return np.exp(-losses)
 
-    fits = [fit_rates(predict, rates, counts, start) for start in starts[0]]
+    fits = [_fit_rates(predict, rates, counts, start) for start in starts[0]]
     shares, nll = min(fits, key=lambda fit: fit[1])
     return np.array([nll]), shares[None]
+
+
+def _fit_rates(
+    predict: Callable[[Floats], Floats], rates: Floats, counts: Floats, start: Floats
+) -> tuple[Floats, float]:
+    """By damped Fisher scoring, which needs a quarter of BFGS's evaluations. `predict` gives every
+    problem's rate at a point in the unit cube. Returns the best point, and its NLL."""
+
+    def predicted(point: Floats) -> tuple[Floats, float]:
+        p = np.clip(predict(point), 1e-12, 1 - 1e-12)
+        return p, float(-counts @ (rates * np.log(p) + (1 - rates) * np.log1p(-p)))
+
+    point = start
+    p, nll = predicted(point)
+    damping = 1e-3
+    for _ in range(_MOST_STEPS if len(point) else 0):
+        nudges = np.diag(np.where(point < 0.5, _DIFFERENCE, -_DIFFERENCE))
+        slopes = np.array([(predicted(point + x)[0] - p) / x.sum() for x in nudges])
+        weighted = slopes * counts / (p * (1 - p))
+        gradient = weighted @ (p - rates)
+        is_free = np.where(gradient > 0, point > 2 * EDGE, point < 1 - 2 * EDGE)
+        information = (weighted @ slopes.T)[np.ix_(is_free, is_free)]
+        before = nll
+        for _try in range(_MOST_TRIES):
+            step = np.zeros(len(point))
+            damped = information + damping * np.diag(np.diag(information) + 1)
+            step[is_free] = np.linalg.solve(damped, gradient[is_free])
+            step /= max(1, np.abs(step).max() / _LONGEST_STEP)
+            moved = np.clip(point - step, EDGE, 1 - EDGE)
+            if (found := predicted(moved))[1] < nll:
+                point = moved
+                p, nll = found
+                damping /= 5
+                break
+            damping = max(10 * damping, 1e-3)
+        if before - nll < _SETTLED:
+            break
+    return point, nll
 
 
 def _by_likelihood(variant: _Variant, starts: Floats) -> tuple[Floats, Floats]:

@@ -8,9 +8,16 @@ import numpy as np
 from cogsmith.data.tables import label
 from cogsmith.errors import CogsmithError
 from cogsmith.models.contract import task_attributes
-from cogsmith.models.library.inputs import Sample, Seen, Target, number, targets_of
+from cogsmith.models.library.inputs import (
+    RATING_ROLES,
+    Sample,
+    Seen,
+    Target,
+    number,
+    rating_targets,
+    targets_of,
+)
 from cogsmith.models.library.options import attribute_roles, prospect_roles, rate_roles
-from cogsmith.models.library.rating_roles import RATING_ROLES, rating_targets
 from cogsmith.tasks import columns
 from cogsmith.tasks.layout import Floats, Layout, Timing, Trials
 from cogsmith.tasks.outcomes import state_of, typical_size

@@ -11,7 +11,7 @@ from cogsmith.fits.people import FitSettings, evaluate_model, starting_points
 from cogsmith.fits.screener import Variant
 from cogsmith.models import contract
 from cogsmith.models.contract import Bounds, Model, ModelError
-from cogsmith.models.fixed import without_parameter
+from cogsmith.models.edits import without_parameter
 from cogsmith.search.evaluator import Evaluator
 from cogsmith.search.record import Candidate
 from cogsmith.tasks.layout import Floats, Trials
