@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cogsmith.data import expectations
-from cogsmith.data.expectations import Suite, run_expectations
+from cogsmith.data.expectations import Suite
 
 CELLS = [[0, 1, 2], [0.0, 1.0, 0.5, np.nan, np.inf, -1e301], ["0", "1", "<a>", None], [True, False]]
 COLUMNS = st.sampled_from([*CELLS, [0, "1", None]]).flatmap(
@@ -29,7 +29,5 @@ SUITES = st.builds(
 @given(COLUMNS, COLUMNS, st.sampled_from([3, 3, 3, 2, 0]), SUITES)
 def test_the_quick_check_passes_nothing_that_great_expectations_fails(a, b, n_rows, suite):
     table = expectations._for_checking(pd.DataFrame({"a": a, "b": b})[:n_rows], suite)
-    passed = [
-        x for x in expectations._expectations(suite, {"a", "b"}) if expectations._holds(x, table)
-    ]
-    assert run_expectations({"table": (table, passed)}, None) == []
+    passed = [x for x in expectations._expectations(suite, table) if x.holds]
+    assert expectations._run_expectations({"table": (table, passed)}, None) == []

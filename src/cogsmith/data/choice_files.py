@@ -9,9 +9,10 @@ import pandas as pd
 
 from cogsmith.console import say
 from cogsmith.data import sources, tables
-from cogsmith.data.formats import ENDINGS, Reading, Sheet, read_sheet
+from cogsmith.data.formats import ENDINGS, read_sheet
 from cogsmith.data.numbers import Notation, numbers
-from cogsmith.data.problems import choice_table, join_twins, problem_keys
+from cogsmith.data.problems import choice_table, join_twins
+from cogsmith.data.sheets import Reading, Request, Sheet, sheet_of
 from cogsmith.errors import CogsmithError
 
 _UNITS = ("day", "week", "month", "year")
@@ -21,12 +22,7 @@ _PROBLEM = [
 ]
 COLUMNS = [*_PROBLEM, "rate", "count", "choice", "group"]
 RATE_ENDINGS = ENDINGS[: ENDINGS.index(".json")]  # a task file may have any of the others
-_SHORT = {
-    "prob": "probabilitie",
-    "probability": "probabilitie",
-    "corr": "correlation",
-    "p": "probabilitie",
-}
+_SHORT = {"corr": "correlation", **dict.fromkeys(("p", "prob", "probability"), "probabilitie")}
 _UNKNOWN = ("?", "unknown")
 _SUM_TOLERANCE = 0.011  # three times 0.33
 
@@ -52,7 +48,7 @@ def read_choice_problems(
 ) -> pd.DataFrame:
     """A tidy table. Without rates it has one row for each of the input's, in order."""
     if isinstance(data, pd.DataFrame):
-        sheet = Sheet("DataFrame", tables.as_cells(data, COLUMNS, "DataFrame"))
+        sheet = sheet_of(data, Request("DataFrame", COLUMNS))
     else:
         sheet = read_sheet(Path(data), COLUMNS, Reading(encoding=encoding))
     source = sheet.name
@@ -93,9 +89,8 @@ def _with_rates(
     else:
         table["rate"] = _number_in(cells["rate"], notation, 0, 1, optional=False)
         table["count"] = _number_in(cells["count"], notation, 1, np.inf, "count" not in given)
-    table = choice_table(table)
     # Numbered by what they hold, the groups split alike in any order of rows.
-    return join_twins(table, problem_keys(table))
+    return join_twins(choice_table(table), by_content=True)
 
 
 def _check_other_headers(sheet: Sheet, needed: list[str]) -> None:
@@ -115,11 +110,8 @@ def _check_other_headers(sheet: Sheet, needed: list[str]) -> None:
                 "give it a name less like it."
             )
     if others := [name for name in others if not name.startswith("Unnamed")]:
-        hint = (
-            " Only `count` weights the rates."
-            if "count" in absent and "rate" in sheet.cells
-            else ""
-        )
+        is_unweighted = "count" in absent and "rate" in sheet.cells
+        hint = " Only `count` weights the rates." if is_unweighted else ""
         say(f"{sheet.name}: these columns are not used: {tables.listed(others)}.{hint}")
 
 

@@ -13,10 +13,6 @@ _TICKS = 10  # in a millisecond
 Event = dict[str, str]
 
 
-def is_presentation_log(text: str) -> bool:
-    return text.startswith("Scenario -")
-
-
 def stimuli_of(text: str, source: str) -> pd.DataFrame:
     """Each has its response, if it had one, and the codes of the stimuli around it."""
     events = _events(text, source)

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,6 @@ from cogsmith.data.tables import describe_rows
 from cogsmith.errors import CogsmithError
 
 _MAX_LISTED = 60
-
-Expectation = tuple[str, dict[str, Any]]  # a class of Great Expectations, and its arguments
 
 
 @dataclass(frozen=True)
@@ -46,47 +45,34 @@ class Failure:
     observed: Any  # for a rule about the whole table or column
 
 
+@dataclass(frozen=True)
+class _Expectation:
+    kind: str  # a class of Great Expectations
+    arguments: dict[str, Any]
+    # By a quick check, which never passes what Great Expectations would fail. It spares sound data
+    # the seconds that importing that library takes.
+    holds: bool
+
+
 def check_tables(
     tables: Mapping[str, tuple[pd.DataFrame, Suite]], docs: Path | None = None
 ) -> tuple[int, list[Failure]]:
     """How many expectations there were, and those that failed. Data Docs go into `docs`."""
-    checks = {
-        name: (_for_checking(table, suite), _expectations(suite, set(table.columns)))
-        for name, (table, suite) in tables.items()
-    }
-    n_checked = sum(len(expectations) for _, expectations in checks.values())
-    if not docs and all(_holds(x, table) for table, listed in checks.values() for x in listed):
-        return n_checked, []
-
+    checks = {}
+    for name, (table, suite) in tables.items():
+        checked = _for_checking(table, suite)
+        checks[name] = (checked, _expectations(suite, checked))
+    everything = [x for _, listed in checks.values() for x in listed]
     failures = []
-    for name, failed in run_expectations(checks, docs):
-        about, result = failed.expectation_config, failed.result
-        columns = [c for c in tables[name][1].columns() if _inert(c) in _columns_of(about.kwargs)]
-        rows = [int(row) for row in result.get("unexpected_index_list") or ()]
-        rule = html.unescape(about.meta["rule"])
-        failures.append(Failure(name, columns, rows, rule, result.get("observed_value")))
-    return n_checked, failures
-
-
-def _holds(expectation: Expectation, table: pd.DataFrame) -> bool:
-    """Never true where Great Expectations would fail it, and so spares sound data the seconds that
-    importing that library takes."""
-    kind, given = expectation
-    low, high = given.get("min_value", 0), given.get("max_value", 0)
-    if kind == "ExpectTableRowCountToBeBetween":
-        return bool(low <= len(table) <= (high or len(table)))
-    if kind == "ExpectCompoundColumnsToBeUnique":
-        return not table.duplicated(given["column_list"]).any()
-    if (column := table.get(given["column"])) is None:
-        return False
-    tests = {
-        "ExpectColumnValuesToNotBeNull": lambda: column.notna().all(),
-        "ExpectColumnValuesToBeBetween": lambda: column.dropna().between(low, high).all(),
-        "ExpectColumnValuesToBeInSet": lambda: column.dropna().isin(given["value_set"]).all(),
-        "ExpectColumnUniqueValueCountToBeBetween": lambda: low <= column.nunique() <= high,
-        "ExpectColumnValuesToBeUnique": lambda: column.is_unique,
-    }
-    return bool(tests[kind]())
+    if docs or not all(x.holds for x in everything):
+        for name, failed in _run_expectations(checks, docs):
+            about, result = failed.expectation_config, failed.result
+            named = [*about.kwargs.get("column_list", ()), about.kwargs.get("column", "")]
+            columns = [x for x in tables[name][1].columns() if _inert(x) in named]
+            rows = [int(row) for row in result.get("unexpected_index_list") or ()]
+            rule = html.unescape(about.meta["rule"])
+            failures.append(Failure(name, columns, rows, rule, result.get("observed_value")))
+    return len(everything), failures
 
 
 def validate(tables: Mapping[str, tuple[pd.DataFrame, Suite]], docs: Path | None = None) -> int:
@@ -105,72 +91,65 @@ def refuse_if_any(problems: list[str]) -> None:
 
 def _inert(value: Any) -> Any:
     """Data Docs would read a file's text as HTML, and as a template."""
+    if isinstance(value, list):
+        return list(map(_inert, value))
     if not isinstance(value, str):
         return value
     return html.escape(value).replace("$", "&#36;").replace("{", "&#123;")
 
 
+def _inert_cells(column: pd.Series) -> pd.Series:
+    return column.map({cell: _inert(cell) for cell in column.unique()})
+
+
 def _for_checking(table: pd.DataFrame, suite: Suite) -> pd.DataFrame:
-    columns = {}
+    checked = table[[name for name in suite.columns() if name in table]]
+    for name in checked.columns.intersection(list(suite.ranges)):
+        # Text would stop a range check; as infinity it fails it, row by row.
+        numbers = pd.to_numeric(table[name], errors="coerce").astype(float)
+        checked[name] = numbers.mask(numbers.isna() & table[name].notna(), np.inf)
+    return checked
+
+
+def _expectations(suite: Suite, table: pd.DataFrame) -> list[_Expectation]:
+    found = []
+
+    def add(kind: str, rule: str, holds: Any, **arguments: Any) -> None:
+        inert = {name: _inert(value) for name, value in arguments.items()}
+        found.append(_Expectation(kind, {**inert, "meta": {"rule": _inert(rule)}}, bool(holds)))
+
+    n = suite.n_rows
+    rule, holds = f"rows, not {n or 'one or more'}", len(table) == n if n else len(table) > 0
+    add("ExpectTableRowCountToBeBetween", rule, holds, min_value=n or 1, max_value=n)
     for name in suite.columns():
-        if name in suite.ranges and name in table:
-            # Text would stop a range check; as infinity it fails it, row by row.
-            columns[_inert(name)] = _as_numbers(table[name])
-        elif name in table:
-            columns[_inert(name)] = table[name].map({x: _inert(x) for x in table[name].unique()})
-    return pd.DataFrame(columns, table.index)
-
-
-def _columns_of(arguments: Mapping[str, Any]) -> list[str]:
-    return [*arguments.get("column_list", ()), arguments.get("column", "")]
-
-
-def _as_numbers(column: pd.Series) -> pd.Series:
-    numbers = pd.to_numeric(column, errors="coerce").astype(float)
-    return numbers.mask(numbers.isna() & column.notna(), np.inf)
-
-
-def _expectations(suite: Suite, found: set[str]) -> list[Expectation]:
-    checks = []
-
-    def add(kind: str, rule: str, **arguments: Any) -> None:
-        for name, x in arguments.items():
-            arguments[name] = list(map(_inert, x)) if isinstance(x, list) else _inert(x)
-        checks.append((kind, {**arguments, "meta": {"rule": _inert(rule)}}))
-
-    rows = {"min_value": suite.n_rows or 1, "max_value": suite.n_rows}
-    add("ExpectTableRowCountToBeBetween", f"rows, not {suite.n_rows or 'one or more'}", **rows)
-    for column in suite.columns():
-        if column not in found:
-            add("ExpectColumnToExist", "is missing", column=column)
+        expect = partial(add, column=name)
+        if name not in table:
+            expect("ExpectColumnToExist", "is missing", False)
             continue
-        if column not in suite.optional:
-            add("ExpectColumnValuesToNotBeNull", "needs a value", column=column)
-        if column in suite.ranges:
-            low, high = suite.ranges[column]
+        values = table[name].dropna()
+        if name not in suite.optional:
+            expect("ExpectColumnValuesToNotBeNull", "needs a value", len(values) == len(table))
+        if name in suite.ranges:
+            low, high = suite.ranges[name]
             rule = "is not a number" + f" from {low}" * (low is not None)
             rule += f" up to {high}" * (high is not None)
-            limits = {
-                "min_value": -1e300 if low is None else low,
-                "max_value": 1e300 if high is None else high,
-            }
-            add("ExpectColumnValuesToBeBetween", rule, column=column, **limits)
-        if column in suite.codes:
-            codes = list(suite.codes[column])
-            add(
-                "ExpectColumnValuesToBeInSet",
-                f"is not one of {codes}",
-                column=column,
-                value_set=codes,
-            )
-        if n := suite.n_distinct.get(column):
-            kind = "ExpectColumnUniqueValueCountToBeBetween"
-            add(kind, f"distinct values, not {n}", column=column, min_value=n, max_value=n)
-    if len(suite.unique) == 1 and found >= set(suite.unique):
-        add("ExpectColumnValuesToBeUnique", "is repeated", column=suite.unique[0])
-    elif suite.unique and found >= set(suite.unique):
-        add("ExpectCompoundColumnsToBeUnique", "is repeated", column_list=list(suite.unique))
-    return checks
+            low, high = -1e300 if low is None else low, 1e300 if high is None else high
+            holds = values.between(low, high).all()
+            expect("ExpectColumnValuesToBeBetween", rule, holds, min_value=low, max_value=high)
+        if name in suite.codes:
+            codes = list(suite.codes[name])
+            holds = values.isin(codes).all()
+            expect("ExpectColumnValuesToBeInSet", f"is not one of {codes}", holds, value_set=codes)
+        if n := suite.n_distinct.get(name):
+            rule, holds = f"distinct values, not {n}", values.nunique() == n
+            expect("ExpectColumnUniqueValueCountToBeBetween", rule, holds, min_value=n, max_value=n)
+    if (unique := list(suite.unique)) and set(unique) <= set(table):
+        holds = not table.duplicated(unique).any()
+        if len(unique) == 1:
+            add("ExpectColumnValuesToBeUnique", "is repeated", holds, column=unique[0])
+        else:
+            add("ExpectCompoundColumnsToBeUnique", "is repeated", holds, column_list=unique)
+    return found
 
 
 def _describe(failure: Failure, table: pd.DataFrame) -> str:
@@ -185,12 +164,10 @@ def _describe(failure: Failure, table: pd.DataFrame) -> str:
     return f"{where} {failure.rule}"
 
 
-def run_expectations(
-    checks: Mapping[str, tuple[pd.DataFrame, Sequence[tuple[str, dict[str, Any]]]]],
-    docs: Path | None,
+def _run_expectations(
+    checks: Mapping[str, tuple[pd.DataFrame, list[_Expectation]]], docs: Path | None
 ) -> list[tuple[str, Any]]:
-    """Each expectation is its class's name and its arguments. Returns the table's name and the
-    result for each one that fails."""
+    """By Great Expectations. Returns the table's name and the result for each one that fails."""
     import great_expectations as gx
     from great_expectations.data_context.types.base import ProgressBarsConfig
 
@@ -201,14 +178,12 @@ def run_expectations(
     failed = []
     for name, (table, listed) in checks.items():
         title = re.sub(r"\W", "_", name)
-        expectations = [getattr(gx.expectations, kind)(**arguments) for kind, arguments in listed]
-        definition = gx.ValidationDefinition(
-            name=title,
-            data=batches,
-            suite=context.suites.add(gx.ExpectationSuite(title, expectations)),
-        )
+        expectations = [getattr(gx.expectations, x.kind)(**x.arguments) for x in listed]
+        suite = context.suites.add(gx.ExpectationSuite(title, expectations))
+        definition = gx.ValidationDefinition(name=title, data=batches, suite=suite)
+        shown = table.apply(_inert_cells).rename(columns=_inert)
         outcome = context.validation_definitions.add(definition).run(
-            batch_parameters={"dataframe": table}, result_format="COMPLETE"
+            batch_parameters={"dataframe": shown}, result_format="COMPLETE"
         )
         failed += [(name, result) for result in outcome.results if not result.success]
     if docs:
@@ -218,15 +193,10 @@ def run_expectations(
 
 def _write_docs(context: Any, folder: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
+        store = {"class_name": "TupleFilesystemStoreBackend", "base_directory": scratch}
+        index = {"class_name": "DefaultSiteIndexBuilder"}
+        site = {"class_name": "SiteBuilder", "store_backend": store, "site_index_builder": index}
         context.delete_data_docs_site("local_site")
-        site = {
-            "class_name": "SiteBuilder",
-            "store_backend": {
-                "class_name": "TupleFilesystemStoreBackend",
-                "base_directory": scratch,
-            },
-            "site_index_builder": {"class_name": "DefaultSiteIndexBuilder"},
-        }
         context.add_data_docs_site("site", site)
         context.build_data_docs()
         shutil.copytree(scratch, folder, dirs_exist_ok=True)

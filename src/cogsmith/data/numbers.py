@@ -41,39 +41,33 @@ def numbers(cells: pd.Series, optional: bool = False) -> pd.Series:
     return values
 
 
-def _are_like_codes(values: Iterable[float]) -> NDArray[np.bool_]:
-    return np.array([bool(_SENTINEL.fullmatch(tables.label(x))) for x in values], bool)
+def _codes_and_others(values: ArrayLike) -> tuple[dict[int, int], NDArray[np.float64]]:
+    """How often each value occurs that looks like a code for none, and the others, in order."""
+    floats = np.asarray(values, float)
+    distinct, counts = np.unique(floats[np.isfinite(floats)], return_counts=True)
+    is_code = np.array([bool(_SENTINEL.fullmatch(tables.label(x))) for x in distinct], bool)
+    return dict(zip(map(int, distinct[is_code]), counts[is_code], strict=True)), distinct[~is_code]
 
 
 def sentinels(values: ArrayLike) -> list[int]:
     """Those that look like a code for no value, such as -999, and lie far from the others."""
-    distinct = np.unique(np.asarray(values, float))
-    distinct = distinct[np.isfinite(distinct)]
-    is_code = _are_like_codes(distinct)
-    codes = distinct[is_code]
-    others = distinct[~is_code]
+    codes, others = _codes_and_others(values)
     if len(others) < 2:
         return []
     reach = _FAR * np.ptp(others)
-    is_apart = (codes > others[-1] + reach) | (codes < others[0] - reach)
+    low, high = others[0] - reach, others[-1] + reach
     # Where nothing else is negative, one of several digits stands out at any distance.
-    is_apart |= (codes < -9) & (others[0] >= 0)
-    return [int(code) for code in codes[is_apart]]
+    return [x for x in codes if not low <= x <= high or (x < -9 and others[0] >= 0)]
 
 
 def codes_beyond(values: ArrayLike) -> list[int]:
     """Among people's scores, those that look like a code for no value, and lie beyond all others by
     a gap that chance would hardly leave."""
-    distinct, counts = np.unique(np.asarray(values, float), return_counts=True, equal_nan=True)
-    distinct, counts = distinct[np.isfinite(distinct)], counts[np.isfinite(distinct)]
-    is_code = _are_like_codes(distinct)
-    others = distinct[~is_code]
+    codes, others = _codes_and_others(values)
     if len(others) < 3:
         return []
-    gaps = np.maximum(distinct - others[-1], others[0] - distinct) * np.minimum(counts, 3)
-    return [
-        int(x) for x in distinct[is_code & (gaps > max(np.ptp(others) / 2, np.diff(others).max()))]
-    ]
+    least = max(np.ptp(others) / 2, np.diff(others).max())
+    return [x for x, n in codes.items() if max(x - others[-1], others[0] - x) * min(n, 3) > least]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Choice problems, and the tidy table of them that every reader produces: one row a problem."""
 
-from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,21 @@ from cogsmith.errors import CogsmithError
 
 # The paper's three factors do not agree with each other, so each unit keeps its own.
 DISCOUNT_FACTORS = {"day": 0.99, "month": 0.98, "year": 0.85}
+DAYS_IN = {"day": 1.0, "week": 7.0, "month": 365.25 / 12, "year": 365.25}
+MIN_GROUPS_IN_FOLD = 3  # a correlation over two points is always one
+_REQUIRED = ["a_outcomes", "a_probabilities", "b_outcomes", "b_probabilities"]
+_DEFAULTS: dict[str, Any] = {
+    "a_delay": 0.0,
+    "b_delay": 0.0,
+    "delay_unit": "day",
+    "a_ambiguous": False,
+    "b_ambiguous": False,
+    "correlation": 0.0,
+    "feedback": False,
+    "rate": np.nan,  # the share choosing B
+    "count": np.nan,  # the people behind the rate
+    "rate_sd": np.nan,  # between those people, where each chose several times
+}
 
 
 @dataclass(frozen=True)
@@ -24,6 +39,8 @@ class Option:
 
 @dataclass(frozen=True)
 class Problem:
+    """Stored searches hold a hash of its repr, so its fields and `Option`'s must stay."""
+
     a: Option
     b: Option
     unit: str = "day"  # of the delays; a key of DISCOUNT_FACTORS
@@ -40,21 +57,22 @@ def problems_in(table: pd.DataFrame, reveal_ambiguous: bool = False) -> list[Pro
     problems = []
     for row in table.to_dict("records"):
         unit, per_unit = ("day", 7) if row["delay_unit"] == "week" else (row["delay_unit"], 1)
-        options = []
-        for side in "ab":
-            merged: dict[float, float] = {}
-            pairs = zip(row[f"{side}_outcomes"], row[f"{side}_probabilities"], strict=True)
-            for outcome, probability in sorted(pairs, reverse=True):
-                if probability > 0:
-                    merged[float(outcome)] = merged.get(outcome, 0.0) + float(probability)
-            ambiguous = bool(row[f"{side}_ambiguous"]) and len(merged) > 1
-            if ambiguous and not reveal_ambiguous:
-                merged = dict.fromkeys(merged, 1 / len(merged))
-            delay = per_unit * float(row[f"{side}_delay"])
-            options.append(Option(tuple(merged), tuple(merged.values()), delay, ambiguous))
-        a, b = options
+        a, b = (_option(row, side, per_unit, reveal_ambiguous) for side in "ab")
         problems.append(Problem(a, b, unit, float(row["correlation"]), bool(row["feedback"])))
     return problems
+
+
+def _option(row: Mapping[Any, Any], side: str, per_unit: int, reveal_ambiguous: bool) -> Option:
+    merged: dict[float, float] = {}
+    pairs = zip(row[f"{side}_outcomes"], row[f"{side}_probabilities"], strict=True)
+    for outcome, probability in sorted(pairs, reverse=True):
+        if probability > 0:
+            merged[float(outcome)] = merged.get(outcome, 0.0) + float(probability)
+    ambiguous = bool(row[f"{side}_ambiguous"]) and len(merged) > 1
+    if ambiguous and not reveal_ambiguous:
+        merged = dict.fromkeys(merged, 1 / len(merged))
+    delay = per_unit * float(row[f"{side}_delay"])
+    return Option(tuple(merged), tuple(merged.values()), delay, ambiguous)
 
 
 def present_value(option: Option, unit: str) -> float:
@@ -72,9 +90,6 @@ class Targets:
         return Targets(self.rates[rows], self.weights[rows], self.groups[rows])
 
 
-MIN_GROUPS_IN_FOLD = 3  # a correlation over two points is always one
-
-
 def targets_in(table: pd.DataFrame) -> Targets:
     weights = table["count"].fillna(1).to_numpy(float)
     return Targets(table["rate"].to_numpy(float), weights, pd.factorize(table["group"])[0])
@@ -90,22 +105,6 @@ def hold_out(table: pd.DataFrame, share: float, seed: int) -> NDArray[np.bool_]:
     return np.asarray(np.random.default_rng(seed).permutation(n_groups)[groups] < n_held)
 
 
-DAYS_IN = {"day": 1.0, "week": 7.0, "month": 365.25 / 12, "year": 365.25}
-_REQUIRED = ["a_outcomes", "a_probabilities", "b_outcomes", "b_probabilities"]
-_DEFAULTS: dict[str, Any] = {
-    "a_delay": 0.0,
-    "b_delay": 0.0,
-    "delay_unit": "day",
-    "a_ambiguous": False,
-    "b_ambiguous": False,
-    "correlation": 0.0,
-    "feedback": False,
-    "rate": np.nan,  # the share choosing B
-    "count": np.nan,  # the people behind the rate
-    "rate_sd": np.nan,  # between those people, where each chose several times
-}
-
-
 def choice_table(columns: pd.DataFrame) -> pd.DataFrame:
     """Fills in the columns that a source has no use for. By default no problems are grouped."""
     table = columns[_REQUIRED].copy()
@@ -115,35 +114,21 @@ def choice_table(columns: pd.DataFrame) -> pd.DataFrame:
     return table.reset_index(drop=True)
 
 
-def pool_delay_choices(
-    choices: pd.DataFrame, unit: str, group_by: str | None = None
-) -> pd.DataFrame:
-    """From one row a choice between two dated amounts. Empty choices are not counted."""
-    by_problem = choices.dropna(subset="chose_b").groupby(
-        ["a_amount", "a_delay", "b_amount", "b_delay"], as_index=False
-    )
-    table = by_problem.agg(rate=("chose_b", "mean"), count=("chose_b", "size"))
-    for side in "ab":
-        table[f"{side}_outcomes"] = [[float(amount)] for amount in table[f"{side}_amount"]]
-        table[f"{side}_probabilities"] = [[1.0]] * len(table)
-    table["group"] = table[group_by] if group_by else table.index
-    return choice_table(table.assign(delay_unit=unit))
-
-
 def problem_keys(table: pd.DataFrame) -> pd.Series:
     """Equal for problems that offer the same, in whatever order of outcomes or of options."""
-    keys = [
-        repr(
-            (sorted(_offer(row, side) for side in "ab"), row["correlation"] + 0.0, row["feedback"])
-        )
-        for row in table.to_dict("records")
-    ]
+    keys = []
+    for problem in problems_in(table):
+        offers = sorted(_offer(option, problem.unit) for option in (problem.a, problem.b))
+        keys.append(repr((offers, problem.correlation + 0.0, problem.feedback)))
     return pd.Series(keys, table.index)
 
 
-def join_twins(table: pd.DataFrame, ranks: pd.Series) -> pd.DataFrame:
-    """Joins the groups that share a problem, and numbers them by their lowest of `ranks`."""
-    problems = pd.factorize(problem_keys(table))[0]
+def join_twins(table: pd.DataFrame, by_content: bool = False) -> pd.DataFrame:
+    """Joins the groups that share a problem, so that none predicts itself across a split. They are
+    numbered in their own order, or by what they hold."""
+    keys = problem_keys(table)
+    problems = pd.factorize(keys)[0]
+    ranks = keys if by_content else table["group"]
     lowest = pd.Series(pd.factorize(ranks, sort=True)[0], table.index)
     while True:
         joined = lowest.groupby(problems).transform("min").groupby(table["group"]).transform("min")
@@ -157,11 +142,7 @@ def in_group_order(table: pd.DataFrame) -> pd.DataFrame:
     return table.sort_values("group", kind="stable")
 
 
-def _offer(row: dict[str, Any], side: str) -> str:
-    chances = defaultdict[float, float](float)
-    for outcome, chance in zip(row[f"{side}_outcomes"], row[f"{side}_probabilities"], strict=True):
-        if chance > 0:
-            chances[float(outcome) + 0.0] += chance
-    is_hidden = row[f"{side}_ambiguous"] and len(chances) > 1
-    shown = [(x, None if is_hidden else round(float(chances[x]), 6)) for x in sorted(chances)]
-    return repr((shown, round(row[f"{side}_delay"] * DAYS_IN[row["delay_unit"]], 6)))
+def _offer(option: Option, unit: str) -> str:
+    pairs = sorted(zip(option.outcomes, option.probabilities, strict=True))
+    shown = [(x + 0.0, None if option.ambiguous else round(chance, 6)) for x, chance in pairs]
+    return repr((shown, round(option.delay * DAYS_IN[unit], 6)))

@@ -13,10 +13,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.io import loadmat
 
 from cogsmith.console import say
-from cogsmith.data.problems import choice_table, join_twins, pool_delay_choices
+from cogsmith.data.problems import choice_table, join_twins
 from cogsmith.errors import CogsmithError, MissingData
 from cogsmith.storage import file_hash
 
@@ -35,6 +34,13 @@ CREDITS = {
 }
 # Files that have no pinned source, and that users may put beside the pinned ones.
 _USER_FILES = {"cpc18": "*fullDist*.csv", "agrawal23": "*_covid_problems.csv"}
+_CHAMBON_COLUMNS = [
+    *("sitting", "condition", "trial", "better_outcome", "worse_outcome"),
+    *("chose_better", "free", "choice_time", "confirm_time"),
+]
+CPC_OUTCOMES = range(1, 11)
+
+Files = Mapping[str, pd.DataFrame]  # by file name
 
 
 @dataclass(frozen=True)
@@ -47,20 +53,19 @@ class Source:
         return (folder / self.path).is_file() and file_hash(folder / self.path) == self.sha256
 
 
-def manifest() -> list[Source]:
-    with Path(__file__).with_name("sources.csv").open(encoding="utf-8") as file:
+def manifest(name: str = "sources.csv") -> list[Source]:
+    with Path(__file__).with_name(name).open(encoding="utf-8") as file:
         return [Source(row["path"], row["sha256"], row["url"]) for row in csv.DictReader(file)]
 
 
 def example_sources(name: str) -> list[Source]:
     """The raw files that a task file in examples/ reads."""
-    listed = pd.read_csv(Path(__file__).with_name("examples.csv"))
-    studies = listed["path"].str.partition("/")[0]
-    if name not in set(studies):
-        raise CogsmithError(
-            f"There is no example {name!r}; there are {', '.join(studies.unique())}."
-        )
-    return [Source(x.path, x.sha256, x.url) for x in listed[studies == name].itertuples()]
+    studies: dict[str, list[Source]] = {}
+    for source in manifest("examples.csv"):
+        studies.setdefault(source.path.partition("/")[0], []).append(source)
+    if name not in studies:
+        raise CogsmithError(f"There is no example {name!r}; there are {', '.join(studies)}.")
+    return studies[name]
 
 
 def folder_name(dataset: str) -> str:
@@ -97,7 +102,7 @@ def read_files(dataset: str, data: Path = DATA_FOLDER) -> dict[str, pd.DataFrame
     files = {}
     for path in dataset_files(dataset, data):
         try:
-            files[path.name] = read_file(path)
+            files[path.name] = _read_file(path)
         except Exception as error:  # three parsers, each with its own kinds of error
             raise CogsmithError(f"{path} cannot be read: {error!r}") from None
     return files
@@ -116,18 +121,11 @@ def load_dataset(dataset: str, data: Path = DATA_FOLDER) -> pd.DataFrame:
     return table
 
 
-Files = Mapping[str, pd.DataFrame]  # by file name
-
-_CHAMBON_COLUMNS = [
-    *("sitting", "condition", "trial", "better_outcome", "worse_outcome"),
-    *("chose_better", "free", "choice_time", "confirm_time"),
-]
-CPC_OUTCOMES = range(1, 11)
-
-
-def read_file(path: Path) -> pd.DataFrame:
+def _read_file(path: Path) -> pd.DataFrame:
     """A source file as a table, indexed by the row numbers that a person would see in it."""
     if path.suffix == ".mat":
+        from scipy.io import loadmat
+
         table = pd.DataFrame(loadmat(path)["M"].astype(float), columns=_CHAMBON_COLUMNS)
         return table.set_axis(table.index + 1)
     if path.suffix == ".json":
@@ -168,8 +166,7 @@ def _gambles13k(files: Files) -> pd.DataFrame:
 
 
 def _choices13k_all(files: Files) -> pd.DataFrame:
-    table = _gambles13k(files)
-    return join_twins(table, table["group"])  # a few problems have two numbers
+    return join_twins(_gambles13k(files))  # a few problems have two numbers
 
 
 def _choices13k(files: Files) -> pd.DataFrame:
@@ -189,7 +186,20 @@ def _cpc18(files: Files) -> pd.DataFrame:
     }
     about = {"b_ambiguous": games["Amb"], "correlation": games["Corr"], "rate": games["B.1"]}
     table = choice_table(pd.DataFrame(columns | about))
-    return join_twins(table, table["group"])  # some problems were run twice
+    return join_twins(table)  # some problems were run twice
+
+
+def _pooled(choices: pd.DataFrame, unit: str, group_by: str | None = None) -> pd.DataFrame:
+    """From one row a choice between two dated amounts. Empty choices are not counted."""
+    by_problem = choices.dropna(subset="chose_b").groupby(
+        ["a_amount", "a_delay", "b_amount", "b_delay"], as_index=False
+    )
+    table = by_problem.agg(rate=("chose_b", "mean"), count=("chose_b", "size"))
+    for side in "ab":
+        table[f"{side}_outcomes"] = [[float(amount)] for amount in table[f"{side}_amount"]]
+        table[f"{side}_probabilities"] = [[1.0]] * len(table)
+    table["group"] = table[group_by] if group_by else table.index
+    return choice_table(table.assign(delay_unit=unit))
 
 
 def _sooner_later(files: Files) -> pd.DataFrame:
@@ -199,29 +209,30 @@ def _sooner_later(files: Files) -> pd.DataFrame:
 
 def _gershman20(files: Files) -> pd.DataFrame:
     # The same people answered all six delays of one amount, so random folds would leak.
-    return pool_delay_choices(_sooner_later(files), "month", group_by="b_amount")
+    return _pooled(_sooner_later(files), "month", group_by="b_amount")
 
 
 def _ericson15(files: Files) -> pd.DataFrame:
-    return pool_delay_choices(_sooner_later(files), "week")
+    return _pooled(_sooner_later(files), "week")
 
 
 def _agrawal23(files: Files) -> pd.DataFrame:
     rows = pd.concat(files.values(), ignore_index=True)
     right_is_later = rows["right_time"] >= rows["left_time"]
-    choices = {"chose_b": rows["right_picked"].astype(float)}
-    choices["chose_b"] = choices["chose_b"].where(right_is_later, 1 - choices["chose_b"])
+    chose_right = rows["right_picked"].astype(float)
+    choices = {"chose_b": chose_right.where(right_is_later, 1 - chose_right)}
     for name, source in (("amount", "val"), ("delay", "time")):
         left, right = rows[f"left_{source}"], rows[f"right_{source}"]
         choices[f"a_{name}"] = left.where(right_is_later, right)
         choices[f"b_{name}"] = right.where(right_is_later, left)
-    return pool_delay_choices(pd.DataFrame(choices), "day")
+    return _pooled(pd.DataFrame(choices), "day")
 
 
 def _chambon20(files: Files) -> pd.DataFrame:
     people = {int(re.findall(r"\d+", name)[-1]): table for name, table in files.items()}
     rows = pd.concat(dict(sorted(people.items())), names=["participant", "row"]).reset_index()
     chose_better = rows["chose_better"] == 1
+    better, worse = rows["better_outcome"], rows["worse_outcome"]
     full = rows["condition"].isin([2, 4])
     return pd.DataFrame(
         {
@@ -232,12 +243,10 @@ def _chambon20(files: Files) -> pd.DataFrame:
             "reward_level": np.where(rows["condition"] <= 2, "high", "low"),
             "free": rows["free"].astype(int),
             "choice": chose_better.astype(int),
-            "reward": rows["better_outcome"].where(chose_better, rows["worse_outcome"]),
-            "forgone": rows["worse_outcome"]
-            .where(chose_better, rows["better_outcome"])
-            .where(full),
-            "outcome_0": rows["worse_outcome"],
-            "outcome_1": rows["better_outcome"],
+            "reward": better.where(chose_better, worse),
+            "forgone": worse.where(chose_better, better).where(full),
+            "outcome_0": worse,
+            "outcome_1": better,
         }
     )
 

@@ -13,6 +13,7 @@ from cogsmith.data.sources import CPC_OUTCOMES, Files
 _BINARY, _SHARE, _ONE, _PAYOFF = (0, 1), (0, 1), (0.99999, 1.00001), (-300, 300)
 _TOTALS = {f"sum of {side}'s probabilities": _ONE for side in "AB"}
 _GAMBLE = {**dict.fromkeys(("Ha", "La", "Hb", "Lb"), _PAYOFF), "pHa": _SHARE, "pHb": _SHARE}
+_UNPAIRED = "outcomes without a probability, or the reverse"
 _CPC_CODES = {"Amb": _BINARY, "Corr": (-1, 0, 1)}
 _CPC_SLOTS = {
     f"{side}{kind}{i}": limits
@@ -22,7 +23,7 @@ _CPC_SLOTS = {
 }
 _CPC_DISTRIBUTIONS = Suite(
     ranges={**_CPC_SLOTS, **_TOTALS, "B.1": _SHARE},
-    codes={**_CPC_CODES, "outcomes without a probability, or the reverse": [0]},
+    codes={**_CPC_CODES, _UNPAIRED: [0]},
     optional=[name for name in _CPC_SLOTS if name[2:] != "1"],
     unique=["GameID"],
 )
@@ -142,19 +143,15 @@ def _with_totals(table: pd.DataFrame) -> pd.DataFrame:
     """Adds columns for the rules that span an option's outcomes."""
     if "a_probabilities" in table:
         totals = [table[f"{side}_probabilities"].map(np.sum) for side in "ab"]
-        extra = {
-            "smallest probability": (table["a_probabilities"] + table["b_probabilities"]).map(min),
-            "largest payoff": (table["a_outcomes"] + table["b_outcomes"]).map(
-                lambda x: max(x, key=abs)
-            ),
-        }
+        chances = table["a_probabilities"] + table["b_probabilities"]
+        payoffs = table["a_outcomes"] + table["b_outcomes"]
+        largest = payoffs.map(lambda x: max(x, key=abs))
+        extra = {"smallest probability": chances.map(min), "largest payoff": largest}
     elif set(_CPC_SLOTS) <= set(table):
         slots = table[list(_CPC_SLOTS)].apply(pd.to_numeric, errors="coerce")
         totals = [slots.filter(like=f"{side}p").sum(axis=1) for side in "ab"]
-        unpaired = (
-            slots.filter(like="p").isna().to_numpy() != slots.filter(like="v").isna().to_numpy()
-        )
-        extra = {"outcomes without a probability, or the reverse": unpaired.sum(axis=1)}
+        no_chance, no_outcome = (slots.filter(like=kind).isna().to_numpy() for kind in "pv")
+        extra = {_UNPAIRED: (no_chance != no_outcome).sum(axis=1)}
     else:
         return table
     return table.assign(**dict(zip(_TOTALS, totals, strict=True)), **extra)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cogsmith.console import say
 from cogsmith.data.download import DataUnavailable, fetch_data
-from cogsmith.data.formats import Reading
+from cogsmith.data.sheets import Reading
 from cogsmith.data.sources import DATA_FOLDER
 from cogsmith.errors import CogsmithError
 from cogsmith.settings import profile_path

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cogsmith.data import tables
-from cogsmith.data.grids import ROW_NAME
+from cogsmith.data.sheets import ROW_NAME
 from cogsmith.data.tables import in_order
 from cogsmith.tasks import columns
 from cogsmith.tasks.columns import BLOCK, PARTICIPANT, SIMULATED_FROM

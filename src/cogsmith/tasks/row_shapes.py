@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from cogsmith.data import tables
-from cogsmith.data.grids import ROW_NAME
+from cogsmith.data.sheets import ROW_NAME
 from cogsmith.errors import CogsmithError
 from cogsmith.tasks.codes import derivable
 from cogsmith.tasks.columns import BLOCK, FILE, PARTICIPANT, ROW, joined, pattern_regex

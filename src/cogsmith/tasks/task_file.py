@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, Discriminator, Field, NonNegativeInt, Tag, model_validator
 
-from cogsmith.data.formats import Reading
+from cogsmith.data.sheets import Reading
 from cogsmith.data.tables import label
 from cogsmith.errors import CogsmithError
 from cogsmith.settings import LIST, MAPPING, Settings, as_list, by_shape, read_yaml

@@ -9,10 +9,10 @@ from statistics import median
 import pandas as pd
 
 from cogsmith.data import tables
-from cogsmith.data.formats import Reading, Sheet, read_sheets
-from cogsmith.data.grids import ROW_NAME
+from cogsmith.data.formats import read_sheets
 from cogsmith.data.nested import ELEMENT
 from cogsmith.data.numbers import Notation
+from cogsmith.data.sheets import ROW_NAME, Reading, Request, Sheet, sheet_of
 from cogsmith.errors import CogsmithError, MissingData
 from cogsmith.tasks import codes, columns, people
 from cogsmith.tasks.columns import BLOCK, FILE, PARTICIPANT, SIMULATED_FROM
@@ -144,11 +144,11 @@ def _open(spec: TaskFile, data: list[Path] | pd.DataFrame) -> dict[str, Sheet]:
     wanted = [*_required(spec), *spec.trial_columns(), *spec.rule_columns(), *spec.carry]
     wanted += spec.people_columns()
     if isinstance(data, pd.DataFrame):
-        return {"DataFrame": Sheet("DataFrame", tables.as_cells(data, wanted, "DataFrame"))}
+        return {"DataFrame": sheet_of(data, Request("DataFrame", wanted))}
     sheets = {}
     for path, name in _names_of(data).items():
         reading = Reading() if _is_simulation(path) else spec
-        for sheet in read_sheets(path, wanted, reading, name):
+        for sheet in read_sheets(path, Request(name, wanted, reading)):
             sheets[path.absolute().as_posix().removesuffix(name) + sheet.name] = sheet
     return sheets
 

@@ -18,15 +18,14 @@ from cogsmith.console import printable
 from cogsmith.data import tables
 from cogsmith.data.formats import (
     ENDINGS,
-    Reading,
-    Sheet,
-    holds_the_same,
     of_other_formats,
     of_preferred_format,
     read_sheets,
+    sheets_like,
 )
 from cogsmith.data.nested import MATRIX_COLUMN, MATRIX_ROW
 from cogsmith.data.numbers import parse_numbers
+from cogsmith.data.sheets import Reading, Request, Sheet
 from cogsmith.errors import CogsmithError, Doubt
 from cogsmith.settings import as_list
 from cogsmith.study.drafts import guesses
@@ -149,22 +148,26 @@ def _tables_in(source: Path, reading: Reading) -> tuple[dict[str, Path], list[st
     elsewhere = [path for path in chosen if len(path.parts) != depth]
     chosen = [path for path in chosen if len(path.parts) == depth]
     unread = of_other_formats([path for path in found if len(path.parts) == depth], chosen)
-    for path in list(unread):
-        with suppress(CogsmithError):  # it is no table
-            usual, other = (
-                read_sheets(source / x, (), reading, x.name)[0] for x in (chosen[0], path)
-            )
-            if holds_the_same(other, usual, ()):
-                chosen.append(path)
-                unread.remove(path)
+
+    def first_sheet(path: Path) -> list[Sheet]:
+        return _sheets_of({path.name: source / path}, reading)[:1]
+
+    with suppress(CogsmithError):  # it is met again when the files are read
+        chosen += sheets_like(first_sheet(chosen[0])[0], unread, first_sheet, ()) if unread else ()
+    unread = [path for path in unread if path not in chosen]
     left = {"with other columns": unread, "in other folders": elsewhere}
     remarks = [f"Not read, being {why}: {tables.listed(x)}." for why, x in left.items() if x]
     return {path.as_posix(): source / path for path in chosen}, remarks
 
 
+def _sheets_of(files: Mapping[str, Path], reading: Reading) -> list[Sheet]:
+    return [
+        x for name, path in files.items() for x in read_sheets(path, Request(name, (), reading))
+    ]
+
+
 def _read(files: Mapping[str, Path], reading: Reading) -> list[Sheet]:
-    sheets = [x for name, path in files.items() for x in read_sheets(path, (), reading, name)]
-    if not (sheets := [sheet for sheet in sheets if len(sheet.cells)]):
+    if not (sheets := [sheet for sheet in _sheets_of(files, reading) if len(sheet.cells)]):
         raise CogsmithError(f"There are no rows in {tables.listed(files)}.")
     longest = max(sheets, key=lambda sheet: len(sheet.cells))
     if reading.header is None and _lacks_header(longest.cells):
@@ -186,7 +189,7 @@ def _lacks_header(cells: pd.DataFrame) -> bool:
 def _as_needed(path: Path, reading: Reading) -> Reading:
     """Under its header, Qualtrics has a row of questions and, as text, one of ids."""
     try:
-        first = read_sheets(path, (), reading, path.name)[0].cells
+        first = _sheets_of({path.name: path}, reading)[0].cells
     except Doubt as doubt:
         return reading.changed(**doubt.keys)
     if reading.header or reading.skip_rows or not len(first):

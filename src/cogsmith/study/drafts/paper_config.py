@@ -8,7 +8,8 @@ import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
 from cogsmith.data import tables
-from cogsmith.data.formats import Reading, read_sheet
+from cogsmith.data.formats import read_sheet
+from cogsmith.data.sheets import Reading
 from cogsmith.errors import CogsmithError
 from cogsmith.fits.people import FitSettings
 from cogsmith.llm.interface import LLMSettings
