@@ -1,6 +1,5 @@
 """Exact slopes of compiled models, and the posterior's density, against plain calculations."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from cogsmith.engine import slopes
 from cogsmith.engine.bayes import prior
 from cogsmith.engine.jobs.population import density_of
 from cogsmith.engine.program import Program
+from cogsmith.engine.sandbox import messages
 from cogsmith.fits.chains import Target, job_for, start_of
 from cogsmith.fits.chance import log_chance
 from cogsmith.fits.people import FitSettings
@@ -81,9 +81,8 @@ def density_for(learners, models, covariates=(), by=(), shared=()):
     belonging = np.full(len(cohort.ids), 1 / len(models))
     starts = [start_of(x, cohort, fit_evidence(x, cohort), belonging) for x in requests]
     job = job_for(Target(requests, cohort, log_chance(requests[0], cohort), starts))
-    return density_of(
-        json.loads(json.dumps(job)) | {"threads": 1}, np.random.default_rng(0)
-    ), starts
+    job = messages.decode(messages.encode(job | {"threads": 1}))
+    return density_of(job, np.random.default_rng(0)), starts
 
 
 def test_the_gradient_is_the_densitys_in_a_mixture_with_every_kind_of_term():

@@ -40,10 +40,10 @@ def test_jumps_for_everyone_keep_the_posterior_with_sessions_groups_and_a_shared
 ):
     kept = []
 
-    def all_are_slow(drawn, logits, log_likelihoods, shortfall):
+    def all_are_slow(drawn, logits, log_likelihoods, wanted):
         kept.append([(logits.copy(), log_likelihoods.copy()), (logits, log_likelihoods)])
         convergence._jump(drawn, range(logits.shape[2]), logits, log_likelihoods, 3)
-        return settle_people(drawn, logits, log_likelihoods, shortfall)
+        return settle_people(drawn, logits, log_likelihoods, wanted)
 
     monkeypatch.setattr(convergence, "settle_people", all_are_slow)
     scenario = Scenario(3, 2, their_spread=3, n_people=10, n_trials=40)

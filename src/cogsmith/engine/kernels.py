@@ -9,9 +9,9 @@ import numpy as np
 
 from cogsmith.engine import harness, tape
 from cogsmith.engine.bayes import placement, spread
-from cogsmith.engine.bayes.prior import EDGE
 from cogsmith.engine.compiler import loops, machine_code
 from cogsmith.engine.compiler.machine_code import Loaded, MachineCode
+from cogsmith.engine.optimiser import EDGE
 from cogsmith.tasks.layout import Floats
 
 
@@ -30,8 +30,8 @@ def slopes_at(
     for person in range(len(logits)):
         values[person] = 0.0
         for level in range(logits.shape[2]):
-            for index in range(2 * width):
-                point[size + index] = 0.0
+            for index in range(size, len(point)):
+                point[index] = 0.0
             for index in range(size):
                 share = 1 / (1 + math.exp(-logits[person, index, level]))
                 span = bounds[1, index] - bounds[0, index]

@@ -69,8 +69,7 @@ def descend_all(
     """`points` has `n` numbers for each value. Those after the first `n_done` go to minima, as far
     as a step gains more than `tolerance`."""
     point = np.zeros(n)
-    for later in range(len(values) - n_done):
-        row = n_done + later
+    for row in range(n_done, len(values)):
         for i in range(n):
             point[i] = points[row * n + i]
         values[row] = descend(function, point, points, values, row, tolerance)

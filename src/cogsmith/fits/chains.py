@@ -10,7 +10,6 @@ from cogsmith.console import progress
 from cogsmith.engine.bayes.density import Hierarchy, Start
 from cogsmith.engine.bayes.nuts import Effort
 from cogsmith.engine.bayes.prior import Prior, by_logit
-from cogsmith.engine.sandbox.arrays import packed, unpacked
 from cogsmith.engine.sandbox.client import listener, run_in_sandbox
 from cogsmith.executor import available_cores, compute, parallel_map
 from cogsmith.fits.population import Request, trials_by_level
@@ -75,20 +74,14 @@ def start_of(request: Request, cohort: Cohort, fit: Fit, belonging: Floats) -> S
     assert fit.population
     prior = Prior(request.shape(cohort), np.array(fit.population.vector))
     names, n_levels = list(request.bounds), len(cohort.levels)
-    varies = ~np.isin(names, request.shared_names)
     spreads = prior.spreads.reshape(-1, n_levels).mean(axis=1)
     design = cohort.design
+    varying = request.varying_names
     hierarchy = Hierarchy(
         [len(levels) for levels in cohort.factors.values()],
-        [
-            [
-                not x.terms or bool(y and x.is_for(name))
-                for name, y in zip(names, varies, strict=True)
-            ]
-            for x in design.columns
-        ],
+        [[not x.terms or (y in varying and x.is_for(y)) for y in names] for x in design.columns],
         len(design.grouping),
-        np.flatnonzero(varies).tolist(),
+        [names.index(name) for name in varying],
         np.maximum(spreads / 2, _LEAST_SOFTNESS).tolist(),
     )
     parts = hierarchy.parts(vector := np.zeros(len(hierarchy.is_free)))
@@ -115,9 +108,8 @@ def run_chains(target: Target, n_chains: int, effort: Effort, thinning: int, sta
     length = effort.n_warm_up + effort.n_draws
     seconds = settings.seconds_for(len(cohort.sittings))
     # The draws, again as text, and the trials are not the model's doing.
-    n_bytes = (
-        32 * effort.n_draws // thinning * sum(x.points.size + x.vector.size for x in target.starts)
-    )
+    n_numbers = sum(start.points.size + start.vector.size for start in target.starts)
+    n_bytes = 32 * effort.n_draws // thinning * n_numbers
     n_bytes += 64 * sum(sitting.trials.rows.size for sitting in cohort.sittings)
     megabytes = settings.megabytes + (n_bytes >> 20) + 128 * n_threads
     done = [0] * n_chains
@@ -131,26 +123,21 @@ def run_chains(target: Target, n_chains: int, effort: Effort, thinning: int, sta
 
             listener.set(advance)  # for this thread, which ends with the map
             own = {**job, "seed": seed_from(settings.seed, stage, chain)}
-            own["last"] = [packed(x[chain]) for x in target.last if len(x) == n_chains]
+            own["last"] = [x[chain] for x in target.last if len(x) == n_chains]
             answer = compute(run_in_sandbox, own, seconds * len(target.requests), megabytes)
             advance(length)
-            return {name: unpacked(values) for name, values in answer.items()}
+            return answer
 
         chains = list(parallel_map(run, range(n_chains), settings.workers))
     return {name: np.stack([chain[name] for chain in chains]) for name in chains[0]}
 
 
 def job_for(target: Target) -> dict[str, Any]:
-    starts = [
-        {name: packed(x) for name, x in vars(start).items() if name != "hierarchy"}
-        | {"hierarchy": asdict(start.hierarchy)}
-        for start in target.starts
-    ]
     return {
         "kind": "chain",
         "sources": [request.model.source for request in target.requests],
         "layout": target.requests[0].layout.to_json(),
         "people": trials_by_level(target.cohort),
-        "chance": target.chance.tolist(),
-        "starts": starts,
+        "chance": target.chance,
+        "starts": [asdict(start) for start in target.starts],
     }

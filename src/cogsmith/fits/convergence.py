@@ -1,7 +1,7 @@
 """Samples until everything that is reported has converged, or else says why it cannot."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,7 +11,6 @@ import numpy as np
 from cogsmith.console import progress
 from cogsmith.engine.bayes.diagnostics import diagnose
 from cogsmith.engine.bayes.nuts import Effort
-from cogsmith.engine.sandbox.arrays import packed, unpacked
 from cogsmith.engine.sandbox.client import run_in_sandbox
 from cogsmith.executor import compute, parallel_map
 from cogsmith.fits.chains import Draws, Target, run_chains
@@ -146,21 +145,19 @@ def _of_people(draws: Draws, populations: Sequence[Drawn], wanted: int) -> list[
     found: list[_Diagnosed] = []
     for index, drawn in enumerate(populations):
         arrays = draws[f"logits {index}"], draws[f"log_likelihoods {index}"]
-        rows = settle_people(drawn, *arrays, partial(_shortfalls, wanted=wanted))
+        rows = settle_people(drawn, *arrays, wanted)
         by_parameter = rows.reshape(*rows.shape[:2], len(drawn.names), -1).transpose(2, 1, 3, 0)
         for name, own in zip(drawn.names, by_parameter, strict=True):
             found += [(index, name, x) for x in own.reshape(-1, 3)]
     return found
 
 
-def settle_people(
-    drawn: Drawn, logits: Floats, log_likelihoods: Floats, shortfall: Callable[[Floats], Floats]
-) -> Floats:
+def settle_people(drawn: Drawn, logits: Floats, log_likelihoods: Floats, wanted: int) -> Floats:
     """A large sample always has someone whose chain mixes slowly. Jumps for them alone cost far
     less than longer chains for everyone.
 
     Changes the two arrays, which are (chains, draws, people, ...). Returns `diagnose`'s rows for
-    each person and logit. `shortfall` is above 1 for any of those that has not converged."""
+    each person and logit."""
 
     def diagnosed(people: Sequence[int]) -> Floats:
         own = logits[:, :, people].reshape(*logits.shape[:2], -1)
@@ -168,7 +165,7 @@ def settle_people(
 
     found = diagnosed(range(logits.shape[2]))
     for n_sweeps in _SWEEPS if 0 < drawn.hierarchy.n_standard <= _MOST_LOGITS else ():
-        if not (slow := np.flatnonzero(shortfall(found).max(axis=1) > 1).tolist()):
+        if not (slow := np.flatnonzero(_shortfalls(found, wanted).max(axis=1) > 1).tolist()):
             break
         _jump(drawn, slow, logits, log_likelihoods, n_sweeps)
         found[:, slow] = diagnosed(slow)
@@ -187,16 +184,16 @@ def _jump(
         "source": request.model.source,
         "layout": request.layout.to_json(),
         "varies": drawn.varies.tolist(),
-        "correlations": packed(correlations),
+        "correlations": correlations,
         "n_sweeps": n_sweeps,
     }
     arrays = {"logits": logits, "log_likelihoods": log_likelihoods}
 
     def record(person: int) -> dict[str, Any]:
-        own = {name: np.concatenate(x[:, :, person]) for name, x in arrays.items()}
+        own = {name: pooled(x[:, :, person]) for name, x in arrays.items()}
         own["means"], own["scales"] = drawn.prior_of(person)
         seed = seed_from(settings.seed, cohort.ids[person], len(correlations), n_sweeps)
-        return {"levels": trials[person], "seed": seed} | {x: packed(own[x]) for x in own}
+        return {"levels": trials[person], "seed": seed} | own
 
     def run(some: Sequence[int]) -> int:
         seconds = n_sweeps * settings.seconds_for(len(some) * len(cohort.levels))
@@ -205,7 +202,7 @@ def _jump(
         answers = compute(run_in_sandbox, own, seconds, megabytes)["people"]
         for person, answer in zip(some, answers, strict=True):
             for name, values in arrays.items():
-                values[:, :, person] = unpacked(answer[name]).reshape(values[:, :, 0].shape)
+                values[:, :, person] = answer[name].reshape(values[:, :, 0].shape)
         return len(some)
 
     shares = [people[x : x + _PEOPLE_IN_JOB] for x in range(0, len(people), _PEOPLE_IN_JOB)]
@@ -221,6 +218,7 @@ def _r_hats_and_sizes(rows: Floats) -> tuple[Floats, Floats]:
 
 
 def _shortfalls(rows: Floats, wanted: int) -> Floats:
+    """Above 1 for whatever has not converged."""
     r_hats, sizes = _r_hats_and_sizes(rows)
     return np.asarray(np.maximum(wanted / sizes, (r_hats - 1) / (MOST_R_HAT - 1)))
 

@@ -115,7 +115,7 @@ class Member:
     def __init__(
         self, start: Start, slopes: Slopes, bind: Bind, total: Floats, rng: np.random.Generator
     ) -> None:
-        hierarchy = start.hierarchy
+        self.start, hierarchy = start, start.hierarchy
         n_people, n_logits, size = len(start.design), hierarchy.n_logits, hierarchy.n_standard
         self.slopes = _remembering(slopes, start.points.shape)
         self.vector, self.by_vector = start.vector.copy(), np.zeros(len(start.vector))
@@ -126,7 +126,9 @@ class Member:
         fixed = (hierarchy.contrasts, hierarchy.strata, self.sizes, self.fractions, self.triangles)
         self._build_root = bind(spread.build_root, *parts[2:], *fixed, self.root, total)
         self._build_root()
-        means, covariances = self._priors(start)
+        means = by_logit(start.design, parts.coefficients)
+        roots = np.exp(by_logit(start.groups, parts.ratios))[..., None] * self.root
+        covariances = roots @ roots.mT + _LEAST_SD**2 * np.eye(n_logits)
         sites = fit_sites(slopes, means, covariances, start.points, rng)
         sites = loosened(sites, means, covariances, start.is_slow)
         self.scaling = _scaling(start, covariances, sites)
@@ -164,13 +166,6 @@ class Member:
         self.n_standard = n_people * size
         self.logits = start.points
 
-    def _priors(self, start: Start) -> tuple[Floats, Floats]:
-        parts = start.hierarchy.parts(self.vector)
-        means = by_logit(start.design, parts.coefficients)
-        scales = np.exp(by_logit(start.groups, parts.ratios))
-        roots = scales[..., None] * self.root
-        return means, roots @ roots.mT + _LEAST_SD**2 * np.eye(len(self.root))
-
     def forward(self, z: Floats, log_weights: Floats, log_likelihoods: Floats) -> None:
         self._z.ravel()[self._z_places] = z
         self._build_root()
@@ -202,18 +197,16 @@ def _remembering(slopes: Slopes, shape: tuple[int, ...]) -> Slopes:
 
 def _scaling(start: Start, covariances: Floats, sites: Sites) -> Floats:
     """From standard numbers to changes in the vector. Means that trade off are moved together."""
-    hierarchy = start.hierarchy
+    hierarchy, design = start.hierarchy, start.design
     is_fitted = np.ravel(hierarchy.is_fitted)
-    n_people, n_levels, _ = start.design.shape
+    n_people, n_levels, _ = design.shape
     unit = np.eye(hierarchy.n_logits)
     information = np.linalg.solve(unit + sites.curvature @ covariances, sites.curvature)
     information *= start.belonging[:, None, None]
     by_level = information.reshape(n_people, -1, n_levels, len(hierarchy.is_fitted[0]), n_levels)
-    precision = np.einsum(
-        "nlc,nkljm,nme->ckej", start.design, by_level, start.design, optimize=True
-    )
+    precision = np.einsum("nlc,nkljm,nme->ckej", design, by_level, design, optimize=True)
     precision = precision.reshape(len(is_fitted), -1)[np.ix_(is_fitted, is_fitted)]
-    scales = coefficient_scales(start.design).repeat(len(hierarchy.is_fitted[0]))[is_fitted]
+    scales = coefficient_scales(design).repeat(len(hierarchy.is_fitted[0]))[is_fitted]
     precision = (precision + precision.T) / 2 + np.diag(scales**-2)
     scaling = _USUAL_SD * np.eye(len(start.vector))[:, hierarchy.is_free]
     values, vectors = np.linalg.eigh(precision)
@@ -232,7 +225,6 @@ class Density:
     ) -> None:
         """`chance` is each person's log likelihood if they guess."""
         self._total = np.zeros(1)
-        self._starts = starts
         pairs = zip(starts, slopes, strict=True)
         self.members = [Member(*pair, bind, self._total, rng) for pair in pairs]
         counts = np.array([0.5 + start.belonging.sum() for start in starts])
@@ -248,7 +240,8 @@ class Density:
         sizes = [len(starts), *(x.scaling.shape[1] for x in self.members)]
         ends = np.cumsum([*sizes, *(x.n_standard for x in self.members)]).tolist()
         pieces = list(map(slice, ends, ends[1:]))
-        self._pieces = list(zip(pieces[: len(starts)], pieces[len(starts) :], strict=True))
+        # Each member, with the parts of a position that hold its population and its people.
+        self._pieces = list(zip(self.members, pieces, pieces[len(starts) :], strict=False))
         self._all_z = slice(sum(sizes), None)
         self.size = ends[-1]
 
@@ -257,26 +250,21 @@ class Density:
         self._total[0] = -0.5 * (z @ z)
         n_models = len(self.members)
         self._mixing[1:] = self._centre[1:] + position[:n_models]
-        for index, (member, (own, people)) in enumerate(
-            zip(self.members, self._pieces, strict=True)
-        ):
-            np.add(self._starts[index].vector, member.scaling @ position[own], out=member.vector)
+        for index, (member, own, people) in enumerate(self._pieces):
+            np.add(member.start.vector, member.scaling @ position[own], out=member.vector)
             member.forward(position[people], self._log_weights[index], self.log_likelihoods[index])
         self._mix()
         gradient = np.empty(self.size)
         gradient[:n_models] = self._by_mixing[1:]
-        for index, (member, (own, people)) in enumerate(
-            zip(self.members, self._pieces, strict=True)
-        ):
+        for index, (member, own, people) in enumerate(self._pieces):
             gradient[people] = member.backward(self.belonging[index])
             gradient[own] = member.by_vector @ member.scaling
         return float(self._total[0]), gradient
 
     def move_near(self, position: Floats, vectors: Sequence[Floats]) -> None:
         """Puts its populations roughly at these, one for each model."""
-        parts = zip(self.members, self._starts, self._pieces, vectors, strict=True)
-        for member, start, (own, _), vector in parts:
-            position[own] = np.linalg.lstsq(member.scaling, vector - start.vector)[0]
+        for (member, own, _), vector in zip(self._pieces, vectors, strict=True):
+            position[own] = np.linalg.lstsq(member.scaling, vector - member.start.vector)[0]
 
     def draw_at(self, position: Floats) -> dict[str, Any]:
         """All that is kept of a draw. What belongs to one model is named with its number."""

@@ -8,6 +8,7 @@ result ranks models, and starts the sampler. No interval comes from it.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -25,20 +26,20 @@ from cogsmith.engine.bayes.prior import (
     share_of_range,
 )
 
-MOST_ROUNDS = 25
+_MOST_ROUNDS = 25
 _DRAWS_PER_ROUND = 400  # for each person
 _MOST_POOLED = 10  # rounds
 _LAPLACE_ROUNDS = 6
 _SETTLED = 0.005  # a round's gain for each number in the prior: a tenth of its standard error
 
-GOOD_ERROR = 0.05  # of a log evidence; more is drawn until it is reached
+_GOOD_ERROR = 0.05  # of a log evidence; more is drawn until it is reached
 _POOR_ERROR = 0.15  # above this, the draws go on to the last of these counts
 _FIRST_DRAWS, _MANY_DRAWS, _MOST_DRAWS = 1000, 16_000, 64_000
 # The proposal mixes the person's normal, a wider copy, and the prior, which bounds the weights.
 _SHARES = (0.6, 0.2, 0.2)
 _WIDTHS = (1.1, 1.8)
 
-_CHUNK = 32  # people who are reweighted at once, so that their draws stay in the cache
+_CHUNK = 32  # people who are _reweighted at once, so that their draws stay in the cache
 _CAUTION = 20  # effective draws at which a move is held back as by as many people again
 _ADDING_UP = 3
 _N_PARTS = 10  # of the draws, whose differences show their noise
@@ -66,23 +67,12 @@ class Draws:
     log_likelihoods: Floats
     proposal: Proposal
 
-    def log_weights(self, prior: Prior, row: Floats) -> Floats:
-        """For a person with this row of the design."""
-        [weights], [constant] = prior.log_density(row[None])
-        log_priors = prior.shape.statistics(self.logits) @ weights + constant
-        return self.log_likelihoods + log_priors - self.proposal.log_density(self.logits)
-
-
-@dataclass(frozen=True)
-class Integral:
-    log_evidence: float
-    error: float  # its Monte Carlo standard error
-    draws: Draws
-
 
 @dataclass(frozen=True)
 class Pool:
-    """A draw's log weight is its base plus a weighted sum of its terms. Those are the prior's
+    """Gives everyone's evidence under any nearby prior, from draws that were made once.
+
+    A draw's log weight is its base plus a weighted sum of its terms. Those are the prior's
     statistics, and then the log likelihood as a quadratic in the shared parameters."""
 
     bases: Floats  # (people, draws)
@@ -128,6 +118,16 @@ class Sample:
     design: Floats  # (people, levels, columns)
     seeds: Sequence[int]
 
+    def each(self, normals: Sequence[Normal]) -> Iterator[tuple[Any, ...]]:
+        return zip(self.people, self.design, normals, self.seeds, strict=True)
+
+    def draws(self, prior: Prior, normals: Sequence[Normal], *number: int) -> list[Draws]:
+        """For one round, whose `number` adds to the seeds."""
+        return [
+            draw(person, row, prior, normal, _DRAWS_PER_ROUND, [seed, *number])
+            for person, row, normal, seed in self.each(normals)
+        ]
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -143,14 +143,14 @@ class Scores:
     """For each person."""
 
     log_evidence: list[float]
-    errors: list[float]  # of the integrals
+    errors: list[float]  # of the integrals, as Monte Carlo standard errors
     means: list[list[float]]  # of the posterior, as shares of each parameter's range
     moves: list[float]  # of the summed log evidence, with each row of the wobble
 
 
 def bytes_per_person(shape: Shape) -> int:
     """The most that the draws take: twice their size, while they are pooled."""
-    return 16 * (2 + n_terms(shape) + _MOST_POOLED) * _MOST_POOLED * _DRAWS_PER_ROUND
+    return 16 * (2 + _n_terms(shape) + _MOST_POOLED) * _MOST_POOLED * _DRAWS_PER_ROUND
 
 
 def solve(sample: Sample, shape: Shape) -> Solution:
@@ -160,24 +160,20 @@ def solve(sample: Sample, shape: Shape) -> Solution:
         return Solution(prior, normals, 0, np.zeros((0, 0)), 0)
     design = sample.design
     earlier = None
-    for n_rounds in range(1, MOST_ROUNDS + 1):
-        draws = [
-            draw(person, row, prior, normal, _DRAWS_PER_ROUND, [seed, n_rounds])
-            for person, row, normal, seed in _each(sample, normals)
-        ]
-        rounds = round_of(sample.people, draws, prior)
+    for n_rounds in range(1, _MOST_ROUNDS + 1):
+        rounds = round_of(sample.people, sample.draws(prior, normals, n_rounds), prior)
         rounds = earlier.extended(rounds, _MOST_POOLED) if earlier else rounds
         pool = rounds.pool()
-        prior, gain, stopped_short = best_nearby(pool, design, prior)
-        _, shares, _ = reweighted(pool, design, prior)
+        prior, gain, stopped_short = _best_nearby(pool, design, prior)
+        _, shares, _ = _reweighted(pool, design, prior)
         logits = pool.terms[:, : shape.n_logits].transpose(0, 2, 1)
-        normals = list(map(matched, normals, logits, shares))
+        normals = list(map(_matched, normals, logits, shares))
         if earlier and not stopped_short and gain < _SETTLED * shape.n_fitted:
             break
         # After a long step, these draws would only add noise. After any other they must stay: with
         # many parameters, one round's draws alone would be fitted in place of the people.
         earlier = None if gain > shape.n_fitted else rounds
-    wobble, cost = wobble_of(pool, design, prior, n_rounds)
+    wobble, cost = _wobble_of(pool, design, prior, n_rounds)
     return Solution(prior, normals, n_rounds, wobble, float(np.hypot(cost, gain)))
 
 
@@ -189,28 +185,14 @@ def scores_of(sample: Sample, solution: Solution, is_new: bool = False) -> Score
     slope = -prior.plausibility()[1]
     if is_new:
         modes = laplace.find_modes(sample.people, sample.design, prior, sample.seeds)
-        draws = [
-            draw(person, row, prior, normal, _DRAWS_PER_ROUND, [seed])
-            for person, row, normal, seed in _each(sample, modes)
-        ]
+        draws = sample.draws(prior, modes)
         pool = round_of(sample.people, draws, prior).pool()
-        _, shares, _ = reweighted(pool, sample.design, prior)
-        normals = list(map(matched, modes, [x.logits for x in draws], shares))
-        slope = evidence_slope(pool, sample.design, prior)[1] if len(slope) else slope
-    scores = Scores([], [], [], (solution.wobble @ slope).tolist())
-    for person, row, normal, seed in _each(sample, normals):
-        integral = integrate(person, row, prior, normal, seed)
-        weights = normalised(integral.draws.log_weights(prior, row))[1]
-        scores.log_evidence.append(integral.log_evidence)
-        scores.errors.append(integral.error)
-        scores.means.append((weights @ share_of_range(integral.draws.logits)).tolist())
-    return scores
-
-
-def _each(
-    sample: Sample, normals: Sequence[Normal]
-) -> Iterator[tuple[LogLikelihood, Floats, Normal, int]]:
-    return zip(sample.people, sample.design, normals, sample.seeds, strict=True)
+        _, shares, _ = _reweighted(pool, sample.design, prior)
+        normals = list(map(_matched, modes, [x.logits for x in draws], shares))
+        slope = _evidence_slope(pool, sample.design, prior)[1] if len(slope) else slope
+    integrals = [_integrate(prior, *own) for own in sample.each(normals)]
+    log_evidence, errors, means = map(list, zip(*integrals, strict=True))
+    return Scores(log_evidence, errors, means, (solution.wobble @ slope).tolist())
 
 
 def _first_shared(sample: Sample, shape: Shape) -> Floats:
@@ -252,7 +234,7 @@ def draw(
     return Draws(logits, person(logits, prior.shared), proposal)
 
 
-def matched(normal: Normal, logits: Floats, weights: Floats) -> Normal:
+def _matched(normal: Normal, logits: Floats, weights: Floats) -> Normal:
     """With the weighted draws' moments, as far as there are enough of them to trust."""
     n_effective = 1 / np.square(weights).sum()
     trust = n_effective / (n_effective + len(normal.mean) + 2)
@@ -261,29 +243,33 @@ def matched(normal: Normal, logits: Floats, weights: Floats) -> Normal:
     return Normal(mean, trust * (gaps.T * weights) @ gaps + (1 - trust) * normal.covariance)
 
 
-def integrate(
-    person: LogLikelihood, row: Floats, prior: Prior, normal: Normal, seed: int
-) -> Integral:
-    """The person's likelihood, averaged over the prior."""
+def _integrate(
+    prior: Prior, person: LogLikelihood, row: Floats, normal: Normal, seed: int
+) -> tuple[float, float, list[float]]:
+    """The person's likelihood, averaged over the prior. Returns their part of the `Scores`."""
+    [factors], [constant] = prior.log_density(row[None])
     count = _FIRST_DRAWS
     while True:
         draws = draw(person, row, prior, normal, count, [seed, count])
-        log_sum, weights = normalised(draws.log_weights(prior, row))
+        log_priors = prior.shape.statistics(draws.logits) @ factors + constant
+        log_proposals = draws.proposal.log_density(draws.logits)
+        log_sum, weights = normalised(draws.log_likelihoods + log_priors - log_proposals)
         error = math.sqrt(max(0, np.square(weights).sum() - 1 / len(weights)))
         most = _MOST_DRAWS if error > _POOR_ERROR else _MANY_DRAWS
-        if error <= GOOD_ERROR or count >= most:
-            return Integral(float(log_sum) - math.log(len(weights)), error, draws)
-        normal = matched(normal, draws.logits, weights)
-        count = min(most, int(count * np.clip(1.2 * (error / GOOD_ERROR) ** 2, 1.5, 4)))
+        if error <= _GOOD_ERROR or count >= most:
+            means = weights @ share_of_range(draws.logits)
+            return float(log_sum) - math.log(len(weights)), error, means.tolist()
+        normal = _matched(normal, draws.logits, weights)
+        count = min(most, int(count * np.clip(1.2 * (error / _GOOD_ERROR) ** 2, 1.5, 4)))
 
 
-def n_terms(shape: Shape) -> int:
+def _n_terms(shape: Shape) -> int:
     return shape.n_logits + len(shape.pairs[0]) + shape.n_shared * (1 + shape.n_shared)
 
 
 def round_of(people: Sequence[LogLikelihood], draws: Sequence[Draws], prior: Prior) -> Rounds:
     bases = np.array([drawn.log_likelihoods for drawn in draws])
-    terms = np.empty((len(people), n_terms(prior.shape), bases.shape[1]))
+    terms = np.empty((len(people), _n_terms(prior.shape), bases.shape[1]))
     shared = prior.shared
     for person, drawn, base, block in zip(people, draws, bases, terms, strict=True):
         parts = [prior.shape.statistics(drawn.logits)]
@@ -299,7 +285,7 @@ def round_of(people: Sequence[LogLikelihood], draws: Sequence[Draws], prior: Pri
     return Rounds(Pool(bases, terms), [[x.proposal] for x in draws], log_densities)
 
 
-def reweighted(pool: Pool, design: Floats, prior: Prior) -> tuple[float, Floats, Floats]:
+def _reweighted(pool: Pool, design: Floats, prior: Prior) -> tuple[float, Floats, Floats]:
     """The summed log evidence but for a constant, each draw's share of its person's posterior, and
     each person's expected terms."""
     weights, constants = prior.log_density(design)
@@ -317,11 +303,11 @@ def reweighted(pool: Pool, design: Floats, prior: Prior) -> tuple[float, Floats,
     return float(total), shares, expected
 
 
-def evidence_slope(pool: Pool, design: Floats, prior: Prior) -> tuple[float, Floats]:
+def _evidence_slope(pool: Pool, design: Floats, prior: Prior) -> tuple[float, Floats]:
     """The summed log evidence but for a constant, with its gradient in the prior's vector."""
     n_shared = prior.shape.n_shared
-    n_statistics = n_terms(prior.shape) - n_shared * (1 + n_shared)
-    evidence, _, expected = reweighted(pool, design, prior)
+    n_statistics = _n_terms(prior.shape) - n_shared * (1 + n_shared)
+    evidence, _, expected = _reweighted(pool, design, prior)
     gradient = prior.gradient(design, expected[:, :n_statistics])
     slope, curvature = np.split(expected[:, n_statistics:].sum(axis=0), [n_shared])
     by_shared = slope + curvature.reshape(n_shared, n_shared) @ prior.shared
@@ -331,7 +317,7 @@ def evidence_slope(pool: Pool, design: Floats, prior: Prior) -> tuple[float, Flo
 
 def log_posterior(pool: Pool, design: Floats, prior: Prior) -> tuple[float, Floats]:
     """Of the prior's vector, with its gradient."""
-    evidence, slope = evidence_slope(pool, design, prior)
+    evidence, slope = _evidence_slope(pool, design, prior)
     plausibility, gradient = prior.plausibility()
     return evidence + plausibility, slope + gradient
 
@@ -351,12 +337,12 @@ def _restraint(pool: Pool, design: Floats, prior: Prior) -> tuple[Floats, Floats
         np.full(n_shared, 0.3),
     )
     reach[list(shape.held)] = 0
-    n_effective = 1 / np.square(reweighted(pool, design, prior)[1]).sum(axis=1)
+    n_effective = 1 / np.square(_reweighted(pool, design, prior)[1]).sum(axis=1)
     divergences = np.repeat([shape.n_levels, 0.5, 0.25 * shape.n_levels, 0], shape.sizes)
     return reach, _CAUTION * len(design) / np.median(n_effective) * divergences
 
 
-def best_nearby(pool: Pool, design: Floats, prior: Prior) -> tuple[Prior, float, bool]:
+def _best_nearby(pool: Pool, design: Floats, prior: Prior) -> tuple[Prior, float, bool]:
     """Only as far as the draws can be trusted. Also the gain, and whether it stopped short."""
     from scipy.optimize import Bounds, minimize
 
@@ -375,7 +361,7 @@ def best_nearby(pool: Pool, design: Floats, prior: Prior) -> tuple[Prior, float,
     return Prior(shape, prior.vector + reach * best.x), -best.fun, np.abs(best.x).max() >= 1
 
 
-def wobble_of(pool: Pool, design: Floats, prior: Prior, n_rounds: int) -> tuple[Floats, float]:
+def _wobble_of(pool: Pool, design: Floats, prior: Prior, n_rounds: int) -> tuple[Floats, float]:
     """How far other draws would move the best prior, by a Newton step from each part of these.
 
     Returns rows whose products add up to that covariance, and the log posterior that it costs.
@@ -388,10 +374,9 @@ def wobble_of(pool: Pool, design: Floats, prior: Prior, n_rounds: int) -> tuple[
     precision = laplace.at_least((precision + precision.T) / 2, 1 / MEAN_SCALE**2)
     reach, stiffness = _restraint(pool, design, prior)
     restraint = np.diag(fitted @ stiffness / (fitted @ reach) ** 2 / n_rounds)
-    parts = [
-        Pool(pool.bases[:, x::_N_PARTS], pool.terms[..., x::_N_PARTS]) for x in range(_N_PARTS)
-    ]
-    pulls = np.array([evidence_slope(part, design, prior)[1] for part in parts]) @ fitted.T
+    slices = [slice(first, None, _N_PARTS) for first in range(_N_PARTS)]
+    parts = [Pool(pool.bases[:, some], pool.terms[..., some]) for some in slices]
+    pulls = np.array([_evidence_slope(part, design, prior)[1] for part in parts]) @ fitted.T
     pulls = (pulls - pulls.mean(axis=0)) / np.sqrt(_N_PARTS * (_N_PARTS - 1))
     cost = (np.linalg.solve(precision + restraint, pulls.T).T * pulls).sum() / 2
     # Where the evidence is flat, the noise of every round adds up. That costs these people little,

@@ -64,8 +64,8 @@ def find_modes(
         logits = means[index] + noise @ root.T
         heights = person(logits, prior.shared) - 0.5 * np.square(noise).sum(axis=1)
         screened[index] = logits[heights.argmax()]
-    central, central_heights = _climb(people, means, prior, means, _FIRST_STEPS)
-    drawn, drawn_heights = _climb(people, means, prior, screened, _FIRST_STEPS)
+    central, central_heights = _climb(people, design, prior, means, _FIRST_STEPS)
+    drawn, drawn_heights = _climb(people, design, prior, screened, _FIRST_STEPS)
     is_higher = drawn_heights > central_heights
     return [(drawn if higher else central)[index] for index, higher in enumerate(is_higher)]
 
@@ -81,8 +81,7 @@ def laplace_em(
     normals = find_modes(people, design, prior, seeds)
     for _ in range(n_rounds):
         prior = _best_prior(prior, design, normals)
-        starts = np.array([normal.mean for normal in normals])
-        normals, _heights = _climb(people, prior.means(design), prior, starts, _LATER_STEPS)
+        normals, _heights = _climb(people, design, prior, _modes(normals), _LATER_STEPS)
     return prior, normals
 
 
@@ -95,25 +94,28 @@ def laplace_evidence(
     normals = [Normal(start, np.eye(size) / 2) for start in starts]
     spare = len(people) - 1
     for n_steps in [_FIRST_STEPS, *[_LATER_STEPS] * n_rounds]:
-        starts = np.array([normal.mean for normal in normals])
+        starts = _modes(normals)
         means = starts.sum(axis=0) / (len(people) + MEAN_SCALE**-2)
-        scatter = np.square(starts - means).sum(axis=0) + sum(
-            np.diag(x.covariance) for x in normals
-        )
+        within = sum(np.diag(normal.covariance) for normal in normals)
+        scatter = np.square(starts - means).sum(axis=0) + within
         # The best variances under the weak prior on them, which the full fit also has.
         variances = 2 * scatter / (spare + np.sqrt(spare**2 + 4 * scatter / SPREAD_SCALE**2))
         prior = Prior(Shape(size, 1, 1, 0), np.append(means, np.log(variances) / 2))
-        normals, heights = _climb(people, prior.means(design), prior, starts, n_steps)
+        normals, heights = _climb(people, design, prior, starts, n_steps)
     volumes = np.array([np.linalg.slogdet(normal.covariance)[1] for normal in normals])
     log_evidence = heights + volumes / 2 - np.log(prior.spreads).sum()
-    return log_evidence, np.array([normal.mean for normal in normals])
+    return log_evidence, _modes(normals)
+
+
+def _modes(normals: Sequence[Normal]) -> Floats:
+    return np.array([normal.mean for normal in normals])
 
 
 def _climb(
-    people: Sequence[LogLikelihood], means: Floats, prior: Prior, starts: Floats, n_steps: int
+    people: Sequence[LogLikelihood], design: Floats, prior: Prior, starts: Floats, n_steps: int
 ) -> tuple[list[Normal], Floats]:
     """Newton's method for everyone at once. A person who cannot climb stays at their start."""
-    size = prior.shape.n_logits
+    size, means = prior.shape.n_logits, prior.means(design)
     modes = starts.copy()
     heights = np.zeros(len(people))
     precisions = np.zeros((len(people), size, size))
@@ -146,7 +148,7 @@ def at_least(matrices: Floats, floor: float) -> Floats:
 def _best_prior(prior: Prior, design: Floats, normals: Sequence[Normal]) -> Prior:
     """The M step."""
     shape = prior.shape
-    modes = np.array([normal.mean for normal in normals])
+    modes = _modes(normals)
     rows = design.reshape(-1, shape.n_columns)
     by_level = modes.reshape(len(modes), shape.n_varying, shape.n_levels)
     coefficients = np.ones((shape.n_columns, shape.n_varying))
@@ -154,9 +156,8 @@ def _best_prior(prior: Prior, design: Floats, normals: Sequence[Normal]) -> Prio
     for parameter, own in enumerate(coefficients.T):
         used = rows[:, own > 0]
         ridge = np.eye(used.shape[1]) / MEAN_SCALE**2
-        own[own > 0] = np.linalg.solve(
-            used.T @ used + ridge, used.T @ by_level[:, parameter].ravel()
-        )
+        targets = by_level[:, parameter].ravel()
+        own[own > 0] = np.linalg.solve(used.T @ used + ridge, used.T @ targets)
     residuals = modes - by_logit(design, coefficients)
     # With one more person, of unit spread, so that a tiny sample cannot make it singular.
     scatter = residuals.T @ residuals + sum(x.covariance for x in normals) + np.eye(shape.n_logits)

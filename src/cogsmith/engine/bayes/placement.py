@@ -57,68 +57,47 @@ def place(
     n_logits = len(root)
     size = root.shape[1]
     n_levels = design.shape[1]
+    width = len(coefficients)
     for n in range(len(z)):
         for k in range(coefficients.shape[1]):
             for level in range(n_levels):
                 d = k * n_levels + level
-                total = 0.0
-                for column in range(len(coefficients)):
-                    total += design[n, level, column] * coefficients[column, k]
-                logits[n, d] = total
-                total = 0.0
-                for column in range(len(ratios)):
-                    total += groups[n, level, column] * ratios[column, k]
+                logits[n, d] = sum(design[n, level, c] * coefficients[c, k] for c in range(width))
+                log_scale = sum(groups[n, level, c] * ratios[c, k] for c in range(len(ratios)))
                 kept[n, SCALE, d] = 1.0
                 if len(ratios):
-                    kept[n, SCALE, d] = np.exp(total)
+                    kept[n, SCALE, d] = np.exp(log_scale)
                 for j in range(size):
                     own_root[n, j, d] = kept[n, SCALE, d] * root[d, j]
         for d in range(n_logits):
-            total = 0.0
-            for e in range(n_logits):
-                total += curvature[n, d, e] * logits[n, e]
-            kept[n, PULL, d] = slope[n, d] - total
+            fall = sum(curvature[n, d, e] * logits[n, e] for e in range(n_logits))
+            kept[n, PULL, d] = slope[n, d] - fall
             for j in range(size):
-                total = 0.0
-                for e in range(n_logits):
-                    total += curvature[n, d, e] * own_root[n, j, e]
-                bent[n, j, d] = total
+                bent[n, j, d] = sum(curvature[n, d, e] * own_root[n, j, e] for e in range(n_logits))
         determinant = 1.0
         for i in range(size):
             # Row i of R goes above the diagonal, where T has nothing, and then gives T's row.
             for j in range(i + 1):
-                total = 0.0
-                for d in range(n_logits):
-                    total += own_root[n, i, d] * bent[n, j, d]
+                entry = sum(own_root[n, i, d] * bent[n, j, d] for d in range(n_logits))
                 for m in range(j):
-                    total -= inverse[n, m, i] * inverse[n, m, j]
+                    entry -= inverse[n, m, i] * inverse[n, m, j]
                 if j < i:
-                    inverse[n, j, i] = total * inverse[n, j, j]
+                    inverse[n, j, i] = entry * inverse[n, j, j]
                 else:
-                    inverse[n, i, i] = 1 / np.sqrt(1 + total)
+                    inverse[n, i, i] = 1 / np.sqrt(1 + entry)
             for j in range(i):
-                total = 0.0
-                for m in range(i - j):
-                    total += inverse[n, j + m, i] * inverse[n, j + m, j]
-                inverse[n, i, j] = -total * inverse[n, i, i]
+                entry = sum(inverse[n, m, i] * inverse[n, m, j] for m in range(j, i))
+                inverse[n, i, j] = -entry * inverse[n, i, i]
             determinant *= inverse[n, i, i]
-            total = 0.0
-            for d in range(n_logits):
-                total += own_root[n, i, d] * kept[n, PULL, d]
-            kept[n, BY_B, i] = total
-            total = 0.0
-            for j in range(i + 1):
-                total += inverse[n, i, j] * kept[n, BY_B, j]
-            kept[n, SHIFT, i] = total
+            kept[n, BY_B, i] = sum(own_root[n, i, d] * kept[n, PULL, d] for d in range(n_logits))
+            kept[n, SHIFT, i] = sum(inverse[n, i, j] * kept[n, BY_B, j] for j in range(i + 1))
         squares = 0.0
         for j in range(size):
-            total = 0.0
-            for m in range(size - j):
-                total += inverse[n, j + m, j] * (kept[n, SHIFT, j + m] + z[n, j + m])
-            kept[n, STANDARD, j] = total
-            squares += z[n, j] * z[n, j] - total * total
+            v = sum(inverse[n, m, j] * (kept[n, SHIFT, m] + z[n, m]) for m in range(j, size))
+            kept[n, STANDARD, j] = v
+            squares += z[n, j] * z[n, j] - v * v
             for d in range(n_logits):
-                logits[n, d] += own_root[n, j, d] * total
+                logits[n, d] += own_root[n, j, d] * v
         log_weights[n] = np.log(determinant) + squares / 2
 
 
@@ -145,38 +124,26 @@ def pull_back(
     n_levels = design.shape[1]
     for n in range(len(z)):
         for i in range(size):
-            total = 0.0
-            for d in range(n_logits):
-                total += own_root[n, i, d] * by_logits[n, d]
-            kept[n, BY_B, i] = total - kept[n, STANDARD, i]
-            total = 0.0
-            for j in range(i + 1):
-                total += inverse[n, i, j] * kept[n, BY_B, j]
-            kept[n, BY_W, i] = total
-            by_z[n, i] = belonging[n] * (total + z[n, i]) - z[n, i]
+            by_v = sum(own_root[n, i, d] * by_logits[n, d] for d in range(n_logits))
+            kept[n, BY_B, i] = by_v - kept[n, STANDARD, i]
+            by_w = sum(inverse[n, i, j] * kept[n, BY_B, j] for j in range(i + 1))
+            kept[n, BY_W, i] = by_w
+            by_z[n, i] = belonging[n] * (by_w + z[n, i]) - z[n, i]
             # Twice the slope in the precision is T' S T, and this is S.
             for j in range(i + 1):
                 entry = (kept[n, SHIFT, i] + z[n, i]) * kept[n, BY_W, j]
-                entry = -(entry + total * kept[n, SHIFT, j] + (i == j))
+                entry = -(entry + by_w * kept[n, SHIFT, j] + (i == j))
                 work[0, i, j] = entry
                 work[0, j, i] = entry
         for j in range(size):
-            total = 0.0
-            for m in range(size - j):
-                total += inverse[n, j + m, j] * kept[n, BY_W, j + m]
-            kept[n, BY_B, j] = total
+            kept[n, BY_B, j] = sum(inverse[n, m, j] * kept[n, BY_W, m] for m in range(j, size))
             for i in range(size):
-                total = 0.0
-                for m in range(size - j):
-                    total += work[0, i, j + m] * inverse[n, j + m, j]
-                work[1, j, i] = total
+                work[1, j, i] = sum(work[0, i, m] * inverse[n, m, j] for m in range(j, size))
         for i in range(size):
             for j in range(i + 1):
-                total = 0.0
-                for m in range(size - i):
-                    total += inverse[n, i + m, i] * work[1, j, i + m]
-                work[0, i, j] = total
-                work[0, j, i] = total
+                entry = sum(inverse[n, m, i] * work[1, j, m] for m in range(i, size))
+                work[0, i, j] = entry
+                work[0, j, i] = entry
         for k in range(by_coefficients.shape[1]):
             for level in range(n_levels):
                 d = k * n_levels + level

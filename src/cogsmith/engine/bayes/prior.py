@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cogsmith.engine.optimiser import EDGE
+
 Floats = NDArray[Any]  # NumPy's annotations of linear algebra do not keep float64
 # One person's, at each row of logits, given the shared parameters' logits for all rows or for each.
 LogLikelihood = Callable[[Floats, Floats], Floats]
@@ -33,7 +35,6 @@ IMBALANCES = (0.1, 0.3)  # a group's share of the people, less the others'
 WIDE_SHARES, WIDE_RATIOS = (0.3, 1.0), (0.5, 1.0)  # the other's weight and scale, at those two
 ATTENTIVE_COUNT = 9.0  # the share of people who guess is beta(1, this)
 EVEN_SPREAD = 1.75  # with a mean of zero, it covers the bounds about evenly
-EDGE = 1e-9  # bounds are open, as in fitting by maximum likelihood
 
 
 def share_of_range(logits: Floats) -> Floats:
@@ -211,6 +212,5 @@ def joined(coefficients: Floats, spreads: Floats, correlations: Floats, shared: 
 def even_prior(shape: Shape, shared: Floats) -> Prior:
     n_coefficients, n_spreads, n_correlations, _ = shape.sizes
     log_spreads = np.full(n_spreads, math.log(EVEN_SPREAD))
-    return Prior(
-        shape, joined(np.zeros(n_coefficients), log_spreads, np.zeros(n_correlations), shared)
-    )
+    vector = joined(np.zeros(n_coefficients), log_spreads, np.zeros(n_correlations), shared)
+    return Prior(shape, vector)

@@ -60,9 +60,7 @@ def build_root(
         spread = sizes[SOFTNESS, k] * softplus(spreads[k])
         sizes[SPREAD, k] = spread
         total[0] -= 0.5 * spread * spread / (SPREAD_SCALE * SPREAD_SCALE) + softplus(-spreads[k])
-        whole = 0.0
-        for stratum in range(shares.shape[1]):
-            whole += math.exp(shares[k, stratum])
+        whole = sum(math.exp(shares[k, stratum]) for stratum in range(shares.shape[1]))
         for stratum in range(shares.shape[1]):
             fractions[k, stratum] = math.exp(shares[k, stratum]) / whole
             total[0] += math.log(fractions[k, stratum])
@@ -159,9 +157,8 @@ def pull_back_root(
             for level in range(n_levels):
                 row = int(sizes[PLACE, k]) * n_levels + level
                 for j in range(k + 1):
-                    slope = 0.0
-                    for lane in range(N_LANES):
-                        slope += by_root[row, column_of(by_root, column * n_varying + j), lane]
+                    place = column_of(by_root, column * n_varying + j)
+                    slope = sum(by_root[row, place, lane] for lane in range(N_LANES))
                     slope *= contrasts[level, column] * scale
                     by_angles[matrix, k, j] += slope
                     by_log_spread += slope * triangles[matrix, k, j]
@@ -169,9 +166,7 @@ def pull_back_root(
         by_spread = by_log_spread / spread - spread / (SPREAD_SCALE * SPREAD_SCALE)
         rise = logistic(spreads[k])
         by_spreads[k] = by_spread * sizes[SOFTNESS, k] * rise + 1 - rise
-        whole = 0.0
-        for stratum in range(fractions.shape[1]):
-            whole += by_shares[k, stratum]
+        whole = sum(by_shares[k, stratum] for stratum in range(fractions.shape[1]))
         for stratum in range(fractions.shape[1]):
             by_shares[k, stratum] -= fractions[k, stratum] * whole
         for matrix in range(len(triangles)):
@@ -238,9 +233,7 @@ def mix(
     `logits` are each model's among those who do not guess, and lastly that of guessing. Fills in
     everyone's `shares` and each person's `belonging`, and adds the log density to `total`."""
     n_models = len(log_weights)
-    whole = 0.0
-    for model in range(n_models):
-        whole += math.exp(logits[model])
+    whole = sum(math.exp(logits[model]) for model in range(n_models))
     log_shares = np.zeros(n_models + 1)
     log_attentive = -softplus(logits[n_models])
     log_shares[n_models] = -softplus(-logits[n_models])

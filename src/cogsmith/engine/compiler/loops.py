@@ -2,9 +2,9 @@
 
 Numba takes three seconds over the optimiser, which is more than a whole fit, and this takes a
 hundredth of that. It knows only what the harness uses: floats, integers, vectors of floats and
-tuples; assignment, `if` and `for ... in range`; and calls of such functions. A variable keeps the
-type of its first value. Nothing is checked: an index must be within its vector, and `%` must get
-no negative number.
+tuples; assignment, `if`, `for ... in range` and the `sum` of floats over such a range; and calls of
+such functions. A variable keeps the type of its first value. Nothing is checked: an index must be
+within its vector, and `%` must get no negative number.
 
 A kernel's arguments are tables: arrays of up to four axes, with `table[i, j]` and `table.shape[1]`.
 One annotated as `Lanes` has a last axis besides, which is never indexed: every step is taken for
@@ -15,6 +15,8 @@ import ast
 import inspect
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -27,7 +29,6 @@ from cogsmith.syntax import parse_code
 FLOAT = ir.DoubleType()
 INT = ir.IntType(64)
 BOOL = ir.IntType(1)
-VECTOR = ir.LiteralStructType([FLOAT.as_pointer(), INT])  # its values, and how many
 LANES = ir.VectorType(FLOAT, N_LANES)
 N_AXES = 4
 _TABLE, _TABLE_OF_LANES = (
@@ -45,18 +46,18 @@ _COMPARISONS = {
 Substitutes = Mapping[Any, Any]
 
 
+@dataclass(frozen=True)
 class Written:
     """Marks a function that takes an IR builder and the arguments' values, and writes the call."""
 
-    def __init__(self, write: Callable[..., Any]) -> None:
-        self.write = write
+    write: Callable[..., Any]
 
 
 def translate(entries: list[Any], substitutes: Substitutes) -> str:
     """A module with these functions under their own names, for C's calling convention."""
     module = ir.Module()
     for entry in entries:
-        _define(module, entry, [], {**_BUILT_IN, **substitutes})
+        _define(module, entry, [], substitutes)
     return str(module)
 
 
@@ -73,7 +74,7 @@ def translate_kernels(kernels: list[Any], substitutes: Substitutes) -> str:
             kind = _TABLE_OF_LANES if parameter.annotation is Lanes else _TABLE
             place = builder.gep(entry.args[0], [INT(index)])
             tables.append(builder.load(builder.bitcast(place, kind.as_pointer())))
-        builder.call(_define(module, kernel, tables, {**_BUILT_IN, **substitutes}), tables)
+        builder.call(_define(module, kernel, tables, substitutes), tables)
         builder.ret_void()
     return str(module)
 
@@ -81,7 +82,7 @@ def translate_kernels(kernels: list[Any], substitutes: Substitutes) -> str:
 def inline(builder: Any, function: Any, given: list[Any], substitutes: Substitutes) -> Any:
     """Writes a call in another compiler's module, which gets its own copy of the function."""
     before = set(builder.module.globals)
-    defined = _define(builder.module, function, given, {**_BUILT_IN, **substitutes})
+    defined = _define(builder.module, function, given, substitutes)
     for added in builder.module.functions:
         if added.name not in before and not added.is_declaration:
             added.linkage = "internal"
@@ -106,7 +107,7 @@ class _Translator(ast.NodeVisitor):
     def __init__(self, function: FunctionType, target: Any, substitutes: Substitutes) -> None:
         self.function = function
         self.target = target
-        self.substitutes = substitutes
+        self.substitutes = {**_BUILT_IN, **substitutes}
         self.entry = ir.IRBuilder(target.append_basic_block())  # holds the variables' slots
         self.builder = ir.IRBuilder(target.append_basic_block())
         self.slots: dict[str, Any] = {}
@@ -141,13 +142,11 @@ class _Translator(ast.NodeVisitor):
                 self.store(part, self.builder.extract_value(value, index))
             return
         if isinstance(place, ast.Name) and place.id not in self.slots:
-            self.slots[place.id] = self.entry.alloca(
-                self.float if value.type == FLOAT else value.type
-            )
+            kind = self.float if value.type == FLOAT else value.type
+            self.slots[place.id] = self.entry.alloca(kind)
         slot = self.slots[place.id] if isinstance(place, ast.Name) else self.element(place)
-        self.builder.store(
-            _convert(self.builder, value, slot.type.pointee), slot, align=_align(slot)
-        )
+        stored = _convert(self.builder, value, slot.type.pointee)
+        self.builder.store(stored, slot, align=_align(slot))
 
     def element(self, node: Any) -> Any:
         builder, table = self.builder, self.visit(node.value)
@@ -184,12 +183,12 @@ class _Translator(ast.NodeVisitor):
                     self.write(statements)
 
     def visit_For(self, node: Any) -> None:
-        if ast.unparse(node.iter.func) != "range" or len(node.iter.args) != 1 or node.orelse:
+        if ast.unparse(node.iter.func) != "range" or len(node.iter.args) > 2 or node.orelse:
             self.generic_visit(node)
-        stop = self.value(node.iter.args[0], INT)
+        *_, start, stop = INT(0), *(self.value(end, INT) for end in node.iter.args)
         counter = self.entry.alloca(INT)
         test, body, end = (self.target.append_basic_block() for _ in range(3))
-        self.builder.store(INT(0), counter)
+        self.builder.store(start, counter)
         self.builder.branch(test)
         self.builder.position_at_end(test)
         count = self.builder.load(counter)
@@ -263,6 +262,8 @@ class _Translator(ast.NodeVisitor):
 
     def visit_Call(self, node: ast.Call) -> Any:
         called = self.global_named(node.func)
+        if called is sum:
+            return self.summed(*node.args)
         called = self.substitutes.get(called, called)
         given = [self.visit(argument) for argument in node.args]
         if isinstance(called, Written):
@@ -270,6 +271,19 @@ class _Translator(ast.NodeVisitor):
         defined = _define(self.target.module, called, given, self.substitutes)
         pairs = zip(given, defined.args, strict=True)
         return self.builder.call(defined, [_convert(self.builder, x, to.type) for x, to in pairs])
+
+    def summed(self, terms: Any) -> Any:
+        """A loop that adds the terms in order. Its variables are its own, as in Python."""
+        [loop] = terms.generators
+        if loop.ifs:
+            self.generic_visit(terms)
+        outer, total = self.slots, ast.Name("<sum>")
+        self.slots = {x: outer[x] for x in outer if x not in (total.id, loop.target.id)}
+        self.store(total, FLOAT(0))
+        addition = ast.AugAssign(total, ast.Add(), terms.elt)
+        self.visit(ast.For(loop.target, loop.iter, [addition], []))
+        result, self.slots = self.visit(total), outer
+        return result
 
 
 def pack(builder: Any, *values: Any) -> Any:
@@ -316,21 +330,15 @@ def _compare(builder: Any, operator: str, left: Any, right: Any) -> Any:
     return compare(operator, left, right)
 
 
-def _larger(builder: Any, *pair: Any) -> Any:
+def _extreme(operator: str, builder: Any, *pair: Any) -> Any:
     first, second = _alike(builder, *pair)
-    return builder.select(_compare(builder, ">", second, first), second, first)
+    return builder.select(_compare(builder, operator, second, first), second, first)
 
 
-def _smaller(builder: Any, *pair: Any) -> Any:
-    first, second = _alike(builder, *pair)
-    return builder.select(_compare(builder, "<", second, first), second, first)
-
-
-def _erfc(builder: Any, x: Any) -> Any:
-    """The C library's, as LLVM has none of its own."""
-    module = builder.module
-    shape = ir.FunctionType(FLOAT, [FLOAT])
-    return builder.call(module.globals.get("erfc") or ir.Function(module, shape, "erfc"), [x])
+def _external(name: str, builder: Any, x: Any) -> Any:
+    """Calls a function of one number, from LLVM or the C library."""
+    module, shape = builder.module, ir.FunctionType(x.type, [x.type])
+    return builder.call(module.globals.get(name) or ir.Function(module, shape, name), [x])
 
 
 def _zeros(builder: Any, length: Any) -> Any:
@@ -344,31 +352,29 @@ def _zeros(builder: Any, length: Any) -> Any:
 
 def _intrinsic(name: str) -> Written:
     def write(builder: Any, x: Any) -> Any:
-        module = builder.module
-        full = f"{name}.v{N_LANES}f64" if x.type == LANES else f"{name}.f64"
-        shape = ir.FunctionType(x.type, [x.type])
-        return builder.call(module.globals.get(full) or ir.Function(module, shape, full), [x])
+        kind = f"v{N_LANES}f64" if x.type == LANES else "f64"
+        return _external(f"llvm.{name}.{kind}", builder, x)
 
     return Written(write)
 
 
 _BUILT_IN = {
-    abs: _intrinsic("llvm.fabs"),
+    abs: _intrinsic("fabs"),
     bool: Written(lambda builder, x: _convert(builder, x, BOOL)),
     float: Written(lambda builder, x: _convert(builder, x, FLOAT)),
     int: Written(lambda builder, x: builder.fptosi(x, INT)),
     len: Written(lambda builder, vector: builder.extract_value(vector, 1)),
-    max: Written(_larger),
-    min: Written(_smaller),
-    math.cos: _intrinsic("llvm.cos"),
-    math.erfc: Written(_erfc),
-    math.exp: _intrinsic("llvm.exp"),
-    math.sin: _intrinsic("llvm.sin"),
-    math.sqrt: _intrinsic("llvm.sqrt"),
+    max: Written(partial(_extreme, ">")),
+    min: Written(partial(_extreme, "<")),
+    math.cos: _intrinsic("cos"),
+    math.erfc: Written(partial(_external, "erfc")),  # LLVM has none of its own
+    math.exp: _intrinsic("exp"),
+    math.sin: _intrinsic("sin"),
+    math.sqrt: _intrinsic("sqrt"),
     math.isnan: Written(lambda builder, x: _compare(builder, "!=", x, x)),
-    math.log: _intrinsic("llvm.log"),
-    np.exp: _intrinsic("llvm.exp"),
-    np.log: _intrinsic("llvm.log"),
-    np.sqrt: _intrinsic("llvm.sqrt"),
+    math.log: _intrinsic("log"),
+    np.exp: _intrinsic("exp"),
+    np.log: _intrinsic("log"),
+    np.sqrt: _intrinsic("sqrt"),
     np.zeros: Written(_zeros),
 }

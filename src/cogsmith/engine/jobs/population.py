@@ -7,21 +7,19 @@ from typing import Any
 import numpy as np
 
 from cogsmith.engine import kernels
-from cogsmith.engine.bayes import em, nuts
+from cogsmith.engine.bayes import em, jumps, nuts
 from cogsmith.engine.bayes.density import Density, Hierarchy, Start
-from cogsmith.engine.bayes.jumps import Conditional, sweep
-from cogsmith.engine.bayes.prior import LogLikelihood, Shape, share_of_range
+from cogsmith.engine.bayes.prior import Floats, LogLikelihood, Shape, share_of_range
 from cogsmith.engine.compiler.supply import loaded_kernels
 from cogsmith.engine.program import Program
 from cogsmith.engine.sandbox import pulse
-from cogsmith.engine.sandbox.arrays import packed, unpacked
 from cogsmith.engine.slopes import slopes_of
-from cogsmith.tasks.layout import Floats, Layout, Trials
+from cogsmith.tasks.layout import Layout, Trials
 
 
 def population_job(job: dict[str, Any]) -> dict[str, Any]:
+    """Fits a population to some people, and scores others under it."""
     program = Program(job["source"], Layout.from_json(job["layout"]))
-    shape = Shape(**job["shape"])
     is_shared = np.isin(list(program.bounds), job["shared"])
     # One interpreted pass finds most faults in milliseconds; compiling would take a second.
     first = Trials.from_json(next(filter(None, job["people"][0]["levels"])))
@@ -36,7 +34,7 @@ def population_job(job: dict[str, Any]) -> dict[str, Any]:
         )
 
     sample = sample_of(job["people"])
-    solution = em.solve(sample, shape)
+    solution = em.solve(sample, Shape(**job["shape"]))
     answer = {
         "vector": solution.prior.vector.tolist(),
         "n_rounds": solution.n_rounds,
@@ -75,6 +73,7 @@ def _log_likelihood(
 
 
 def chain_job(job: dict[str, Any]) -> dict[str, Any]:
+    """Runs one chain over the posterior of one model, or of a mixture of several."""
     rng = np.random.default_rng(job["seed"])
     density = density_of(job, rng)
     effort = nuts.Effort(**job["effort"])
@@ -93,31 +92,31 @@ def chain_job(job: dict[str, Any]) -> dict[str, Any]:
 
     start = rng.standard_normal(density.size)
     if job["last"]:
-        density.move_near(start, list(map(unpacked, job["last"])))
+        density.move_near(start, job["last"])
     with np.errstate(all="ignore"):
         found = nuts.run_chain(density, start, effort, int(rng.integers(2**62)), keep)
     for name, values in found.items():
         each = values[effort.n_warm_up :].reshape(-1, thinning)
         kept[name] = each.sum(axis=1) if name in ("diverging", "n_steps") else each[:, 0]
-    return {name: packed(values) for name, values in kept.items()}
+    return kept
 
 
 def density_of(job: dict[str, Any], rng: np.random.Generator) -> Density:
     layout = Layout.from_json(job["layout"])
     people = [[x and Trials.from_json(x) for x in levels] for levels in job["people"]]
-    starts, slopes = [], []
-    for source, start in zip(job["sources"], job["starts"], strict=True):
-        arrays = {name: unpacked(x) for name, x in start.items() if name != "hierarchy"}
-        starts.append(Start(Hierarchy(**start["hierarchy"]), **arrays))
-        slopes.append(slopes_of(Program(source, layout), people, arrays["points"], job["threads"]))
-    bind = partial(kernels.bind, loaded_kernels())
-    return Density(starts, slopes, np.array(job["chance"]), bind, rng)
+    starts = [Start(**x | {"hierarchy": Hierarchy(**x["hierarchy"])}) for x in job["starts"]]
+    slopes = [
+        slopes_of(Program(source, layout), people, start.points, job["threads"])
+        for source, start in zip(job["sources"], starts, strict=True)
+    ]
+    return Density(starts, slopes, job["chance"], partial(kernels.bind, loaded_kernels()), rng)
 
 
 def jump_job(job: dict[str, Any]) -> dict[str, Any]:
+    """Gives some people's draws more sweeps."""
     program = Program(job["source"], Layout.from_json(job["layout"]))
     program.compile()
-    precisions = np.linalg.inv(unpacked(job["correlations"])).astype(float)
+    precisions = np.linalg.inv(job["correlations"]).astype(float)
     return {"people": [_swept(program, job, person, precisions) for person in job["people"]]}
 
 
@@ -127,25 +126,24 @@ def _swept(
     """The first and the second half of the chains take turns."""
     rng = np.random.default_rng(person["seed"])
     names = ("logits", "log_likelihoods", "means", "scales")
-    logits, values, means, scales = (unpacked(person[x]).astype(float) for x in names)
+    logits, values, means, scales = (person[x].astype(float) for x in names)
     precisions = precisions / (scales[:, :, None] * scales[:, None])
-    likelihoods = [x and program.likelihood(Trials.from_json(x)) for x in person["levels"]]
+    # A draw has a logit for every parameter at every level, even for a shared one.
+    of_whole = _log_likelihood(program, person["levels"], np.zeros(len(program.low), bool))
     varies = np.array(job["varies"])
 
-    def conditional(half: slice) -> Conditional:
+    def conditional(half: slice) -> jumps.Conditional:
         def log_likelihood(own: Floats) -> Floats:
             whole = logits[half].copy()
             whole[:, varies] = own
-            shares = share_of_range(whole).reshape(len(own), len(program.low), -1)
-            points = program.low + program.span * shares.transpose(2, 0, 1)
-            return -np.sum([nll(x) for nll, x in zip(likelihoods, points, strict=True) if nll], 0)
+            return of_whole(whole, np.zeros(0))
 
-        return Conditional(means[half], precisions[half], log_likelihood)
+        return jumps.Conditional(means[half], precisions[half], log_likelihood)
 
     moving = logits[:, varies]
     halves = slice(len(logits) // 2), slice(len(logits) // 2, None)
     for _ in range(job["n_sweeps"]):
         for half, other in (halves, halves[::-1]):
-            sweep(conditional(half), moving[half], values[half], moving[other], rng)
+            jumps.sweep(conditional(half), moving[half], values[half], moving[other], rng)
     logits[:, varies] = moving
-    return {"logits": packed(logits), "log_likelihoods": packed(values)}
+    return {"logits": logits, "log_likelihoods": values}

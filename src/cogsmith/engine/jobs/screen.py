@@ -84,7 +84,7 @@ def screening_job(job: dict[str, Any]) -> dict[str, Any]:
         raise ModelError("interpreted", program.why_interpreted or "it cannot be compiled")
     layout = program.layout
     trials = [Trials.from_json(person) for person in job["people"]]
-    fit: Any = _by_evidence if job["by_evidence"] else _by_likelihood
+    fit = partial(_in_turns, _by_evidence if job["by_evidence"] else _by_likelihood)
     if layout.by_rate:
         # As if one person chose B each time, a problem's likelihood is its predicted rate.
         slots = [layout.choices[0].chosen, layout.choices[0].scored]
@@ -96,18 +96,15 @@ def screening_job(job: dict[str, Any]) -> dict[str, Any]:
     for asked in job["variants"]:
         low, span, moved_by = np.array(asked["wiring"], float).reshape(3, -1)
         variant = _Variant(people, low, span, moved_by.astype(int), asked["n_varying"])
-        starts = np.array(asked["starts"], float)
         try:
-            losses, shares = (
-                fit(variant, starts) if layout.by_rate else _screen(variant, starts, fit)
-            )
+            losses, shares = fit(variant, np.array(asked["starts"], float))
             results.append({"losses": losses.tolist(), "shares": shares.tolist()})
         except (_Failed, np.linalg.LinAlgError):
             results.append(None)
     return {"variants": results}
 
 
-def _screen(variant: _Variant, starts: Floats, fit: Any) -> tuple[Floats, Floats]:
+def _in_turns(fit: Any, variant: _Variant, starts: Floats) -> tuple[Floats, Floats]:
     """`starts` is (people, starts, columns). Each person's and the shared values take turns."""
     has_shared = starts.shape[2] > variant.n_varying
     if variant.n_varying:
@@ -181,9 +178,9 @@ def _by_evidence(variant: _Variant, starts: Floats) -> tuple[Floats, Floats]:
     shared = starts[0, 0, variant.n_varying :]
 
     def with_shared(shares: Floats) -> Floats:
-        return (
-            np.column_stack([shares, np.tile(shared, (len(shares), 1))]) if len(shared) else shares
-        )
+        if not len(shared):
+            return shares
+        return np.column_stack([shares, np.tile(shared, (len(shares), 1))])
 
     def log_likelihood(person: int) -> LogLikelihood:
         return lambda logits, _: -variant.nll(person, with_shared(share_of_range(logits)))

@@ -17,6 +17,7 @@ from typing import Any
 from platformdirs import user_cache_path
 
 from cogsmith.console import say
+from cogsmith.engine.sandbox import messages
 from cogsmith.errors import CogsmithError
 from cogsmith.executor import CHECK_SECONDS, ONE_THREAD, python_path, stop_if_abandoned
 from cogsmith.models.contract import ModelError
@@ -36,7 +37,7 @@ listener: ContextVar[Callable[[int], None] | None] = ContextVar("listener", defa
 def run_in_sandbox(job: dict[str, Any], seconds: float, megabytes: int) -> dict[str, Any]:
     """Raises ModelError if the model fails. `seconds` are CPU time. Threads may call it at once."""
     stop_if_abandoned()
-    body = json.dumps(job).encode()
+    body = messages.encode(job)
     header = {
         "kind": job.get("kind"),
         "cache": str(cache_folder()),
@@ -47,8 +48,8 @@ def run_in_sandbox(job: dict[str, Any], seconds: float, megabytes: int) -> dict[
     }
     line = _ask_any(json.dumps(header).encode() + b"\n" + body)
     try:
-        answer: dict[str, Any] = json.loads(line)
-    except ValueError:
+        answer: dict[str, Any] = messages.decode(line)
+    except (ValueError, TypeError):
         raise ModelError("crash", "it ended in the middle of its answer") from None
     if "error" in answer:
         raise ModelError(**answer["error"])

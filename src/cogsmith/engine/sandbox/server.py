@@ -22,7 +22,7 @@ import psutil
 
 from cogsmith.engine.compiler import supply
 from cogsmith.engine.jobs.dispatch import run_job
-from cogsmith.engine.sandbox import confinement, pulse
+from cogsmith.engine.sandbox import confinement, messages, pulse
 from cogsmith.models.contract import ModelError
 
 MAX_ANSWER_BYTES = 200_000_000
@@ -163,7 +163,7 @@ def _be_child(
 
 def _answer(work: Work, job: bytes, megabytes: int) -> bytes:
     try:
-        return json.dumps(work(json.loads(job))).encode()
+        return messages.encode(work(messages.decode(job)))
     except ModelError as error:
         return _failure(error.kind, error.reason)
     except MemoryError:
@@ -173,7 +173,7 @@ def _answer(work: Work, job: bytes, megabytes: int) -> bytes:
 
 
 def _failure(kind: str, reason: str) -> bytes:
-    return json.dumps({"error": {"kind": kind, "reason": reason}}).encode()
+    return messages.encode({"error": {"kind": kind, "reason": reason}})
 
 
 if __name__ == "__main__":
