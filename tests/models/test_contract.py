@@ -12,6 +12,7 @@ from cogsmith.engine.sandbox import client as sandbox
 from cogsmith.fits.people import FitSettings, evaluate_model, fit_model
 from cogsmith.models import contract
 from cogsmith.models.catalog import find_model
+from cogsmith.models.constants import numeric_constants
 from cogsmith.models.contract import Model, ModelError
 from cogsmith.tasks.task import load_task
 
@@ -199,7 +200,7 @@ def test_duplicates_and_constants():
     renamed = source.replace("y ", "z ").replace("(y", "(z").replace("model", "other") + "# note\n"
     assert contract.structure_hash(source) == contract.structure_hash(renamed)
     assert contract.structure_hash(source) != contract.structure_hash(source.replace("9)", "8)"))
-    assert contract.numeric_constants(source) == [0.25, 7]
+    assert numeric_constants(source) == [0.25, 7]
 
 
 def test_a_model_with_a_jump_is_scored_at_the_point_that_is_reported(bandit, fit):

@@ -14,13 +14,14 @@ from conftest import load
 from plain_models import Choice, Term, Trial
 from test_library import N, designs, table
 
-from cogsmith.engine import first_passage, scales, tape
+from cogsmith.engine import tape
 from cogsmith.engine.program import Program
 from cogsmith.models.catalog import task_library
 from cogsmith.models.library.composition import compose, written_names
 from cogsmith.models.library.definitions import with_responses
 from cogsmith.models.library.moves import composition_of, named
 from cogsmith.models.library.parts import Library
+from cogsmith.responses import first_passage, ratings
 from cogsmith.storage import seed_from
 from cogsmith.tasks.task import Task
 
@@ -277,7 +278,7 @@ class Study:
                 if choice:
                     yield as_plain(committed, choice, timing.get(stage))
             if any(x.rating for x in parts):
-                yield next(numbers)[scales.MEAN : scales.SD + 1]
+                yield next(numbers)[ratings.MEAN : ratings.SD + 1]
         assert next(numbers, None) is None
 
     def predicted(self, terms):

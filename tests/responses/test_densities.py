@@ -11,10 +11,9 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.integrate import quad
 
-from cogsmith.engine import first_passage, predictions, scales
-from cogsmith.engine.given import diffusion, normal, ordinal, race
-from cogsmith.engine.tape_responses import log_joint
-from cogsmith.tasks.layout import Choice, Rating, Timing
+from cogsmith.responses import first_passage, ratings
+from cogsmith.responses.ratings import Rating, normal, ordinal
+from cogsmith.responses.times import TimedChoice, Timing, diffusion, log_joint, race
 
 BOTH = [1.0, 1.0]
 drifts = st.floats(-30, 30)
@@ -33,11 +32,9 @@ def integral(density, low, high):
     return sum(quad(lambda x: density(math.exp(x)) * math.exp(x), *piece)[0] for piece in pieces)
 
 
-def timed(numbers, offered, earliest=0.0, deadline=None, share=0.0):
+def timed(offered, earliest=0.0, deadline=None, share=0.0):
     timing = Timing("rt", 2 + len(offered), earliest, deadline, share, deadline or 5, 1)
-    return predictions.of(
-        Choice("key", 0, len(offered), timing), [0, 1, *offered], numbers.tolist()
-    )
+    return TimedChoice("key", 0, len(offered), timing)
 
 
 @settings(max_examples=1500)
@@ -70,7 +67,7 @@ def test_a_diffusion_ends_where_the_closed_form_says_and_when_its_integral_does(
     assert (mass(0, 1e3), mass(1, 1e3)) == pytest.approx((1 - upper, upper), abs=1e-8)
     left = first_passage.undecided(numbers, BOTH, time)
     assert left == pytest.approx(1 - mass(0, time) - mass(1, time), abs=1e-8)
-    summary = timed(np.array(numbers), BOTH).summary([0, 0])
+    summary = timed(BOTH).summary([0, 0, *BOTH, math.nan], numbers)
     assert summary["probabilities"][1] == pytest.approx(upper, abs=1e-4)
 
 
@@ -135,10 +132,12 @@ def test_what_is_scored_integrates_to_one(process, earliest, deadline, share):
     ],
 )
 def test_simulated_choices_and_times_follow_the_density(numbers, offered, limits):
-    prediction = timed(numbers, offered, **limits)
-    timing = prediction.timing
+    step = timed(offered, **limits)
+    timing = step.timing
     rng = np.random.default_rng(0)
-    chosen, times = np.transpose([prediction.draw(rng) for _ in range(6000)])
+    chosen, times = np.transpose(
+        [step.draw([0, 1, *offered], numbers.tolist(), rng) for _ in range(6000)]
+    )
     window = (timing.earliest, timing.deadline or math.inf)
     edges = [timing.earliest, *np.quantile(times, [0.1, 0.3, 0.5, 0.7, 0.9]), min(window[1], 1e3)]
     strays = (timing.contaminants, timing.longest)
@@ -167,7 +166,7 @@ def test_no_numbers_give_a_density_that_is_infinite_or_undefined(drift, boundary
 @given(st.floats(-200, 300), on_log_scale(0.05, 500))
 def test_a_normal_rating_is_censored_at_the_ends_and_sums_to_one(mean, sd):
     numbers = normal(mean, sd).numbers
-    found = [scales.probability_of(numbers, point, 10, 5, 19) for point in range(19)]
+    found = [ratings.probability_of(numbers, point, 10, 5, 19) for point in range(19)]
     edges = [-np.inf, *np.arange(12.5, 100, 5), np.inf]
     assert found == pytest.approx(np.diff(stats.norm.cdf(edges, mean, sd)), abs=1e-12)
     assert found[-1] == pytest.approx(stats.norm.sf(97.5, mean, sd), rel=1e-9, abs=1e-300)
@@ -178,8 +177,8 @@ def test_a_normal_rating_is_censored_at_the_ends_and_sums_to_one(mean, sd):
     "numbers", [normal(5.5, 2).numbers, ordinal(0.4, [-1, 0, 0, 1.5, 2]).numbers]
 )
 def test_simulated_ratings_follow_their_probabilities(numbers):
-    prediction = predictions.of(Rating("mood", 0, 1, 1, 6), [], numbers.tolist())
+    step = Rating("mood", 0, 1, 1, 6)
     rng = np.random.default_rng(0)
-    drawn = np.ravel([prediction.draw(rng) for _ in range(8000)])
-    expected = [scales.probability_of(numbers, point, 1, 1, 6) for point in range(6)]
+    drawn = np.ravel([step.draw([], numbers.tolist(), rng) for _ in range(8000)])
+    expected = [ratings.probability_of(numbers, point, 1, 1, 6) for point in range(6)]
     assert [(drawn == x).mean() for x in range(1, 7)] == pytest.approx(expected, abs=0.018)

@@ -54,7 +54,7 @@ class Audit:
 def audit_likelihood(likelihood: Likelihood, people: Sequence[Trials], seed: int = 0) -> Audit:
     spec = likelihood.task.spec
     taken = {int(x) for column in likelihood.columns.values() for x in column.places.flat}
-    responses = [*spec.time_names.values(), *(step.name for step in spec.ratings)]
+    responses = [*spec.time_names.values(), *(step.name for step in spec.scales)]
     joint = [name for name in responses if likelihood.task.layout.field(name).offset in taken]
     if not spec.choices:
         return _unjudged(likelihood, responses[0], ())
@@ -78,7 +78,7 @@ def _unjudged(likelihood: Likelihood, name: str, findings: Sequence[Finding]) ->
     """Keeps the findings that are faults in a density too: it has no use for what comes after
     every response."""
     spec = likelihood.task.spec
-    last = spec.trial.index(max([*spec.choices, *spec.ratings], key=spec.trial.index))
+    last = spec.trial.index(max([*spec.choices, *spec.scales], key=spec.trial.index))
     later = [x for step in spec.trial[last + 1 :] for x in leaves(step.source) if x != name]
     kept = [
         x for x in findings if x.kind == "random" or (x.kind == "look-ahead" and x.column in later)

@@ -7,7 +7,7 @@ from scipy.special import stdtrit
 
 from cogsmith.checks.summaries import Setting, axes_before, options_of
 from cogsmith.fits.result import Fit, Row
-from cogsmith.tasks.layout import Choice, Floats, Layout, Rating
+from cogsmith.tasks.layout import Floats, Layout
 
 QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
 QUANTILE_COLUMNS = (
@@ -56,14 +56,12 @@ def _cells(
 ) -> Iterator[tuple[_Cell, tuple[int, Floats]]]:
     history, made = dataset
     for step in layout.steps:
-        if isinstance(step, Rating):
-            field = layout.field(step.name)
-            responses, chosen = [""], np.zeros(len(made), int)
-        elif step.timing:
-            field = layout.field(step.timing.field)
-            responses, chosen = options_of(setting, layout.choices.index(step), made)
-        else:
+        if not step.measure:
             continue
+        field = layout.field(step.measure)
+        responses, chosen = [""], np.zeros(len(made), int)
+        if step in layout.choices:
+            responses, chosen = options_of(setting, layout.choices.index(step), made)
         axes = axes_before(setting, field, history)
         for index, response in enumerate(responses):
             given = (history[:, step.scored] > 0) & (chosen == index)
@@ -71,16 +69,4 @@ def _cells(
                 for place, label in enumerate(labels):
                     if len(values := made[given & (places == place), field.offset]):
                         cell = (field.name, response, axis, label, place)
-                        yield cell, (len(values), _quantiles(values, step))
-
-
-def _quantiles(values: Floats, step: Choice | Rating) -> Floats:
-    """Each rating is spread evenly over its step, or a short scale's quantiles would only jump."""
-    if isinstance(step, Choice):
-        return np.quantile(values, QUANTILES)
-    points, counts = np.unique(np.round((values - step.low) / step.step), return_counts=True)
-    ends = counts.cumsum()
-    ranks = np.multiply(QUANTILES, len(values))
-    within = np.searchsorted(ends, ranks)
-    places = points[within] + 0.5 - (ends[within] - ranks) / counts[within]
-    return np.asarray(step.low + step.step * places)
+                        yield cell, (len(values), step.quantiles(values, QUANTILES))

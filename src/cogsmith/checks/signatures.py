@@ -8,8 +8,9 @@ import pandas as pd
 from cogsmith.checks.simulation import simulate_cells
 from cogsmith.errors import CogsmithError
 from cogsmith.fits.result import Fit
-from cogsmith.tasks import ratings, times
+from cogsmith.tasks import times
 from cogsmith.tasks.answers import was_asked
+from cogsmith.tasks.coder import scale_values
 from cogsmith.tasks.columns import BLOCK, PARTICIPANT
 from cogsmith.tasks.steps import leaves
 from cogsmith.tasks.task import Task
@@ -48,7 +49,7 @@ def choice_shares(task: Task, trials: pd.DataFrame) -> pd.DataFrame:
 
 def _times_and_ratings(task: Task, trials: pd.DataFrame) -> pd.DataFrame:
     spec = task.spec
-    columns = {step.name: ratings.values_of(spec, step, trials) for step in spec.ratings}
+    columns = {step.name: scale_values(spec, step, trials) for step in spec.scales}
     for step in spec.choices:
         if step.time:
             seconds = times.seconds_of(spec, step, trials)

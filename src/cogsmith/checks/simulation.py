@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -89,22 +90,14 @@ def _without_unpredicted(
 ) -> list[Trials]:
     """Real times and ratings do not go with simulated choices. If only ratings are simulated, the
     choices and times are replayed."""
-    timed = [x for x in predicted.choices if not x.timing and layout.choice(x.name).timing]
-    ratings = () if predicted.ratings else layout.ratings
+    replayed = () if predicted.choices else layout.choices
+    lost = {x: y for x, y in layout.measures.items() if y not in (*predicted.steps, *replayed)}
     emptied = [replace(person, rows=person.rows.copy()) for person in people]
-    lost = [rating.name for rating in ratings]
-    for choice in timed:
-        timing = layout.choice(choice.name).timing
-        assert timing
-        lost.append(timing.field)
-        for person in emptied:
-            person.rows[:, choice.scored] = person.rows[:, timing.is_free]
-    for person in emptied:
-        person.rows[:, [layout.field(name).offset for name in lost]] = np.nan
-        person.rows[:, [rating.scored for rating in ratings]] = 0
-    read = {
-        ast.unparse(x) for x in ast.walk(parse_code(model.source)) if isinstance(x, ast.Attribute)
-    }
+    for person, step in product(emptied, lost.values()):
+        person.rows[:, step.slots[-1]] = np.nan
+        person.rows[:, step.scored] = person.rows[:, step.is_free] if step in layout.choices else 0
+    nodes = ast.walk(parse_code(model.source))
+    read = {ast.unparse(node) for node in nodes if isinstance(node, ast.Attribute)}
     if needed := [name for name in lost if f"task.{name}" in read]:
         raise ModelError(
             "contract",

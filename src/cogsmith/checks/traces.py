@@ -47,9 +47,8 @@ def trace_model(
         rows = [row for result in results for row in result["predicted"][step.name]]
         if isinstance(step, Choice):
             probabilities.append(np.array([row["probabilities"] for row in rows]))
-        field = step.timing and step.timing.field if isinstance(step, Choice) else step.name
-        if field:
-            summaries[field] = pd.DataFrame(rows, columns=_SUMMARY, dtype=float)
+        if step.measure:
+            summaries[step.measure] = pd.DataFrame(rows, columns=_SUMMARY, dtype=float)
     variables = [
         pd.DataFrame(result["variables"], range(len(sitting.places)), dtype=float)
         for result, sitting in zip(results, sittings, strict=True)
@@ -69,9 +68,7 @@ def drawn_one_step_ahead(
     results = _run(model, layout, sittings, points, asked, FitSettings(seed=seed))
     rows = np.concatenate([sitting.trials.rows for sitting in sittings])
     for step in contract.as_predicted(model.source, layout).steps:
-        timing = step.timing if isinstance(step, Choice) else None
-        slots = [step.offset, timing.offset] if timing else [step.offset]
-        rows[:, slots] = [drawn for result in results for drawn in result["predicted"][step.name]]
+        rows[:, step.slots] = [x for result in results for x in result["predicted"][step.name]]
     return rows
 
 

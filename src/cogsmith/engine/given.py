@@ -1,24 +1,12 @@
-"""The functions that models are given."""
+"""The functions that models are given, besides the distributions of each family of responses."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from cogsmith.engine.first_passage import DIFFUSION, DRIFTS, RACE
-from cogsmith.engine.scales import CUTS, NORMAL, ORDINAL
-from cogsmith.tasks.layout import Floats
-
-
-class Timed(NamedTuple):
-    """A distribution over choice and time."""
-
-    numbers: Floats  # as `first_passage` reads them
-
-
-class Rated(NamedTuple):
-    """A distribution over the points of a scale."""
-
-    numbers: Floats  # as `scales` reads them
+from cogsmith.responses import choices
+from cogsmith.responses.header import Tape
+from cogsmith.responses.registry import BY_PREDICTION, SCALES
 
 
 def sigmoid(x: Any) -> Any:
@@ -32,34 +20,21 @@ def softmax(values: Any) -> Any:
     return weights / weights.sum()
 
 
-def diffusion(drift: float, boundary: float, bias: float, delay: float) -> Timed:
-    numbers = np.zeros(5)
-    numbers[0], numbers[1] = DIFFUSION, delay
-    numbers[2], numbers[3], numbers[4] = drift, boundary, bias
-    return Timed(numbers)
+def choose(tape: Tape, prediction: Any) -> int:
+    """Compiled code has its own versions of this and of `respond`, which go by type."""
+    if family := BY_PREDICTION.get(type(prediction)):
+        if family.verb != "choose":
+            names = " and ".join(distribution.name for distribution in family.distributions)
+            raise TypeError(f"{names} go to task.{family.verb}")
+        return int(family.commit(tape, prediction.numbers.tolist()))
+    if np.ndim(prediction) != 1:
+        raise TypeError("task.choose needs one probability for each option")
+    return choices.choose(tape, [float(probability) for probability in prediction])
 
 
-def race(drifts: Any, boundary: Any, delay: float) -> Timed:
-    """`boundary` is one number, or one for each option."""
-    count = len(drifts)
-    boundaries = np.zeros(count) + boundary
-    numbers = np.zeros(DRIFTS + 2 * count)
-    numbers[0], numbers[1] = RACE, delay
-    for option in range(count):
-        numbers[DRIFTS + option] = drifts[option]
-        numbers[DRIFTS + count + option] = boundaries[option]
-    return Timed(numbers)
-
-
-def normal(mean: float, sd: float) -> Rated:
-    numbers = np.zeros(3)
-    numbers[0], numbers[1], numbers[2] = NORMAL, mean, sd
-    return Rated(numbers)
-
-
-def ordinal(mean: float, cuts: Any) -> Rated:
-    numbers = np.zeros(CUTS + len(cuts))
-    numbers[0], numbers[1], numbers[2] = ORDINAL, mean, 1
-    for index in range(len(cuts)):
-        numbers[CUTS + index] = cuts[index]
-    return Rated(numbers)
+def respond(tape: Tape, prediction: Any) -> float:
+    family = BY_PREDICTION.get(type(prediction))
+    if not family or family.verb != "respond":
+        ways = " or ".join(str(x) for scale in SCALES for x in scale.distributions)
+        raise TypeError(f"task.respond needs {ways}")
+    return np.float64(family.commit(tape, prediction.numbers.tolist()))

@@ -1,6 +1,5 @@
 """Runs a model over a tape: compiled where Numba can type it, otherwise interpreted."""
 
-import ast
 import builtins
 import math
 import traceback
@@ -10,31 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from cogsmith.engine import given, native, optimiser, tape, tape_responses
-from cogsmith.engine.broken_rules import broken_rule
+from cogsmith.engine import given, native, optimiser, tape
 from cogsmith.engine.compiler import rewrite, supply
 from cogsmith.engine.optimiser import Descent
 from cogsmith.engine.sandbox import pulse
 from cogsmith.models import allowed, contract
 from cogsmith.models.contract import ModelError
-from cogsmith.tasks.layout import Choice, Floats, Layout, Rating, Trials
+from cogsmith.responses.family import Response
+from cogsmith.responses.header import ERROR, RULES, STEP
+from cogsmith.responses.registry import DISTRIBUTIONS
+from cogsmith.tasks.layout import Floats, Layout, Trials
 
 AtRows = Callable[[Floats], Floats]  # an NLL for each row of parameters
 
-
 # Is told of each prediction once the harness has taken it: the tape, the step and the numbers. What
 # it returns, if anything, is what the model gets as the response.
-Watcher = Callable[[list[float], Choice | Rating, list[float]], float | None]
-
-
-def _interpreted_choose(cells: tape.Tape, probabilities: Any) -> int:
-    if isinstance(probabilities, given.Timed):
-        return tape_responses.choose_in_time(cells, probabilities.numbers.tolist())
-    if isinstance(probabilities, given.Rated):
-        raise TypeError("normal and ordinal go to task.respond")
-    if np.ndim(probabilities) != 1:
-        raise TypeError("task.choose needs one probability for each option")
-    return tape.choose(cells, [float(probability) for probability in probabilities])
+Watcher = Callable[[list[float], Response, list[float]], float | None]
 
 
 class Program:
@@ -61,20 +51,19 @@ class Program:
 
         def watched(commit: Any, cells: list[float], prediction: Any) -> Any:
             response = commit(cells, prediction)
-            if not watcher or cells[tape.ERROR]:
+            if not watcher or cells[ERROR]:
                 return response
             numbers = [float(x) for x in getattr(prediction, "numbers", prediction)]
-            replaced = watcher(cells, steps[int(cells[tape.STEP]) - 1], numbers)
+            replaced = watcher(cells, steps[int(cells[STEP]) - 1], numbers)
             return response if replaced is None else replaced
 
-        commits: list[Any] = [_interpreted_choose, tape_responses.respond]
-        return _define(self.code, *(partial(watched, x) if watcher else x for x in commits))
+        namespace = _define(self.code)
+        for name in ("_choose", "_respond") if watcher else ():
+            namespace[name] = partial(watched, namespace[name])
+        return namespace
 
     def compile(self) -> None:
-        def for_numba(tree: ast.Module) -> dict[str, Any]:
-            return _define(rewrite.to_code(tree), tape.choose, tape_responses.respond)
-
-        outcome = supply.model_code(self.tree, for_numba, self.source)
+        outcome = supply.model_code(self.tree, lambda x: _define(rewrite.to_code(x)), self.source)
         self.compiled = native.load_model(outcome.code) if outcome.code else None
         self.why_interpreted = outcome.why_not
 
@@ -86,14 +75,20 @@ class Program:
         except MemoryError:
             raise
         except Exception as error:
-            if not cells[tape.ERROR]:  # otherwise this is only the broken rule's consequence
+            if not cells[ERROR]:  # otherwise this is only the broken rule's consequence
                 raise ModelError("runtime", describe_error(error, self.source)) from None
-        if cells[tape.ERROR]:
+        if cells[ERROR]:
             values = ", ".join(f"{n}={v:.3g}" for n, v in zip(self.bounds, point, strict=True))
-            depends = cells[tape.ERROR] in tape.OF_PARAMETERS and values
-            reason = broken_rule(cells, self.layout)
+            depends = RULES[int(cells[ERROR])].of_parameters and values
+            reason = tape.broken_rule(cells, self.layout)
             raise ModelError("contract", f"{reason} (with {values})" if depends else reason)
         return value
+
+    def interpret(self, trials: Trials, point: Any, model: Any = None) -> tuple[float, list[float]]:
+        """The NLL at one point, and the tape afterwards. `model` may be one from `define`."""
+        written, edges = tape.write_tape(self.layout, trials)
+        cells = written.tolist()
+        return self.run(model or self.interpreted, cells, edges, np.array(point)), cells
 
     def likelihood(self, trials: Trials, layout: Layout | None = None) -> AtRows:
         """The NLL at each row of an array of parameters, on their own scale."""
@@ -103,7 +98,7 @@ class Program:
             try:
                 return self.run(self.interpreted, listed, edges, point)
             except ModelError:
-                if listed[tape.ERROR] != tape.RULED_OUT:
+                if listed[ERROR] != tape.RULED_OUT:
                     raise
                 return tape.RULED_OUT_NLL
 
@@ -124,7 +119,7 @@ class Program:
         return compiled
 
     def descent(self, trials: Trials, layout: Layout | None = None) -> Descent:
-        """Another `layout` may differ in its contaminants."""
+        """Another `layout` may be a `strict` one."""
         interpreted = interpreted_descent(self.likelihood(trials, layout), self.low, self.span)
         if not self.compiled:
             return interpreted
@@ -142,21 +137,15 @@ class Program:
         return compiled
 
 
-def _define(code: Any, choose: Any, respond: Any) -> dict[str, Any]:
+def _define(code: Any) -> dict[str, Any]:
     # NumPy imports lazily through its caller's builtins; a model cannot name `__import__`.
     visible = {name: getattr(builtins, name) for name in (*allowed.BUILTINS, "__import__")}
+    on_tape = (tape.next_trial, tape.rule_out, tape.see, tape.see_array, tape.see_table)
     namespace = {
         "__builtins__": visible,
         **{"np": np, "math": math, "softmax": given.softmax, "sigmoid": given.sigmoid},
-        **{name: getattr(given, name) for name in allowed.FOR_TIMES | allowed.FOR_RATINGS},
-        **{
-            "_next_trial": tape.next_trial,
-            "_rule_out": tape.rule_out,
-            "_choose": choose,
-            "_respond": respond,
-            "_see": tape.see,
-        },
-        **{"_see_array": tape.see_array, "_see_table": tape.see_table},
+        **{name: distribution.make for name, distribution in DISTRIBUTIONS.items()},
+        **{f"_{x.__name__}": x for x in (*on_tape, given.choose, given.respond)},
         **{"_int": int, "_float": np.float64, "_shaped": np.ndarray.reshape},
     }
     exec(code, namespace)

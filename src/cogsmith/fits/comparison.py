@@ -14,6 +14,7 @@ from cogsmith.errors import CogsmithError
 from cogsmith.executor import parallel_map
 from cogsmith.fits.result import Fit, Metric
 from cogsmith.models import contract, plain_code
+from cogsmith.models.constants import n_listed_values, numeric_constants
 from cogsmith.models.contract import Model
 from cogsmith.tasks.layout import Floats, Layout
 
@@ -174,7 +175,7 @@ def _other_scores(fit: Fit, metric: Metric) -> dict[str, float]:
 
 
 def table_caution(model: Model) -> str | None:
-    if (n_values := contract.n_listed_values(model.source)) < _TABLE:
+    if (n_values := n_listed_values(model.source)) < _TABLE:
         return None
     return (
         f"its literal table of {n_values} values is taken as a fact of the design, so no score "
@@ -196,7 +197,7 @@ def cautions(fit: Fit, constants_are_charged: bool = False) -> list[str]:
             for name, share in fit.share_at_bound().items()
             if share >= 0.25
         ]
-    if not constants_are_charged and (constants := contract.numeric_constants(fit.model.source)):
+    if not constants_are_charged and (constants := numeric_constants(fit.model.source)):
         listed = ", ".join(f"{x:g}" for x in constants)
         notes.append(f"constants that are taken as known, and not charged for: {listed}")
     if not fit.compiled and not plain_code.is_plain(fit.model.source):

@@ -4,6 +4,8 @@ import ast
 import symtable
 from collections.abc import Iterator, Mapping
 
+from cogsmith.responses.registry import DISTRIBUTIONS
+
 NUMPY = frozenset(
     """abs absolute all any append arange arctan argmax argmin argsort array asarray average bool_
     ceil clip column_stack concatenate copy cos count_nonzero cumprod cumsum diff divide dot e
@@ -22,9 +24,6 @@ BUILTINS = frozenset(
     sorted sum tuple zip""".split()
 )
 GIVEN = frozenset({"np", "math", "softmax", "sigmoid"})
-# Given too, for a task that has such responses.
-FOR_TIMES = frozenset({"diffusion", "race"})
-FOR_RATINGS = frozenset({"normal", "ordinal"})
 METHODS = frozenset(
     """T all any append argmax argmin argsort astype clip copy count cumsum dot extend fill
     flatten get index items keys max mean min ndim pop prod ravel reshape shape size std sum
@@ -32,16 +31,8 @@ METHODS = frozenset(
 )
 _SYNTAX = (
     *(ast.Module, ast.FunctionDef, ast.arguments, ast.arg, ast.keyword, ast.Return, ast.Expr),
-    *(
-        ast.Assign,
-        ast.AugAssign,
-        ast.AnnAssign,
-        ast.For,
-        ast.While,
-        ast.If,
-        ast.Break,
-        ast.Continue,
-    ),
+    *(ast.Assign, ast.AugAssign, ast.AnnAssign),
+    *(ast.For, ast.While, ast.If, ast.Break, ast.Continue),
     *(ast.Pass, ast.Import, ast.alias, ast.BoolOp, ast.BinOp, ast.UnaryOp, ast.IfExp, ast.Compare),
     *(ast.Call, ast.Constant, ast.Attribute, ast.Subscript, ast.Slice, ast.Name, ast.List),
     *(ast.Tuple, ast.Dict, ast.ListComp, ast.DictComp, ast.GeneratorExp, ast.comprehension),
@@ -90,7 +81,7 @@ def _problems(
         elif name in ("np", "math", "task") and node is not model.args.args[0]:
             yield node, f"the name {name} cannot be given to anything else"
 
-    undefined = outside_names(tree) - BUILTINS - GIVEN - FOR_TIMES - FOR_RATINGS
+    undefined = outside_names(tree) - BUILTINS - GIVEN - DISTRIBUTIONS.keys()
     parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
     for node in ast.walk(tree):
         if isinstance(node, ast.Import | ast.ImportFrom):

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from cogsmith.errors import CogsmithError
 from cogsmith.models import allowed
+from cogsmith.responses.registry import FAMILIES
 from cogsmith.storage import fingerprint
 from cogsmith.syntax import parse_code, parse_expression
-from cogsmith.tasks.layout import CHOICES, RATINGS, TIMES, Layout
+from cogsmith.tasks.layout import CHOICES, Layout
 
 MAX_SOURCE_CHARACTERS = 20_000
 MAX_PARAMETERS = 40
@@ -146,22 +147,27 @@ def check(source: str, layout: Layout, limited: bool = True) -> Bounds:
         raise ModelError("syntax", "the code is nested too deeply") from None
     if problem:
         raise ModelError("refused", problem)
-    if unrecorded := set(_predicted(tree)) - set(layout.responses):
-        key = "`time` to its choice" if TIMES in unrecorded else "a `respond` step"
-        raise ModelError(
-            "contract",
-            f"it predicts {max(unrecorded)}, and there are none to predict. If the data has them, "
-            f"add {key} in the task file",
-        )
+    unsuited = allowed.outside_names(tree) - distributions_for(layout)
+    for family in FAMILIES:
+        if any(distribution.name in unsuited for distribution in family.distributions):
+            raise ModelError(
+                "contract",
+                f"it predicts {family.kind}, and there are none to predict. If the data has them, "
+                f"add {family.declared_by} in the task file",
+            )
     return bounds
+
+
+def distributions_for(layout: Layout) -> set[str]:
+    return {distribution.name for step in layout.steps for distribution in step.distributions}
 
 
 def task_attributes(layout: Layout) -> allowed.OnTask:
     functions = {"next_trial": ""}
     if layout.choices:
         functions["choose"] = "probabilities"
-    if layout.ratings:
-        functions["respond"] = "normal(mean, sd)"
+    if layout.scales:
+        functions["respond"] = str(layout.scales[0].distributions[0])
     return functions | dict.fromkeys([*(field.name for field in layout.fields), *layout.constants])
 
 
@@ -171,18 +177,14 @@ def as_predicted(source: str, layout: Layout, limited: bool = True) -> Layout:
     if layout.responses == (CHOICES,):
         return layout
     check(source, layout, limited)
-    return layout.only(_predicted(parse(source, limited)) or layout.responses)
-
-
-def _predicted(tree: ast.Module) -> list[str]:
+    tree = parse(source, limited)
     called = {ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
     names = allowed.outside_names(tree)
-    found = {
-        CHOICES: "task.choose" in called,
-        TIMES: names & allowed.FOR_TIMES,
-        RATINGS: "task.respond" in called or names & allowed.FOR_RATINGS,
-    }
-    return [kind for kind, sign in found.items() if sign]
+    kinds = [step.kinds[0] for step in layout.steps if f"task.{step.verb}" in called]
+    kinds += [
+        step.kind for step in layout.steps if any(x.name in names for x in step.distributions)
+    ]
+    return layout.only(kinds or layout.responses)
 
 
 def in_words(responses: Sequence[str]) -> str:
@@ -203,52 +205,3 @@ def structure_hash(source: str) -> str:
             if (name := getattr(node, attribute, None)) in bound:
                 setattr(node, attribute, renamed.setdefault(name, f"v{len(renamed)}"))
     return fingerprint(ast.dump(tree))
-
-
-def numeric_constants(source: str) -> list[float]:
-    """Numbers in the code, which BIC does not charge for: all but 0, 1, indices and sizes."""
-    tree = parse(source)
-    models = [node for node in tree.body if isinstance(node, ast.FunctionDef) and takes_task(node)]
-    structural = list[ast.AST](bounds for model in models for bounds in model.args.defaults)
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Subscript):
-            structural.append(node.slice)
-        elif isinstance(node, ast.Call) and ast.unparse(node.func) in _TAKES_SIZE:
-            structural += node.args if ast.unparse(node.func) == "range" else node.args[:1]
-        elif isinstance(node, ast.Call) and ast.unparse(node.func) == "diffusion":
-            structural += [x for x in node.args[2:3] if ast.unparse(x) == "0.5"]  # no bias
-    ignored = {part for node in structural for part in ast.walk(node)}
-    values = [n.value for n in ast.walk(tree) if isinstance(n, ast.Constant) and n not in ignored]
-    return sorted({float(v) for v in values if isinstance(v, int | float)} - {0, 1})
-
-
-def n_listed_values(source: str) -> int:
-    """How many values the code spells out in lists, tuples, dicts and strings of digits."""
-    tree = parse(source)
-    functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
-    structural = list[ast.AST](
-        bounds for function in functions for bounds in function.args.defaults
-    )
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Subscript):
-            structural.append(node.slice)
-        elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):  # a docstring
-            structural.append(node)
-        elif isinstance(node, ast.Call) and ast.unparse(node.func) in _TAKES_SIZE:
-            structural += node.args[:1]
-    ignored = {part for node in structural for part in ast.walk(node)}
-    tables = [x for x in ast.walk(tree) if isinstance(x, ast.List | ast.Tuple | ast.Dict | ast.Set)]
-    listed = {part for table in tables for part in ast.walk(table)}
-    count = 0
-    for node in set(ast.walk(tree)) - ignored:
-        value = node.value if isinstance(node, ast.Constant) else None
-        if isinstance(value, str) and len(set(value)) <= len(value) / 4:  # such as "0110..."
-            count += len(value)
-        elif isinstance(value, int) and len(str(value).rstrip("0")) > 9:  # bits packed in a number
-            count += value.bit_length()
-        elif value is not None:
-            count += node in listed
-    return count
-
-
-_TAKES_SIZE = ("range", "np.zeros", "np.ones", "np.full", "np.empty", "np.eye", "np.arange")

@@ -101,9 +101,9 @@ def trial_table(task: Task, cohort: Cohort, fit: Fit) -> pd.DataFrame:
         predicted[f"p_{step.name}"] = chances[np.arange(len(rows)), chosen.clip(0)]
         predicted |= {f"p_{step.name}_{x}": p for x, p in zip(step.codes, written.T, strict=True)}
     for name, summary in trace.summaries.items():
-        is_rating = name in [rating.name for rating in trace.layout.ratings]
+        kind = "density" if trace.layout.measures[name].is_density else "p"
         predicted[f"median_{name}"] = summary["median"].to_numpy()
-        predicted[f"{'p' if is_rating else 'density'}_{name}"] = summary["likelihood"].to_numpy()
+        predicted[f"{kind}_{name}"] = summary["likelihood"].to_numpy()
     modelled = _beside(pd.DataFrame(predicted), trace.variables, "model_")
     modelled.index = pd.Index(np.flatnonzero(task.complete)[places])
     return _beside(_identified(task, cohort, fit.model.name), modelled, "model_")

@@ -11,7 +11,7 @@ from cogsmith.fits.effects import EFFECT_LEVEL, LEVEL
 from cogsmith.fits.result import Fit
 from cogsmith.models import contract
 from cogsmith.report.response_notes import joined, response_methods
-from cogsmith.tasks.layout import TIMES
+from cogsmith.responses.times import TIMES
 
 
 def methods(plan: Plan, estimates: Estimates, checks: Checks) -> str:

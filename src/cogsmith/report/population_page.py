@@ -25,10 +25,11 @@ from cogsmith.report.population_tables import (
 )
 from cogsmith.report.sections import Code, Item, Picture, Prose, Section
 from cogsmith.report.tables import Table
+from cogsmith.responses.times import TIMES
 from cogsmith.storage import write_text
 from cogsmith.tasks.account import account_of, describe_data
 from cogsmith.tasks.columns import SIMULATED_FROM
-from cogsmith.tasks.layout import CHOICES, TIMES
+from cogsmith.tasks.layout import CHOICES
 
 _ALPHA = 1 - EFFECT_LEVEL
 
@@ -230,14 +231,14 @@ def _quantiles(curves: Curves, plan: Plan) -> list[Item]:
         return []
     items: list[Item] = []
     for name, points in curves.quantiles.groupby("measure", sort=False):
-        is_time = name in plan.task.spec.time_names.values()
+        step = plan.task.layout.measures[name]
         notes = [
             f"From the bottom up, the quantiles {', '.join(map(str, QUANTILES))} of everyone's "
             f"trials together. Bars hold {BAND_LEVEL:.0%} of what each model would give."
         ]
-        if not is_time:
-            notes.append("Each rating is spread evenly over its step of the scale.")
-        drawn = population_figures.quantiles(points, f"{name} (s)" if is_time else name)
+        if step.quantile_note:
+            notes.append(step.quantile_note)
+        drawn = population_figures.quantiles(points, f"{name} ({step.unit})" if step.unit else name)
         title = f"{name}: quantiles of people and models"
         notes += _one_step_notes(curves)
         items.append(Picture(_file_name("quantiles", name), title, drawn, tuple(notes)))

@@ -1,7 +1,7 @@
 """Codes a task's text cells as the numbers that a model sees."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,11 +11,14 @@ from numpy.typing import NDArray
 from cogsmith.data import tables
 from cogsmith.data.numbers import numbers
 from cogsmith.errors import CogsmithError
+from cogsmith.responses.choices import NOT_ASKED, Choice
+from cogsmith.responses.family import SCORED
+from cogsmith.responses.times import TimedChoice
 from cogsmith.storage import seed_from
-from cogsmith.tasks import ratings, times
+from cogsmith.tasks import times
 from cogsmith.tasks.answers import was_asked
 from cogsmith.tasks.columns import BLOCK, PARTICIPANT
-from cogsmith.tasks.layout import NOT_ASKED, Choice, Field, Floats, Layout
+from cogsmith.tasks.layout import Field, Floats, Layout
 from cogsmith.tasks.steps import (
     FLAG,
     Choose,
@@ -49,12 +52,12 @@ def layout_of(spec: TaskFile, cells: pd.DataFrame | None = None) -> Layout:
             width = choice.mask.stop
             if step.time:
                 timing = times.timing_of(spec, step, cells, width)
-                choice = replace(choice, timing=timing)
+                choice = TimedChoice(step.name, choice.offset, n, timing)
                 fields.append(Field(timing.field, timing.offset, before + 1, "number"))
-                width = (timing.own_deadline or timing.is_free) + 1
+                width = (timing.own_deadline or choice.is_free) + 1
             choices.append(choice)
         elif isinstance(step, Respond):
-            scales.append(ratings.scale_of(spec, step, cells, width))
+            scales.append(step.family.of(step, width, scale_values(spec, step, cells)))
             fields.append(Field(step.name, width, len(choices), "number"))
             width = scales[-1].scored + 1
         else:
@@ -63,7 +66,17 @@ def layout_of(spec: TaskFile, cells: pd.DataFrame | None = None) -> Layout:
                 Field(step.name, width, len(choices), "category" if n else "number", shape, n)
             )
             width = fields[-1].span.stop
-    return Layout(width, tuple(fields), tuple(choices), dict(spec.constants), ratings=tuple(scales))
+    return Layout(width, tuple(fields), tuple(choices), dict(spec.constants), scales=tuple(scales))
+
+
+def scale_values(spec: TaskFile, step: Respond, cells: pd.DataFrame) -> Floats:
+    """NaN where there is none. Levels count from 0."""
+    column = cells[step.source]
+    if step.levels:
+        values = step.codebook.positions(column)
+    else:
+        values = numbers(column.mask(step.codebook.is_missed(column), ""), optional=True)
+    return np.where(was_asked(spec, step, cells), values, np.nan)
 
 
 @dataclass(frozen=True)
@@ -76,56 +89,63 @@ class Coder:
         return layout_of(self.spec, self.cells)
 
     def rows(self, skipped: NDArray[np.int64]) -> Floats:
-        layout, n = self.layout, len(self.cells)
-        rows = np.zeros((n, layout.width))
+        rows = np.zeros((len(self.cells), self.layout.width))
         rows[:, 0] = skipped
         for step in self.spec.trial:
+            field = self.layout.field(step.name)
             if isinstance(step, See):
-                seen = self.relabel_axes(
-                    self.seen(step), [step.by_option] if step.by_option else []
+                axes = [step.by_option] if step.by_option else []
+                rows[:, field.span] = self.relabel_axes(self.seen(step), axes).reshape(
+                    len(rows), -1
                 )
-                rows[:, layout.field(step.name).span] = seen.reshape(n, -1)
-                continue
-            if isinstance(step, Respond):
-                [rating] = (x for x in layout.ratings if x.name == step.name)
-                rows[:, rating.offset] = self.seen(step)
-                rows[:, rating.scored] = np.isfinite(rows[:, rating.offset])
-                continue
-            slots = layout.choice(step.name)
-            written = self.seen(step).astype(int)
-            asked = written != NOT_ASKED
-            choice = self.orders[step.name].argsort(axis=1)[np.arange(n), written * asked]
-            mask = np.ones((n, len(step.options)))
-            if step.available:
-                given = [
-                    rows[:, layout.field(name).offset].astype(int) for name in step.available.given
-                ]
-                mask = self.masks(step)[(np.arange(n), *given)]
-            unavailable = pd.Series(
-                asked & (mask[np.arange(n), choice] == 0), index=self.cells.index
-            )
-            tables.refuse(self.cells[step.source], unavailable, "was chosen, but was not available")
-            rows[:, slots.chosen] = np.where(asked, choice, NOT_ASKED)
-            rows[:, slots.scored] = self.is_free(step) * asked
-            rows[:, slots.mask] = np.where(asked[:, None], mask, 1)
-            if timing := slots.timing:
-                seconds = times.seconds_of(self.spec, step, self.cells)
-                rows[:, timing.offset] = seconds
-                rows[:, timing.is_free] = rows[:, slots.scored]
-                rows[:, slots.scored] *= times.are_scored(step, seconds, self.cells)
-                if timing.own_deadline:
-                    rows[:, timing.own_deadline] = np.minimum(
-                        times.deadlines_of(step, self.cells), _NO_DEADLINE
-                    )
-        layout.unscore_lone_options(rows)
+            elif isinstance(step, Choose):
+                self._write_choice(step, rows)
+            else:
+                rows[:, field.offset] = self.seen(step)
+                rows[:, field.offset + SCORED] = np.isfinite(rows[:, field.offset])
+        self.layout.unscore_lone_options(rows)
         return rows
+
+    def _write_choice(self, step: Choose, rows: Floats) -> None:
+        slots = self.layout.choice(step.name)
+        trials = np.arange(len(rows))
+        written = self.seen(step).astype(int)
+        asked = written != NOT_ASKED
+        choice = self.orders[step.name].argsort(axis=1)[trials, written * asked]
+        mask = np.ones((len(rows), len(step.options)))
+        if step.available:
+            given = [rows[:, self.layout.field(x).offset].astype(int) for x in step.available.given]
+            mask = self.masks(step)[(trials, *given)]
+        unavailable = pd.Series(asked & (mask[trials, choice] == 0), self.cells.index)
+        tables.refuse(self.cells[step.source], unavailable, "was chosen, but was not available")
+        rows[:, slots.chosen] = np.where(asked, choice, NOT_ASKED)
+        rows[:, slots.scored] = rows[:, slots.is_free] = self.is_free(step) * asked
+        rows[:, slots.mask] = np.where(asked[:, None], mask, 1)
+        if isinstance(slots, TimedChoice):
+            seconds = times.seconds_of(self.spec, step, self.cells)
+            rows[:, slots.timing.offset] = seconds
+            rows[:, slots.scored] *= times.are_scored(step, seconds, self.cells)
+            if own := slots.timing.own_deadline:
+                rows[:, own] = np.minimum(times.deadlines_of(step, self.cells), _NO_DEADLINE)
+
+    def check_scales(self) -> list[str]:
+        """Notes on how each was read."""
+        notes = []
+        for step, scale in zip(self.spec.scales, self.layout.scales, strict=True):
+            values = self.seen(step)
+            is_off = pd.Series(scale.is_off_scale(values), self.cells.index)
+            tables.refuse(self.cells[step.source], is_off, f"is no {scale.noun}")
+            notes.append(scale.describe(step))
+            if n_absent := np.isnan(values).sum():
+                notes[-1] += f" {n_absent:,} trials have none; there, task.respond returns NaN."
+        return notes
 
     def seen(self, step: Step) -> Floats:
         """A step's value in every trial, before any relabelling."""
         if isinstance(step, See):
             return self.grid(step.source, step.codebook, step.may_be_absent)
         if isinstance(step, Respond):
-            return ratings.values_of(self.spec, step, self.cells)
+            return scale_values(self.spec, step, self.cells)
         positions = step.codebook.positions(self.cells[step.source])
         return np.where(was_asked(self.spec, step, self.cells), positions, NOT_ASKED)
 
@@ -159,13 +179,12 @@ class Coder:
         keys = list(zip(blocks[PARTICIPANT], blocks.groupby(PARTICIPANT).cumcount(), strict=True))
         block_of_trial = pd.factorize(self.cells[BLOCK])[0]
         orders = {}
-        for step in self.spec.trial:
-            if isinstance(step, Choose):
-                by_block = np.tile(np.arange(len(step.options)), (len(keys), 1))
-                if step.relabel:
-                    for order, key in zip(by_block, keys, strict=True):
-                        np.random.default_rng(seed_from(step.name, *key)).shuffle(order)
-                orders[step.name] = by_block[block_of_trial]
+        for step in self.spec.choices:
+            by_block = np.tile(np.arange(len(step.options)), (len(keys), 1))
+            if step.relabel:
+                for order, key in zip(by_block, keys, strict=True):
+                    np.random.default_rng(seed_from(step.name, *key)).shuffle(order)
+            orders[step.name] = by_block[block_of_trial]
         return orders
 
     def _leaf(self, leaf: str | float, codebook: Codebook, optional: bool) -> Floats:

@@ -3,23 +3,18 @@
 This module and those that the sandbox imports stay clear of pandas, to start quickly.
 """
 
-import dataclasses
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-
-# A choice's slots in a trial's row, counted from its offset. The mask has one for each option.
-CHOSEN, SCORED, MASK = range(3)
-# What a model gets for a choice that was not asked. As an index, -1 would be the last option.
-NOT_ASKED = -999
-# The kinds of response that a task may record, and a model predict.
-CHOICES, TIMES, RATINGS = "choices", "times", "ratings"
+from cogsmith.responses.choices import CHOICES, Choice
+from cogsmith.responses.family import Floats, Response, Scale
+from cogsmith.responses.ratings import Rating
+from cogsmith.responses.registry import BY_KIND
+from cogsmith.responses.times import TimedChoice, Timing
 
 
 @dataclass(frozen=True)
@@ -32,81 +27,11 @@ class Field:
     kind: Literal["number", "category", "mask"]
     shape: tuple[int, ...] = ()
     n_codes: int = 0  # of a category
-    # For a table whose rows are filled up, the field that holds their true lengths. A stored
-    # search's key has the repr in it.
-    lengths: str | None = dataclasses.field(default=None, repr=False)
+    lengths: str | None = None  # if its rows are filled up, the field with their true lengths
 
     @property
     def span(self) -> slice:
         return slice(self.offset, self.offset + math.prod(self.shape))
-
-
-@dataclass(frozen=True)
-class Timing:
-    """Of a timed choice, in seconds. Only times between `earliest` and `deadline` are scored."""
-
-    field: str
-    offset: int  # of the time, which is NaN if there is none
-    earliest: float
-    deadline: float | None
-    contaminants: float  # the share of responses that are guesses at a random time
-    longest: float  # that such a guess may take
-    typical: float
-    # The slot of each trial's deadline, if they differ. `deadline` is then the latest.
-    own_deadline: int | None = None
-
-    def in_trial(self, row: Sequence[float]) -> "Timing":
-        if self.own_deadline is None:
-            return self
-        deadline = row[self.own_deadline]
-        return replace(self, deadline=deadline, longest=min(deadline, self.longest))
-
-    @property
-    def is_free(self) -> int:
-        """The slot that is 1 unless the choice was forced, even if its time is not scored."""
-        return self.offset + 1
-
-
-@dataclass(frozen=True)
-class Rating:
-    """Its scale has `n_points`, from `low` and `step` apart."""
-
-    name: str
-    offset: int  # of its value, which is NaN if there is none
-    low: float
-    step: float
-    n_points: int
-
-    @property
-    def scored(self) -> int:
-        return self.offset + SCORED
-
-    @property
-    def high(self) -> float:
-        return self.low + self.step * (self.n_points - 1)
-
-
-@dataclass(frozen=True)
-class Choice:
-    name: str
-    offset: int  # of its first slot in a trial's row
-    n_options: int
-    timing: Timing | None = dataclasses.field(default=None, repr=False)
-
-    @property
-    def chosen(self) -> int:
-        """The slot of the option that was taken."""
-        return self.offset + CHOSEN
-
-    @property
-    def scored(self) -> int:
-        """The slot that is 1 if the choice counts in the likelihood, and 0 if it was forced."""
-        return self.offset + SCORED
-
-    @property
-    def mask(self) -> slice:
-        """The slots that are 1 for each option on offer."""
-        return slice(self.offset + MASK, self.offset + MASK + self.n_options)
 
 
 @dataclass(frozen=True)
@@ -117,22 +42,31 @@ class Layout:
     constants: dict[str, Any]
     # The one choice's `chosen` is the share who took option 1, and `scored` the number of people.
     by_rate: bool = False
-    ratings: tuple[Rating, ...] = dataclasses.field(default=(), repr=False)
+    scales: tuple[Scale, ...] = ()
 
     @property
-    def steps(self) -> list[Choice | Rating]:
+    def steps(self) -> list[Response]:
         """What a model commits to in each trial, in order."""
-        steps: list[Choice | Rating] = [*self.choices, *self.ratings]
-        return sorted(steps, key=lambda step: step.offset)
+        return sorted([*self.choices, *self.scales], key=lambda step: step.offset)
 
     @property
     def timings(self) -> list[Timing]:
-        return [choice.timing for choice in self.choices if choice.timing]
+        return [choice.timing for choice in self.choices if isinstance(choice, TimedChoice)]
+
+    @property
+    def ratings(self) -> list[Rating]:
+        return [scale for scale in self.scales if isinstance(scale, Rating)]
+
+    @property
+    def measures(self) -> dict[str, Response]:
+        """The steps that record a number, such as a time or a rating, by that number's field."""
+        return {step.measure: step for step in self.steps if step.measure}
 
     @property
     def responses(self) -> tuple[str, ...]:
-        kinds = {CHOICES: self.choices, TIMES: self.timings, RATINGS: self.ratings}
-        return tuple(kind for kind, steps in kinds.items() if steps)
+        """The kinds of response that it has."""
+        found = {kind for step in self.steps for kind in step.kinds}
+        return tuple(kind for kind in BY_KIND if kind in found)
 
     def only(self, responses: Collection[str]) -> "Layout":
         """For a model that predicts just these. It sees the others, as it sees any input."""
@@ -140,19 +74,23 @@ class Layout:
         return replace(
             self,
             fields=self.fields if choices else tuple(replace(x, after=0) for x in self.fields),
-            choices=tuple(x if TIMES in responses else replace(x, timing=None) for x in choices),
-            ratings=self.ratings if RATINGS in responses else (),
+            choices=tuple(choice.only(responses) for choice in choices),
+            scales=tuple(scale for scale in self.scales if scale.kind in responses),
         )
+
+    def strict(self) -> "Layout":
+        choices = tuple(choice.strict() for choice in self.choices)
+        return replace(self, choices=choices, scales=tuple(x.strict() for x in self.scales))
 
     def unscore_lone_options(self, rows: Floats) -> None:
         """With one option on offer, there was no choice to predict. Its time is still one."""
         for choice in self.choices:
-            if not choice.timing:
+            if not choice.measure:
                 rows[:, choice.scored] *= rows[:, choice.mask].sum(axis=1) > 1
 
     def steps_before(self, field: Field) -> int:
-        """How many choices and ratings come before it is revealed."""
-        return field.after + sum(rating.offset <= field.offset for rating in self.ratings)
+        """How many responses come before it is revealed."""
+        return field.after + sum(scale.offset <= field.offset for scale in self.scales)
 
     def field(self, name: str) -> Field:
         return next(field for field in self.fields if field.name == name)
@@ -161,18 +99,19 @@ class Layout:
         return next(choice for choice in self.choices if choice.name == name)
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        values = asdict(self)
+        for group in ("choices", "scales"):
+            values[group] = [[step.kind, asdict(step)] for step in getattr(self, group)]
+        return values
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> "Layout":
         fields = (Field(**{**field, "shape": tuple(field["shape"])}) for field in values["fields"])
-        choices = (
-            Choice(**{**choice, "timing": choice["timing"] and Timing(**choice["timing"])})
-            for choice in values["choices"]
-        )
-        ratings = (Rating(**rating) for rating in values["ratings"])
-        parts = {"fields": tuple(fields), "choices": tuple(choices), "ratings": tuple(ratings)}
-        return cls(**{**values, **parts})
+        steps = {
+            group: tuple(BY_KIND[kind].from_json(step) for kind, step in values[group])
+            for group in ("choices", "scales")
+        }
+        return cls(**{**values, "fields": tuple(fields), **steps})
 
 
 @dataclass(frozen=True)
@@ -183,7 +122,7 @@ class Trials:
     rows: Floats  # (trials, layout width)
     block_ends: tuple[int, ...]
     # Whose they are, where each of a person's sessions has an id of its own.
-    person: str | None = dataclasses.field(default=None, repr=False)
+    person: str | None = None
 
     def n_scored(self, layout: Layout) -> int:
         return int(sum(self.rows[:, step.scored].sum() for step in layout.steps))

@@ -12,7 +12,7 @@ import pandas as pd
 
 from cogsmith.data import sources, tables
 from cogsmith.errors import CogsmithError
-from cogsmith.tasks import answers, ratings, times
+from cogsmith.tasks import answers, times
 from cogsmith.tasks.coder import Coder
 from cogsmith.tasks.codes import as_recoded, with_received_outcomes
 from cogsmith.tasks.columns import (
@@ -233,7 +233,7 @@ def task_of(
     cells = times.without_breaks(spec, cells, notes)
     coder = Coder(spec, cells[complete])
     notes += times.describe_times(spec, coder.cells)
-    notes += ratings.check_ratings(spec, coder.cells)
+    notes += coder.check_scales()
     learning = learning_in(coder)
     check_numbers(coder, learning, notes)
     everyone = _coded(coder, cells, complete)
@@ -246,7 +246,7 @@ def task_of(
             coder = Coder(spec, cells[complete])
             everyone = _coded(coder, cells, complete)
     if not any(person.n_scored(layout) for person in everyone):
-        raise CogsmithError(f"The data has no scored {'choice' if spec.choices else 'rating'}.")
+        raise CogsmithError(f"The data has no scored {(layout.choices or layout.scales)[0].noun}.")
     return Task(
         spec=spec,
         folder=folder,

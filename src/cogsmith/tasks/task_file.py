@@ -14,7 +14,6 @@ from cogsmith.data.tables import label
 from cogsmith.errors import CogsmithError
 from cogsmith.settings import LIST, MAPPING, Settings, as_list, by_shape, read_yaml
 from cogsmith.storage import check_format
-from cogsmith.tasks.step_checks import check_steps
 from cogsmith.tasks.steps import (
     Choose,
     Code,
@@ -24,6 +23,7 @@ from cogsmith.tasks.steps import (
     Respond,
     See,
     Step,
+    check_steps,
     grid_columns,
     grid_shape,
 )
@@ -156,7 +156,7 @@ class TaskFile(Reading):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if not (self.choices or self.ratings):
+        if not (self.choices or self.scales):
             raise ValueError("a trial needs at least one `choose` step, or a `respond`")
         if self.data and self.dataset:
             raise ValueError("give `data` or `dataset`, not both")
@@ -182,7 +182,7 @@ class TaskFile(Reading):
         return [step for step in self.trial if isinstance(step, Choose)]
 
     @property
-    def ratings(self) -> list[Respond]:
+    def scales(self) -> list[Respond]:
         return [step for step in self.trial if isinstance(step, Respond)]
 
     @property
@@ -266,7 +266,7 @@ def _check_names(task: TaskFile) -> None:
     names = [*(step.name for step in task.trial), *task.constants]
     names += [f"{step.name}_available" for step in task.choices if step.available]
     names += task.time_names.values()
-    reserved = (*RESERVED, "respond") if task.ratings else RESERVED
+    reserved = (*RESERVED, "respond") if task.scales else RESERVED
     for name in names:
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name) or keyword.iskeyword(name):
             raise ValueError(

@@ -10,10 +10,11 @@ from cogsmith.data import tables
 from cogsmith.data.numbers import numbers, parse_numbers, sentinels
 from cogsmith.data.tables import in_order
 from cogsmith.errors import CogsmithError, Doubt
+from cogsmith.responses.times import Timing
 from cogsmith.tasks import columns
 from cogsmith.tasks.answers import was_asked
 from cogsmith.tasks.columns import PARTICIPANT
-from cogsmith.tasks.layout import Floats, Timing
+from cogsmith.tasks.layout import Floats
 from cogsmith.tasks.row_shapes import as_in_file
 from cogsmith.tasks.steps import FLAG, Choose
 from cogsmith.tasks.task_file import TaskFile

@@ -134,7 +134,7 @@ def _required(spec: TaskFile) -> list[str]:
 def _number_columns(spec: TaskFile) -> list[str]:
     numeric = [step for step in spec.sees if not (step.levels or step.running_total)]
     names = [name for step in numeric for name in grid_columns(step.source)]
-    names += [step.source for step in spec.ratings if not step.levels]
+    names += [step.source for step in spec.scales if not step.levels]
     names += grid_columns([[step.time, step.deadline] for step in spec.choices])
     return list(dict.fromkeys([*names, *spec.order, *spec.rule_columns()]))
 
@@ -182,7 +182,7 @@ def _whole_sheets(
     whole = {path: x for path, x in shaped.items() if set(required) <= set(x.cells)}
     usual = median(len(sheet.cells) for sheet in whole.values()) if whole else 0
     for sheet in shaped.values():
-        has_choices = any(step.source in sheet.cells for step in spec.choices or spec.ratings)
+        has_choices = any(step.source in sheet.cells for step in spec.choices or spec.scales)
         if len(sheet.cells) > usual / (10 if has_choices else 2):
             as_saved = sheet.cells.drop(columns=[FILE, PARTICIPANT], errors="ignore")
             tables.require_columns(as_saved, required, sheet.name)

@@ -77,7 +77,7 @@ def _path(folder: Path, key: str) -> Path:
 def toolchain() -> str:
     """Everything but the model that decides what the machine code is."""
     package = Path(__file__).parents[2]
-    patterns = ("engine/**/*.py", "models/*.py", "tasks/layout.py")
+    patterns = ("engine/**/*.py", "models/*.py", "responses/*.py", "tasks/layout.py")
     sources = [path for pattern in patterns for path in sorted(package.glob(pattern))]
     libraries = [version(name) for name in ("numba", "llvmlite", "numpy")]
     return repr((sys.version, libraries, processor(), [file_hash(path) for path in sources]))

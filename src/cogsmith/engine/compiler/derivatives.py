@@ -12,9 +12,9 @@ import re
 from collections.abc import Iterator
 from itertools import count
 
-from cogsmith.engine import tape
 from cogsmith.engine.compiler import allocator, machine_code
 from cogsmith.engine.compiler.machine_code import MachineCode
+from cogsmith.responses.header import ENTRIES, LOG_SUM, PRODUCT
 
 _NAME = r'%(?:"[^"]*"|[-\w.$]+)'
 _VALUE = rf"{_NAME}|[-\w.+]+"
@@ -49,7 +49,7 @@ _SLOPES = {
     "copysign": ["r x fdiv", "0.0"],
     **{name: ["0.0"] for name in ("floor", "ceil", "trunc", "rint", "round", "nearbyint")},
 }
-_SUMS = (tape.PRODUCT, tape.LOG_SUM)
+_SUMS = (PRODUCT, LOG_SUM)
 _EXTREMES = ("maxnum", "minnum", "maximum", "minimum")
 _CALLED = ("log", "exp", "sin", "cos", "sinh", "cosh")  # by those slopes
 
@@ -130,8 +130,8 @@ class _Rewriter:
         has_label = self.lines[0].split(";")[0].strip().endswith(":")
         self.written += [*self.lines[:has_label], "call void @take_all_back()"]
         header = {x: self._slot(x, "%cells") for x in ["%cells", *self.definitions]}
-        slots = {name: x for name, x in header.items() if x is not None and x < tape.ENTRIES}
-        copies = [("double", f"%header.{x}", "%cells", x) for x in range(tape.ENTRIES)]
+        slots = {name: x for name, x in header.items() if x is not None and x < ENTRIES}
+        copies = [("double", f"%header.{x}", "%cells", x) for x in range(ENTRIES)]
         copies += [
             (self.vector, f"%header.tangent{x}", "%parameters", self.n_parameters + n * self.width)
             for n, x in enumerate(_SUMS)

@@ -10,20 +10,21 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core import cgutils
-from numba.cpython.unsafe.tuple import tuple_setitem
-from numba.extending import intrinsic, overload, register_jitable
-from numba.np.numpy_support import as_dtype
 
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": True}
+from cogsmith.engine.compiler.numba_internals import (
+    as_dtype,
+    compiled,
+    present,
+    tuple_setitem,
+    version_of,
+)
+
 _SCALAR = (types.Number, types.Boolean)
-
-compiled = register_jitable(**_OPTIONS)
 
 
 def by_type(choose: Callable[..., Any]) -> Callable[..., Any]:
     """`choose` gets the arguments' types, and returns the code for them, or None if it has none."""
-    overload(choose, strict=False, jit_options=_OPTIONS)(choose)
+    version_of(choose)(choose)
     return choose
 
 
@@ -31,37 +32,6 @@ def _is_vector(values: Any) -> bool:
     """Whether `len` and an index give its numbers."""
     is_sequence = isinstance(values, types.UniTuple | types.List | types.Array)
     return is_sequence and isinstance(values.dtype, _SCALAR) and getattr(values, "ndim", 1) == 1
-
-
-@intrinsic
-def _present(typing_context: Any, optional: Any) -> Any:
-    """The value of a variable that began as None. Numba's cast raises if it still is."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        context.nrt.incref(builder, optional.type, arguments[0])
-        return arguments[0]
-
-    return optional.type(optional.type), generate
-
-
-@intrinsic
-def shaped(typing_context: Any, vector: Any, shape: Any) -> Any:
-    """`reshape` for a new vector of the right size. Numba's own calls into C to work that out."""
-    table = types.Array(vector.dtype, len(shape), "C")
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        source = context.make_array(vector)(context, builder, arguments[0])
-        sizes = cgutils.unpack_tuple(builder, arguments[1])
-        strides = [source.itemsize]
-        for size in reversed(sizes[1:]):
-            strides.insert(0, builder.mul(strides[0], size))
-        result = context.make_array(table)(context, builder)
-        shared = {name: getattr(source, name) for name in ("data", "itemsize", "meminfo")}
-        context.populate_array(result, shape=sizes, strides=strides, **shared)
-        context.nrt.incref(builder, vector, arguments[0])
-        return result._getvalue()
-
-    return table(vector, types.UniTuple(types.intp, len(shape))), generate
 
 
 @by_type
@@ -103,7 +73,7 @@ def asarray(values: Any) -> Any:
     if isinstance(values, types.Array):
         return lambda values: values
     if isinstance(values, types.Optional):
-        return lambda values: asarray(_present(values))
+        return lambda values: asarray(present(values))
     return lambda values: array(values)
 
 

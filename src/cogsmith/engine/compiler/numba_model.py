@@ -3,30 +3,25 @@
 import ast
 import copy
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import chain
 from typing import Any
 
-import numba
 import numpy as np
 from numba import types
-from numba.core import ir
-from numba.extending import overload, register_jitable
 
 from cogsmith.engine import given, tape
-from cogsmith.engine.compiler import everyday, front_end, machine_code
+from cogsmith.engine.compiler import everyday, machine_code, numba_internals
 from cogsmith.engine.compiler.machine_code import MachineCode
-from cogsmith.engine.compiler.numba_tape import OPTIONS, POINTER
 from cogsmith.engine.compiler.refusals import Truncation, explain
 from cogsmith.engine.compiler.simplify import begin_with_floats, simplify
+from cogsmith.responses.registry import DISTRIBUTIONS
 
 Define = Callable[[ast.Module], dict[str, Any]]  # runs a module, and gives its namespace
 
-_MODEL = types.void(POINTER, POINTER)
-
-_DISTRIBUTIONS = (given.diffusion, given.race, given.normal, given.ordinal)
+_DISTRIBUTIONS = [distribution.make for distribution in DISTRIBUTIONS.values()]
 for _function in (tape.see_array, tape.see_table, given.sigmoid, *_DISTRIBUTIONS):
-    register_jitable(**OPTIONS)(_function)
+    numba_internals.compiled(_function)
 
 
 def compile_model(
@@ -34,7 +29,7 @@ def compile_model(
 ) -> tuple[MachineCode | None, str | None]:
     """Its machine code, or else why there is none."""
     try:
-        code = front_end.build(_translate(simplify(copy.deepcopy(tree)), define))
+        code = numba_internals.build(_translate(simplify(copy.deepcopy(tree)), define))
     except Exception as error:  # Numba rejects valid Python with many kinds of error
         if "MemoryError" in repr(error):  # perhaps wrapped; it says nothing about the model
             raise MemoryError from None
@@ -46,33 +41,17 @@ def compile_model(
 
 def _translate(tree: ast.Module, define: Define) -> Any:
     namespace = define(tree)
-    namespace.update(_everyday=everyday, _shaped=everyday.shaped)
+    namespace.update(_everyday=everyday, _shaped=numba_internals.shaped)
     helpers = {node.name for node in tree.body if isinstance(node, ast.FunctionDef)} - {"_model"}
     for name in helpers:
-        namespace[name] = numba.njit(**front_end.OPTIONS, boundscheck=True)(namespace[name])
-    model = front_end.translate(namespace["_model"], _MODEL, boundscheck=True)
+        namespace[name] = numba_internals.helper(namespace[name])
+    model = numba_internals.translate(namespace["_model"])
     results = [model, *(x for name in sorted(helpers) for x in namespace[name].overloads.values())]
-    if line := next(chain.from_iterable(map(_truncating_lines, results)), None):
+    if line := next(chain.from_iterable(map(numba_internals.truncating_lines, results)), None):
         if not begin_with_floats(tree, line):
             raise Truncation(line)
         return _translate(tree, define)
     return model
-
-
-def _truncating_lines(result: Any) -> Iterator[int]:
-    """Python's `[0, 0]` can take a float, where Numba's would round it."""
-    typed = result.type_annotation
-    for block in typed.blocks.values():
-        for store in block.find_insts((ir.SetItem, ir.StaticSetItem)):
-            target = typed.typemap[store.target.name]
-            held = (
-                target.dtype
-                if isinstance(target, types.List)
-                else getattr(target, "value_type", None)
-            )
-            is_float = isinstance(typed.typemap[store.value.name], types.Float)
-            if is_float and isinstance(held, types.Integer | types.Boolean):
-                yield store.loc.line
 
 
 def warm_up() -> None:
@@ -83,20 +62,18 @@ def warm_up() -> None:
         table = np.zeros((2, 2)) + np.ones((2, 2)) + np.full((2, 2), 0.5)
         while tape.next_trial(cells):
             chance = given.sigmoid(everyday.max_of(everyday.flat(values)))
-            choice = tape.choose(cells, (chance, 1 - chance))
-            choice += tape.choose(cells, given.softmax(parameters[0] * table[choice]))
+            choice = given.choose(cells, (chance, 1 - chance))
+            choice += given.choose(cells, given.softmax(parameters[0] * table[choice]))
             values += everyday.array((chance, everyday.sum_of(values)))
             values[choice] += max(tape.see(cells, 0, 0), tape.see_array(cells, 0, 0, 1)[0])
 
-    front_end.translate(typical, _MODEL, boundscheck=True)
+    numba_internals.translate(typical)
 
 
-@overload(given.softmax, jit_options=OPTIONS)
+@numba_internals.version_of(given.softmax)
 def _softmax(values: Any) -> Any:
-    if (
-        not isinstance(getattr(values, "dtype", None), types.Number)
-        or getattr(values, "ndim", 1) != 1
-    ):
+    holds_numbers = isinstance(getattr(values, "dtype", None), types.Number)
+    if not holds_numbers or getattr(values, "ndim", 1) != 1:
         return None
 
     def loops(values: Any) -> Any:  # one allocation, where the array form makes three

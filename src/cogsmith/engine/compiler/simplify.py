@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from cogsmith.models import allowed
+from cogsmith.responses.registry import DISTRIBUTIONS
 
 # Each reduction's arguments by position, as far as they are understood. `keepdims` goes by name.
 _REDUCTIONS = {
@@ -123,7 +124,7 @@ class _Simplifier(ast.NodeTransformer):
                 ast.BinOp(x, ast.Mult(), ast.Constant(1.0)) for x in last.elts
             ]
             call.args[-1] = ast.Tuple(floats, ast.Load())
-        if name in ("race", "ordinal"):
+        if name in DISTRIBUTIONS and DISTRIBUTIONS[name].takes_arrays:
             call.args = [self._as_array(argument) for argument in call.args]
         if name in _CONSUMES:
             call.args[0] = self._listed(call.args[0], stops_early=name in ("any", "all"))

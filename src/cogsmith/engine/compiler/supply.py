@@ -110,9 +110,9 @@ def made() -> bytes:
 
 @cache
 def _numba() -> Any:
-    from cogsmith.engine.compiler import front_end, numba_model
+    from cogsmith.engine.compiler import numba_internals, numba_model
 
-    front_end.prepare()
+    numba_internals.prepare()
     gc.freeze()
     return numba_model
 

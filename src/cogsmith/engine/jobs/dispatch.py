@@ -1,6 +1,5 @@
 """The jobs that a sandboxed child can do. Each takes and returns plain data."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from cogsmith.engine.optimiser import EDGE, best_minimum
 from cogsmith.engine.plain import PlainProgram, call_each
 from cogsmith.engine.program import AtRows, Program
 from cogsmith.models.contract import ModelError
+from cogsmith.responses.header import N_IMPOSSIBLE
 from cogsmith.tasks.layout import Floats, Layout, Trials
 
 _GUIDED_STARTS = 3
@@ -49,30 +49,19 @@ def run_job(job: dict[str, Any]) -> dict[str, Any]:
 
 
 def _fit_in_contract(program: Program, trials: Trials, person: dict[str, Any]) -> dict[str, Any]:
-    timings = program.layout.timings
-    if len(program.low) and any(timing.contaminants for timing in timings):
-        # Above most of someone's times, a delay makes them all contaminants, and has no slope.
-        # Without contaminants it is driven below them, which gives a start on the right side.
-        strict = program.descent(trials, _without_contaminants(program.layout))
+    layout = program.layout
+    if len(program.low) and layout.strict() != layout:
+        strict = program.descent(trials, layout.strict())
         start, _ = best_minimum(strict, np.array(person["starts"][:_GUIDED_STARTS]), rounds=0)
         person = {**person, "starts": [start.tolist(), *person["starts"]]}
     fit = _fit(program, trials, person)
     if "task.require" in program.source:
         values = program.likelihood(trials)(program.low + program.span * person["starts"])
         fit["ruled_out"] = float(np.mean(values == tape.RULED_OUT_NLL))
-    if not all(timing.contaminants for timing in timings):
-        cells, edges = tape.write_tape(program.layout, trials)
-        program.run(program.interpreted, listed := cells.tolist(), edges, np.array(fit["point"]))
-        fit["n_impossible"] = listed[tape.N_IMPOSSIBLE]
+    if any(step.may_be_impossible for step in layout.steps):
+        _, cells = program.interpret(trials, fit["point"])
+        fit["n_impossible"] = cells[N_IMPOSSIBLE]
     return fit
-
-
-def _without_contaminants(layout: Layout) -> Layout:
-    choices = [
-        replace(choice, timing=choice.timing and replace(choice.timing, contaminants=0))
-        for choice in layout.choices
-    ]
-    return replace(layout, choices=tuple(choices))
 
 
 def _fit(program: Program | PlainProgram, data: Any, person: dict[str, Any]) -> dict[str, Any]:
@@ -108,19 +97,15 @@ def _matters(in_cube: AtRows, points: list[Floats]) -> list[bool]:
 
 
 def _predict(program: Program, trials: Trials, person: dict[str, Any]) -> dict[str, Any]:
-    """The numbers that the model commits to, a list for each choice and rating in turn."""
+    """The numbers that the model commits to, a list for each response in turn."""
     committed: list[list[float]] = []
     model = program.define(lambda cells, step, numbers: committed.append(numbers))["_model"]
-    cells, edges = tape.write_tape(program.layout, trials)
-    program.run(model, cells.tolist(), edges, np.array(person["point"]))
+    program.interpret(trials, person["point"], model)
     return {"probabilities": committed}
 
 
 def _evaluate(program: Program, trials: Trials, person: dict[str, Any]) -> dict[str, Any]:
-    cells, edges = tape.write_tape(program.layout, trials)
-    return {
-        "nll": program.run(program.interpreted, cells.tolist(), edges, np.array(person["point"]))
-    }
+    return {"nll": program.interpret(trials, person["point"])[0]}
 
 
 _WORK = {"fit": _fit_in_contract, "evaluate": _evaluate, "predict": _predict, "simulate": simulate}

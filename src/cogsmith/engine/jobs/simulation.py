@@ -6,30 +6,31 @@ from typing import Any
 
 import numpy as np
 
-from cogsmith.engine import predictions, tape
+from cogsmith.engine import tape
 from cogsmith.engine.program import Program
-from cogsmith.tasks.layout import NOT_ASKED, Choice, Layout, Lookup, Rating, Trials
+from cogsmith.responses.family import Response
+from cogsmith.responses.header import ROW, STEP
+from cogsmith.tasks.layout import Layout, Lookup, Trials
 
 
 def simulate(program: Program, trials: Trials, person: dict[str, Any]) -> dict[str, Any]:
     layout, rng = program.layout, np.random.default_rng(person["seed"])
-    for choice in layout.choices:
-        if choice.timing:  # its real time, which may be missing, is not to be scored
-            trials.rows[:, choice.scored] = 0
+    for step in layout.steps:
+        if step.is_free != step.scored:  # its real time, which may be missing, is not to be scored
+            trials.rows[:, step.scored] = 0
     written, edges = tape.write_tape(layout, trials)
     cells = written.tolist()
     first = int(edges[0])
-    steps = layout.steps
     lookups = [Lookup.from_json(lookup) for lookup in person["lookups"]]
     # A response's own lookup says whether it is asked.
-    asking = {x.field: x for x in lookups if x.field in [step.name for step in steps]}
+    asking = {x.field: x for x in lookups if x.field in [step.name for step in layout.steps]}
     lookups = [lookup for lookup in lookups if lookup.field not in asking]
     # What comes before a trial's first response cannot depend on it, and is drawn at once.
     for trial in range(len(trials.rows)):
         _follow(cells, layout, lookups, first, trial, after=0)
 
-    def respond(cells: list[float], step: Choice | Rating, numbers: list[float]) -> float:
-        start = int(cells[tape.ROW])
+    def respond(cells: list[float], step: Response, numbers: list[float]) -> Any:
+        start = int(cells[ROW])
         trial = (start - first) // layout.width
         row = cells[start : start + layout.width]
         is_asked = None
@@ -37,8 +38,8 @@ def simulate(program: Program, trials: Trials, person: dict[str, Any]) -> dict[s
             is_asked = _look_up(cells, layout, asking[step.name], start, trial) == [1]
         _replace(row, step, is_asked, numbers, rng)
         cells[start : start + layout.width] = row
-        _follow(cells, layout, lookups, first, trial, int(cells[tape.STEP]))
-        return int(row[step.offset]) if isinstance(step, Choice) else np.float64(row[step.offset])
+        _follow(cells, layout, lookups, first, trial, int(cells[STEP]))
+        return step.returns(row[step.offset])
 
     program.run(program.define(respond)["_model"], cells, edges, np.array(person["point"]))
     return {"rows": cells[first : int(edges[-1])]}
@@ -46,27 +47,20 @@ def simulate(program: Program, trials: Trials, person: dict[str, Any]) -> dict[s
 
 def _replace(
     row: list[float],
-    step: Choice | Rating,
+    step: Response,
     is_asked: bool | None,
     numbers: list[float],
     rng: np.random.Generator,
 ) -> None:
     """A forced choice is replayed. If `is_asked` is None, it is as in the real trial."""
-    timing = step.timing if isinstance(step, Choice) else None
-    is_free = timing.is_free if timing else step.scored
-    slots = [step.offset, timing.offset] if timing else [step.offset]
     if is_asked is not None:
-        is_forced = isinstance(step, Choice) and row[step.chosen] >= 0 and not row[is_free]
-        row[is_free] = float(is_asked and not is_forced)
-    row[step.scored] = row[is_free]
-    if row[is_free]:
-        values = predictions.of(step, row, numbers).draw(rng)
-    elif is_asked is False:
-        values = [NOT_ASKED, math.nan] if isinstance(step, Choice) else [math.nan]
-    else:
-        return
-    for slot, value in zip(slots, values, strict=False):
-        row[slot] = value
+        is_forced = step.verb == "choose" and row[step.offset] >= 0 and not row[step.is_free]
+        row[step.is_free] = float(is_asked and not is_forced)
+    row[step.scored] = row[step.is_free]
+    if row[step.is_free] or is_asked is False:
+        values = step.draw(row, numbers, rng) if row[step.is_free] else step.absent
+        for slot, value in zip(step.slots, values, strict=True):
+            row[slot] = value
 
 
 def _follow(

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from cogsmith.engine import predictions, tape
+from cogsmith.engine import tape
 from cogsmith.engine.program import Program
+from cogsmith.responses.family import Response
+from cogsmith.responses.header import BEFORE_BLOCK, ROW, STEP
 from cogsmith.syntax import parse_code
-from cogsmith.tasks.layout import Choice, Layout, Rating, Trials
+from cogsmith.tasks.layout import Layout, Trials
 
 MOST_ENTRIES = 64  # of an array; a larger one is not recorded
 
@@ -25,7 +27,6 @@ def _trace(program: Program, person: dict[str, Any], with_variables: bool) -> di
     """What a model carries into a trial is recorded at its start. Whatever else it assigns is
     recorded then, so that a trial that skips a line has no stale value."""
     trials = Trials.from_json(person["trials"])
-    cells, edges = tape.write_tape(program.layout, trials)
     predicted: dict[str, list[Any]] = {step.name: [] for step in program.layout.steps}
     rng = np.random.default_rng(person["seed"])
     columns: dict[str, list[float | None]] = {}
@@ -41,7 +42,7 @@ def _trace(program: Program, person: dict[str, Any], with_variables: bool) -> di
     def next_trial(cells: tape.Tape) -> bool:
         nonlocal trial
         variables = sys._getframe(1).f_locals
-        if cells[tape.STEP] == tape.BEFORE_BLOCK:
+        if cells[STEP] == BEFORE_BLOCK:
             hidden = {"task", *program.bounds}
             carried[:] = [x for x in variables if x not in hidden and not x.startswith("_")]
         if goes_on := tape.next_trial(cells):
@@ -51,19 +52,18 @@ def _trace(program: Program, person: dict[str, Any], with_variables: bool) -> di
         return goes_on
 
     def note(cells: tape.Tape, name: str, label: str, value: Any) -> None:
-        if cells[tape.STEP] >= 0 and name not in carried:
+        if cells[STEP] >= 0 and name not in carried:
             record(label, value)
 
-    def watch(cells: list[float], step: Choice | Rating, numbers: list[float]) -> None:
-        row = cells[int(cells[tape.ROW]) : int(cells[tape.ROW]) + program.layout.width]
-        prediction = predictions.of(step, row, numbers)
-        found = prediction.draw(rng) if person["draws"] else prediction.summary(row)
+    def watch(cells: list[float], step: Response, numbers: list[float]) -> None:
+        row = cells[int(cells[ROW]) : int(cells[ROW]) + program.layout.width]
+        found = step.draw(row, numbers, rng) if person["draws"] else step.summary(row, numbers)
         predicted[step.name].append(found)
 
     namespace = program.define(watch)
     if with_variables:
         namespace.update(_next_trial=next_trial, _note=note)
-    program.run(namespace["_model"], cells.tolist(), edges, np.array(person["point"]))
+    program.interpret(trials, person["point"], namespace["_model"])
     return {"predicted": predicted, "variables": columns}
 
 

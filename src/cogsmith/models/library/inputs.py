@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cogsmith.data.tables import label
+from cogsmith.responses.ratings import Rating
 from cogsmith.tasks import columns
-from cogsmith.tasks.layout import Choice, Floats, Layout, Rating
+from cogsmith.tasks.layout import Choice, Floats, Layout
 from cogsmith.tasks.outcomes import typical_size
 from cogsmith.tasks.steps import Choose, See
 from cogsmith.tasks.task import Task
@@ -174,8 +175,8 @@ def rating_targets(
     }
     if choice and not any(x.asked_if for x in task.spec.choices if x.name == choice.name):
         roles["chosen"] = variable
-    if choice and choice.timing:
-        roles["choice_time"] = f"task.{choice.timing.field}"
+    if choice and choice.measure:
+        roles["choice_time"] = f"task.{choice.measure}"
     earlier = [x for x in task.spec.sees if task.layout.field(x.name).offset < rating.offset]
     for step in task.spec.sees:
         values = sample.values(step.name)

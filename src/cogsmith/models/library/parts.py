@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TypeGuard
 
 from cogsmith.errors import CogsmithError
-from cogsmith.models.allowed import FOR_RATINGS, FOR_TIMES, bound_names
+from cogsmith.models.allowed import bound_names
 from cogsmith.models.library.definitions import (
     OF_RATINGS,
     OF_TIMES,
@@ -22,8 +22,10 @@ from cogsmith.models.library.definitions import (
 )
 from cogsmith.models.library.inputs import MOST_TARGETS, Target
 from cogsmith.models.library.roles import FACTS, RESPONSE_ROLES, ROLES, SCALES, TIME_FACTS, Stage
+from cogsmith.responses.ratings import RATINGS
+from cogsmith.responses.registry import DISTRIBUTIONS
+from cogsmith.responses.times import TIMES
 from cogsmith.syntax import changed_by, parse_code, parse_expression, substituted
-from cogsmith.tasks.layout import RATINGS, TIMES
 
 NEXT = "next."
 AGAIN = "appraise again"  # a part's lines for an outcome other than the one received
@@ -127,7 +129,7 @@ def library_of(definitions: Definitions, stages: Sequence[Stage]) -> Library:
     has_responses = any(stage.has_responses for stage in stages)
     mechanisms = definitions.mechanisms if has_responses else _of_choices(definitions.mechanisms)
     roles = ROLES | RESPONSE_ROLES if has_responses else ROLES
-    _check_references(mechanisms, roles | FOR_TIMES | FOR_RATINGS if has_responses else roles)
+    _check_references(mechanisms, roles | frozenset(DISTRIBUTIONS) if has_responses else roles)
     # What lasts between trials, or is fitted, is told apart by the number of its choice.
     lasting = {x for one in mechanisms.values() for x in one.lasting}
     notes = [note for stage in stages for note in stage.notes]

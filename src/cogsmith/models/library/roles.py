@@ -18,8 +18,9 @@ from cogsmith.models.library.inputs import (
     targets_of,
 )
 from cogsmith.models.library.options import attribute_roles, prospect_roles, rate_roles
+from cogsmith.responses.times import TimedChoice, Timing
 from cogsmith.tasks import columns
-from cogsmith.tasks.layout import Floats, Layout, Timing, Trials
+from cogsmith.tasks.layout import Floats, Layout, Trials
 from cogsmith.tasks.outcomes import state_of, typical_size
 from cogsmith.tasks.steps import Choose, See, grid_shape
 from cogsmith.tasks.task import Task
@@ -86,8 +87,8 @@ def task_stages(task: Task, people: Sequence[Trials], describes: bool = True) ->
         stage = _plain_stage(len(step.options), task.layout)
         stage.choice = f"choice_{index + 1}" if len(spec.choices) > 1 else "choice"
         stage.may_be_unasked = bool(step.asked_if)
-        if timing := task.layout.choices[index].timing:
-            _add_time(stage, timing)
+        if isinstance(timed := task.layout.choices[index], TimedChoice):
+            _add_time(stage, timed.timing)
         if step.available:
             stage.offered = f"task.{step.name}_available"
             stage.roles["is_on_offer"] = stage.offered

@@ -10,13 +10,12 @@ from cogsmith.data.tables import label
 from cogsmith.models.catalog import find_model
 from cogsmith.models.contract import Model
 from cogsmith.models.guesser import random_source
+from cogsmith.responses.family import SCORED
 from cogsmith.search.settings import Part
-from cogsmith.tasks.layout import SCORED, Choice, Field, Floats, Layout, Rating
-from cogsmith.tasks.steps import Choose, Respond
+from cogsmith.tasks.layout import Field, Floats, Layout
+from cogsmith.tasks.steps import Choose, Respond, See
 from cogsmith.tasks.task import Task
 from cogsmith.tasks.task_file import TaskFile
-
-_MOST_LEVELS = 11  # of a scale for which cuts are worth their parameters
 
 
 @dataclass(frozen=True)
@@ -58,9 +57,8 @@ def narrate(spec: TaskFile, layout: Layout, row: Floats) -> str:
     for step in spec.trial:
         field = layout.field(step.name)
         values = row[field.span].reshape(field.shape)
-        written = (
-            step.codes[int(values)] if step.codes and not field.shape and values >= 0 else values
-        )
+        is_code = step.codes and not field.shape and values >= 0
+        written = step.codes[int(values)] if is_code else values
         labels = {label(code): text for code, text in spec.labels.get(step.name, {}).items()}
         words[step.name] = labels.get(label(written), in_figures(values))
         is_unrated = isinstance(step, Respond) and np.isnan(values)
@@ -80,65 +78,28 @@ def in_figures(values: Floats) -> str:
 
 def _interface(spec: TaskFile, layout: Layout) -> str:
     lines = [f"- task.{name} is {value}" for name, value in layout.constants.items()]
+    predicted = {step.name: step for step in layout.steps}
     for step in spec.trial:
         field = layout.field(step.name)
-        predicted = next((x for x in layout.steps if x.name == step.name), None)
-        if isinstance(step, Choose):
-            if step.available:
-                lines.append(f"- task.{step.name}_available has a 1 for each option on offer")
-            if isinstance(predicted, Choice):
-                lines.append(_how_to_choose(predicted))
-            else:
-                lines.append(f"- task.{step.name} is the option chosen, {_kind(field)}")
-            if step.asked_if:
-                lines[-1] += ", or a negative number if they were not asked; call it either way"
-            if time := spec.time_names.get(step.name):
-                lines.append(
-                    f"- task.{time} is that choice's time in seconds, or nan if it has none"
-                )
-        elif isinstance(predicted, Rating):
-            lines.append(_how_to_respond(predicted))
-        elif isinstance(step, Respond):
-            lines.append(f"- task.{step.name} is the person's rating, or nan if there was none")
+        if isinstance(step, Choose) and step.available:
+            lines.append(f"- task.{step.name}_available has a 1 for each option on offer")
+        if own := predicted.get(step.name):
+            line = f"- {step.name} = task.{own.verb}(p) {own.instructions()}"
+        elif isinstance(step, Choose):
+            line = f"- task.{step.name} is the option chosen, {_kind(field)}"
+        elif isinstance(step, See):
+            line = f"- task.{step.name} is {_kind(field)}"
+            if step.may_be_absent:
+                line += f", or {-1 if step.levels else np.nan} if not shown"
         else:
-            empty = (
-                f", or {-1 if step.levels else np.nan} if not shown" if step.may_be_absent else ""
-            )
-            lines.append(f"- task.{step.name} is {_kind(field)}{empty}")
+            noun = step.family.noun
+            line = f"- task.{step.name} is the person's {noun}, or nan if there was none"
+        if isinstance(step, Choose) and step.asked_if:
+            line += ", or a negative number if they were not asked; call it either way"
+        lines.append(line)
+        if time := spec.time_names.get(step.name):
+            lines.append(f"- task.{time} is that choice's time in seconds, or nan if it has none")
     return "\n".join(lines)
-
-
-def _how_to_choose(choice: Choice) -> str:
-    returns = "returns the option that the person chose"
-    if not choice.timing:
-        return (
-            f"- {choice.name} = task.choose(p) takes {choice.n_options} probabilities and {returns}"
-        )
-    ways = [
-        f"race(drifts, boundary, delay), in which {choice.n_options} drifts race to the boundary"
-    ]
-    if choice.n_options == 2:
-        ways.insert(
-            0,
-            "diffusion(drift, boundary, bias, delay), in which a positive drift favours option 1 "
-            "and a bias of 0.5 starts half way",
-        )
-    return (
-        f"- {choice.name} = task.choose(p) predicts the choice and its time, typically "
-        f"{choice.timing.typical:g} s. p is {'; or '.join(ways)}. The noise is 1, the boundary is "
-        f"positive, and the delay is the non-decision time in seconds. It {returns}"
-    )
-
-
-def _how_to_respond(rating: Rating) -> str:
-    ordinal = ""
-    if rating.n_points <= _MOST_LEVELS:
-        ordinal = f", or ordinal(mean, cuts) with {rating.n_points - 1} rising cuts on unit noise"
-    return (
-        f"- {rating.name} = task.respond(p) predicts a rating from {rating.low:g} to "
-        f"{rating.high:g}. p is normal(mean, sd){ordinal}. It returns the person's rating, or nan "
-        "if there was none; call it either way"
-    )
 
 
 def _kind(field: Field) -> str:

@@ -133,8 +133,7 @@ class EditGuide:
     def _known(self) -> set[str]:
         above = re.findall(r"(?<![\w.])[A-Za-z]\w*", "\n".join(self.edit.lines[: self.edit.site]))
         own = set(above) & allowed.bound_names(self._tree)
-        own |= allowed.FOR_TIMES if self.layout.timings else set()
-        own |= allowed.FOR_RATINGS if self.layout.ratings else set()
+        own |= contract.distributions_for(self.layout)
         return (own | allowed.BUILTINS | allowed.GIVEN | _KEYWORDS) - {"model"}
 
     @cached_property

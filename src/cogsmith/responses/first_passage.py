@@ -8,7 +8,7 @@ Times here are decision times, without the delay.
 import math
 from typing import Any
 
-from cogsmith.engine.scales import tail
+from cogsmith.responses.ratings import tail
 
 # A prediction's numbers. From DRIFTS on, a race has each option's drift and then each's boundary.
 KIND, DELAY, DRIFT, BOUNDARY, BIAS = range(5)

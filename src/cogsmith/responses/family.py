@@ -1,0 +1,182 @@
+"""What a family of responses provides. A family is a class, and each step of a trial that records
+such a response is an instance. `row` is one trial's numbers, and `numbers` a model's prediction."""
+
+import inspect
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Summary = dict[str, float | list[float]]
+
+SCORED = 1  # the slot after a response's own
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """A function that models are given. Numba compiles it with them."""
+
+    make: Callable[..., Any]  # returns its family's `prediction`
+    takes_arrays: bool = False
+    # By place, the values of arguments that stand for no effect, and so are no one's choice.
+    neutral: Mapping[int, float] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.make.__name__
+
+    def __str__(self) -> str:
+        return f"{self.name}({', '.join(inspect.signature(self.make).parameters)})"
+
+
+@dataclass(frozen=True)
+class Guess:
+    """Code for the model of someone who guesses."""
+
+    prediction: str
+    parameters: Sequence[str] = ()  # each as name=(low, high)
+    setup: Sequence[str] = ()  # lines before the first trial
+
+
+@dataclass(frozen=True)
+class Response(ABC):
+    name: str
+    offset: int  # of its slot in a trial's row
+
+    kind: ClassVar[str]  # what results call such responses
+    noun: ClassVar[str]  # and one of them
+    declared_by: ClassVar[str]  # what a task file needs to have one
+    verb: ClassVar[str]  # a model predicts it with task.<verb>
+    returns: ClassVar[type]  # what that call gives back
+    distributions: ClassVar[tuple[Distribution, ...]] = ()
+    prediction: ClassVar[Any] = None  # what they make: a NamedTuple with only `numbers`
+    # Takes the tape and those numbers. It checks them, scores the response, and returns it.
+    commit: ClassVar[Any]
+    absent: ClassVar[tuple[float, ...]] = (math.nan,)  # its `slots`, where it is not asked
+    is_density: ClassVar[bool] = False
+    unit: ClassVar[str] = ""  # of its `measure`
+    score_note: ClassVar[str] = ""  # for a table of scores
+    quantile_note: ClassVar[str] = ""  # for a plot of its `quantiles`
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> Self:
+        return cls(**values)
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        """All that it records. A model that predicts it at all predicts the first."""
+        return (self.kind,)
+
+    # Its place in a row
+
+    @property
+    def slots(self) -> list[int]:
+        """Those that a response fills."""
+        return [self.offset]
+
+    @property
+    def scored(self) -> int:
+        """The slot that is 1 if the response counts in the likelihood."""
+        return self.offset + SCORED
+
+    @property
+    def is_free(self) -> int:
+        """The slot that is 1 if it was asked and not forced, even where it is not scored."""
+        return self.scored
+
+    @property
+    def measure(self) -> str | None:
+        """The field of the number that it records, in the last of its `slots`, if there is one."""
+        return None
+
+    # Fitting
+
+    def entry(self) -> Sequence[float]:
+        """What `commit` finds in the tape's header, from OWN on."""
+        return ()
+
+    def strict(self) -> Self:
+        """Without allowance for stray responses. If that differs, a fit starts from its optimum."""
+        return self
+
+    @property
+    def may_be_impossible(self) -> bool:
+        """Whether `commit` may count responses in N_IMPOSSIBLE."""
+        return False
+
+    @abstractmethod
+    def guess(self, suffix: str) -> Guess:
+        """`suffix` keeps its names apart from those of other steps."""
+
+    def log_chance(self, rows: Floats) -> float | None:
+        """The log likelihood of these trials, for a guesser. If None, the `guess` is fitted."""
+        return None
+
+    # Simulation and predictive checks
+
+    @abstractmethod
+    def draw(self, row: list[float], numbers: list[float], rng: np.random.Generator) -> list[float]:
+        """A value for each of its `slots`."""
+
+    @abstractmethod
+    def summary(self, row: list[float], numbers: list[float]) -> Summary:
+        """Of a choice, the options' `probabilities`. Of a measure, the `median`; and if the trial
+        is scored, its `likelihood`, and the chances of less (`below`) and of no more (`up_to`)."""
+
+    def quantiles(self, values: Floats, levels: Sequence[float]) -> Floats:
+        return np.quantile(values, levels)
+
+    # Words
+
+    @abstractmethod
+    def instructions(self) -> str:
+        """Tells an LLM how to predict it."""
+
+    @abstractmethod
+    def expected(self) -> str:
+        """For a model that predicts something else in its place."""
+
+    def methods(self) -> list[str]:
+        """Sentences on its likelihood, for a paper."""
+        return []
+
+
+@dataclass(frozen=True)
+class Scale(Response):
+    """A `respond` step: one number a trial, or NaN. Below, `step` is that of the task file."""
+
+    declared_by = "a `respond` step"
+    verb = "respond"
+    returns = np.float64
+    # The step's keys that select this family, with their types. Without any, it is a rating.
+    keys: ClassVar[Mapping[str, Any]] = {}
+
+    @classmethod
+    @abstractmethod
+    def check_keys(cls, step: Any) -> None:
+        """Raises ValueError if they do not fit together."""
+
+    @classmethod
+    @abstractmethod
+    def of(cls, step: Any, offset: int, values: Floats) -> Self:
+        """`values` has every trial's."""
+
+    @abstractmethod
+    def describe(self, step: Any) -> str:
+        """Tells the user how it was read."""
+
+    def is_off_scale(self, values: Floats) -> NDArray[np.bool_]:
+        """Which values are refused, besides those outside the step's `range`."""
+        return np.zeros(len(values), bool)
+
+    @property
+    def measure(self) -> str:
+        return self.name
+
+    def expected(self) -> str:
+        return f"the {self.noun} {self.name} comes next, and needs task.respond"
