@@ -16,8 +16,8 @@ def test_weights_of_version_1_open_and_predict_the_same():
     problem = pd.DataFrame({"a_outcomes": [20], "b_outcomes": "50 0", "b_probabilities": "0.5 0.5"})
     [row] = cogsmith.predict(problem, VERSION_1 / "predictor.safetensors").itertuples()
     assert (row.trees, row.probe) == pytest.approx((0.33990, 0.32999), abs=1e-4)
-    released = ("best", "trees", "trees_rmse", "probe", "probe_rmse", "warning", "trained_on")
-    assert row._fields[1:8] == released
+    methods = ("trees", "trees_rmse", "probe", "probe_rmse")
+    assert row._fields[1:] == ("rate", "low", "high", "best", *methods, "trained_on", "warning")
     assert (row.rate, pd.isna(row.low)) == (getattr(row, row.best), True)
 
 

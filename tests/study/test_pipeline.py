@@ -22,9 +22,10 @@ from mock_endpoint import completion, handler_for
 import cogsmith
 from cogsmith.code_hashes import PACKAGE
 from cogsmith.data.sources import CREDITS
+from cogsmith.fits.cross_validation import FoldSettings
 from cogsmith.fits.people import FitSettings
 from cogsmith.llm.interface import LLMSettings
-from cogsmith.papers.arithmetic_gpt.evaluation import FoldSettings, ProbeSettings
+from cogsmith.papers.arithmetic_gpt.evaluation import ProbeSettings
 from cogsmith.papers.arithmetic_gpt.network.settings import (
     EquationSettings,
     NetworkSettings,

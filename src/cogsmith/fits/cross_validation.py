@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pydantic import Field, NonNegativeInt
 from scipy import stats
 
-from cogsmith.data.problems import MIN_GROUPS_IN_FOLD, Targets
+from cogsmith.data.problems import MIN_GROUPS_IN_FOLD, Targets, targets_in
 from cogsmith.errors import CogsmithError
+from cogsmith.settings import Settings
 from cogsmith.tasks.layout import Floats
 
 Predict = Callable[[Floats], Floats]
@@ -32,6 +34,14 @@ class Score:
         return float(stats.sem(self.seed_r2) ** 2) if self.seed_r2 else 0.0
 
 
+class FoldSettings(Settings):
+    count: int = Field(default=10, ge=2)
+    seed: NonNegativeInt = 0
+
+    def of(self, table: pd.DataFrame) -> NDArray[np.int64]:
+        return assign_folds(targets_in(table), self.count, self.seed)
+
+
 def assign_folds(targets: Targets, n_folds: int, seed: int) -> NDArray[np.int64]:
     n_groups = targets.groups.max() + 1
     if n_groups < MIN_GROUPS_IN_FOLD * n_folds:
@@ -52,17 +62,36 @@ def held_out_predictions(
     return predictions
 
 
+def cross_predict(
+    learner: Learner, features: Floats, table: pd.DataFrame, folds: FoldSettings
+) -> Floats:
+    """Each problem's rate, as predicted from the other folds."""
+    targets = targets_in(table)
+    if np.ptp(targets.rates) == 0:
+        raise CogsmithError("Every problem has the same rate, so there is nothing to explain.")
+    return held_out_predictions(learner, features, targets, folds.of(table))
+
+
 def squared_r(predictions: Floats, rates: Floats) -> float:
     if np.ptp(predictions) == 0 or np.ptp(rates) == 0:
         return 0.0
     return float(np.corrcoef(predictions, rates)[0, 1] ** 2)
 
 
-def score(predictions: Floats, rates: Floats, folds: NDArray[np.int64]) -> Score:
-    fold_r2 = [squared_r(predictions[folds == f], rates[folds == f]) for f in np.unique(folds)]
+def score_held_out(predictions: Floats, table: pd.DataFrame, folds: FoldSettings) -> Score:
+    rates, numbers = targets_in(table).rates, folds.of(table)
+    fold_r2 = [
+        squared_r(predictions[numbers == n], rates[numbers == n]) for n in range(folds.count)
+    ]
     mse = float(np.mean((predictions - rates) ** 2))
     pooled = 1 - mse / float(rates.var())
     return Score(float(np.mean(fold_r2)), float(stats.sem(fold_r2)), pooled, mse, tuple(fold_r2))
+
+
+def cross_validate(
+    learner: Learner, features: Floats, table: pd.DataFrame, folds: FoldSettings
+) -> Score:
+    return score_held_out(cross_predict(learner, features, table, folds), table, folds)
 
 
 def over_seeds(scores: Sequence[Score]) -> Score:

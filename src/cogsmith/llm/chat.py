@@ -10,21 +10,16 @@ THINKING_OPENS, THINKING_ENDS = "<think>", "</think>"
 
 def chat_text(tokenizer: Any, system: str, prompt: str) -> str:
     """The conversation up to where the answer begins, past any chance to think."""
-    text = _rendered(tokenizer, system, prompt, enable_thinking=False)
+    text = conversation(tokenizer, system, prompt, enable_thinking=False)
     return f"{text}\n{THINKING_ENDS}\n\n" if opens_thinking(text) else text
-
-
-def thinking_text(tokenizer: Any, system: str, prompt: str) -> str:
-    """The conversation as the model's makers would have it, in which it may think first."""
-    return _rendered(tokenizer, system, prompt)
 
 
 def opens_thinking(text: str) -> bool:
     return text.rstrip().endswith(THINKING_OPENS)
 
 
-def _rendered(tokenizer: Any, system: str, prompt: str, **switches: bool) -> str:
-    """A base model gets the plain text."""
+def conversation(tokenizer: Any, system: str, prompt: str, **switches: bool) -> str:
+    """As the model's makers would have it, so it may think first. A base model gets plain text."""
     marked = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
     for special in [*tokenizer.all_special_tokens, *marked]:  # a task's text cannot end its turn
         system, prompt = (text.replace(special, " ".join(special)) for text in (system, prompt))
@@ -33,11 +28,8 @@ def _rendered(tokenizer: Any, system: str, prompt: str, **switches: bool) -> str
 
     def render(**turns: str) -> str:
         messages = [{"role": role, "content": content} for role, content in turns.items()]
-        return str(
-            tokenizer.apply_chat_template(
-                messages, add_generation_prompt=True, tokenize=False, **switches
-            )
-        )
+        options = {"add_generation_prompt": True, "tokenize": False, **switches}
+        return str(tokenizer.apply_chat_template(messages, **options))
 
     # Some templates refuse a system message, and some drop it without a word.
     with suppress(TemplateError):

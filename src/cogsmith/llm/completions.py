@@ -1,13 +1,16 @@
-"""Reads a chat completion, in each of the shapes that servers give it."""
+"""Reads a chat completion in each shape that servers give it, and parts off its reasoning."""
 
 import re
 from typing import Any
 
-from pydantic import BaseModel, NonNegativeInt, ValidationError
+from pydantic import BaseModel, NonNegativeInt
 
 from cogsmith.llm.interface import Reply, estimate_tokens
 
 _CUT_OFF = ("length", "model_length", "max_tokens")
+_NAMES = "think|thinking|thought|reasoning"
+_OPENS = re.compile(rf"<(?:{_NAMES})>|\[THINK\]")
+_ENDS = re.compile(rf"</(?:{_NAMES})>|\[/THINK\]")
 
 
 class _Message(BaseModel):
@@ -57,10 +60,8 @@ class Completion(BaseModel):
         text, reasoning = _text_and_reasoning(message)
         usage = self.usage or _Usage()
         # Gemini leaves its thinking out of `completion_tokens`, though it is paid for.
-        beyond_prompt = (
-            (usage.total_tokens or 0) - usage.prompt_tokens if usage.prompt_tokens else 0
-        )
-        n_reply = max(usage.completion_tokens or 0, beyond_prompt)
+        n_total, n_prompt = usage.total_tokens or 0, self.counted_prompt
+        n_reply = max(usage.completion_tokens or 0, n_total - n_prompt if n_prompt else 0)
         answered = {
             "answered_by": self.model,
             "provider": self.provider,
@@ -70,7 +71,7 @@ class Completion(BaseModel):
         declined = message.refusal or ("a content filter stopped it" if is_filtered else None)
         return Reply(
             "" if declined else text,
-            self.counted_prompt or estimate_tokens(prompt),
+            n_prompt or estimate_tokens(prompt),
             n_reply or estimate_tokens(text + reasoning),
             truncated=(choice.finish_reason or "").lower() in _CUT_OFF,
             reasoning=reasoning,
@@ -78,16 +79,9 @@ class Completion(BaseModel):
             sent={
                 **sent,
                 **{name: str(x)[:200] for name, x in answered.items() if x},
-                "tokens_are_estimated": not (self.counted_prompt and n_reply),
+                "tokens_are_estimated": not (n_prompt and n_reply),
             },
         )
-
-
-def read_completion(document: Any) -> Completion:
-    try:
-        return Completion.model_validate(document)
-    except ValidationError:
-        return Completion()
 
 
 def _text_and_reasoning(message: _Message) -> tuple[str, str]:
@@ -105,11 +99,6 @@ def _words(thinking: Any) -> str:
     if isinstance(thinking, list):
         return "".join(str(x.get("text", "") if isinstance(x, dict) else x) for x in thinking)
     return str(thinking)
-
-
-_NAMES = "think|thinking|thought|reasoning"
-_OPENS = re.compile(rf"<(?:{_NAMES})>|\[THINK\]")
-_ENDS = re.compile(rf"</(?:{_NAMES})>|\[/THINK\]")
 
 
 def apart_from_reasoning(reply: str) -> tuple[str, str]:

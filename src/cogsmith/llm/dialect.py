@@ -1,4 +1,4 @@
-"""How one server wants to be asked, learnt from its complaints."""
+"""How one server wants to be asked, learnt from its complaints, and advice on the rest."""
 
 import re
 from dataclasses import dataclass, replace
@@ -7,6 +7,10 @@ from typing import Any
 from cogsmith.llm.interface import SHORTEST_LIMIT, LLMSettings, Request
 
 SYSTEM_MESSAGE = "a system message"
+LONGER_CONTEXT = (
+    "Give the model a longer context (Ollama: OLLAMA_CONTEXT_LENGTH=32768; llama.cpp: -c; vLLM: "
+    "--max-model-len), or set the LLM's `context` to what it has."
+)
 _LIMIT = re.compile(r"max_(?:completion_|output_?)?tokens")
 _TOO_LARGE = re.compile(
     r"too (?:large|high|big)|at most|(?:less|greater|larger|more) than|maximum|exceed|range|<|>"
@@ -77,12 +81,6 @@ def is_about_context(complaint: str) -> bool:
 def spent_limit_on_reasoning(complaint: str) -> bool:
     """OpenAI reports this as a bad request."""
     return bool(re.search(r"output limit was reached|higher max_", complaint.lower()))
-
-
-LONGER_CONTEXT = (
-    "Give the model a longer context (Ollama: OLLAMA_CONTEXT_LENGTH=32768; llama.cpp: -c; vLLM: "
-    "--max-model-len), or set the LLM's `context` to what it has."
-)
 
 
 def advice_on(error: str) -> str:

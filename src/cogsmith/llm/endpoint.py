@@ -14,7 +14,7 @@ import httpx2
 import openai
 
 from cogsmith.console import say
-from cogsmith.llm.completions import Completion, read_completion
+from cogsmith.llm.completions import Completion
 from cogsmith.llm.dialect import LONGER_CONTEXT, Dialect, advice_on, spent_limit_on_reasoning
 from cogsmith.llm.interface import (
     REMOTE_CONTEXT,
@@ -192,7 +192,7 @@ class EndpointLLM:
         except httpx2.HTTPError as error:
             return Completion(error=f"the answer broke off ({type(error).__name__})")
         try:
-            return read_completion(json.loads(answer.decode(errors="replace")))
+            return Completion.model_validate(json.loads(answer.decode(errors="replace")))
         except (ValueError, RecursionError):
             return Completion()
 

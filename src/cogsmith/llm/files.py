@@ -33,8 +33,7 @@ class FileLLM:
         prompts = [f"{x.system}\n\n{x.prompt_with_prefill}\n" for x in requests]
         mark = fingerprint(self.settings.model, prompts, [x.seed for x in requests])[:8]
         folder = self.folder / f"round-{self.n_rounds}-{mark}"
-        texts = []
-        waiting = {}
+        texts, waiting = [], {}
         for number, prompt in enumerate(prompts, 1):
             prompt_file = folder / f"{number:02}-prompt.txt"
             reply_file = folder / f"{number:02}-reply.txt"

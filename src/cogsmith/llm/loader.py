@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+import transformers
 from torch import Tensor, nn
-from transformers import LogitsProcessorList, StoppingCriteriaList
 
 from cogsmith.console import say
 from cogsmith.llm.chat import chat_text
@@ -14,6 +14,7 @@ from cogsmith.llm.interface import LLMSettings, LLMUnavailable
 from cogsmith.llm.plan import Plan, explained_failures, fastest_dtype, memory_warning
 
 _TYPICAL_ROWS = 16
+Choose = Callable[[Tensor], int | None]  # from a step's logits, the next token, or None to stop
 
 
 class PackedLinear(nn.Module):
@@ -25,10 +26,7 @@ class PackedLinear(nn.Module):
         self.bias = layer.bias
 
     def forward(self, x: Tensor) -> Tensor:
-        result: Tensor = torch.ops.mkldnn._linear_pointwise(
-            x, self.packed, self.bias, "none", [], ""
-        )
-        return result
+        return torch.ops.mkldnn._linear_pointwise(x, self.packed, self.bias, "none", [], "")
 
 
 @dataclass(frozen=True)
@@ -47,17 +45,42 @@ class Loaded:
             )
         return numbers
 
+    @torch.inference_mode()
+    def generate(self, tokens: list[int], n_tokens: int, choose: Choose) -> None:
+        """By transformers' own generation, for the models that cannot branch."""
+        has_stopped = False
+
+        def force(_: Tensor, logits: Tensor) -> Tensor:
+            nonlocal has_stopped
+            token = None if has_stopped else choose(self.checked(logits[0].float().cpu()))
+            has_stopped = token is None
+            forced = torch.full_like(logits, -torch.inf)
+            forced[0, token or 0] = 0
+            return forced
+
+        def stop(written: Tensor, *_: Any, **__: Any) -> Tensor:
+            return torch.tensor([has_stopped], device=written.device)
+
+        inputs = torch.tensor([tokens], device=self.plan.device)
+        self.model.generate(
+            inputs,
+            attention_mask=torch.ones_like(inputs),
+            do_sample=False,
+            use_cache=True,
+            max_new_tokens=n_tokens,
+            logits_processor=transformers.LogitsProcessorList([force]),
+            stopping_criteria=transformers.StoppingCriteriaList([stop]),
+        )
+
 
 def load_causal_model(settings: LLMSettings, plan: Plan) -> Loaded:
     """Weights come from safetensors only, so nothing is unpickled. They are fetched last."""
-    from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig
-
     if warning := memory_warning(plan):
         say(warning)
     with explained_failures(settings):
-        tokenizer = AutoTokenizer.from_pretrained(plan.name, trust_remote_code=False)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(plan.name, trust_remote_code=False)
         chat_text(tokenizer, "A system message.", "A prompt.")
-        model, loading = AutoModelForCausalLM.from_pretrained(
+        model, loading = transformers.AutoModelForCausalLM.from_pretrained(
             plan.name,
             dtype=plan.dtype,
             device_map=settings.device_map,
@@ -69,7 +92,8 @@ def load_causal_model(settings: LLMSettings, plan: Plan) -> Loaded:
             raise ValueError(f"its files lack weights, such as {min(missing)}")
     listed = model.generation_config.eos_token_id
     ends = {tokenizer.eos_token_id, *(listed if isinstance(listed, list) else [listed])}
-    model.generation_config = GenerationConfig()  # its makers' penalties would change the logits
+    # Its makers' penalties would change the logits.
+    model.generation_config = transformers.GenerationConfig()
     on_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
     in_memory = all(weight.is_cpu for weight in model.parameters())
     # Other families reach into their layers' weights.
@@ -85,37 +109,3 @@ def _pack(module: nn.Module) -> None:
             setattr(module, name, PackedLinear(child))
         elif child is not None:
             _pack(child)
-
-
-@torch.inference_mode()
-def generate(
-    model: Any,
-    device: torch.device,
-    tokens: list[int],
-    n_tokens: int,
-    choose: Callable[[Tensor], int | None],
-) -> None:
-    """`choose` is given each step's logits, and returns the next token, or None to stop."""
-    has_stopped = False
-
-    def force(_: Tensor, logits: Tensor) -> Tensor:
-        nonlocal has_stopped
-        token = None if has_stopped else choose(logits[0].float().cpu())
-        has_stopped = token is None
-        forced = torch.full_like(logits, -torch.inf)
-        forced[0, token or 0] = 0
-        return forced
-
-    def stop(written: Tensor, *_: Any, **__: Any) -> Tensor:
-        return torch.tensor([has_stopped], device=written.device)
-
-    inputs = torch.tensor([tokens], device=device)
-    model.generate(
-        inputs,
-        attention_mask=torch.ones_like(inputs),
-        do_sample=False,
-        use_cache=True,
-        max_new_tokens=n_tokens,
-        logits_processor=LogitsProcessorList([force]),
-        stopping_criteria=StoppingCriteriaList([stop]),
-    )

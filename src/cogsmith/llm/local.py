@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from cogsmith.console import progress
-from cogsmith.llm.chat import THINKING_ENDS, chat_text, opens_thinking, thinking_text
+from cogsmith.llm.chat import THINKING_ENDS, chat_text, conversation, opens_thinking
 from cogsmith.llm.decoder import Branch, BranchingModel
 from cogsmith.llm.interface import LLMSettings, Reply, Request
-from cogsmith.llm.loader import Loaded, generate, load_causal_model
+from cogsmith.llm.loader import Loaded, load_causal_model
 from cogsmith.llm.plan import Plan, plan_for
 
 _MIN_P = 0.05  # tokens less likely than this share of the best one are never sampled
@@ -87,7 +87,7 @@ class LocalLLM:
 
     def _begun(self, index: int, request: Request) -> _Sample:
         tokenizer = self._loaded.tokenizer
-        text = thinking_text(tokenizer, request.system, request.prompt)
+        text = conversation(tokenizer, request.system, request.prompt)
         # A model that opens its reply by thinking does so, unless the prefill is all that counts.
         thinks = opens_thinking(text) and not request.needs_prefill
         if thinks:
@@ -124,12 +124,12 @@ class LocalLLM:
         def choose(logits: Tensor) -> int | None:
             nonlocal n_drawn
             before = list(sample.tokens)
-            self._draw(sample, self._loaded.checked(logits))
+            self._draw(sample, logits)
             n_drawn += 1
             goes_on = sample.tokens[:-1] == before and not sample.has_ended
             return sample.tokens[-1] if goes_on else None
 
-        generate(self._loaded.model, self.plan.device, sample.tokens, sample.room, choose)
+        self._loaded.generate(sample.tokens, sample.room, choose)
         return n_drawn
 
     def _step(self, live: list[_Sample]) -> int:
@@ -177,12 +177,8 @@ class LocalLLM:
 
     def _text(self, sample: _Sample) -> str:
         # Decoded after the prompt's last token, since some tokenizers drop a leading space.
-        last, whole = (
-            self._loaded.tokenizer.decode(
-                sample.tokens[sample.n_prompt - 1 : end], skip_special_tokens=True
-            )
-            for end in (sample.n_prompt, None)
-        )
+        tokens, decode = sample.tokens[sample.n_prompt - 1 :], self._loaded.tokenizer.decode
+        last, whole = (decode(part, skip_special_tokens=True) for part in (tokens[:1], tokens))
         return str(sample.request.prefill + whole[len(last) :])
 
     def _encode(self, text: str) -> list[int]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+import transformers
 
 from cogsmith.console import say
 from cogsmith.hardware import best_device, free_and_total_memory, has_fast_bfloat16
@@ -36,14 +37,12 @@ class Plan:
 
 def plan_for(settings: LLMSettings) -> Plan:
     """Refuses what is no causal language model."""
-    from transformers import AutoConfig, AutoModelForCausalLM
-
     with explained_failures(settings):
-        config = AutoConfig.from_pretrained(settings.model, trust_remote_code=False)
+        config = transformers.AutoConfig.from_pretrained(settings.model, trust_remote_code=False)
         if not _is_causal(config):
             raise ValueError(f"a {config.model_type} model of this kind does not continue a text")
         with torch.device("meta"):
-            empty = AutoModelForCausalLM.from_config(config, trust_remote_code=False)
+            empty = transformers.AutoModelForCausalLM.from_config(config, trust_remote_code=False)
     if settings.base_url:
         say(f"{settings.model} runs on this machine. {_UNUSED_SERVER}")
     device = _device(settings.device_map)
@@ -87,9 +86,7 @@ def memory_warning(plan: Plan) -> str | None:
 
 @contextmanager
 def explained_failures(settings: LLMSettings) -> Iterator[None]:
-    from transformers.utils import logging
-
-    logging.set_verbosity_error()
+    transformers.logging.set_verbosity_error()
     try:
         yield
     except Exception as error:  # the hub, the network and the files each fail in their own way
@@ -107,11 +104,10 @@ def explained_failures(settings: LLMSettings) -> Iterator[None]:
 
 def _is_causal(config: Any) -> bool:
     """transformers would also put a fresh head on an encoder or a classifier, and run it."""
-    from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_FOR_MASKED_LM_MAPPING
-
-    if config.is_encoder_decoder or type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING:
+    if config.is_encoder_decoder or type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
         return False
-    if type(config) in MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", False):
+    is_masked = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING
+    if is_masked and not getattr(config, "is_decoder", False):
         return False
     return not any("Classification" in name for name in config.architectures or ())
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from inspect import signature
 from os.path import commonprefix
 from typing import Any
@@ -16,7 +17,7 @@ from cogsmith.console import progress, say
 from cogsmith.errors import CogsmithError
 from cogsmith.llm.decoder import Branch, BranchingModel
 from cogsmith.llm.interface import LLMSettings, LLMUnavailable
-from cogsmith.llm.loader import generate, load_causal_model
+from cogsmith.llm.loader import load_causal_model
 from cogsmith.llm.plan import Plan, memory_warning, plan_for
 
 _TOKENS_PER_PASS = 600
@@ -75,16 +76,11 @@ class Reader:
     ) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
         """Also the log probability, among these alone, of each word's first token, with or without
         a space before it. The texts have their special tokens already."""
-        spellings = [
-            sorted(
-                {self.tokenizer.encode(s + word, add_special_tokens=False)[0] for s in ("", " ")}
-            )
-            for word in words
-        ]
+        encode = partial(self.tokenizer.encode, add_special_tokens=False)
+        spellings = [sorted({encode(word)[0], encode(f" {word}")[0]}) for word in words]
         distinct, rows = np.unique(np.array(chats), return_inverse=True)
         encoded = self.tokenizer(distinct.tolist(), add_special_tokens=False).input_ids
-        states = []
-        answers = []
+        states, answers = [], []
         for new_states, logits in self._read(encoded):
             states.append(new_states)
             answers.append(torch.stack([logits[:, ids].logsumexp(1) for ids in spellings], 1))
@@ -127,10 +123,8 @@ class Reader:
     def _plain_pass(
         self, tokens: list[int], positions: list[int], **options: Any
     ) -> tuple[Any, Tensor]:
-        model = self._loaded.model
-        inputs, kept = (
-            torch.tensor(x, device=self._loaded.plan.device) for x in ([tokens], positions)
-        )
+        model, device = self._loaded.model, self._loaded.plan.device
+        inputs, kept = torch.tensor([tokens], device=device), torch.tensor(positions, device=device)
         # A family that does not know this argument would ignore it, without an error.
         if can_select := "logits_to_keep" in signature(model.forward).parameters:
             options["logits_to_keep"] = kept
@@ -154,8 +148,8 @@ class Reader:
         answer: list[int] = []
 
         def choose(logits: Tensor) -> int:
-            answer.append(int(self._loaded.checked(logits).argmax()))
+            answer.append(int(logits.argmax()))
             return answer[-1]
 
-        generate(self._loaded.model, self._loaded.plan.device, tokens, n_tokens, choose)
+        self._loaded.generate(tokens, n_tokens, choose)
         return answer

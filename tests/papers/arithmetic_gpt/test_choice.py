@@ -14,6 +14,7 @@ from cogsmith.data.choice_files import read_choice_problems
 from cogsmith.data.problems import Option, Problem, Targets, problems_in, targets_in
 from cogsmith.data.sources import load_dataset
 from cogsmith.fits import cross_validation
+from cogsmith.fits.cross_validation import FoldSettings
 from cogsmith.papers.arithmetic_gpt import implicit, probe, theories
 from cogsmith.papers.arithmetic_gpt.baselines import (
     baseline_rows,
@@ -22,12 +23,7 @@ from cogsmith.papers.arithmetic_gpt.baselines import (
     value_differences,
 )
 from cogsmith.papers.arithmetic_gpt.embeddings import embed_problems
-from cogsmith.papers.arithmetic_gpt.evaluation import (
-    FoldSettings,
-    ProbeSettings,
-    probe_rows,
-    regression_row,
-)
+from cogsmith.papers.arithmetic_gpt.evaluation import ProbeSettings, probe_rows, regression_row
 from cogsmith.papers.arithmetic_gpt.expressions import write_expressions, write_pairs
 from cogsmith.papers.arithmetic_gpt.inspection import fit_read_out
 from cogsmith.papers.arithmetic_gpt.network.gpt import GPT, embed
@@ -115,24 +111,28 @@ def test_the_paired_test_is_scipys_with_the_overlap_correction():
 
 def test_in_sample_is_adjusted_and_missing_where_predictors_outnumber_problems(gambles):
     table, noise = read_choice_problems(gambles), np.random.default_rng(0).normal(size=(600, 200))
-    assert abs(regression_row("noise", noise, table, FOLDS).in_sample) < 0.15  # unadjusted: 0.33
-    assert regression_row("noise", noise[:100], table[:100], FOLDS).in_sample is None
+    assert (
+        abs(regression_row("noise", noise, table, FOLDS, "ridge").in_sample) < 0.15
+    )  # unadjusted: 0.33
+    assert regression_row("noise", noise[:100], table[:100], FOLDS, "ridge").in_sample is None
 
 
 def test_in_sample_does_not_charge_for_columns_that_repeat_others(gambles):
     table, rng = read_choice_problems(gambles), np.random.default_rng(0)
     noisy = table["rate"].to_numpy()[:, None] + rng.normal(size=(600, 20))
     padded = np.column_stack([noisy, noisy @ rng.normal(size=(20, 400))]).astype(np.float32)
-    alone = regression_row("alone", noisy, table, FOLDS).in_sample
+    alone = regression_row("alone", noisy, table, FOLDS, "ridge").in_sample
     assert alone > 0.2
-    assert regression_row("padded", padded.astype(float), table, FOLDS).in_sample == pytest.approx(
-        alone, abs=1e-3
-    )
+    assert regression_row(
+        "padded", padded.astype(float), table, FOLDS, "ridge"
+    ).in_sample == pytest.approx(alone, abs=1e-3)
 
 
 def test_in_sample_is_nothing_for_constant_columns(gambles):
     assert (
-        regression_row("ones", np.ones((600, 3)), read_choice_problems(gambles), FOLDS).in_sample
+        regression_row(
+            "ones", np.ones((600, 3)), read_choice_problems(gambles), FOLDS, "ridge"
+        ).in_sample
         == 0
     )
 

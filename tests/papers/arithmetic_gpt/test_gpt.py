@@ -138,7 +138,7 @@ def test_equations_longer_than_the_context_are_refused():
 
 def test_answer_probability_is_the_product_over_the_answers_tokens():
     model, tokens = GPT(TINY).eval(), TOKENS[:20]
-    measured = inspection.measure_ability(model, tokens).answer_probability
+    measured = inspection.answer_probabilities(model, tokens)["answer_probability"]
     for row, first, end, found in zip(
         tokens, question_lengths(tokens), lengths(tokens), measured, strict=True
     ):

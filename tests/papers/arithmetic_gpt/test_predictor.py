@@ -9,8 +9,9 @@ import pytest
 import cogsmith
 from cogsmith.data.choice_files import read_choice_problems
 from cogsmith.data.problems import problems_in, targets_in
+from cogsmith.fits.cross_validation import FoldSettings, cross_validate
 from cogsmith.papers.arithmetic_gpt import combined, predictor, theories
-from cogsmith.papers.arithmetic_gpt.evaluation import FoldSettings, ProbeSettings, cross_validate
+from cogsmith.papers.arithmetic_gpt.evaluation import ProbeSettings
 from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
 from cogsmith.papers.arithmetic_gpt.network.settings import NetworkSettings
 from cogsmith.papers.arithmetic_gpt.predictor import fit_predictor, save_predictor
@@ -42,7 +43,7 @@ def test_the_written_out_theory_is_the_librarys_model():
     raw["a_outcomes"] = [f"{x + 9} {x} {x - 7}" for x in raw["a_outcomes"]]
     raw.assign(a_probabilities="0.2 0.5 0.3").to_csv("rates.csv", index=False)
     values = dict(
-        zip(theories.PARAMETERS, (3, 0.6, 0.7, 0.2, 0.1, 0.4, 0.3, 0.5, 0.2), strict=True)
+        zip(theories.DISCOVERED, (3, 0.6, 0.7, 0.2, 0.1, 0.4, 0.3, 0.5, 0.2), strict=True)
     )
     bounds = {name: (x, x + 1e-9) for name, x in values.items()}
     [fit] = cogsmith.fit("rates.csv", MECHANISMS, bounds=bounds, starts=1)

@@ -1,4 +1,4 @@
-"""What the embeddings are measured against."""
+"""What the embeddings are measured against: theories, and an MLP and trees on task features."""
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from cogsmith.console import progress
 from cogsmith.data.problems import DAYS_IN, Option, Problem, Targets, present_value, problems_in
-from cogsmith.fits.cross_validation import Features, Learner, Predict
+from cogsmith.fits.cross_validation import Features, FoldSettings, Learner, Predict
 from cogsmith.papers.arithmetic_gpt import theories
-from cogsmith.papers.arithmetic_gpt.evaluation import UNPENALISED, FoldSettings, Row, learner_row
+from cogsmith.papers.arithmetic_gpt.evaluation import UNPENALISED, Row, learner_row
 from cogsmith.papers.arithmetic_gpt.probe import fit_probe
 from cogsmith.tasks.layout import Floats
 
@@ -65,20 +65,8 @@ def _summary(option: Option) -> Floats:
     wary = (mean + x[-1]) / 2 if option.ambiguous else mean
     compressed = np.sign(x) * np.sqrt(np.abs(x))
     spread = np.sqrt(p @ (x - mean) ** 2)
-    return np.array(
-        [
-            mean,
-            spread,
-            p @ (x < 0),
-            x[-1],
-            x[0],
-            wary,
-            x.mean(),
-            p @ compressed,
-            p @ np.sign(x),
-            p.max(),
-        ]
-    )
+    weighed = [p @ compressed, p @ np.sign(x)]
+    return np.array([mean, spread, p @ (x < 0), x[-1], x[0], wary, x.mean(), *weighed, p.max()])
 
 
 def _by_rank(option: Option) -> Floats:
@@ -88,7 +76,10 @@ def _by_rank(option: Option) -> Floats:
 
 @dataclass(frozen=True)
 class Forest:
-    """All trees' nodes end to end. A leaf is its own child."""
+    """Extremely randomised trees, as plain arrays so that saving them needs no pickle.
+
+    All trees' nodes lie end to end. A leaf is its own child.
+    """
 
     roots: NDArray[np.int64]
     children: NDArray[np.int64]  # (nodes, 2)
@@ -213,16 +204,6 @@ def baseline_rows(table: pd.DataFrame, names: Sequence[str], folds: FoldSettings
         yield learner_row(name, learner, features(table), table, folds)
 
 
-_RIVALS = (
-    "expected_value",
-    "prospect",
-    "cumulative_prospect",
-    "hyperbolic",
-    "hyperbolic_power",
-    "itch",
-    "trees",
-)
-
-
 def rivals_for(table: pd.DataFrame) -> dict[str, tuple[Learner, Features]]:
-    return {name.replace("_", " "): BASELINES[name] for name in applicable(_RIVALS, table)}
+    names = applicable([name for name in BASELINES if name != "mlp"], table)
+    return {name.replace("_", " "): BASELINES[name] for name in names}

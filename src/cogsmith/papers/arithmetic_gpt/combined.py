@@ -7,6 +7,7 @@ those fits miss, which the datasets largely share. Choices with delays have no t
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from cogsmith.papers.arithmetic_gpt.baselines import Forest, derived_features, f
 from cogsmith.papers.arithmetic_gpt.theories import fit_discovered, gambles_in, predict_discovered
 from cogsmith.tasks.layout import Floats
 
-Rows = NDArray[np.int64]
+Rows = NDArray[Any]  # of whole numbers
 
 COMBINED, WITHOUT_EMBEDDINGS = "combined", "combined, without embeddings"
 THEORY = "discovered theory"
@@ -53,8 +54,9 @@ class Material:
     def without_embeddings(self) -> "Material":
         return replace(self, embedded=self.embedded[:, :0])
 
-    def problems_at(self, rows: Rows) -> list[Problem]:
-        return [self.problems[row] for row in rows]
+    def __getitem__(self, rows: Rows) -> "Material":
+        arrays = {name: part[rows] for name, part in vars(self).items() if name != "problems"}
+        return Material([self.problems[row] for row in rows], **arrays)
 
 
 def has_delays(table: pd.DataFrame) -> bool:
@@ -89,33 +91,29 @@ def fit_combined(material: Material, rows: Rows) -> Combined:
     offers = material.targets.groups
     withheld = np.isin(offers, offers[np.setdiff1d(predicted, rows)])
     rows = np.append(rows, np.flatnonzero((material.sources > 0) & ~withheld))
-    problems, targets = material.problems_at(rows), material.targets[rows]
-    sources = pd.factorize(material.sources[rows])[0]
+    chosen = material[rows]
+    sources = pd.factorize(chosen.sources)[0]
     theories = np.empty((0, 0))
     if not any(problem.delayed for problem in material.problems):
-        parts = [rows[sources == source] for source in range(sources.max() + 1)]
-        theories = np.array([_fit_theory(material, part) for part in parts])
-    axes = _principal_axes(material.embedded[rows])
+        theories = np.array([_fit_theory(material[rows[sources == x]]) for x in np.unique(sources)])
+    axes = _principal_axes(chosen.embedded)
     features, expected = _inputs(
-        problems, material.described[rows], material.embedded[rows] @ axes, theories, sources
+        chosen.problems, chosen.described, chosen.embedded @ axes, theories, sources
     )
-    misses = replace(targets, rates=targets.rates - expected)
-    return Combined(
-        theories, axes, fit_forest(features, misses, n_trees=100, min_leaf=5, share=1 / 3)
-    )
+    misses = replace(chosen.targets, rates=chosen.targets.rates - expected)
+    forest = fit_forest(features, misses, n_trees=100, min_leaf=5, share=1 / 3)
+    return Combined(theories, axes, forest)
 
 
 def combined_learner(material: Material) -> Learner:
     """Its features are row numbers."""
 
-    def learn(rows: Floats, _: Targets) -> Predict:
-        fitted = fit_combined(material, rows.astype(int))
+    def learn(rows: Rows, _: Targets) -> Predict:
+        fitted = fit_combined(material, rows)
 
-        def predict(new: Floats) -> Floats:
-            held = new.astype(int)
-            return fitted.predict(
-                material.problems_at(held), material.described[held], material.embedded[held]
-            )
+        def predict(new: Rows) -> Floats:
+            held = material[new]
+            return fitted.predict(held.problems, held.described, held.embedded)
 
         return predict
 
@@ -125,17 +123,15 @@ def combined_learner(material: Material) -> Learner:
 def theory_learner(material: Material) -> Learner:
     """Its features are row numbers."""
 
-    def learn(rows: Floats, _: Targets) -> Predict:
-        theory = _fit_theory(material, rows.astype(int))
-        return lambda new: predict_discovered(
-            theory, gambles_in(material.problems_at(new.astype(int)))
-        )
+    def learn(rows: Rows, _: Targets) -> Predict:
+        theory = _fit_theory(material[rows])
+        return lambda new: predict_discovered(theory, gambles_in(material[new].problems))
 
     return learn
 
 
-def _fit_theory(material: Material, rows: Rows) -> Floats:
-    return fit_discovered(gambles_in(material.problems_at(rows)), material.targets[rows])
+def _fit_theory(material: Material) -> Floats:
+    return fit_discovered(gambles_in(material.problems), material.targets)
 
 
 def _inputs(

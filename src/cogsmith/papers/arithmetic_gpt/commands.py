@@ -8,23 +8,20 @@ import pandas as pd
 
 from cogsmith.console import say
 from cogsmith.data.choice_files import read_choice_problems, read_rates
-from cogsmith.data.problems import in_group_order, problems_in
+from cogsmith.data.problems import in_group_order
 from cogsmith.errors import CogsmithError
+from cogsmith.fits.cross_validation import FoldSettings
 from cogsmith.papers.arithmetic_gpt.baselines import baseline_rows
 from cogsmith.papers.arithmetic_gpt.combined import has_delays
-from cogsmith.papers.arithmetic_gpt.embeddings import embed_problems
-from cogsmith.papers.arithmetic_gpt.evaluation import FoldSettings, ProbeSettings, Row, probe_rows
+from cogsmith.papers.arithmetic_gpt.embeddings import probe_networks
+from cogsmith.papers.arithmetic_gpt.evaluation import ProbeSettings, Row
 from cogsmith.papers.arithmetic_gpt.network.equations import generate
 from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
 from cogsmith.papers.arithmetic_gpt.network.settings import (
-    EquationSettings,
-    NetworkSettings,
-    TrainingSettings,
-    require_variant,
+    profile_recipe,
 )
 from cogsmith.papers.arithmetic_gpt.network.weights import load_checkpoint, save_checkpoint
 from cogsmith.papers.arithmetic_gpt.predictor import load_predictor
-from cogsmith.settings import profile_values
 
 DEFAULT_PREDICTORS = {"risky": "choices13k", "delayed": "ericson15"}
 
@@ -41,14 +38,11 @@ def pretrain(
     """Trains with a profile's recipe and any changes to it. Returns the learning curve."""
     from cogsmith.papers.arithmetic_gpt.network.trainer import pretrain_on
 
-    require_variant(variant)
-    recipe = profile_values(profile)
-    data = EquationSettings.parse(recipe["equations"]).variant(variant).changed(**(equations or {}))
-    size = NetworkSettings.parse(recipe["network"]).changed(**(network or {}))
-    schedule = TrainingSettings.parse(recipe["training"]).changed(**(training or {}))
+    changes = {"equations": equations, "network": network, "training": training}
+    recipe = profile_recipe(profile, variant).with_sections(changes)
     if Path(out).is_dir():
         raise CogsmithError(f"{out} is a folder. Name a file, such as {out}/model.safetensors.")
-    checkpoint = pretrain_on(generate(data), data, size, schedule)
+    checkpoint = pretrain_on(generate(recipe.equations), recipe)
     save_checkpoint(Path(out), checkpoint)
     return pd.DataFrame(checkpoint.about["history"])
 
@@ -70,10 +64,8 @@ def probe(
     table = in_group_order(read_rates(dataset, encoding))
     trained, rows = load_checkpoint(Path(checkpoint)).model, dict[str, Row]()
     for name, model in (("checkpoint", trained), ("untrained", GPT(trained.settings))):
-        embeddings, notes = embed_problems(model, problems_in(table), pairs)
-        rows |= {
-            f"{name}, {r.name}": r for r in probe_rows([embeddings], table, settings, fold_settings)
-        }
+        found, notes, _ = probe_networks([model], table, settings, fold_settings)
+        rows |= {f"{name}, {row.name}": row for row in found}
     [rows["expected value"]] = baseline_rows(table, ["expected_value"], fold_settings)
     for note in notes:
         say(f"{note}.")

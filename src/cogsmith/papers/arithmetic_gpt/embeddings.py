@@ -1,19 +1,43 @@
-"""Arithmetic-GPT's embeddings of choice problems."""
+"""Arithmetic-GPT's embeddings of choice problems, and the probes on them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from cogsmith.data.problems import Problem, problems_in
-from cogsmith.fits.cross_validation import Features, Learner
-from cogsmith.papers.arithmetic_gpt.evaluation import ProbeSettings, layer_features, probe_learner
+from cogsmith.fits.cross_validation import Features, FoldSettings, Learner
+from cogsmith.papers.arithmetic_gpt.evaluation import (
+    ProbeSettings,
+    Row,
+    layer_features,
+    probe_learner,
+    probe_rows,
+)
 from cogsmith.papers.arithmetic_gpt.expressions import write_expressions, write_pairs
 from cogsmith.papers.arithmetic_gpt.network.gpt import GPT, embed
 from cogsmith.tasks.layout import Floats
+
+
+class Probed(NamedTuple):
+    rows: Iterator[Row]
+    notes: list[str]  # on what was changed to fit the networks
+    embeddings: list[NDArray[Any]]  # by each network
+
+
+def probe_networks(
+    models: Sequence[GPT], table: pd.DataFrame, settings: ProbeSettings, folds: FoldSettings
+) -> Probed:
+    """The networks differ only in their seed."""
+    problems, networks = problems_in(table), []
+    for model in models:
+        embeddings, notes = embed_problems(model, problems, settings.pairs)
+        networks.append(embeddings)
+    return Probed(probe_rows(networks, table, settings, folds), notes, networks)
 
 
 def probe_baseline(model: GPT, settings: ProbeSettings) -> tuple[Learner, Features]:

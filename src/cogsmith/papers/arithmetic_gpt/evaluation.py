@@ -1,23 +1,22 @@
 """Scores one way of predicting a dataset's rates: a row of the tables."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import PositiveInt
 
 from cogsmith.data.problems import targets_in
 from cogsmith.errors import CogsmithError
 from cogsmith.fits.cross_validation import (
+    FoldSettings,
     Learner,
     Score,
-    assign_folds,
-    held_out_predictions,
+    cross_predict,
+    cross_validate,
     over_seeds,
-    score,
+    score_held_out,
     squared_r,
 )
 from cogsmith.papers.arithmetic_gpt.probe import Penalty, fit_probe
@@ -26,14 +25,6 @@ from cogsmith.tasks.layout import Floats
 
 PAPERS_PROBE = "final layer"
 UNPENALISED = 1e-3  # only enough to settle directions that the data leave open
-
-
-class FoldSettings(Settings):
-    count: int = Field(default=10, ge=2)
-    seed: NonNegativeInt = 0
-
-    def of(self, table: pd.DataFrame) -> NDArray[np.int64]:
-        return assign_folds(targets_in(table), self.count, self.seed)
 
 
 class ProbeSettings(Settings):
@@ -57,33 +48,6 @@ class Row:
     score: Score
     in_sample: float | None  # adjusted for regressions; None where predictors outnumber problems
 
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def from_json(cls, values: dict[str, Any]) -> "Row":
-        return cls(values["name"], Score(**values["score"]), values["in_sample"])
-
-
-def cross_predict(
-    learner: Learner, features: Floats, table: pd.DataFrame, folds: FoldSettings
-) -> Floats:
-    """Each problem's rate, as predicted from the other folds."""
-    targets = targets_in(table)
-    if np.ptp(targets.rates) == 0:
-        raise CogsmithError("Every problem has the same rate, so there is nothing to explain.")
-    return held_out_predictions(learner, features, targets, folds.of(table))
-
-
-def score_held_out(predictions: Floats, table: pd.DataFrame, folds: FoldSettings) -> Score:
-    return score(predictions, targets_in(table).rates, folds.of(table))
-
-
-def cross_validate(
-    learner: Learner, features: Floats, table: pd.DataFrame, folds: FoldSettings
-) -> Score:
-    return score_held_out(cross_predict(learner, features, table, folds), table, folds)
-
 
 def probe_learner(penalty: Penalty) -> Learner:
     return lambda features, targets: fit_probe(features, targets, penalty).predict
@@ -93,18 +57,12 @@ def learner_row(
     name: str, learner: Learner, features: Floats, table: pd.DataFrame, folds: FoldSettings
 ) -> Row:
     targets = targets_in(table)
-    fitted = learner(features, targets)(features)
-    return Row(
-        name, cross_validate(learner, features, table, folds), squared_r(fitted, targets.rates)
-    )
+    in_sample = squared_r(learner(features, targets)(features), targets.rates)
+    return Row(name, cross_validate(learner, features, table, folds), in_sample)
 
 
 def regression_row(
-    name: str,
-    features: Floats,
-    table: pd.DataFrame,
-    folds: FoldSettings,
-    penalty: Penalty = "ridge",
+    name: str, features: Floats, table: pd.DataFrame, folds: FoldSettings, penalty: Penalty
 ) -> Row:
     held_out = cross_validate(probe_learner(penalty), features, table, folds)
     return Row(name, held_out, _adjusted_r2(features, table))

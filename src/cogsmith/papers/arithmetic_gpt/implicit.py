@@ -48,9 +48,13 @@ class Curve:
         variance = self.positions.var()
         return float(1 - np.mean((self.fitted - self.positions) ** 2) / variance) if variance else 0
 
-    def to_json(self) -> dict[str, Any]:
-        points = {part: getattr(self, part).tolist() for part in ("inputs", "positions", "fitted")}
-        return {**points, "parameters": self.parameters, "r2": self.r2}
+
+def as_json(curves: Mapping[str, Curve]) -> dict[str, Any]:
+    records = {}
+    for name, curve in curves.items():
+        points = {x: getattr(curve, x).tolist() for x in ("inputs", "positions", "fitted")}
+        records[name] = {**points, "parameters": curve.parameters, "r2": curve.r2}
+    return records
 
 
 def implicit_functions(embed: Embed, wording: str = ONE_TERM) -> dict[str, Curve]:
@@ -92,10 +96,8 @@ def one_dimension(embeddings: NDArray[Any], rising_with: Floats) -> Floats:
     distances = squareform(pdist(centred))
     positions = centred @ np.linalg.svd(centred, full_matrices=False)[2][0]
     for _ in range(500):  # in one dimension, a SMACOF step needs only the points' order
-        positions, previous = (
-            (distances * np.sign(positions[:, None] - positions)).mean(1),
-            positions,
-        )
+        previous = positions
+        positions = (distances * np.sign(previous[:, None] - previous)).mean(1)
         if np.allclose(positions, previous):
             break
     return positions if positions @ (rising_with - rising_with.mean()) >= 0 else -positions
@@ -138,9 +140,6 @@ def _fit(
     parameters: dict[str, tuple[float, float, float]],  # start, lowest, highest
 ) -> Curve:
     start, *limits = np.array([*parameters.values()], dtype=float).T
-    point = least_squares(
-        lambda p: form(inputs, *p) - positions, start, bounds=limits, x_scale="jac"
-    ).x
-    return Curve(
-        inputs, positions, form(inputs, *point), dict(zip(parameters, point.tolist(), strict=True))
-    )
+    fit = least_squares(lambda p: form(inputs, *p) - positions, start, bounds=limits, x_scale="jac")
+    values = dict(zip(parameters, fit.x.tolist(), strict=True))
+    return Curve(inputs, positions, form(inputs, *fit.x), values)

@@ -1,17 +1,22 @@
-"""An off-the-shelf LLM's three rows, and its arithmetic."""
+"""An off-the-shelf LLM's three rows, its arithmetic and its implicit functions."""
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from cogsmith.data.problems import Option, Problem, problems_in
+from cogsmith.fits.cross_validation import FoldSettings
 from cogsmith.llm.chat import chat_text
 from cogsmith.llm.reader import Reader
-from cogsmith.papers.arithmetic_gpt.evaluation import FoldSettings, Row, learner_row, regression_row
+from cogsmith.papers.arithmetic_gpt import inspection
+from cogsmith.papers.arithmetic_gpt.evaluation import Row, learner_row, regression_row
 from cogsmith.papers.arithmetic_gpt.expressions import write_expressions
+from cogsmith.papers.arithmetic_gpt.implicit import as_json, implicit_functions
+from cogsmith.papers.arithmetic_gpt.network.settings import EquationSettings
 from cogsmith.papers.arithmetic_gpt.probe import Penalty
 from cogsmith.tasks.layout import Floats
 
@@ -21,7 +26,7 @@ _ANSWER_TOKENS = 6  # enough for the integer part
 _ANY_LENGTH = 10**6
 
 
-def describe(problem: Problem) -> str:
+def _describe(problem: Problem) -> str:
     return f"A: {_in_words(problem.a, problem)}. B: {_in_words(problem.b, problem)}. Your choice:"
 
 
@@ -34,19 +39,16 @@ def _in_words(option: Option, problem: Problem) -> str:
     else:
         pairs = zip(amounts, option.probabilities, strict=True)
         text = ", ".join(f"{100 * p:.3g}% to {amount}" for amount, p in pairs)
-    wait = (
-        f" in {option.delay:g} {problem.unit}{'s' * (option.delay != 1)}"
-        if option.delay
-        else " now"
-    )
-    return text + wait * problem.delayed
+    if option.delay:
+        return f"{text} in {option.delay:g} {problem.unit}{'s' * (option.delay != 1)}"
+    return f"{text} now" if problem.delayed else text
 
 
-def llm_rows(
+def reader_rows(
     reader: Reader, table: pd.DataFrame, folds: FoldSettings, penalty: Penalty
 ) -> Iterator[Row]:
     problems = problems_in(table)
-    texts = [chat_text(reader.tokenizer, _CHOOSING, describe(p)).rstrip(" ") for p in problems]
+    texts = [chat_text(reader.tokenizer, _CHOOSING, _describe(p)).rstrip(" ") for p in problems]
     if not reader.tokenizer.chat_template:  # a base model answers on the same line
         texts = [text.rstrip() for text in texts]
     states, log_chances = reader.embed_and_answer(texts, ["A", "B"])
@@ -55,6 +57,16 @@ def llm_rows(
     yield regression_row("text embeddings", states.astype(float), table, folds, penalty)
     sums = reader.embed(write_expressions(problems, _ANY_LENGTH)[0]).reshape(len(problems), -1)
     yield regression_row("arithmetic embeddings", sums.astype(float), table, folds, penalty)
+
+
+def inspect_reader(reader: Reader, settings: EquationSettings, count: int) -> dict[str, Any]:
+    arithmetic = {}
+    for name in inspection.TEST_SETS:
+        tokens = inspection.fresh_equations(settings, name, count)
+        correct = integer_part_correct(reader, *inspection.questions_and_answers(tokens))
+        arithmetic[name] = {"integer_correct": inspection.mean_and_se(correct)}
+    functions = as_json(implicit_functions(reader.embed))
+    return {"equations": count, "arithmetic": arithmetic, "functions": functions}
 
 
 def integer_part_correct(reader: Reader, questions: list[str], truths: Floats) -> NDArray[np.bool_]:

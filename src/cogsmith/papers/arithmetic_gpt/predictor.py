@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from cogsmith.console import progress
 from cogsmith.data.problems import DAYS_IN, Problem, problems_in, targets_in
+from cogsmith.fits.cross_validation import FoldSettings, cross_predict, score_held_out
+from cogsmith.migrations.predictor import header_of_version_2
 from cogsmith.papers.arithmetic_gpt.baselines import (
     Forest,
     derived_features,
@@ -31,18 +33,14 @@ from cogsmith.papers.arithmetic_gpt.combined import (
     theory_learner,
 )
 from cogsmith.papers.arithmetic_gpt.embeddings import probe_features
-from cogsmith.papers.arithmetic_gpt.evaluation import (
-    FoldSettings,
-    ProbeSettings,
-    Row,
-    cross_predict,
-    probe_learner,
-    score_held_out,
-)
+from cogsmith.papers.arithmetic_gpt.evaluation import ProbeSettings, Row, probe_learner
 from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
 from cogsmith.papers.arithmetic_gpt.network.weights import network_from, read_tensors, write_tensors
 from cogsmith.papers.arithmetic_gpt.probe import Probe, fit_probe
 from cogsmith.tasks.layout import Floats
+
+LEVEL = 0.9  # of the conformal intervals, which the errors on held-out problems size
+THIRDS = ("lowest third", "middle third", "highest third")
 
 
 @dataclass(frozen=True)
@@ -53,7 +51,7 @@ class Predictor:
     probe: Probe
     forest: Forest
     combined: Combined | None  # version 1 has none
-    # By method: the cross-validated "rmse" and "r2", and from version 2 the intervals' "reach".
+    # By method: the cross-validated "rmse" and "r2", and the intervals' "reach".
     errors: dict[str, dict[str, float]]
     ranges: dict[str, list[float]]
 
@@ -67,16 +65,15 @@ class Predictor:
         embedded, notes = probe_features(self.model, problems, self.reading)
         described = derived_features(problems)
         rates = {"trees": self.forest.predict(described), "probe": self.probe.predict(embedded)}
-        columns: dict[str, Any] = {"best": self.best}
-        for method, predicted in rates.items():
-            columns |= {method: predicted, f"{method}_rmse": self.errors[method]["rmse"]}
-        # Programs may count on the places of version 1's columns, which end with these two.
-        columns |= {"warning": self._warnings(problems), "trained_on": self.trained_on}
         if self.combined:
             rates[COMBINED] = self.combined.predict(problems, described, embedded)
-            columns |= {COMBINED: rates[COMBINED], "combined_rmse": self.errors[COMBINED]["rmse"]}
-        low, high = interval(rates[self.best], self.errors[self.best].get("reach", np.nan))
-        return pd.DataFrame({**columns, "rate": rates[self.best], "low": low, "high": high}), notes
+        rate = rates[self.best]
+        low, high = _interval(rate, self.errors[self.best]["reach"])
+        columns = {"rate": rate, "low": low, "high": high, "best": self.best}
+        for method, predicted in rates.items():
+            columns |= {method: predicted, f"{method}_rmse": self.errors[method]["rmse"]}
+        columns |= {"trained_on": self.trained_on, "warning": self._warnings(problems)}
+        return pd.DataFrame(columns), notes
 
     def _warnings(self, problems: Sequence[Problem]) -> list[str]:
         warnings = []
@@ -135,12 +132,9 @@ def fit_predictor(
     }
     if not has_delays(table):
         learners[THEORY] = (theory_learner(material), rows)
-    held_out = {
-        method: cross_predict(learner, features, table, folds)
-        for method, (learner, features) in progress(
-            "cross-validating", learners.items(), leave=False
-        )
-    }
+    held_out = {}
+    for method, (learner, features) in progress("cross-validating", learners.items(), leave=False):
+        held_out[method] = cross_predict(learner, features, table, folds)
     scores = {method: score_held_out(x, table, folds) for method, x in held_out.items()}
     errors = {
         method: {
@@ -165,17 +159,13 @@ def fit_predictor(
     return predictor, Assessment(parts, covered)
 
 
-LEVEL = 0.9
-THIRDS = ("lowest third", "middle third", "highest third")
-
-
 def calibrate(predicted: Floats, rates: Floats) -> float:
     """How many binomial spreads an interval must reach to hold LEVEL of new rates."""
     misses = np.sort(np.abs(rates - predicted) / _spread(predicted))
     return float(misses[min(len(misses), math.ceil(LEVEL * (len(misses) + 1))) - 1])
 
 
-def interval(predicted: Floats, reach: float) -> tuple[Floats, Floats]:
+def _interval(predicted: Floats, reach: float) -> tuple[Floats, Floats]:
     half = reach * _spread(predicted)
     return np.clip(predicted - half, 0, 1), np.clip(predicted + half, 0, 1)
 
@@ -187,7 +177,7 @@ def coverage(predicted: Floats, rates: Floats, folds: NDArray[np.int64]) -> dict
     for fold in np.unique(folds):
         held = folds == fold
         reach = calibrate(predicted[~held], rates[~held])
-        low[held], high[held] = interval(predicted[held], reach)
+        low[held], high[held] = _interval(predicted[held], reach)
     inside = (low <= rates) & (rates <= high)
     thirds = np.array_split(inside[np.argsort(predicted, kind="stable")], len(THIRDS))
     shares = {name: float(part.mean()) for name, part in zip(THIRDS, thirds, strict=True)}
@@ -200,6 +190,7 @@ def _spread(predicted: Floats) -> Floats:
 
 
 def save_predictor(path: Path, predictor: Predictor) -> None:
+    """As one safetensors file, so that opening it unpickles nothing."""
     parts = {"probe": vars(predictor.probe), "forest": vars(predictor.forest)}
     if combined := predictor.combined:
         parts["combined"] = {"theories": combined.theories, "axes": combined.axes}
@@ -215,6 +206,7 @@ def save_predictor(path: Path, predictor: Predictor) -> None:
 
 def load_predictor(path: Path) -> Predictor:
     tensors, about = read_tensors(path, "predictor")
+    about = header_of_version_2(about)
 
     def part(prefix: str) -> dict[str, Any]:
         return {n.removeprefix(prefix): x for n, x in tensors.items() if n.startswith(prefix)}
@@ -228,7 +220,7 @@ def load_predictor(path: Path) -> Predictor:
     return Predictor(
         about["trained_on"],
         network_from(part("gpt."), about["network"], path),
-        ProbeSettings(layers=about["layers"], pairs=about.get("pairs", False)),
+        ProbeSettings(layers=about["layers"], pairs=about["pairs"]),
         Probe(**arrays("probe.")),
         Forest(**arrays("forest.")),
         combined,

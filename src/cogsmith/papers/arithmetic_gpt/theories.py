@@ -1,4 +1,4 @@
-"""Classical theories, each fitted to the rates with a logistic choice rule."""
+"""Theories of choice, each fitted to the rates: the classical ones, and then a discovered one."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -86,30 +86,35 @@ def itch_terms(problems: Sequence[Problem]) -> Floats:
     return np.column_stack(terms)
 
 
-def lowest_point(loss: Callable[[Floats], float], start: Floats, bounds: Floats) -> Floats:
-    """In a curved valley, L-BFGS can stall and report success. A fresh run from there goes on."""
-    height = np.inf
-    while (found := minimize(loss, start, bounds=bounds, tol=1e-9)).fun < height - 1e-7:
+def _lowest_point(loss: Callable[[Floats], float], limits: Floats) -> Floats:
+    """`limits` has each parameter's start, lowest and highest value.
+
+    In a curved valley, L-BFGS can stall and report success. A fresh run from there goes on.
+    """
+    start, height = limits[:, 0], np.inf
+    while (found := minimize(loss, start, bounds=limits[:, 1:], tol=1e-9)).fun < height - 1e-7:
         start, height = found.x, found.fun
     return np.asarray(found.x)
 
 
 @dataclass(frozen=True)
 class Theory:
+    """With a logistic choice rule."""
+
     values: Callable[..., Floats]  # (problems, option)
     parameters: dict[str, tuple[float, float, float]]  # start, lowest, highest
 
     def fit(self, arrays: Floats, targets: Targets) -> Floats:
         """The parameters in their order, then the logarithm of the inverse temperature."""
-        starts, *limits = np.array([*self.parameters.values(), (0, -15, 6)], dtype=float).T
+        limits = np.array([*self.parameters.values(), (0, -15, 6)], dtype=float)
 
         def loss(point: Floats) -> float:
             logits = self._logits(arrays, point)
             losses = np.logaddexp(0, logits) - targets.rates * logits
             return float(np.average(losses, weights=targets.weights))
 
-        starts[-1] = -np.log(np.abs(self._logits(arrays, starts)).mean() + 1e-6)
-        return lowest_point(loss, starts, np.transpose(limits))
+        limits[-1, 0] = -np.log(np.abs(self._logits(arrays, limits[:, 0])).mean() + 1e-6)
+        return _lowest_point(loss, limits)
 
     def __call__(self, arrays: Floats, targets: Targets) -> Predict:
         point = self.fit(arrays, targets)
@@ -132,7 +137,10 @@ HYPERBOLIC = Theory(_hyperbolic, _DISCOUNTING)
 HYPERBOLIC_POWER = Theory(_hyperbolic_power, {**_DISCOUNTING, "alpha": (0.5, 0.001, 2)})
 
 
-PARAMETERS = {  # start, lowest, highest; the bounds are the library's
+# The theory of risky choice that `cogsmith discover choices13k --llm none` finds. It is written out
+# for whole tables, so that the predictor can refit it in every fold and needs no sandbox. A test
+# holds it to the library's own model.
+DISCOVERED = {  # start, lowest, highest; the bounds are the library's
     "sensitivity": (2, 0, 50),
     "curvature": (0.8, 0.01, 2),
     "distortion": (0.8, 0.05, 2),
@@ -177,7 +185,7 @@ def gambles_in(problems: Sequence[Problem]) -> Gambles:
 
 
 def predict_discovered(theory: Floats, gambles: Gambles) -> Floats:
-    """`theory` is a typical amount, and then the values of PARAMETERS."""
+    """`theory` is a typical amount, and then the values of DISCOVERED."""
     scale, sensitivity, curvature, distortion, pessimism, optimism, *rest = theory
     range_scaling, variability_scaling, regret_weight, lapse = rest
     utilities = np.sign(gambles.amounts) * np.abs(gambles.amounts / scale) ** curvature
@@ -202,5 +210,4 @@ def fit_discovered(gambles: Gambles, targets: Targets) -> Floats:
         logs = targets.rates * np.log(rates) + (1 - targets.rates) * np.log1p(-rates)
         return -float(np.average(logs, weights=targets.weights))
 
-    start, *limits = np.array([*PARAMETERS.values()], dtype=float).T
-    return np.append(scale, lowest_point(loss, start, np.transpose(limits)))
+    return np.append(scale, _lowest_point(loss, np.array([*DISCOVERED.values()], dtype=float)))

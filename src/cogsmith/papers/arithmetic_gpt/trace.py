@@ -1,10 +1,13 @@
-"""What a trace trains: the paper's two-term equations, on a small network or the paper's."""
+"""`cogsmith trace`: one network's arithmetic, implicit functions and R² over its training.
+
+Each run does a piece of the work, and its folder says what is left. The network is kept each time
+its training has doubled.
+"""
 
 import copy
 import shutil
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +20,12 @@ from torch import Tensor
 from cogsmith import __version__
 from cogsmith.console import say
 from cogsmith.data.choice_files import read_rates
-from cogsmith.data.problems import in_group_order, problems_in
+from cogsmith.data.problems import in_group_order
 from cogsmith.errors import CogsmithError
-from cogsmith.hardware import best_device, has_fast_bfloat16
-from cogsmith.papers.arithmetic_gpt.embeddings import embed_problems
-from cogsmith.papers.arithmetic_gpt.evaluation import FoldSettings, ProbeSettings, probe_rows
+from cogsmith.fits.cross_validation import FoldSettings
+from cogsmith.hardware import has_fast_bfloat16
+from cogsmith.papers.arithmetic_gpt.embeddings import probe_networks
+from cogsmith.papers.arithmetic_gpt.evaluation import ProbeSettings
 from cogsmith.papers.arithmetic_gpt.inspection import arithmetic_of, functions_of
 from cogsmith.papers.arithmetic_gpt.network.batches import Batcher, token_losses
 from cogsmith.papers.arithmetic_gpt.network.equations import Tokens, generate
@@ -30,13 +34,14 @@ from cogsmith.papers.arithmetic_gpt.network.settings import (
     EquationSettings,
     NetworkSettings,
     TrainingSettings,
-    require_variant,
+    profile_recipe,
 )
 from cogsmith.papers.arithmetic_gpt.network.trainer import (
     Pretraining,
     ProgressBar,
     steps_per_check,
     train,
+    training_device,
 )
 from cogsmith.papers.arithmetic_gpt.network.weights import (
     Checkpoint,
@@ -46,18 +51,14 @@ from cogsmith.papers.arithmetic_gpt.network.weights import (
 from cogsmith.papers.arithmetic_gpt.report.inspection_tables import trace_section
 from cogsmith.report.page import render_page
 from cogsmith.report.tables import as_text
-from cogsmith.settings import Settings, profile_values
+from cogsmith.settings import Settings
 from cogsmith.storage import holding, read_record, write_record, write_text
 
-
-class Recipe(Settings):
-    variant: str
-    equations: EquationSettings
-    network: NetworkSettings
-    training: TrainingSettings
-    datasets: tuple[str, ...]
-
-
+FINAL = "final.safetensors"
+_FEWEST_STEPS = 30  # before these, a network is as good as untrained
+_TEST_EQUATIONS, _CHECKED_EQUATIONS = 2000, 256
+# Of the relative error. bfloat16 keeps only eight bits of each number.
+_LIMITS = {"float32": 1e-3, "as in training": 5e-2}
 # What differs from the `paper` profile. A piece can only end at a check, so checks are frequent.
 _CHANGES: dict[str, dict[str, dict[str, Any]]] = {
     "laptop": {
@@ -79,127 +80,27 @@ _CHANGES: dict[str, dict[str, dict[str, Any]]] = {
 }
 
 
+class Recipe(Settings):
+    variant: str
+    equations: EquationSettings
+    network: NetworkSettings
+    training: TrainingSettings
+    datasets: tuple[str, ...]
+
+
 def make_recipe(
     size: str, variant: str, datasets: tuple[str, ...], changes: Mapping[str, Mapping[str, Any]]
 ) -> Recipe:
     if size not in _CHANGES:
         raise CogsmithError(f"There is no size {size!r}; there are {', '.join(_CHANGES)}.")
-    require_variant(variant)
-    paper = profile_values("paper")
-    paper["equations"] = EquationSettings.parse(paper["equations"]).variant(variant).model_dump()
     sections = {
-        name: {**paper[name], **_CHANGES[size].get(name, {}), **changes.get(name, {})}
-        for name in ("equations", "network", "training")
+        name: {**papers, **_CHANGES[size].get(name, {}), **changes.get(name, {})}
+        for name, papers in profile_recipe("paper", variant).model_dump().items()
     }
     recipe = Recipe.parse({"variant": variant, "datasets": datasets, **sections})
     if recipe.training.devices != 1:
         raise CogsmithError("A trace trains on one device. `cogsmith pretrain` takes several.")
     return recipe
-
-
-# Of the relative error. bfloat16 keeps only eight bits of each number.
-_LIMITS = {"float32": 1e-3, "as in training": 5e-2}
-
-
-@dataclass(frozen=True)
-class Outputs:
-    losses: Tensor  # of each equation
-    gradient: Tensor
-    states: Tensor
-
-
-def outputs_on(device: torch.device, model: GPT, tokens: Tokens, as_in_training: bool) -> Outputs:
-    """With the device's own attention and batches, and without dropout, which is random."""
-    model = copy.deepcopy(model).to(device).eval()
-    if as_in_training and device.type == "cuda":
-        model.compile()
-    batch = Batcher(tokens, len(tokens), device).batch(np.arange(len(tokens)))
-    with torch.autocast(device.type, torch.bfloat16, as_in_training and has_fast_bfloat16(device)):
-        losses = token_losses(model, batch, answer_only=True)[0].sum(dim=1)
-        states = model.states(batch.tokens[:, : tokens.shape[1] - 1])[-1]
-    gradients = torch.autograd.grad(losses.mean(), list(model.parameters()))
-    gradient = torch.cat([part.flatten() for part in gradients])
-    return Outputs(*(x.detach().float().cpu() for x in (losses, gradient, states)))
-
-
-def check_device(device: torch.device, model: GPT, tokens: Tokens) -> pd.DataFrame:
-    reference, rows = outputs_on(torch.device("cpu"), model, tokens, as_in_training=False), []
-    for mode, limit in _LIMITS.items():
-        found = outputs_on(device, model, tokens, as_in_training=mode != "float32")
-        for name, expected in vars(reference).items():
-            error = float((getattr(found, name) - expected).norm() / expected.norm())
-            row = {"mode": mode, "quantity": name, "relative error": f"{error:.1e}"}
-            rows.append({**row, "limit": f"{limit:.0e}", "agrees": error <= limit})
-    return pd.DataFrame(rows)
-
-
-FINAL = "final.safetensors"
-_FEWEST_STEPS = 30  # before these, a network is as good as untrained
-
-
-def checkpoints_in(folder: Path) -> dict[int, Path]:
-    """By the equations that each was trained on."""
-    paths = (folder / "checkpoints").glob("*.safetensors")
-    return dict(sorted((int(path.stem), path) for path in paths if path.stem.isdecimal()))
-
-
-def train_piece(folder: Path, recipe: Recipe, deadline: float) -> int:
-    """Gives the equations trained on so far. Once training ends, FINAL has its best weights."""
-    settings, state = recipe.training, folder / "lightning"
-    _keep(folder, recipe, GPT(recipe.network, settings.seed), 0)
-    pausing = _Deadline(deadline)
-    callbacks = (ProgressBar(), _Doublings(folder, recipe), pausing)
-    trained = train(generate(recipe.equations), recipe.network, settings, state, callbacks)
-    if not pausing.has_paused:
-        best = min(trained.history, key=lambda entry: entry["validation_loss"])
-        _keep(folder, recipe, trained.model, int(best["equations"]))
-        about = {**_about(recipe), "history": trained.history}
-        save_checkpoint(folder / FINAL, Checkpoint(trained.model, about))
-        shutil.rmtree(state)
-    return int(trained.history[-1]["equations"])
-
-
-class _Doublings(pl.Callback):
-    def __init__(self, folder: Path, recipe: Recipe) -> None:
-        self.folder, self.recipe = folder, recipe
-        total = steps_per_check(recipe.training) * recipe.training.checks
-        halvings = (total >> k for k in range(1, total.bit_length()))
-        self.steps = {step for step in halvings if step >= _FEWEST_STEPS}
-
-    def on_train_batch_end(self, trainer: pl.Trainer, module: Pretraining, *_: Any) -> None:
-        if trainer.global_step in self.steps:
-            equations = trainer.global_step * self.recipe.training.batch_size
-            _keep(self.folder, self.recipe, module.model, equations)
-
-
-class _Deadline(pl.Callback):
-    """Pauses at a check, if the next one would come too late."""
-
-    def __init__(self, deadline: float) -> None:
-        self.deadline, self.has_paused = deadline, False
-
-    def on_train_epoch_start(self, *_: Any) -> None:
-        self.started = time.monotonic()
-
-    def on_train_epoch_end(self, trainer: pl.Trainer, module: Pretraining) -> None:
-        now = time.monotonic()
-        losses, settings = [entry["validation_loss"] for entry in module.history], module.settings
-        since_best = len(losses) - 1 - losses.index(min(losses))
-        has_ended = len(losses) == settings.checks or since_best >= settings.patience
-        if not has_ended and now + (now - self.started) > self.deadline:
-            trainer.should_stop = self.has_paused = True
-
-
-def _keep(folder: Path, recipe: Recipe, model: GPT, equations: int) -> None:
-    path = folder / "checkpoints" / f"{equations}.safetensors"
-    save_checkpoint(path, Checkpoint(model, _about(recipe)))
-
-
-def _about(recipe: Recipe) -> dict[str, Any]:
-    return recipe.model_dump(include={"equations", "training"})
-
-
-_TEST_EQUATIONS, _CHECKED_EQUATIONS = 2000, 256
 
 
 def trace(folder: Path, recipe: Recipe, minutes: float) -> str:
@@ -211,7 +112,7 @@ def trace(folder: Path, recipe: Recipe, minutes: float) -> str:
     folder.mkdir(parents=True, exist_ok=True)
     with holding(folder / "lock"):
         _require_same(folder / "recipe.json", recipe)
-        device = torch.device("cpu") if recipe.training.accelerator == "cpu" else best_device()
+        device = training_device(recipe.training)
         _check_once(folder / "device_check.txt", device, recipe)
         has_measured = _measure(folder, recipe, tables, device, deadline, at_least_one=True)
         # Training cannot pause before its next check, so it does not start late in a piece.
@@ -248,6 +149,96 @@ def _check_once(path: Path, device: torch.device, recipe: Recipe) -> None:
     write_text(path, text)
 
 
+def check_device(device: torch.device, model: GPT, tokens: Tokens) -> pd.DataFrame:
+    """Whether it computes what the CPU does, on the same weights and equations."""
+    reference, rows = outputs_on(torch.device("cpu"), model, tokens, as_in_training=False), []
+    for mode, limit in _LIMITS.items():
+        found = outputs_on(device, model, tokens, as_in_training=mode != "float32")
+        for name, expected in reference.items():
+            error = float((found[name] - expected).norm() / expected.norm())
+            row = {"mode": mode, "quantity": name, "relative error": f"{error:.1e}"}
+            rows.append({**row, "limit": f"{limit:.0e}", "agrees": error <= limit})
+    return pd.DataFrame(rows)
+
+
+def outputs_on(
+    device: torch.device, model: GPT, tokens: Tokens, as_in_training: bool
+) -> dict[str, Tensor]:
+    """With the device's own attention and batches, and without dropout, which is random."""
+    model = copy.deepcopy(model).to(device).eval()
+    if as_in_training and device.type == "cuda":
+        model.compile()
+    batch = Batcher(tokens, len(tokens), device).batch(np.arange(len(tokens)))
+    with torch.autocast(device.type, torch.bfloat16, as_in_training and has_fast_bfloat16(device)):
+        losses = token_losses(model, batch, answer_only=True)[0].sum(dim=1)
+        states = model.states(batch.tokens[:, : tokens.shape[1] - 1])[-1]
+    gradients = torch.autograd.grad(losses.mean(), list(model.parameters()))
+    gradient = torch.cat([part.flatten() for part in gradients])
+    outputs = {"losses": losses, "gradient": gradient, "states": states}
+    return {name: x.detach().float().cpu() for name, x in outputs.items()}
+
+
+def checkpoints_in(folder: Path) -> dict[int, Path]:
+    """By the equations that each was trained on."""
+    paths = (folder / "checkpoints").glob("*.safetensors")
+    return dict(sorted((int(path.stem), path) for path in paths if path.stem.isdecimal()))
+
+
+def train_piece(folder: Path, recipe: Recipe, deadline: float) -> int:
+    """Gives the equations trained on so far. Once training ends, FINAL has its best weights."""
+    settings, state = recipe.training, folder / "lightning"
+    _keep(folder, recipe, GPT(recipe.network, settings.seed), 0)
+    pausing = _Deadline(deadline)
+    callbacks = (ProgressBar(), _Doublings(folder, recipe), pausing)
+    trained = train(generate(recipe.equations), recipe.network, settings, state, callbacks)
+    if not pausing.has_paused:
+        best = min(trained.history, key=lambda entry: entry["validation_loss"])
+        _keep(folder, recipe, trained.model, int(best["equations"]))
+        _save(folder / FINAL, recipe, trained.model, history=trained.history)
+        shutil.rmtree(state)
+    return int(trained.history[-1]["equations"])
+
+
+class _Doublings(pl.Callback):
+    def __init__(self, folder: Path, recipe: Recipe) -> None:
+        self.folder, self.recipe = folder, recipe
+        total = steps_per_check(recipe.training) * recipe.training.checks
+        halvings = (total >> k for k in range(1, total.bit_length()))
+        self.steps = {step for step in halvings if step >= _FEWEST_STEPS}
+
+    def on_train_batch_end(self, trainer: pl.Trainer, module: Pretraining, *_: Any) -> None:
+        if trainer.global_step in self.steps:
+            equations = trainer.global_step * self.recipe.training.batch_size
+            _keep(self.folder, self.recipe, module.model, equations)
+
+
+class _Deadline(pl.Callback):
+    """Pauses at a check, if the next one would come too late."""
+
+    def __init__(self, deadline: float) -> None:
+        self.deadline, self.has_paused = deadline, False
+
+    def on_train_epoch_start(self, *_: Any) -> None:
+        self.started = time.monotonic()
+
+    def on_train_epoch_end(self, trainer: pl.Trainer, module: Pretraining) -> None:
+        now = time.monotonic()
+        losses, settings = [entry["validation_loss"] for entry in module.history], module.settings
+        since_best = len(losses) - 1 - losses.index(min(losses))
+        has_ended = len(losses) == settings.checks or since_best >= settings.patience
+        if not has_ended and now + (now - self.started) > self.deadline:
+            trainer.should_stop = self.has_paused = True
+
+
+def _keep(folder: Path, recipe: Recipe, model: GPT, equations: int) -> None:
+    _save(folder / "checkpoints" / f"{equations}.safetensors", recipe, model)
+
+
+def _save(path: Path, recipe: Recipe, model: GPT, **more: Any) -> None:
+    about = recipe.model_dump(include={"equations", "training"})
+    save_checkpoint(path, Checkpoint(model, about | more))
+
+
 def _measure(
     folder: Path,
     recipe: Recipe,
@@ -272,8 +263,7 @@ def _measure(
 def _measures(model: GPT, recipe: Recipe, tables: Mapping[str, pd.DataFrame]) -> dict[str, Any]:
     scores: dict[str, list[float]] = {}
     for name, table in tables.items():
-        embeddings = embed_problems(model, problems_in(table), pairs=True)[0]
-        rows = probe_rows([embeddings], table, ProbeSettings(pairs=True), FoldSettings())
+        rows = probe_networks([model], table, ProbeSettings(pairs=True), FoldSettings()).rows
         scores |= {f"{name}, {row.name}": [row.score.r2, row.score.se] for row in rows}
     arithmetic = arithmetic_of(model, recipe.equations, _TEST_EQUATIONS)
     return {**arithmetic, **functions_of(model, recipe.equations), "scores": scores}
@@ -297,8 +287,7 @@ def _report(folder: Path, recipe: Recipe) -> str:
     )
     trace_section(measures, about).save(folder / "report", None, simulated=False)
     provenance = {"Version": f"cogsmith {__version__}", "Recipe": recipe.model_dump_json()}
-    write_text(
-        page := folder / "report.html", render_page([folder / "report"], False, None, provenance)
-    )
+    page = folder / "report.html"
+    write_text(page, render_page([folder / "report"], False, None, provenance))
     summary = (folder / "report" / "summary.txt").read_text("utf-8")
     return f"{summary}\nThe figures are in {page}. {ending}"

@@ -9,16 +9,12 @@ from cogsmith.fits.cross_validation import noise_ceiling
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.papers.arithmetic_gpt.evaluation import Row
 from cogsmith.papers.arithmetic_gpt.implicit import ONE_TERM, mds_name
-from cogsmith.papers.arithmetic_gpt.network.settings import (
-    EquationSettings,
-    NetworkSettings,
-    TrainingSettings,
-)
+from cogsmith.papers.arithmetic_gpt.network import settings
 from cogsmith.papers.arithmetic_gpt.report import choice_tables, inspection_tables
 from cogsmith.papers.arithmetic_gpt.report.choice_tables import Result
 from cogsmith.papers.arithmetic_gpt.report.figures import distributions, learning
 from cogsmith.report.sections import Item, Picture, Section
-from cogsmith.storage import read_record
+from cogsmith.storage import from_plain, read_record
 from cogsmith.study import params as paths
 from cogsmith.study.params import Params
 from cogsmith.study.sources import data_notes
@@ -41,20 +37,16 @@ def choice_report(params: Params) -> None:
     for model in [*params.variants, "untrained", *llms, "baselines"]:
         for dataset in params.llm_rows.datasets if model in llms else params.choice_datasets:
             record = read_record(paths.scores_file(model, dataset))
-            rows = map(Row.from_json, record["rows"].values())
-            results += [Result(dataset, llms.get(model, model), model in llms, r) for r in rows]
+            results += _results(record, dataset, llms.get(model, model), model in llms)
             notes += [f"{dataset}: {note}." for note in record["notes"]]
-    predictors = {
-        dataset: read_record(paths.scores_file("predictor", dataset))
-        for dataset in params.predictor.datasets
-    }
-    for dataset, record in predictors.items():
-        rows = map(Row.from_json, record["rows"].values())
-        results += [Result(dataset, "predictor", False, row) for row in rows]
-    network = params.section("network", NetworkSettings)
+    predictors = {}
+    for dataset in params.predictor.datasets:
+        predictors[dataset] = read_record(paths.scores_file("predictor", dataset))
+        results += _results(predictors[dataset], dataset, "predictor", False)
+    network = params.section("network", settings.NetworkSettings)
     recipe = (
         f"Hidden size {network.hidden}, {network.layers} layers, a budget of "
-        f"{params.section('training', TrainingSettings).budget:,} equations."
+        f"{params.section('training', settings.TrainingSettings).budget:,} equations."
     )
     items = _scores(params, results, notes) if results else []
     if predictors:
@@ -67,6 +59,10 @@ def choice_report(params: Params) -> None:
     save_metrics("choice", [(r.dataset, r.label, r.row.score.r2) for r in results])
 
 
+def _results(record: dict[str, Any], dataset: str, model: str, is_llm: bool) -> list[Result]:
+    return [Result(dataset, model, is_llm, from_plain(Row, x)) for x in record["rows"].values()]
+
+
 def _scores(params: Params, results: list[Result], notes: list[str]) -> list[Item]:
     datasets = {name: pd.read_parquet(paths.prepared(name)) for name in params.choice_datasets}
     comparable = [name for name, table in datasets.items() if table.attrs.get("published")]
@@ -74,6 +70,7 @@ def _scores(params: Params, results: list[Result], notes: list[str]) -> list[Ite
     errors = "One seed: the SE is over folds, and leaves out the luck of training."
     if params.more_seeds:
         errors = f"Probes are means of {len(params.seeds)} seeds, with an SE over folds and seeds."
+    about_datasets = [note for name, note in _DATASET_NOTES.items() if name in datasets]
     remarks = (
         "The networks train on equations whose numbers are uniform, or ecological: as common as in "
         "everyday life. Ablated ones get answers with random signs. The final-layer probe is the "
@@ -82,11 +79,7 @@ def _scores(params: Params, results: list[Result], notes: list[str]) -> list[Ite
         "Expected value alone sees the true probabilities of ambiguous gambles.",
         "Published LLM figures are Llama-3-70B-Instruct's."
         * bool(params.llm_rows.llms and comparable),
-        *(
-            x
-            for name, x in _DATASET_NOTES.items()
-            if name in datasets and params.profile != "paper"
-        ),
+        *(about_datasets if params.profile != "paper" else ()),
         *data_notes(params, params.choice_datasets),
     )
     headline = choice_tables.cross_validated(results, comparable, ceilings)
@@ -99,16 +92,11 @@ def _scores(params: Params, results: list[Result], notes: list[str]) -> list[Ite
 
 
 def _insides(params: Params, llms: dict[str, str]) -> list[Item]:
-    networks: dict[str, Any] = {
-        name: read_record(paths.inspection_file(name)) for name in params.inspection.variants
-    }
-    inspections = {
-        **networks,
-        **{x: read_record(paths.inspection_file(n)) for n, x in llms.items()},
-    }
+    networks = {x: read_record(paths.inspection_file(x)) for x in params.inspection.variants}
+    inspections = networks | {x: read_record(paths.inspection_file(n)) for n, x in llms.items()}
     items = list[Item]()
     if params.variants:
-        drawn = distributions(params.section("equations", EquationSettings))
+        drawn = distributions(params.section("equations", settings.EquationSettings))
         items.append(Picture("distributions", "The numbers in the equations", drawn))
     if networks:
         items.append(Picture("learning", "Learning and errors", learning(networks)))

@@ -3,16 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import optuna
 import pandas as pd
 
 from cogsmith.data.sources import DATA_FOLDER
+from cogsmith.fits.cross_validation import FoldSettings
+from cogsmith.papers.arithmetic_gpt.evaluation import ProbeSettings
 from cogsmith.storage import atomic_path, file_hash, fingerprint
-from cogsmith.study.params import OUTPUTS, swept
+from cogsmith.study.params import OUTPUTS, Params, swept
 from cogsmith.study.sources import choice_dataset
+from cogsmith.study.stages.arithmetic import study_recipe
+from cogsmith.study.sweeps.cells import CellRecipe
 
 FOLDER = OUTPUTS / "sweep"
+STORAGE = f"sqlite:///{FOLDER / 'optuna.db'}"
 Level = bool | int | float | str  # of a pretraining setting
 
 
@@ -23,6 +29,12 @@ class Datasets:
 
     def fingerprint(self) -> str:
         return fingerprint({name: file_hash(path) for name, path in self.files.items()})
+
+
+def base_recipe(params: Params) -> CellRecipe:
+    penalty = params.section("probe", ProbeSettings).penalty
+    folds = params.section("folds", FoldSettings)
+    return CellRecipe(**dict(study_recipe(params)), penalty=penalty, folds=folds)
 
 
 def load_datasets(names: Sequence[str]) -> Datasets:
@@ -36,7 +48,9 @@ def load_datasets(names: Sequence[str]) -> Datasets:
     return Datasets(tables, files)
 
 
-def open_storage() -> optuna.storages.BaseStorage:
+def open_study(name: str, direction: str, pruner: Any = None) -> optuna.Study:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     FOLDER.mkdir(parents=True, exist_ok=True)
-    return optuna.storages.RDBStorage(f"sqlite:///{FOLDER / 'optuna.db'}")
+    return optuna.create_study(
+        storage=STORAGE, study_name=name, direction=direction, pruner=pruner, load_if_exists=True
+    )

@@ -6,11 +6,12 @@ here, and each is added to its studies once it has ended; a killed sweep leaves 
 
 import os
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from typing import Any, Self
 
 import optuna
+from optuna import Study
 from optuna.distributions import CategoricalDistribution, FloatDistribution
 from optuna.trial import TrialState, create_trial
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
@@ -23,15 +24,15 @@ from cogsmith.storage import fingerprint, resumable
 from cogsmith.study.params import Name, Params
 from cogsmith.study.stages.logs import tracker
 from cogsmith.study.stages.sections import save_section
-from cogsmith.study.sweeps.cells import (
-    Job,
-    Recipe,
-    cells_at_once,
-    run_cell,
-    still_improving,
-    study_recipe,
+from cogsmith.study.sweeps.cells import CellRecipe, Job, cells_at_once, run_cell, still_improving
+from cogsmith.study.sweeps.coordinator import (
+    STORAGE,
+    Datasets,
+    Level,
+    base_recipe,
+    load_datasets,
+    open_study,
 )
-from cogsmith.study.sweeps.coordinator import Datasets, Level, load_datasets, open_storage
 from cogsmith.study.tracker import Tracker, log_files, log_metrics
 
 Results = dict[str, dict[str, Any]]  # by a cell's key
@@ -64,7 +65,7 @@ class SweepSettings(Settings):
 class Cell:
     table: str
     levels: dict[str, Any]  # an untrained control has only its hidden size
-    recipe: Recipe
+    recipe: CellRecipe
     key: str
 
     @property
@@ -78,15 +79,10 @@ def run_sweep(params: Params) -> str:
     """Runs the cells that have no result yet, and returns the tables."""
     settings = params.section("sweep", SweepSettings)
     with resumable("sweep"):
-        datasets, storage = load_datasets(settings.datasets), open_storage()
-        cells = plan_cells(study_recipe(params), settings, datasets.fingerprint())
-        studies = {
-            name: optuna.create_study(
-                storage=storage, study_name=name, direction="maximize", load_if_exists=True
-            )
-            for name in settings.tables
-        }
-        results = _run_missing(cells, datasets, studies, _finished(storage))
+        datasets = load_datasets(settings.datasets)
+        cells = plan_cells(base_recipe(params), settings, datasets.fingerprint())
+        studies = {name: open_study(name, "maximize") for name in settings.tables}
+        results = _run_missing(cells, datasets, studies)
         finished = [_result(cell, results[cell.key]) for cell in cells if cell.key in results]
         factors = {name: grid.factors for name, grid in settings.tables.items()}
         published = {n: bool(table.attrs.get("published")) for n, table in datasets.tables.items()}
@@ -110,48 +106,43 @@ def run_sweep(params: Params) -> str:
     return summary
 
 
-def plan_cells(base: Recipe, settings: SweepSettings, data: str) -> list[Cell]:
+def plan_cells(base: CellRecipe, settings: SweepSettings, data: str) -> list[Cell]:
     cells: dict[tuple[str, str], Cell] = {}
     for (table, grid), seed in product(settings.tables.items(), settings.seeds):
         for values in product(*grid.factors.values()):
             levels = dict(zip(grid.factors, values, strict=True))
-            recipe = base.changed({**settings.fixed, **grid.fixed, **levels, "seed": seed})
+            recipe = base.with_settings({**settings.fixed, **grid.fixed, **levels, "seed": seed})
             most = settings.validation / recipe.equations.count
-            recipe = recipe.changed(
-                {"validation_share": min(recipe.training.validation_share, most)}
-            )
-            control = ({"hidden": recipe.network.hidden}, replace(recipe, trained=False))
+            share = min(recipe.training.validation_share, most)
+            recipe = recipe.with_settings({"validation_share": share})
+            control = ({"hidden": recipe.network.hidden}, recipe.changed(trained=False))
             for shown, own in ((levels, recipe), control):
                 cell = Cell(table, shown, own, own.key(data))
                 cells[table, cell.name] = cell
     return list(cells.values())
 
 
-def _finished(storage: optuna.storages.BaseStorage) -> Results:
+def _finished() -> Results:
     return {
         trial.user_attrs["key"]: trial.user_attrs["result"]
-        for name in optuna.get_all_study_names(storage)
-        for trial in optuna.load_study(study_name=name, storage=storage).trials
+        for name in optuna.get_all_study_names(STORAGE)
+        for trial in optuna.load_study(study_name=name, storage=STORAGE).trials
         if trial.state == TrialState.COMPLETE and "key" in trial.user_attrs
     }
 
 
-def _run_missing(
-    cells: list[Cell], datasets: Datasets, studies: dict[str, optuna.Study], results: Results
-) -> Results:
+def _run_missing(cells: list[Cell], datasets: Datasets, studies: dict[str, Study]) -> Results:
     def record(key: str, outcome: dict[str, Any]) -> None:
         for cell in cells:
             if cell.key == key:
                 _add_trial(studies[cell.table], cell, outcome)
 
-    distinct = {cell.key: cell for cell in cells}
+    results, distinct = _finished(), {cell.key: cell for cell in cells}
     for key in distinct.keys() & results.keys():  # another table may have run it
         record(key, {"result": results[key]})
+    missing = [cell for key, cell in distinct.items() if key not in results]
     # The longest first, so that no worker is left with one at the end.
-    missing = sorted(
-        (cell for key, cell in distinct.items() if key not in results),
-        key=lambda cell: -cell.recipe.cost(),
-    )
+    missing.sort(key=lambda cell: -cell.recipe.cost())
     if not missing:
         return results
     workers = cells_at_once()
@@ -180,7 +171,7 @@ def _run_missing(
     return results
 
 
-def _add_trial(study: optuna.Study, cell: Cell, outcome: dict[str, Any]) -> None:
+def _add_trial(study: Study, cell: Cell, outcome: dict[str, Any]) -> None:
     done = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
     if any(trial.user_attrs["key"] == cell.key for trial in done):
         return
@@ -209,9 +200,8 @@ def _result(cell: Cell, result: dict[str, Any]) -> CellResult:
 
 
 def _spanning(params: Params, results: list[dict[str, Any]]) -> Tracker:
-    times = [moment for result in results for moment in result.get("span", ())]
-    # Version 1 kept no times.
-    return tracker(params).during(min(times), max(times)) if times else tracker(params)
+    times = [moment for result in results for moment in result["span"]]
+    return tracker(params).during(min(times), max(times))
 
 
 def _log_cell(params: Params, cell: Cell, result: dict[str, Any], datasets: Datasets) -> None:
@@ -224,7 +214,5 @@ def _log_cell(params: Params, cell: Cell, result: dict[str, Any], datasets: Data
             for dataset, score in result["scores"].items()
             for name in ("r2", "se", "pooled_r2", "mse")
         }
-        log_metrics(
-            (0, {**scores, "undertrained": still_improving(result["history"])}),
-            *((entry["equations"], entry) for entry in result["history"]),
-        )
+        curve = [(entry["equations"], entry) for entry in result["history"]]
+        log_metrics((0, {**scores, "undertrained": still_improving(result["history"])}), *curve)

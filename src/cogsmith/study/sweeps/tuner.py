@@ -25,8 +25,8 @@ from cogsmith.storage import atomic_path, fingerprint, resumable
 from cogsmith.study.params import Name, Params
 from cogsmith.study.stages.logs import tracker
 from cogsmith.study.stages.sections import save_section
-from cogsmith.study.sweeps.cells import Job, Recipe, cells_at_once, run_cell, study_recipe
-from cogsmith.study.sweeps.coordinator import FOLDER, Level, load_datasets, open_storage
+from cogsmith.study.sweeps.cells import CellRecipe, Job, cells_at_once, run_cell
+from cogsmith.study.sweeps.coordinator import FOLDER, Level, base_recipe, load_datasets, open_study
 from cogsmith.study.tracker import log_files, log_metrics
 
 _JUDGED = (TrialState.COMPLETE, TrialState.PRUNED)
@@ -60,27 +60,26 @@ class TuneSettings(Settings):
 @dataclass(frozen=True)
 class _Running:
     trial: optuna.Trial
-    recipe: Recipe
+    recipe: CellRecipe
     rung: int
 
 
 def run_tuning(params: Params) -> str:
     log = tracker(params)
     settings = params.section("tune", TuneSettings)
-    base = study_recipe(params).changed(settings.fixed)
+    base = base_recipe(params).with_settings(settings.fixed)
     for name, levels in settings.space.items():  # a misspelt name stops here, not in every trial
-        _check_name(base, name)
+        base.sections_with(name)
         if not levels:
             raise CogsmithError(f"`tune.space.{name}` has no levels.")
     with resumable("sweep"):
         datasets = load_datasets([] if settings.objective == "loss" else [settings.objective])
-        held = {
-            n: hold_out(t, settings.held_out, settings.seed) for n, t in datasets.tables.items()
-        }
+        tables = datasets.tables
+        held = {name: hold_out(x, settings.held_out, settings.seed) for name, x in tables.items()}
         key = fingerprint(settings.model_dump(exclude={"trials"}), base.key(datasets.fingerprint()))
-        study, states = _open_study(f"tune-{key}", settings, bool(held)), FOLDER / f"tune-{key}"
-        tuned_on = {name: table[~held[name]] for name, table in datasets.tables.items()}
-        _optimise(study, settings, base, tuned_on, states)
+        study = _resumed_study(f"tune-{key}", settings, bool(held))
+        tuned_on = {name: table[~held[name]] for name, table in tables.items()}
+        _optimise(study, settings, base, tuned_on)
 
         best, figure = study.best_trial, None
         finding = f"The best of {len(study.trials)} trials has " + ", ".join(
@@ -88,10 +87,9 @@ def run_tuning(params: Params) -> str:
             for name, value in best.params.items()
         )
         if held:
-            state = (states / f"{best.number}.ckpt").read_bytes()
-            job = Job(
-                base.changed(best.params), datasets.tables, held, best.user_attrs["checks"], state
-            )
+            state = _state_file(study, best.number).read_bytes()
+            recipe = base.with_settings(best.params)
+            job = Job(recipe, tables, held, best.user_attrs["checks"], state)
             [(dataset, score)] = run_cell(job)["scores"].items()
             figure = score["r2"]
             finding += (
@@ -112,28 +110,16 @@ def run_tuning(params: Params) -> str:
                 logged = {**trial.params, "state": trial.state.name}
                 assert trial.datetime_start and trial.datetime_complete
                 span = (trial.datetime_start.timestamp(), trial.datetime_complete.timestamp())
-                with log.during(*span).run(
-                    "Sweep", f"trial {trial.number}", logged, datasets.files
-                ):
+                name = f"trial {trial.number}"
+                with log.during(*span).run("Sweep", name, logged, datasets.files):
                     rungs = trial.intermediate_values.items()
                     log_metrics(*((rung, {"objective": value}) for rung, value in rungs))
     return (folder / "summary.txt").read_text("utf-8")
 
 
-def _check_name(base: Recipe, name: str) -> None:
-    if not any(name in part for part in base.settings().values()):
-        raise CogsmithError(f"{name!r} is not a pretraining setting.")
-
-
-def _open_study(name: str, settings: TuneSettings, on_people: bool) -> optuna.Study:
-    storage = open_storage()
-    study = optuna.create_study(
-        storage=storage,
-        study_name=name,
-        direction="maximize" if on_people else "minimize",
-        pruner=optuna.pruners.MedianPruner(settings.unpruned),
-        load_if_exists=True,
-    )
+def _resumed_study(name: str, settings: TuneSettings, on_people: bool) -> optuna.Study:
+    pruner = optuna.pruners.MedianPruner(settings.unpruned)
+    study = open_study(name, "maximize" if on_people else "minimize", pruner)
     for trial in study.get_trials(states=[TrialState.RUNNING]):  # of a coordinator that was killed
         study.tell(trial.number, state=TrialState.FAIL)
         if trial.params.keys() == settings.space.keys():
@@ -152,18 +138,18 @@ def _suggest(trial: optuna.Trial, name: str, levels: Range | list[Any]) -> Any:
     return trial.suggest_float(name, levels.low, levels.high, log=levels.log)
 
 
+def _state_file(study: optuna.Study, number: int) -> Path:
+    return FOLDER / study.study_name / f"{number}.ckpt"
+
+
 def _optimise(
-    study: optuna.Study,
-    settings: TuneSettings,
-    base: Recipe,
-    datasets: dict[str, pd.DataFrame],
-    states: Path,
+    study: optuna.Study, settings: TuneSettings, base: CellRecipe, datasets: dict[str, pd.DataFrame]
 ) -> None:
     n_left = max(0, settings.trials - len(study.get_trials(states=_JUDGED)))
     running: dict[Future[dict[str, Any]], _Running] = {}
     workers = cells_at_once()
 
-    def checks_by(recipe: Recipe, rung: int) -> int:
+    def checks_by(recipe: CellRecipe, rung: int) -> int:
         return int(np.ceil(recipe.training.checks * rung / settings.rungs))
 
     def climb(at: _Running, state: bytes | None) -> None:
@@ -177,7 +163,7 @@ def _optimise(
         trial.report(value, at.rung)
         stopped_early = len(history) < checks_by(at.recipe, at.rung)
         if at.rung == settings.rungs or stopped_early:
-            with atomic_path(states / f"{trial.number}.ckpt") as scratch:
+            with atomic_path(_state_file(study, trial.number)) as scratch:
                 scratch.write_bytes(result["state"])
             trial.set_user_attr("checks", len(history))
             study.tell(trial, value)
@@ -199,7 +185,7 @@ def _optimise(
                 n_left, trial = n_left - 1, study.ask()
                 drawn = {name: _suggest(trial, name, x) for name, x in settings.space.items()}
                 try:
-                    climb(_Running(trial, base.changed(drawn), 1), None)
+                    climb(_Running(trial, base.with_settings(drawn), 1), None)
                 except CogsmithError as error:
                     fail(trial, error)
                 continue

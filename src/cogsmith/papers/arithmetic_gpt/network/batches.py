@@ -51,7 +51,8 @@ class Batcher:
             yield from (batches[i] for i in rng.permutation(per_pass)[skip:])
             skip = 0
 
-    def in_order(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[Batch]:
+        """Every equation once."""
         return map(self.batch, self.split(np.arange(len(self.tokens))))
 
     def batch(self, rows: Integers) -> Batch:

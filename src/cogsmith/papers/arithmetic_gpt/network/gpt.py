@@ -17,6 +17,8 @@ from cogsmith.errors import CogsmithError
 from cogsmith.papers.arithmetic_gpt.network.settings import NetworkSettings
 from cogsmith.papers.arithmetic_gpt.network.tokenizer import VOCABULARY, encode
 
+_BATCH = 256
+
 
 class Block(nn.Module):
     def __init__(self, settings: NetworkSettings) -> None:
@@ -81,18 +83,19 @@ class GPT(nn.Module):
     def forward(self, tokens: Tensor, start: int = 0) -> Tensor:
         return F.linear(self.states(tokens, start)[-1], self.tokens.weight)  # (B, T - start, V)
 
+    @property
+    def device(self) -> torch.device:
+        return self.tokens.weight.device
+
     def n_parameters(self) -> int:
         return sum(weight.numel() for weight in self.parameters())
 
 
-_BATCH = 256
-
-
 @torch.inference_mode()
 def embed(model: GPT, texts: Sequence[str]) -> NDArray[np.float32]:
-    """Returns (texts, layers, hidden). The last layer is what the next token is predicted from."""
-    model.eval()
-    settings, device = model.settings, model.tokens.weight.device
+    """The states at each text's last token: (texts, layers, C). The last layer is what the next
+    token is predicted from."""
+    settings = model.eval().settings
     distinct, rows = np.unique(np.array(texts), return_inverse=True)
     encoded = [encode(str(text)) for text in distinct]
     by_length = defaultdict(list)  # texts of one length need no padding
@@ -107,6 +110,6 @@ def embed(model: GPT, texts: Sequence[str]) -> NDArray[np.float32]:
     for length, indices in by_length.items():
         for first in range(0, len(indices), _BATCH):
             chunk = indices[first : first + _BATCH]
-            batch = torch.tensor([encoded[index] for index in chunk], device=device)
+            batch = torch.tensor([encoded[index] for index in chunk], device=model.device)
             embeddings[chunk] = torch.cat(model.states(batch, length - 1), dim=1).cpu().numpy()
     return embeddings[rows]

@@ -1,20 +1,16 @@
-"""Settings for the equations, the network and its training."""
+"""Settings for the equations, the network and its training, which together are a recipe."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from cogsmith.errors import CogsmithError
-from cogsmith.settings import Settings
+from cogsmith.settings import Settings, profile_values
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
 VARIANTS = ("uniform", "uniform_ablated", "ecological", "ecological_ablated")
-
-
-def require_variant(variant: str) -> None:
-    if variant not in VARIANTS:
-        raise CogsmithError(f"There is no variant {variant!r}; there are {', '.join(VARIANTS)}.")
 
 
 class EquationSettings(Settings):
@@ -70,3 +66,37 @@ class TrainingSettings(Settings):
     devices: PositiveInt | tuple[NonNegativeInt, ...] = 1
     strategy: str = "auto"
     seed: NonNegativeInt = 0
+
+
+class Recipe(Settings):
+    equations: EquationSettings
+    network: NetworkSettings
+    training: TrainingSettings
+
+    def variant(self, name: str) -> Self:
+        return self.model_copy(update={"equations": self.equations.variant(name)})
+
+    def with_sections(self, changes: Mapping[str, Mapping[str, Any] | None]) -> Self:
+        """`changes` go by section, and then by setting."""
+        parts = {name: getattr(self, name).changed(**(own or {})) for name, own in changes.items()}
+        return self.model_copy(update=parts)
+
+    def with_settings(self, changes: Mapping[str, Any]) -> Self:
+        """Each name is looked up in every section; `seed` is in two."""
+        sections: dict[str, dict[str, Any]] = {name: {} for name in Recipe.model_fields}
+        for name in sorted(changes):
+            for section in self.sections_with(name):
+                sections[section][name] = changes[name]
+        return self.with_sections(sections)
+
+    def sections_with(self, name: str) -> list[str]:
+        if found := [x for x in Recipe.model_fields if name in vars(getattr(self, x))]:
+            return found
+        raise CogsmithError(f"{name!r} is not a pretraining setting.")
+
+
+def profile_recipe(profile: str, variant: str) -> Recipe:
+    if variant not in VARIANTS:
+        raise CogsmithError(f"There is no variant {variant!r}; there are {', '.join(VARIANTS)}.")
+    values = profile_values(profile)
+    return Recipe.parse({name: values[name] for name in Recipe.model_fields}).variant(variant)

@@ -28,8 +28,8 @@ from cogsmith.papers.arithmetic_gpt.network.equations import Tokens
 from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
 from cogsmith.papers.arithmetic_gpt.network.optimizer import MuonAdamW
 from cogsmith.papers.arithmetic_gpt.network.settings import (
-    EquationSettings,
     NetworkSettings,
+    Recipe,
     TrainingSettings,
 )
 from cogsmith.papers.arithmetic_gpt.network.weights import Checkpoint
@@ -38,6 +38,7 @@ from cogsmith.storage import fingerprint, resumable, seed_from
 LAST_CHECKPOINT = "last.ckpt"
 _WARM_UP, _DECAY = 0.04, 0.6  # as shares of the steps
 
+Callbacks = tuple[pl.Callback, ...]
 Report = Callable[[list[tuple[int, dict[str, float]]]], None]  # entries, by equations seen
 
 
@@ -65,8 +66,8 @@ class EquationData(pl.LightningDataModule):
     def train_dataloader(self) -> "_Stretch":
         return _Stretch(self)
 
-    def val_dataloader(self) -> "_Validation":
-        return _Validation(self.validation)
+    def val_dataloader(self) -> Batcher:
+        return self.validation
 
 
 @dataclass(frozen=True)
@@ -81,14 +82,6 @@ class _Stretch:
         batches = batcher.shuffled(self.data.settings.seed, trainer.global_step)
         for rows in islice(batches, len(self)):
             yield batcher.batch(rows[trainer.global_rank :: trainer.world_size])
-
-
-@dataclass(frozen=True)
-class _Validation:
-    batcher: Batcher
-
-    def __iter__(self) -> Iterator[Batch]:
-        return self.batcher.in_order()
 
 
 class Pretraining(pl.LightningModule):
@@ -131,7 +124,7 @@ class Pretraining(pl.LightningModule):
         self.history.append({"equations": self.global_step * self.settings.batch_size, **entry})
         self.log("validation_loss", entry["validation_loss"])
 
-    def configure_optimizers(self) -> dict[str, Any]:
+    def configure_optimizers(self) -> tuple[list[Any], list[Any]]:
         settings = self.settings
         optimizer: torch.optim.Optimizer
         if settings.optimizer == "muon":
@@ -146,10 +139,7 @@ class Pretraining(pl.LightningModule):
             return min(1, (step + 1) / (_WARM_UP * n_steps), (1 - step / n_steps) / _DECAY)
 
         scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, share_of_peak)
-        return {
-            "optimizer": optimizer,
-            "lr_scheduler": {"scheduler": scheduler, "interval": "step"},
-        }
+        return [optimizer], [{"scheduler": scheduler, "interval": "step"}]
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint.update(history=self.history, best_weights=self.best_weights)
@@ -191,6 +181,10 @@ class Reporting(pl.Callback):
     on_fit_end = on_validation_end  # a training that resumes at its end validates no more
 
 
+def training_device(settings: TrainingSettings) -> torch.device:
+    return torch.device("cpu") if settings.accelerator == "cpu" else best_device()
+
+
 def is_first_process(settings: TrainingSettings) -> bool:
     """False in the other processes of DDP, which run the whole command only to help."""
     if _has_a_slurm_task_for_each_device(settings):
@@ -211,7 +205,7 @@ def train(
     network: NetworkSettings,
     settings: TrainingSettings,
     state: Path,
-    callbacks: tuple[pl.Callback, ...] = (ProgressBar(),),
+    callbacks: Callbacks = (),
     pause_after: int | None = None,
 ) -> Trained:
     """Keeps its last checkpoint in `state`, and resumes from there. It can pause at a check."""
@@ -222,11 +216,10 @@ def train(
         )
     logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
     logging.getLogger("lightning_fabric").setLevel(logging.ERROR)
-    device = torch.device("cpu") if settings.accelerator == "cpu" else best_device()
     last = state / LAST_CHECKPOINT
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="pytorch_lightning")
-        trainer = _trainer(settings, device, last, callbacks, pause_after)
+        trainer = _trainer(settings, last, callbacks, pause_after)
         module, data = Pretraining(network, settings), EquationData(tokens, settings)
         trainer.fit(module, data, ckpt_path=last if last.exists() else None, weights_only=True)
     if not trainer.is_global_zero:  # DDP ran this whole program again, only to help with training
@@ -239,12 +232,9 @@ def train(
 
 
 def _trainer(
-    settings: TrainingSettings,
-    device: torch.device,
-    last: Path,
-    callbacks: tuple[pl.Callback, ...],
-    pause_after: int | None,
+    settings: TrainingSettings, last: Path, callbacks: Callbacks, pause_after: int | None
 ) -> pl.Trainer:
+    device = training_device(settings)
     saving = ModelCheckpoint(
         last.parent, last.stem, enable_version_counter=False, save_on_train_epoch_end=True
     )
@@ -272,19 +262,14 @@ def _trainer(
     return trainer
 
 
-def pretrain_on(
-    tokens: Tokens,
-    equations: EquationSettings,
-    network: NetworkSettings,
-    training: TrainingSettings,
-    report: Report | None = None,
-) -> Checkpoint:
-    about = {"equations": equations.model_dump(), "training": training.model_dump()}
+def pretrain_on(tokens: Tokens, recipe: Recipe, report: Report | None = None) -> Checkpoint:
+    """Resumes any interrupted training with the same recipe and equations."""
     data_hash = hashlib.sha256(tokens.tobytes()).hexdigest()
-    key = fingerprint(about, network.model_dump(), data_hash, code_hash(train))
+    key = fingerprint(recipe.model_dump(), data_hash, code_hash(train))
     callbacks = (ProgressBar(), Reporting(report)) if report else (ProgressBar(),)
     # DDP's other processes come this way too, while the first one holds the lock.
-    with resumable(f"pretrain-{key}", locked=is_first_process(training)) as state:
-        trained = train(tokens, network, training, state / "lightning", callbacks)
+    with resumable(f"pretrain-{key}", locked=is_first_process(recipe.training)) as state:
+        trained = train(tokens, recipe.network, recipe.training, state / "lightning", callbacks)
         shutil.rmtree(state / "lightning", ignore_errors=True)
+    about = recipe.model_dump(exclude={"network"})
     return Checkpoint(trained.model, {**about, "history": trained.history})

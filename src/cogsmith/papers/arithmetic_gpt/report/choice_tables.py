@@ -154,17 +154,12 @@ def paired_tests(results: Sequence[Result]) -> Table:
     for first, second in combinations([r for r in results if r.row.name == PAPERS_PROBE], 2):
         if first.dataset == second.dataset:
             a, b = first.row.score, second.row.score
-            rows.append(
-                (first.dataset, first.model, second.model, 100 * (a.r2 - b.r2), *paired_test(a, b))
-            )
+            points = 100 * (a.r2 - b.r2)
+            rows.append((first.dataset, first.model, second.model, points, *paired_test(a, b)))
     cells = pd.DataFrame(rows, columns=["dataset", "first", "second", "R² points", "t", "p"])
     note = (
         "Final-layer probes, paired over folds, with Nadeau and Bengio's correction, and with the "
         "variance over seeds where there are several. No correction for the number of tests."
     )
-    return Table(
-        "paired_tests",
-        "Differences between variants",
-        cells.sort_values("dataset", kind="stable"),
-        (note,),
-    )
+    cells = cells.sort_values("dataset", kind="stable")
+    return Table("paired_tests", "Differences between variants", cells, (note,))

@@ -38,9 +38,8 @@ def learning(inspections: Mapping[str, Any]) -> Figure:
     left.set(xlabel="equations trained on", ylabel="loss (solid: validation; dotted: training)")
     left.locator_params(axis="x", nbins=5)
     left.legend(frameon=False, fontsize=8)
-    right.set(
-        xlabel="greedy answer minus truth, clipped at ±50", ylabel="ecological test equations"
-    )
+    right.set_xlabel("greedy answer minus truth, clipped at ±50")
+    right.set_ylabel("ecological test equations")
     return figure
 
 

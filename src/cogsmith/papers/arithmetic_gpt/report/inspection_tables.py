@@ -1,4 +1,4 @@
-"""What is inside a network or an LLM: its arithmetic, and its implicit functions."""
+"""What is inside a network or an LLM, and how a network's insides change over its training."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,6 +12,8 @@ from cogsmith.report.sections import Item, Picture, Section
 from cogsmith.report.tables import Table
 
 Methods = Mapping[str, Mapping[str, Any]]  # by method, and then by function, a curve's record
+Measures = Mapping[int, Mapping[str, Any]]  # by the equations trained on, from zero
+
 
 SHAPE_RULE = (
     f"A curve has the paper's shape if the theory's form fits it with an R² of {GOOD_FIT} or more, "
@@ -24,9 +26,8 @@ def arithmetic(inspections: Mapping[str, Any], with_published: bool) -> Table:
     for model, record in inspections.items():
         for test_set, measures in record["arithmetic"].items():
             row = {"model": model, "test set": test_set, "equations": record["equations"]}
-            row |= {
-                name.replace("_", " "): f"{x:.4f} ({se:.4f})" for name, (x, se) in measures.items()
-            }
+            for name, (mean, se) in measures.items():
+                row[name.replace("_", " ")] = f"{mean:.4f} ({se:.4f})"
             figure = published.ARITHMETIC.get((model if "history" in record else "llm", test_set))
             rows.append(row | ({"published": f"{figure:.4f}"} if figure and with_published else {}))
     note = (
@@ -34,13 +35,13 @@ def arithmetic(inspections: Mapping[str, Any], with_published: bool) -> Table:
         "probability is the mean over its tokens, each given the true ones before it. Integer "
         "correct is the share of greedy answers with the right integer part."
     )
-    return Table(
-        "arithmetic", "Arithmetic on fresh equations, mean (SE)", pd.DataFrame(rows), (note,)
-    )
+    title = "Arithmetic on fresh equations, mean (SE)"
+    return Table("arithmetic", title, pd.DataFrame(rows), (note,))
 
 
-def shapes_in(curves: Mapping[str, Any]) -> list[str]:
-    return [name for name, x in curves.items() if has_papers_shape(x["parameters"], x["r2"])]
+def _shapes_in(curves: Mapping[str, Any]) -> str:
+    names = [name for name, x in curves.items() if has_papers_shape(x["parameters"], x["r2"])]
+    return ", ".join(names) or "none"
 
 
 def implicit_items(models: Mapping[str, Methods], with_published: bool) -> list[Item]:
@@ -63,10 +64,7 @@ def _cells(curves: Mapping[str, Any]) -> dict[str, str]:
     for name, curve in curves.items():
         cells |= {key: f"{x:.2f}" for key, x in curve["parameters"].items() if key != "scale"}
         cells[f"{name} R²"] = f"{curve['r2']:.2f}"
-    return {**cells, "paper's shapes": ", ".join(shapes_in(curves)) or "none"}
-
-
-Measures = Mapping[int, Mapping[str, Any]]  # by the equations trained on, from zero
+    return {**cells, "paper's shapes": _shapes_in(curves)}
 
 
 def trace_section(measures: Measures, recipe: str) -> Section:
@@ -111,7 +109,7 @@ def _arithmetic(measures: Mapping[str, Any]) -> dict[str, float]:
 def _shapes(measures: Measures) -> Table:
     rows = []
     for equations, found in measures.items():
-        shapes = {name: ", ".join(shapes_in(x)) or "none" for name, x in found["methods"].items()}
+        shapes = {name: _shapes_in(x) for name, x in found["methods"].items()}
         rows.append({"equations": f"{equations:,}", **shapes})
     title = "Implicit functions that have the paper's shape"
     return Table("shapes", title, pd.DataFrame(rows), (SHAPE_RULE,), headline=True)

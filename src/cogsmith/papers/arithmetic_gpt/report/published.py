@@ -1,7 +1,5 @@
 """Figures from the two papers. They are shown only beside results on the published human data."""
 
-from typing import Any
-
 _DATASETS = ("choices13k", "cpc18", "gershman20", "agrawal23", "choices13k_all")
 
 
@@ -51,23 +49,12 @@ ARITHMETIC = {  # Table A5, by model and test set
     ("llm", "uniform"): 0.2097,
     ("llm", "ecological"): 0.3879,
 }
-IMPLICIT: list[dict[str, Any]] = [  # Figure 2 and section 5.2
-    {
-        "model": "published: ecological",
-        "gamma": "0.58",
-        "alpha": "0.42",
-        "beta": "0.45",
-        "lambda": "1.4",
-        "k": "0.08",
-    },
-    {
-        "model": "published: people",
-        "gamma": "0.61-0.7",
-        "alpha": "0.5-0.9",
-        "beta": "0.5-0.9",
-        "lambda": "2.25",
-        "k": "0.01-0.1",
-    },
+IMPLICIT = [  # Figure 2 and section 5.2
+    dict(zip(("model", "gamma", "alpha", "beta", "lambda", "k"), row, strict=True))
+    for row in (
+        ("published: ecological", "0.58", "0.42", "0.45", "1.4", "0.08"),
+        ("published: people", "0.61-0.7", "0.5-0.9", "0.5-0.9", "2.25", "0.01-0.1"),
+    )
 ]
 
 

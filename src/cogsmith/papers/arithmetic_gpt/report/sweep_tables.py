@@ -75,10 +75,8 @@ def _table(
         marks = "*" * (key == best) + "=" * (key in tied) + "u" * (key in undertrained)
         return f"{100 * mean:.1f} ({100 * se:.1f}) {marks:2}"
 
-    (rows, columns), labels = (
-        factors.values(),
-        [_NAMES.get(f, f.replace("_", " ")) for f in factors],
-    )
+    rows, columns = factors.values()
+    labels = [_NAMES.get(factor, factor.replace("_", " ")) for factor in factors]
     theirs = published.SWEEPS.get((*factors, dataset), {}) if comparable else {}  # type: ignore[arg-type]
     lines = []
     for row in rows:
