@@ -22,7 +22,7 @@ from mock_endpoint import completion, handler_for
 import cogsmith
 from benchmarks.released import VERSION_1, released_package
 from cogsmith import CogsmithError
-from cogsmith.code_hashes import PACKAGE, code_hash
+from cogsmith.code_hashes import PACKAGE
 from cogsmith.data.choice_files import read_rates
 from cogsmith.llm.interface import LLMSettings, Request
 from cogsmith.llm.recorder import RecordedLLM
@@ -34,7 +34,6 @@ from cogsmith.study import upgrade
 from cogsmith.study.dvc_file import pipeline_text
 from cogsmith.study.folder import make_study, write_yaml
 from cogsmith.study.stamps import stage_stamps
-from cogsmith.study.sweeps import cells
 from cogsmith.tasks.task import load_task
 
 STORED = Path(__file__).parents[1] / "stored" / "1"
@@ -237,9 +236,8 @@ def test_a_whole_study_of_version_1_upgrades_travels_and_pays_for_nothing_again(
         assert set(upgraded.reruns) == new | {x for x in locked if x.partition("@")[0] in stale}
         assert "released" not in "".join(path.read_text() for path in study.glob("*.yaml"))
         assert "released" not in (study / "dvc.lock").read_text()
-        cells_are_kept = code_hash(cells._train_and_probe) in cells._AS_IN_VERSION_1
         swept = tool("cogsmith", "sweep", cwd=study, check=True)
-        assert ("cells to run" not in swept.stderr) == cells_are_kept
+        assert "cells to run" in swept.stderr
         assert stages_run(tool("cogsmith", "run", cwd=study, check=True)) >= set(upgraded.reruns)
         # The stage that tests has changed, and so has run again.
         page = (study / "outputs/report.html").read_text()

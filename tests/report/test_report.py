@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from cogsmith.fits.comparison import compare
-from cogsmith.fits.cross_validation import Score
+from cogsmith.fits.cross_validation import Row, Score
 from cogsmith.fits.result import Fit, ParticipantFit
 from cogsmith.models.contract import Model
 from cogsmith.papers.arithmetic_gpt.combined import COMBINED, WITHOUT_EMBEDDINGS
-from cogsmith.papers.arithmetic_gpt.evaluation import PAPERS_PROBE, Row
+from cogsmith.papers.arithmetic_gpt.probe import PAPERS_PROBE
 from cogsmith.papers.arithmetic_gpt.report.choice_tables import Result, findings, worth_of_combining
 from cogsmith.papers.gecco import discovery_tables
 from cogsmith.report import figures

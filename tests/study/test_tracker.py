@@ -7,8 +7,7 @@ import pandas as pd
 import pytest
 from conftest import change, commit, tool
 
-from cogsmith.fits.cross_validation import Score
-from cogsmith.papers.arithmetic_gpt.evaluation import Row
+from cogsmith.fits.cross_validation import Row, Score
 from cogsmith.papers.arithmetic_gpt.network.trainer import Pretraining
 from cogsmith.storage import write_text
 from cogsmith.study.folder import make_study

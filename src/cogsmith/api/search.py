@@ -102,7 +102,7 @@ def score_on_test(
 
 def _probe(checkpoint: str | Path) -> tuple[Learner, Features]:
     from cogsmith.papers.arithmetic_gpt.embeddings import probe_baseline
-    from cogsmith.papers.arithmetic_gpt.evaluation import ProbeSettings
     from cogsmith.papers.arithmetic_gpt.network.weights import load_checkpoint
+    from cogsmith.papers.arithmetic_gpt.probe import ProbeSettings
 
     return probe_baseline(load_checkpoint(Path(checkpoint)).model, ProbeSettings())

@@ -34,6 +34,15 @@ class Score:
         return float(stats.sem(self.seed_r2) ** 2) if self.seed_r2 else 0.0
 
 
+@dataclass(frozen=True)
+class Row:
+    """One way of predicting a dataset's rates, as the tables show it."""
+
+    name: str
+    score: Score
+    in_sample: float | None  # adjusted for regressions; None where predictors outnumber problems
+
+
 class FoldSettings(Settings):
     count: int = Field(default=10, ge=2)
     seed: NonNegativeInt = 0
@@ -92,6 +101,14 @@ def cross_validate(
     learner: Learner, features: Floats, table: pd.DataFrame, folds: FoldSettings
 ) -> Score:
     return score_held_out(cross_predict(learner, features, table, folds), table, folds)
+
+
+def learner_row(
+    name: str, learner: Learner, features: Floats, table: pd.DataFrame, folds: FoldSettings
+) -> Row:
+    targets = targets_in(table)
+    in_sample = squared_r(learner(features, targets)(features), targets.rates)
+    return Row(name, cross_validate(learner, features, table, folds), in_sample)
 
 
 def over_seeds(scores: Sequence[Score]) -> Score:

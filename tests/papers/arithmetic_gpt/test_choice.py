@@ -23,12 +23,12 @@ from cogsmith.papers.arithmetic_gpt.baselines import (
     value_differences,
 )
 from cogsmith.papers.arithmetic_gpt.embeddings import embed_problems
-from cogsmith.papers.arithmetic_gpt.evaluation import ProbeSettings, probe_rows, regression_row
 from cogsmith.papers.arithmetic_gpt.expressions import write_expressions, write_pairs
 from cogsmith.papers.arithmetic_gpt.inspection import fit_read_out
 from cogsmith.papers.arithmetic_gpt.network.gpt import GPT, embed
 from cogsmith.papers.arithmetic_gpt.network.settings import EquationSettings, NetworkSettings
 from cogsmith.papers.arithmetic_gpt.network.weights import Checkpoint, save_checkpoint
+from cogsmith.papers.arithmetic_gpt.probe import ProbeSettings, probe_rows, regression_row
 from cogsmith.study.simulated import simulated_gambles
 
 MODEL = GPT(NetworkSettings(hidden=16, layers=2, heads=2, context=48))

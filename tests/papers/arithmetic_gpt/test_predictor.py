@@ -11,10 +11,10 @@ from cogsmith.data.choice_files import read_choice_problems
 from cogsmith.data.problems import problems_in, targets_in
 from cogsmith.fits.cross_validation import FoldSettings, cross_validate
 from cogsmith.papers.arithmetic_gpt import combined, predictor, theories
-from cogsmith.papers.arithmetic_gpt.evaluation import ProbeSettings
 from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
 from cogsmith.papers.arithmetic_gpt.network.settings import NetworkSettings
 from cogsmith.papers.arithmetic_gpt.predictor import fit_predictor, save_predictor
+from cogsmith.papers.arithmetic_gpt.probe import ProbeSettings
 from cogsmith.search.rates import predicted_rates
 from cogsmith.study.simulated import simulated_gambles
 

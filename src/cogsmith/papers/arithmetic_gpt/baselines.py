@@ -10,10 +10,16 @@ from numpy.typing import NDArray
 
 from cogsmith.console import progress
 from cogsmith.data.problems import DAYS_IN, Option, Problem, Targets, present_value, problems_in
-from cogsmith.fits.cross_validation import Features, FoldSettings, Learner, Predict
+from cogsmith.fits.cross_validation import (
+    Features,
+    FoldSettings,
+    Learner,
+    Predict,
+    Row,
+    learner_row,
+)
 from cogsmith.papers.arithmetic_gpt import theories
-from cogsmith.papers.arithmetic_gpt.evaluation import UNPENALISED, Row, learner_row
-from cogsmith.papers.arithmetic_gpt.probe import fit_probe
+from cogsmith.papers.arithmetic_gpt.probe import UNPENALISED, fit_probe
 from cogsmith.tasks.layout import Floats
 
 _QUANTILES = (np.arange(200) + 0.5) / 200

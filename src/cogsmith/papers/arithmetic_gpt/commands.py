@@ -10,11 +10,10 @@ from cogsmith.console import say
 from cogsmith.data.choice_files import read_choice_problems, read_rates
 from cogsmith.data.problems import in_group_order
 from cogsmith.errors import CogsmithError
-from cogsmith.fits.cross_validation import FoldSettings
+from cogsmith.fits.cross_validation import FoldSettings, Row
 from cogsmith.papers.arithmetic_gpt.baselines import baseline_rows
 from cogsmith.papers.arithmetic_gpt.combined import has_delays
 from cogsmith.papers.arithmetic_gpt.embeddings import probe_networks
-from cogsmith.papers.arithmetic_gpt.evaluation import ProbeSettings, Row
 from cogsmith.papers.arithmetic_gpt.network.equations import generate
 from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
 from cogsmith.papers.arithmetic_gpt.network.settings import (
@@ -22,6 +21,7 @@ from cogsmith.papers.arithmetic_gpt.network.settings import (
 )
 from cogsmith.papers.arithmetic_gpt.network.weights import load_checkpoint, save_checkpoint
 from cogsmith.papers.arithmetic_gpt.predictor import load_predictor
+from cogsmith.papers.arithmetic_gpt.probe import ProbeSettings
 
 DEFAULT_PREDICTORS = {"risky": "choices13k", "delayed": "ericson15"}
 

@@ -10,16 +10,15 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from cogsmith.data.problems import Problem, problems_in
-from cogsmith.fits.cross_validation import Features, FoldSettings, Learner
-from cogsmith.papers.arithmetic_gpt.evaluation import (
+from cogsmith.fits.cross_validation import Features, FoldSettings, Learner, Row
+from cogsmith.papers.arithmetic_gpt.expressions import write_expressions, write_pairs
+from cogsmith.papers.arithmetic_gpt.network.gpt import GPT, embed
+from cogsmith.papers.arithmetic_gpt.probe import (
     ProbeSettings,
-    Row,
     layer_features,
     probe_learner,
     probe_rows,
 )
-from cogsmith.papers.arithmetic_gpt.expressions import write_expressions, write_pairs
-from cogsmith.papers.arithmetic_gpt.network.gpt import GPT, embed
 from cogsmith.tasks.layout import Floats
 
 

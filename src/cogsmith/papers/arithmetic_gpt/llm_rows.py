@@ -9,15 +9,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cogsmith.data.problems import Option, Problem, problems_in
-from cogsmith.fits.cross_validation import FoldSettings
+from cogsmith.fits.cross_validation import FoldSettings, Row, learner_row
 from cogsmith.llm.chat import chat_text
 from cogsmith.llm.reader import Reader
 from cogsmith.papers.arithmetic_gpt import inspection
-from cogsmith.papers.arithmetic_gpt.evaluation import Row, learner_row, regression_row
 from cogsmith.papers.arithmetic_gpt.expressions import write_expressions
 from cogsmith.papers.arithmetic_gpt.implicit import as_json, implicit_functions
 from cogsmith.papers.arithmetic_gpt.network.settings import EquationSettings
-from cogsmith.papers.arithmetic_gpt.probe import Penalty
+from cogsmith.papers.arithmetic_gpt.probe import Penalty, regression_row
 from cogsmith.tasks.layout import Floats
 
 _CHOOSING = "You are in a study of decisions about money. Pick one option, and answer only A or B."

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from cogsmith.console import progress
 from cogsmith.data.problems import DAYS_IN, Problem, problems_in, targets_in
-from cogsmith.fits.cross_validation import FoldSettings, cross_predict, score_held_out
+from cogsmith.fits.cross_validation import FoldSettings, Row, cross_predict, score_held_out
 from cogsmith.migrations.predictor import header_of_version_2
 from cogsmith.papers.arithmetic_gpt.baselines import (
     Forest,
@@ -33,10 +33,9 @@ from cogsmith.papers.arithmetic_gpt.combined import (
     theory_learner,
 )
 from cogsmith.papers.arithmetic_gpt.embeddings import probe_features
-from cogsmith.papers.arithmetic_gpt.evaluation import ProbeSettings, Row, probe_learner
 from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
 from cogsmith.papers.arithmetic_gpt.network.weights import network_from, read_tensors, write_tensors
-from cogsmith.papers.arithmetic_gpt.probe import Probe, fit_probe
+from cogsmith.papers.arithmetic_gpt.probe import Probe, ProbeSettings, fit_probe, probe_learner
 from cogsmith.tasks.layout import Floats
 
 LEVEL = 0.9  # of the conformal intervals, which the errors on held-out problems size

@@ -25,7 +25,6 @@ from cogsmith.errors import CogsmithError
 from cogsmith.fits.cross_validation import FoldSettings
 from cogsmith.hardware import has_fast_bfloat16
 from cogsmith.papers.arithmetic_gpt.embeddings import probe_networks
-from cogsmith.papers.arithmetic_gpt.evaluation import ProbeSettings
 from cogsmith.papers.arithmetic_gpt.inspection import arithmetic_of, functions_of
 from cogsmith.papers.arithmetic_gpt.network.batches import Batcher, token_losses
 from cogsmith.papers.arithmetic_gpt.network.equations import Tokens, generate
@@ -48,6 +47,7 @@ from cogsmith.papers.arithmetic_gpt.network.weights import (
     load_checkpoint,
     save_checkpoint,
 )
+from cogsmith.papers.arithmetic_gpt.probe import ProbeSettings
 from cogsmith.papers.arithmetic_gpt.report.inspection_tables import trace_section
 from cogsmith.report.page import render_page
 from cogsmith.report.tables import as_text

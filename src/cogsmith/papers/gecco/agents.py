@@ -24,15 +24,9 @@ LEARNERS = ("two_rates", "sticky")
 AGENTS = (*(f"{name}_{noise}" for name in HEURISTICS for noise in NOISES), *LEARNERS)
 _TASKS = Path(__file__).with_name("tasks")
 _N_DECIDERS, _N_DECISIONS, _N_LEARNERS, _N_PULLS = 20, 40, 100, 150
-_LEARNING = {
-    "two_rates": (
-        "two_rates",
-        {"gain_rate": (0.05, 0.95), "loss_rate": (0.05, 0.95), "beta": (1, 10)},
-    ),
-    "sticky": (
-        "sticky",
-        {"learning_rate": (0.05, 0.95), "beta": (1, 10), "stickiness": (0.5, 2)},
-    ),
+_LEARNING = {  # the range of each parameter
+    "two_rates": {"gain_rate": (0.05, 0.95), "loss_rate": (0.05, 0.95), "beta": (1, 10)},
+    "sticky": {"learning_rate": (0.05, 0.95), "beta": (1, 10), "stickiness": (0.5, 2)},
 }
 
 
@@ -49,10 +43,9 @@ def simulate_agents(name: str, seed: int, diagnostic: bool = False) -> Agents:
         raise CogsmithError(f"There is no agent {name!r}; there are {', '.join(AGENTS)}.")
     rng = np.random.default_rng(seed := seed_from(seed, name))
     if name in LEARNERS:
-        path, (model, ranges) = _TASKS / "bandit" / "task.yaml", _LEARNING[name]
-        design = pd.DataFrame(
-            {"agent": np.arange(_N_LEARNERS).repeat(_N_PULLS), "choice": 0, "reward": 0}
-        )
+        path, model, ranges = _TASKS / "bandit" / "task.yaml", name, _LEARNING[name]
+        agents = np.arange(_N_LEARNERS).repeat(_N_PULLS)
+        design = pd.DataFrame({"agent": agents, "choice": 0, "reward": 0})
     else:
         path, (model, _, noise) = _TASKS / "features" / "task.yaml", name.rpartition("_")
         design, ranges = _problems(rng, diagnostic), {"noise": (int(noise) / 100,) * 2}
@@ -61,8 +54,9 @@ def simulate_agents(name: str, seed: int, diagnostic: bool = False) -> Agents:
         person.id: {parameter: rng.uniform(*pair) for parameter, pair in ranges.items()}
         for person in blank.participants()
     }
-    trials = simulate_trials(blank, find_model(blank, model), parameters, seed)
-    return Agents(load_task(path, trials), find_model(blank, model), parameters)
+    truth = find_model(blank, model)
+    trials = simulate_trials(blank, truth, parameters, seed)
+    return Agents(load_task(path, trials), truth, parameters)
 
 
 def _problems(rng: np.random.Generator, diagnostic: bool) -> pd.DataFrame:
@@ -77,18 +71,14 @@ def _problems(rng: np.random.Generator, diagnostic: bool) -> pd.DataFrame:
 def judge_generation(agents: Agents, search: Search, fitting: FitSettings) -> dict[str, Any]:
     """On the test agents: each model's BIC, and how often it prefers what the truth prefers."""
     task, people = agents.task, agents.task.participants("test")
-    models = [
-        replace(agents.truth, name="truth"),
-        find_model(task, "template"),
-        find_model(task, "random"),
-    ]
+    controls = [find_model(task, name) for name in ("template", "random")]
+    models = [replace(agents.truth, name="truth"), *controls]
     fits = [fit_model(model, task.layout, people, fitting) for model in models]
     record: dict[str, Any] = {"source": "", "failure": "The LLM wrote no valid new model."}
     if search.best_proposal:
+        winner = replace(search.best_proposal.model, name=WINNER)
         try:
-            fit = fit_model(
-                replace(search.best_proposal.model, name=WINNER), task.layout, people, fitting
-            )
+            fit = fit_model(winner, task.layout, people, fitting)
             record = {"source": fit.model.source, "agreement": _agreement(agents, fit)}
             fits.append(fit)
         except ModelError as error:

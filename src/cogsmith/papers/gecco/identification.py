@@ -71,9 +71,8 @@ def identify_heuristics(llm: LLM, runs: int, n_trials: int, seed: int) -> pd.Dat
             trials = [narrate(task.spec, task.layout, row) for row in person.rows[:n_trials]]
             shown = _candidates([find_model(task, name).source for name in order])
             prompt = "\n\n".join([task.spec.description, shown, "\n".join(trials), _QUESTION])
-            for style, answer in _answers(
-                llm, prompt, seed_from(seed, heuristic, noise, run)
-            ).items():
+            answers = _answers(llm, prompt, seed_from(seed, heuristic, noise, run))
+            for style, answer in answers.items():
                 correct = answer == order.index(heuristic) + 1
                 rows.append((heuristic, noise / 100, run, style, answer, correct))
     return pd.DataFrame(rows, columns=["truth", "noise", "run", "style", "answer", "correct"])
@@ -87,17 +86,11 @@ def _answers(llm: LLM, prompt: str, seed: int) -> dict[str, int]:
     }
     thinking = [style for style, cue in STYLES.items() if cue]
     thoughts = dict(zip(thinking, _ask(llm, [requests[style] for style in thinking]), strict=True))
-    closing = [
-        replace(
-            request,
-            prefill=f"{thoughts.get(style, '').partition(_ANSWER)[0].strip()}\n{_ANSWER}".lstrip(),
-            guide=_one_digit,
-        )
-        for style, request in requests.items()
-    ]
-    found = [
-        re.findall(rf"{_ANSWER}\W*([12])", reply, re.IGNORECASE) for reply in _ask(llm, closing)
-    ]
+    closing = []
+    for style, request in requests.items():
+        thought = thoughts.get(style, "").partition(_ANSWER)[0].strip()
+        closing.append(replace(request, prefill=f"{thought}\n{_ANSWER}".lstrip(), guide=_one_digit))
+    found = [re.findall(rf"{_ANSWER}\W*([12])", x, re.IGNORECASE) for x in _ask(llm, closing)]
     return {style: int(x[-1]) if x else 0 for style, x in zip(STYLES, found, strict=True)}
 
 

@@ -78,9 +78,8 @@ def regress(scores: pd.DataFrame, features: Sequence[str]) -> Effects:
     constant = [name for name in features if scores[name].nunique() == 1]
     remarks = [f"All searches have the same {name}, so its effect is unknown." for name in constant]
     varying = [name for name in features if name not in constant]
-    design = pd.get_dummies(scores[["task", *varying]], prefix_sep=" ", drop_first=True).astype(
-        float
-    )
+    design = pd.get_dummies(scores[["task", *varying]], prefix_sep=" ", drop_first=True)
+    design = design.astype(float)
     design.insert(0, "intercept", 1.0)
     rank = np.linalg.matrix_rank(design)
     effects = [name for name in design if name != "intercept" and not name.startswith("task ")]
@@ -101,10 +100,8 @@ def regress(scores: pd.DataFrame, features: Sequence[str]) -> Effects:
         both, papers = (_fit(scores, design, r) for r in (["participant", "run"], ["participant"]))
         for name in effects:
             (estimate, se), (_, papers_se) = both.loc[name], papers.loc[name]
-            p, papers_p = (
-                2 * stats.t.sf(abs(estimate) / se, df),
-                2 * stats.norm.sf(abs(estimate) / papers_se),
-            )
+            p = 2 * stats.t.sf(abs(estimate) / se, df)
+            papers_p = 2 * stats.norm.sf(abs(estimate) / papers_se)
             rows.append((name, estimate, se, df, p, papers_se, papers_p))
     columns = ["effect", "estimate", "se", "df", "p", "se without run", "p without run"]
     return Effects(pd.DataFrame(rows, columns=columns), tuple(remarks))

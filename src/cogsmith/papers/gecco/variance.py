@@ -3,6 +3,7 @@
 import string
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from scipy import stats
@@ -44,18 +45,16 @@ def transcript(task: Task, person: Trials) -> tuple[str, list[list[str]], dict[s
     told = [task.spec.description, "You are one of these people."]
     told += [f"The {name} are {value}." for name, value in task.spec.constants.items()]
     for name, own in keys.items():
-        told.append(
-            f"For {name}, " + ", ".join(f"key {k} is option {i}" for i, k in enumerate(own)) + "."
-        )
+        meanings = ", ".join(f"key {key} is option {option}" for option, key in enumerate(own))
+        told.append(f"For {name}, {meanings}.")
     trials = []
     for index, row in enumerate(person.rows):
         pieces = ["\nA new block begins.\n" * (index in person.block_ends)]
         for step in task.spec.trial:
             field = task.layout.field(step.name)
             if not isinstance(step, Choose):
-                pieces[-1] += (
-                    f" You see {step.name} {in_figures(row[field.span].reshape(field.shape))}."
-                )
+                seen = in_figures(row[field.span].reshape(field.shape))
+                pieces[-1] += f" You see {step.name} {seen}."
             elif row[task.layout.choice(step.name).scored]:
                 pieces[-1] += " You press <<"
                 pieces += [keys[step.name][int(row[field.offset])], ">>."]
@@ -76,16 +75,12 @@ def read_participant(reader: Reader, task: Task, person: Trials) -> tuple[float,
         return list(reader.tokenizer.encode(text, add_special_tokens=False))
 
     token_of = {key: encode(f"<<{key}")[-1] for own in keys.values() for key in own}
-    lines = []
-    for pieces, row, late in zip(
-        trials, person.rows, split_trials(person, task.layout)[1].rows, strict=True
-    ):
+    lines, held_out = [], split_trials(person, task.layout)[1]
+    for pieces, row, late in zip(trials, person.rows, held_out.rows, strict=True):
         line = _Line(encode(pieces[0]), [])
         scored = [choice for choice in task.layout.choices if row[choice.scored]]
         for choice, key, after in zip(scored, pieces[1::2], pieces[2::2], strict=True):
-            offered = [
-                token_of[k] for k, on in zip(keys[choice.name], row[choice.mask], strict=True) if on
-            ]
+            offered = [token_of[x] for x in compress(keys[choice.name], row[choice.mask])]
             line.presses.append(_Press(len(line.tokens), offered, bool(late[choice.scored])))
             line.tokens.extend([token_of[key], *encode(after)])
         lines.append(line)

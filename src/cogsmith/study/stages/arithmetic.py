@@ -15,11 +15,10 @@ import numpy as np
 import pandas as pd
 from safetensors.numpy import load_file, save_file
 
-from cogsmith.fits.cross_validation import FoldSettings
+from cogsmith.fits.cross_validation import FoldSettings, Row
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.papers.arithmetic_gpt.baselines import baseline_rows
 from cogsmith.papers.arithmetic_gpt.combined import related_problems
-from cogsmith.papers.arithmetic_gpt.evaluation import ProbeSettings, Row
 from cogsmith.papers.arithmetic_gpt.network.equations import generate
 from cogsmith.papers.arithmetic_gpt.network.settings import (
     VARIANTS,
@@ -28,6 +27,7 @@ from cogsmith.papers.arithmetic_gpt.network.settings import (
     Recipe,
     TrainingSettings,
 )
+from cogsmith.papers.arithmetic_gpt.probe import ProbeSettings
 from cogsmith.storage import atomic_path, write_record
 from cogsmith.study import params as paths
 from cogsmith.study.params import Params, checkpoint_file, prepared
@@ -101,8 +101,8 @@ def probe(params: Params, variant: str, dataset: str) -> None:
         models = [load_checkpoint(path).model for path in inputs.values()]
     models = [model.to(best_device()) for model in models]
     rows, notes, embeddings = probe_networks(models, _table(dataset), settings, folds)
-    logged = {"probe": settings.model_dump(), "network": models[0].settings.model_dump()}
-    logged |= {"folds": params.folds, "seeds": params.seeds}
+    shown = {"probe": settings.model_dump(), "network": models[0].settings.model_dump()}
+    logged = {**shown, "folds": params.folds, "seeds": params.seeds}
     with tempfile.TemporaryDirectory() as scratch:
         np.save(artifact := Path(scratch, "final_layer_embeddings.npy"), embeddings[0][:, :3, -1])
         save_scores(log, variant, dataset, rows, logged, notes, inputs, [artifact])
@@ -212,7 +212,7 @@ def _save_inspection(log: "Tracker", model: str, record: dict[str, Any]) -> None
     from cogsmith.study.tracker import log_files, log_metrics
 
     write_record(path := paths.inspection_file(model), record)
-    metrics = {}
+    metrics: dict[str, float] = {}
     for test, measures in record["arithmetic"].items():
         metrics |= {f"{test}/{name}": mean for name, (mean, _) in measures.items()}
     for curve in record["functions"].values():

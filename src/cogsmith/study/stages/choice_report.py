@@ -1,13 +1,13 @@
 """The stage that turns Arithmetic-GPT's results into its section of the report."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from cogsmith.fits.cross_validation import noise_ceiling
+from cogsmith.fits.cross_validation import Row, noise_ceiling
 from cogsmith.llm.interface import LLMSettings
-from cogsmith.papers.arithmetic_gpt.evaluation import Row
 from cogsmith.papers.arithmetic_gpt.implicit import ONE_TERM, mds_name
 from cogsmith.papers.arithmetic_gpt.network import settings
 from cogsmith.papers.arithmetic_gpt.report import choice_tables, inspection_tables
@@ -92,7 +92,8 @@ def _scores(params: Params, results: list[Result], notes: list[str]) -> list[Ite
 
 
 def _insides(params: Params, llms: dict[str, str]) -> list[Item]:
-    networks = {x: read_record(paths.inspection_file(x)) for x in params.inspection.variants}
+    variants: Sequence[str] = params.inspection.variants
+    networks = {name: read_record(paths.inspection_file(name)) for name in variants}
     inspections = networks | {x: read_record(paths.inspection_file(n)) for n, x in llms.items()}
     items = list[Item]()
     if params.variants:

@@ -7,7 +7,7 @@ from cogsmith.fits.cross_validation import Features, Learner
 from cogsmith.fits.people import FitSettings
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.papers.arithmetic_gpt.baselines import BASELINES
-from cogsmith.papers.arithmetic_gpt.evaluation import ProbeSettings
+from cogsmith.papers.arithmetic_gpt.probe import ProbeSettings
 from cogsmith.search.rates import rates_subject, reference_predictions
 from cogsmith.search.settings import SearchSettings
 from cogsmith.storage import read_record, write_record

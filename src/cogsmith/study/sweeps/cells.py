@@ -18,13 +18,12 @@ from cogsmith.executor import SCHEDULER_VARIABLE, capacity, compute, in_own_proc
 from cogsmith.fits.cross_validation import FoldSettings, cross_validate, squared_r
 from cogsmith.hardware import best_device
 from cogsmith.papers.arithmetic_gpt.embeddings import probe_baseline
-from cogsmith.papers.arithmetic_gpt.evaluation import ProbeSettings
 from cogsmith.papers.arithmetic_gpt.network.equations import generate
 from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
 from cogsmith.papers.arithmetic_gpt.network.settings import (
     Recipe,
 )
-from cogsmith.papers.arithmetic_gpt.probe import Penalty
+from cogsmith.papers.arithmetic_gpt.probe import Penalty, ProbeSettings
 from cogsmith.storage import fingerprint
 
 _STILL_IMPROVING = 0.005  # the share by which the last check lowered the best validation loss

@@ -10,7 +10,7 @@ import pandas as pd
 
 from cogsmith.data.sources import DATA_FOLDER
 from cogsmith.fits.cross_validation import FoldSettings
-from cogsmith.papers.arithmetic_gpt.evaluation import ProbeSettings
+from cogsmith.papers.arithmetic_gpt.probe import ProbeSettings
 from cogsmith.storage import atomic_path, file_hash, fingerprint
 from cogsmith.study.params import OUTPUTS, Params, swept
 from cogsmith.study.sources import choice_dataset
@@ -48,9 +48,10 @@ def load_datasets(names: Sequence[str]) -> Datasets:
     return Datasets(tables, files)
 
 
-def open_study(name: str, direction: str, pruner: Any = None) -> optuna.Study:
+def open_study(name: str, is_maximised: bool, pruner: Any = None) -> optuna.Study:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     FOLDER.mkdir(parents=True, exist_ok=True)
+    direction: Any = "maximize" if is_maximised else "minimize"
     return optuna.create_study(
         storage=STORAGE, study_name=name, direction=direction, pruner=pruner, load_if_exists=True
     )

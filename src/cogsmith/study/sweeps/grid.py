@@ -81,7 +81,7 @@ def run_sweep(params: Params) -> str:
     with resumable("sweep"):
         datasets = load_datasets(settings.datasets)
         cells = plan_cells(base_recipe(params), settings, datasets.fingerprint())
-        studies = {name: open_study(name, "maximize") for name in settings.tables}
+        studies = {name: open_study(name, is_maximised=True) for name in settings.tables}
         results = _run_missing(cells, datasets, studies)
         finished = [_result(cell, results[cell.key]) for cell in cells if cell.key in results]
         factors = {name: grid.factors for name, grid in settings.tables.items()}

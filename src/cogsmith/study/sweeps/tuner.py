@@ -118,8 +118,7 @@ def run_tuning(params: Params) -> str:
 
 
 def _resumed_study(name: str, settings: TuneSettings, on_people: bool) -> optuna.Study:
-    pruner = optuna.pruners.MedianPruner(settings.unpruned)
-    study = open_study(name, "maximize" if on_people else "minimize", pruner)
+    study = open_study(name, on_people, optuna.pruners.MedianPruner(settings.unpruned))
     for trial in study.get_trials(states=[TrialState.RUNNING]):  # of a coordinator that was killed
         study.tell(trial.number, state=TrialState.FAIL)
         if trial.params.keys() == settings.space.keys():

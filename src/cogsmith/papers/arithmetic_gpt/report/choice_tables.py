@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from cogsmith.fits.cross_validation import paired_test
+from cogsmith.fits.cross_validation import Row, paired_test
 from cogsmith.papers.arithmetic_gpt.combined import COMBINED, WITHOUT_EMBEDDINGS
-from cogsmith.papers.arithmetic_gpt.evaluation import PAPERS_PROBE, Row
+from cogsmith.papers.arithmetic_gpt.probe import PAPERS_PROBE
 from cogsmith.papers.arithmetic_gpt.report import published
 from cogsmith.report.tables import Table
 
