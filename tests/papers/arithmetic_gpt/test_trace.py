@@ -58,6 +58,14 @@ def test_the_command_goes_on_until_every_checkpoint_is_measured(run):
     assert (code, "was begun with other settings" in err) == (1, True)
 
 
+def test_a_uniform_network_is_measured_on_the_same_equations_as_an_ecological_one(monkeypatch):
+    monkeypatch.setattr(trace, "_TEST_EQUATIONS", 40)
+    monkeypatch.setattr(trace, "functions_of", lambda _, x: {"numbers": x.variant("ecological")})
+    uniform = make_recipe("laptop", "uniform_ablated", (), CHANGES)
+    model = GPT(RECIPE.network)
+    assert trace._measures(model, uniform, {}) == trace._measures(model, RECIPE, {})
+
+
 def test_the_papers_size_is_its_network_with_a_check_after_every_pass():
     recipe = make_recipe("paper", "ecological", (), {})
     assert GPT(recipe.network).n_parameters() == pytest.approx(10e6, rel=0.01)

@@ -30,6 +30,7 @@ from cogsmith.papers.arithmetic_gpt.network.batches import Batcher, token_losses
 from cogsmith.papers.arithmetic_gpt.network.equations import Tokens, generate
 from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
 from cogsmith.papers.arithmetic_gpt.network.settings import (
+    UNIFORM,
     EquationSettings,
     NetworkSettings,
     TrainingSettings,
@@ -80,7 +81,7 @@ _CHANGES: dict[str, dict[str, dict[str, Any]]] = {
 }
 
 
-class Recipe(Settings):
+class TraceRecipe(Settings):
     variant: str
     equations: EquationSettings
     network: NetworkSettings
@@ -90,20 +91,20 @@ class Recipe(Settings):
 
 def make_recipe(
     size: str, variant: str, datasets: tuple[str, ...], changes: Mapping[str, Mapping[str, Any]]
-) -> Recipe:
+) -> TraceRecipe:
     if size not in _CHANGES:
         raise CogsmithError(f"There is no size {size!r}; there are {', '.join(_CHANGES)}.")
     sections = {
         name: {**papers, **_CHANGES[size].get(name, {}), **changes.get(name, {})}
         for name, papers in profile_recipe("paper", variant).model_dump().items()
     }
-    recipe = Recipe.parse({"variant": variant, "datasets": datasets, **sections})
+    recipe = TraceRecipe.parse({"variant": variant, "datasets": datasets, **sections})
     if recipe.training.devices != 1:
         raise CogsmithError("A trace trains on one device. `cogsmith pretrain` takes several.")
     return recipe
 
 
-def trace(folder: Path, recipe: Recipe, minutes: float) -> str:
+def trace(folder: Path, recipe: TraceRecipe, minutes: float) -> str:
     """Measures or trains at least once, however few the minutes. Gives the tables so far."""
     deadline = time.monotonic() + 60 * minutes
     tables = {name: in_group_order(read_rates(name)) for name in recipe.datasets}
@@ -124,17 +125,17 @@ def trace(folder: Path, recipe: Recipe, minutes: float) -> str:
         return _report(folder, recipe)
 
 
-def _require_same(path: Path, recipe: Recipe) -> None:
+def _require_same(path: Path, recipe: TraceRecipe) -> None:
     if not path.exists():
         write_record(path, recipe.model_dump())
-    elif Recipe.parse(read_record(path), path) != recipe:
+    elif TraceRecipe.parse(read_record(path), path) != recipe:
         raise CogsmithError(
             f"{path.parent} was begun with other settings, which {path.name} lists. Repeat those, "
             "or name a new folder."
         )
 
 
-def _check_once(path: Path, device: torch.device, recipe: Recipe) -> None:
+def _check_once(path: Path, device: torch.device, recipe: TraceRecipe) -> None:
     if device.type != "cuda":
         say("This runs on the CPU, so the CUDA path is not checked.")
         return
@@ -184,7 +185,7 @@ def checkpoints_in(folder: Path) -> dict[int, Path]:
     return dict(sorted((int(path.stem), path) for path in paths if path.stem.isdecimal()))
 
 
-def train_piece(folder: Path, recipe: Recipe, deadline: float) -> int:
+def train_piece(folder: Path, recipe: TraceRecipe, deadline: float) -> int:
     """Gives the equations trained on so far. Once training ends, FINAL has its best weights."""
     settings, state = recipe.training, folder / "lightning"
     _keep(folder, recipe, GPT(recipe.network, settings.seed), 0)
@@ -200,7 +201,7 @@ def train_piece(folder: Path, recipe: Recipe, deadline: float) -> int:
 
 
 class _Doublings(pl.Callback):
-    def __init__(self, folder: Path, recipe: Recipe) -> None:
+    def __init__(self, folder: Path, recipe: TraceRecipe) -> None:
         self.folder, self.recipe = folder, recipe
         total = steps_per_check(recipe.training) * recipe.training.checks
         halvings = (total >> k for k in range(1, total.bit_length()))
@@ -230,18 +231,18 @@ class _Deadline(pl.Callback):
             trainer.should_stop = self.has_paused = True
 
 
-def _keep(folder: Path, recipe: Recipe, model: GPT, equations: int) -> None:
+def _keep(folder: Path, recipe: TraceRecipe, model: GPT, equations: int) -> None:
     _save(folder / "checkpoints" / f"{equations}.safetensors", recipe, model)
 
 
-def _save(path: Path, recipe: Recipe, model: GPT, **more: Any) -> None:
+def _save(path: Path, recipe: TraceRecipe, model: GPT, **more: Any) -> None:
     about = recipe.model_dump(include={"equations", "training"})
     save_checkpoint(path, Checkpoint(model, about | more))
 
 
 def _measure(
     folder: Path,
-    recipe: Recipe,
+    recipe: TraceRecipe,
     tables: Mapping[str, pd.DataFrame],
     device: torch.device,
     deadline: float,
@@ -260,20 +261,26 @@ def _measure(
     return has_measured
 
 
-def _measures(model: GPT, recipe: Recipe, tables: Mapping[str, pd.DataFrame]) -> dict[str, Any]:
+def _measures(
+    model: GPT, recipe: TraceRecipe, tables: Mapping[str, pd.DataFrame]
+) -> dict[str, Any]:
     scores: dict[str, list[float]] = {}
     for name, table in tables.items():
         rows = probe_networks([model], table, ProbeSettings(pairs=True), FoldSettings()).rows
         scores |= {f"{name}, {row.name}": [row.score.r2, row.score.se] for row in rows}
-    arithmetic = arithmetic_of(model, recipe.equations, _TEST_EQUATIONS)
-    return {**arithmetic, **functions_of(model, recipe.equations), "scores": scores}
+    tested = recipe.equations
+    if "uniform" in recipe.variant:  # or the ecological test equations would be uniform too
+        papers = profile_recipe("paper", "ecological").equations
+        tested = tested.changed(**papers.model_dump(include=set(UNIFORM)))
+    arithmetic = arithmetic_of(model, tested, _TEST_EQUATIONS)
+    return {**arithmetic, **functions_of(model, tested), "scores": scores}
 
 
 def _measures_file(folder: Path, equations: int) -> Path:
     return folder / "measures" / f"{equations}.json"
 
 
-def _report(folder: Path, recipe: Recipe) -> str:
+def _report(folder: Path, recipe: TraceRecipe) -> str:
     files = {equations: _measures_file(folder, equations) for equations in checkpoints_in(folder)}
     measures = {equations: read_record(x) for equations, x in files.items() if x.exists()}
     is_done = (folder / FINAL).exists() and len(measures) == len(files)

@@ -11,6 +11,7 @@ from cogsmith.settings import Settings, profile_values
 Share = Annotated[float, Field(ge=0, le=1)]
 
 VARIANTS = ("uniform", "uniform_ablated", "ecological", "ecological_ablated")
+UNIFORM = {"probability_shape": 1, "value_exponent": 0}
 
 
 class EquationSettings(Settings):
@@ -30,7 +31,7 @@ class EquationSettings(Settings):
 
     def variant(self, name: str) -> Self:
         """One of the paper's four datasets. An ablated one keeps a chosen kind of ablation."""
-        uniform = {"probability_shape": 1, "value_exponent": 0} if "uniform" in name else {}
+        uniform = UNIFORM if "uniform" in name else {}
         kind = "random_sign" if self.ablation == "none" else self.ablation
         return self.changed(**uniform, ablation=kind if name.endswith("ablated") else "none")
 
