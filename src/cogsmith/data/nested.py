@@ -153,7 +153,7 @@ def _from_matrices(matrices: Fields, fields: Fields, request: Request) -> pd.Dat
     [shape] = shapes
     places = np.indices(shape).reshape(2, -1)
     found = {MATRIX_ROW: places[0] + 1, MATRIX_COLUMN: places[1] + 1}
-    found |= {name: np.ravel(getattr(x, "values", x)) for name, x in matrices.items()}
+    found |= {name: np.asarray(getattr(x, "values", x)).ravel() for name, x in matrices.items()}
     for name, vector in _wanted(_vectors(fields), request).items():
         if shape.count(len(vector)) == 1:
             found[name] = np.array(vector)[places[shape.index(len(vector))]]

@@ -107,12 +107,28 @@ def closest(text: str, candidates: Iterable[str], cutoff: float = 0.7) -> str | 
     return by_key[found[0]] if found else None
 
 
+def is_respelling(code: str, cell: str) -> bool:
+    other = unicodedata.normalize("NFKC", label(cell))
+    is_alike = closest(code, [other], cutoff=0.75) or code == other.strip(".?!*")
+    return bool(numbers_in(other) == numbers_in(code) and is_alike and not is_number(cell))
+
+
+def numbers_in(text: str) -> list[str]:
+    """block5 is no misspelling of block4, but block_4 and block04 are."""
+    return re.findall(r"[1-9]\d*", text)
+
+
 def is_number(text: str) -> bool:
     return bool(re.fullmatch(r"[-+]?[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+)?", text.strip()))
 
 
 def labels(cells: pd.Series) -> pd.Series:
     return each_distinct(cells, label, str)
+
+
+def varies_within(cells: pd.Series, groups: Any) -> bool:
+    """Whether some group has more than one label."""
+    return bool(labels(cells).groupby(groups).nunique().max() > 1)
 
 
 def is_empty(cells: pd.Series) -> pd.Series:
@@ -148,18 +164,11 @@ def listed(items: Iterable[object], limit: int = 10) -> str:
     return ", ".join(texts[:limit]) + more
 
 
+def in_order(ids: Collection[str] | pd.Index, limit: int | None = None) -> str:
+    return listed(sorted(ids, key=natural_order), limit or len(ids))
+
+
 def check_size(source: str, n_rows: int, n_columns: int) -> None:
     for n, limit, what in ((n_rows, MAX_ROWS, "rows"), (n_columns, MAX_COLUMNS, "columns")):
         if n > limit:
             raise CogsmithError(f"{source} has {n:,} {what}, and the limit is {limit:,}.")
-
-
-def is_respelling(code: str, cell: str) -> bool:
-    other = unicodedata.normalize("NFKC", label(cell))
-    has_same_digits = re.findall(r"[1-9]\d*", other) == re.findall(r"[1-9]\d*", code)
-    is_alike = closest(code, [other], cutoff=0.75) or code == other.strip(".?!*")
-    return bool(has_same_digits and is_alike and not is_number(cell))
-
-
-def in_order(ids: set[str] | pd.Index, limit: int | None = None) -> str:
-    return listed(sorted(ids, key=natural_order), limit or len(ids))

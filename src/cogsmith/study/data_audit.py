@@ -31,8 +31,10 @@ from cogsmith.study.sources import (
 )
 from cogsmith.study.stages.logs import tracker
 from cogsmith.tasks.columns import BLOCK, FILE, PARTICIPANT
-from cogsmith.tasks.task_file import read_task_file
+from cogsmith.tasks.task_file import TaskFile, read_task_file
 from cogsmith.tasks.trial_files import matching_files, read_rows
+
+_Hashes = dict[str, str]  # each file's MD5, by its path
 
 
 @dataclass(frozen=True)
@@ -79,13 +81,11 @@ def _public(name: str) -> _Dataset:
         table = sources.TIDIERS[name + "_all" * (name == "choices13k")](sources.read_files(name))
         return table.rename(columns={"participant": PARTICIPANT})
 
-    return _Dataset(
-        name,
-        sources.CREDITS[name],
-        partial(sources.dataset_files, name),
-        rows,
-        lambda: suites.validate_dataset(name, sources.read_files(name)),
-    )
+    def validate() -> int:
+        return suites.validate_dataset(name, sources.read_files(name))
+
+    files = partial(sources.dataset_files, name)
+    return _Dataset(name, sources.CREDITS[name], files, rows, validate)
 
 
 def _own(params: Params, name: str) -> _Dataset:
@@ -96,22 +96,20 @@ def _own(params: Params, name: str) -> _Dataset:
             name, source, lambda: [own_file(name)], lambda: read().drop(columns="group"), read
         )
 
-    def files() -> list[Path]:
+    def spec_and_trials() -> tuple[TaskFile, list[Path]]:
         path, stand_in = task_source(params, name)
-        return (
-            [stand_in] if stand_in else matching_files(TASKS_FOLDER, str(read_task_file(path).data))
-        )
+        spec = read_task_file(path)
+        return spec, [stand_in] if stand_in else matching_files(TASKS_FOLDER, str(spec.data))
+
+    def files() -> list[Path]:
+        spec, trials = spec_and_trials()
+        people = [TASKS_FOLDER / table.file for table in spec.participants]
+        return trials + [path for path in people if path.is_file()]
 
     def rows() -> pd.DataFrame:
-        spec = read_task_file(task_source(params, name)[0])
-        return read_rows(spec, files(), TASKS_FOLDER).cells.drop(columns=[BLOCK, FILE])
+        return read_rows(*spec_and_trials(), TASKS_FOLDER).cells.drop(columns=[BLOCK, FILE])
 
-    def with_people() -> list[Path]:
-        spec = read_task_file(task_source(params, name)[0])
-        people = [TASKS_FOLDER / table.file for table in spec.participants]
-        return files() + [path for path in people if path.is_file()]
-
-    return _Dataset(name, source, with_people, rows, partial(study_task, params, name))
+    return _Dataset(name, source, files, rows, partial(study_task, params, name))
 
 
 def _describe(dataset: _Dataset, notes: list[str]) -> dict[str, object]:
@@ -122,11 +120,8 @@ def _describe(dataset: _Dataset, notes: list[str]) -> dict[str, object]:
     except CogsmithError as error:
         status = "invalid"
         notes.append(f"{dataset.name}: {error}")
-    if (
-        paths
-        and dataset.source in sources.CREDITS.values()
-        and sources.pinned_sources(dataset.name)
-    ):
+    is_public = dataset.source in sources.CREDITS.values()
+    if paths and is_public and sources.pinned_sources(dataset.name):
         edited = sources.unpublished_files(dataset.name)
         status += ", NOT the published data" if edited else ", as published"
         notes += [f"{path} is edited or added, so it is not a published file." for path in edited]
@@ -140,19 +135,11 @@ def _describe(dataset: _Dataset, notes: list[str]) -> dict[str, object]:
     }
 
 
-def _old_files(revision: str) -> dict[str, str]:
-    """Each file's MD5 at that revision."""
+def _old_files(revision: str) -> _Hashes:
     from dvc.api import DVCFileSystem
 
-    asked = [
-        "git",
-        "rev-parse",
-        "--quiet",
-        "--verify",
-        "--end-of-options",
-        f"{revision}^{{commit}}",
-    ]
-    if subprocess.run(asked, capture_output=True).returncode:
+    asked = ["git", "rev-parse", "--quiet", "--verify", "--end-of-options"]
+    if subprocess.run([*asked, f"{revision}^{{commit}}"], capture_output=True).returncode:
         raise CogsmithError(f"{revision!r} is not a git revision of this study.")
     try:
         found = DVCFileSystem(".", rev=revision).find(DATA_FOLDER.name, detail=True)
@@ -168,11 +155,7 @@ def _old_files(revision: str) -> dict[str, str]:
 
 
 def _changed_contents(
-    datasets: list[_Dataset],
-    revision: str,
-    old: dict[str, str],
-    now: dict[str, str],
-    notes: list[str],
+    datasets: list[_Dataset], revision: str, old: _Hashes, now: _Hashes, notes: list[str]
 ) -> pd.DataFrame:
     from dvc.api import DVCFileSystem
 

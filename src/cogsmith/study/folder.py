@@ -20,7 +20,15 @@ from cogsmith.study.stamps import write_stamps
 from cogsmith.tasks.ledger import SCORINGS_FOLDER
 
 LITTER = (".DS_Store", "Thumbs.db", "__pycache__")  # no change to a folder, for git or DVC
-_IGNORED = "/data/\n/outputs/\n/studies/\n/mlruns/*\n!/mlruns/.gitkeep\n/.cogsmith/\n"
+PUBLISHED = "0e6d95d2cffcc72bae2bbfb06149d792.dir"  # data/ with the pinned files, and no others
+_FILES = {
+    "tasks/.gitkeep": "",
+    f"{SCORINGS_FOLDER}/.gitkeep": "",
+    ".gitignore": "/data/\n/outputs/\n/studies/\n/mlruns/*\n!/mlruns/.gitkeep\n/.cogsmith/\n",
+    ".dvc/config": "[core]\n    analytics = false\n    check_update = false\n",
+    ".dvc/.gitignore": "/config.local\n/tmp\n/cache\n",
+    "data.dvc": "outs:\n- hash: md5\n  path: data\n",  # `dvc repro` fills it in
+}
 
 
 def require_new(folder: Path) -> None:
@@ -48,14 +56,9 @@ def make_study(
         (folder / "mlflow.db").symlink_to(Path("mlruns", "mlflow.db"))  # for a bare `mlflow ui`
     write_text(folder / PIPELINE, pipeline_text())
     write_stamps(folder)
-    for name in ("tasks", SCORINGS_FOLDER):
-        write_text(folder / name / ".gitkeep", "")
-    write_text(folder / ".gitignore", _IGNORED)
+    for name, text in _FILES.items():
+        write_text(folder / name, text)
     ignore_litter(folder)
-    write_text(
-        folder / ".dvc" / "config", "[core]\n    analytics = false\n    check_update = false\n"
-    )
-    write_text(folder / ".dvc" / ".gitignore", "/config.local\n/tmp\n/cache\n")
     if run_tool(folder, "git", "init", "--quiet", quiet=True):
         raise CogsmithError(f"`git init` failed in {folder}.")
     if simulated:
@@ -69,7 +72,6 @@ def make_study(
         write_simulated_data(folder / "data")
     for name, value in (changes or {}).items():
         params[name] = {**params[name], **value} if isinstance(value, dict) else value
-    write_text(folder / "data.dvc", "outs:\n- hash: md5\n  path: data\n")  # `dvc repro` fills it in
     write_yaml(folder / PARAMS, params)  # last, as it marks the study as whole
     return folder
 
@@ -92,18 +94,14 @@ def _path_from(folder: Path, target: Path) -> str:
     return os.path.relpath(target, folder) if together else str(target)
 
 
-PUBLISHED = "0e6d95d2cffcc72bae2bbfb06149d792.dir"  # data/ with the pinned files, and no others
-
-
 def data_files() -> list[Path]:
     return [path for path in DATA_FOLDER.rglob("*") if path.is_file() and path.name not in LITTER]
 
 
 def require_pulled_data() -> None:
-    """Public files are no substitute: DVC would take them for a new version of the study's data."""
-    if not DATA_POINTER.is_file() or tracked_hash() in (None, PUBLISHED):
-        return
-    if not data_files():
+    """Tells a clone whose data DVC has not fetched from a study that has none. Public files are no
+    substitute: DVC would take them for a new version of the study's data."""
+    if DATA_POINTER.is_file() and tracked_hash() not in (None, PUBLISHED) and not data_files():
         raise CogsmithError(
             f"This study has a {DATA_POINTER} but no {DATA_FOLDER}/, which git does not carry. Run "
             "`dvc pull`, once whoever has the data has run `dvc push`; or copy the folder here."

@@ -1,5 +1,6 @@
 """Stand-ins for the human data, simulated from known models."""
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from cogsmith.tasks.task import load_task
 
 CHOICE_DATASET = "simulated_gambles"
 
+_SEED = 0
 _PEOPLE_PER_PROBLEM = 60
 _PROSPECT_PARAMETERS = (0.88, 0.88, 2.25, 0.65)  # alpha, beta, lambda, gamma
 # Each task's generating model, and the ranges that its participants' parameters are drawn from.
@@ -46,28 +48,29 @@ template: delta_rule
 """
 
 
-def write_simulated_data(folder: Path, seed: int = 0) -> None:
-    rng = np.random.default_rng(seed)
+def write_simulated_data(folder: Path) -> None:
+    rng = np.random.default_rng(_SEED)
     tables = {CHOICE_DATASET: simulated_gambles(rng)}
-    for name, design in (("decision", decision_design(rng)), ("learning_full", bandit_design(rng))):
+    designs = {"decision": _decision_design(rng), "learning_full": bandit_design(rng)}
+    for name, design in designs.items():
         task, (model, ranges) = load_task(name, design), _AGENTS[name]
         parameters = {
             person.id: {parameter: rng.uniform(*pair) for parameter, pair in ranges.items()}
             for person in task.participants()
         }
-        tables[name] = simulate_trials(task, find_model(task, model), parameters, seed)
+        tables[name] = simulate_trials(task, find_model(task, model), parameters, _SEED)
     for name, table in tables.items():
         write_text(folder / f"{name}.csv", table.assign(simulated=True).to_csv(index=False))
 
 
-def write_example(folder: Path, seed: int = 0) -> None:
+def write_example(folder: Path) -> None:
     """An example of a user's task file, with trials from `delta_rule_repeat`."""
     write_text(path := folder / "simulated_bandit.yaml", _EXAMPLE)
     design = pd.DataFrame({"agent": np.arange(1, 13).repeat(200), "choice": "left", "reward": 0})
     # Greedier agents would never switch, and then their stickiness could not be seen.
     task, values = load_task(path, design), {"learning_rate": 0.6, "beta": 3, "stickiness": 0.8}
     parameters = {person.id: values for person in task.participants()}
-    trials = simulate_trials(task, find_model(task, "delta_rule_repeat"), parameters, seed)
+    trials = simulate_trials(task, find_model(task, "delta_rule_repeat"), parameters, _SEED)
     write_text(path.with_suffix(".csv"), trials.to_csv(index=False))
 
 
@@ -90,19 +93,16 @@ def simulated_gambles(rng: np.random.Generator, count: int = 1500) -> pd.DataFra
     return table.assign(rate=(chose_b / _PEOPLE_PER_PROBLEM).round(4), count=_PEOPLE_PER_PROBLEM)
 
 
-def decision_design(
-    rng: np.random.Generator, n_people: int = 36, n_trials: int = 60
-) -> pd.DataFrame:
+def _decision_design(rng: np.random.Generator) -> pd.DataFrame:
+    n_people, n_trials = 36, 60
     columns = [f"{side}_feature{expert}" for side in "AB" for expert in range(1, 5)]
     ratings = pd.DataFrame(rng.integers(0, 2, (n_people * n_trials, 8)), columns=columns)
     return ratings.assign(participant=np.arange(n_people).repeat(n_trials), decisions=0)
 
 
-def bandit_design(rng: np.random.Generator, n_people: int = 16, n_blocks: int = 6) -> pd.DataFrame:
-    levels = [range(n_people), range(n_blocks), range(1, 41)]
-    table = pd.MultiIndex.from_product(levels, names=["participant", "block", "trial"]).to_frame(
-        index=False
-    )
+def bandit_design(rng: np.random.Generator) -> pd.DataFrame:
+    levels = product(range(16), range(6), range(1, 41))
+    table = pd.DataFrame(levels, columns=["participant", "block", "trial"])
     high = table["block"] % 2 == 0
     for option, chance in enumerate((0.1 + 0.5 * high, 0.4 + 0.5 * high)):
         table[f"outcome_{option}"] = np.where(rng.random(len(table)) < chance, 1, -1)

@@ -25,8 +25,6 @@ def serve_ui(port: int) -> NoReturn:
         for name, number in experiment_ids(store).items()
     ]
     print(printable("\n".join(links)) or f"No run has been logged yet: {home}", flush=True)
-    address = ("--host", _HOST, "--port", str(port))
-    database = ("--backend-store-uri", f"sqlite:///{store / 'mlflow.db'}")
-    os.execvpe(
-        "mlflow", ("mlflow", "ui", *address, "--workers", "1", *database), tool_environment()
-    )
+    command = ["mlflow", "ui", "--host", _HOST, "--port", str(port), "--workers", "1"]
+    command += ["--backend-store-uri", f"sqlite:///{store / 'mlflow.db'}"]
+    os.execvpe("mlflow", command, tool_environment())

@@ -50,11 +50,8 @@ def id_column(names: Iterable[str]) -> str | None:
 
 def joined(cells: pd.DataFrame, names: Iterable[str], separator: str) -> pd.Series:
     first, *others = names
-    return (
-        cells[first].str.cat([cells[name] for name in others], separator)
-        if others
-        else cells[first]
-    )
+    rest = [cells[name] for name in others]
+    return cells[first].str.cat(rest, separator) if rest else cells[first]
 
 
 def starts(cells: pd.DataFrame, names: list[str]) -> pd.Series:

@@ -7,17 +7,15 @@ import pandas as pd
 
 from cogsmith.data import tables
 from cogsmith.data.numbers import Notation, numbers, parse_numbers
-from cogsmith.data.tables import is_respelling
 from cogsmith.errors import CogsmithError
-from cogsmith.tasks.columns import PARTICIPANT
+from cogsmith.tasks.columns import PARTICIPANT, named_like
 from cogsmith.tasks.design import Term
 from cogsmith.tasks.layout import Floats
-from cogsmith.tasks.people import refuse_codes
+from cogsmith.tasks.people import refuse_codes, with_source
 from cogsmith.tasks.task import Task
 
 MOST_GROUPS = 12
 _BASELINES = r"(healthy[ _]?)?controls?|healthy|hc|ctrl|placebo|baseline|pre|before"
-_SOURCE = "The participants"
 _PEOPLE, _TRIALS = "participants", "trials"  # before a point, they say whose column is meant
 _LARGER = 4  # times the people of a group that may be a slip for it
 _FEW_CODES = 4
@@ -45,9 +43,8 @@ def column_of_people(task: Task, name: str) -> pd.Series | None:
         if source == _TRIALS and own in task.cells:
             return _from_trials(task, own)
     everything = [*known, *(x for x in task.cells if not x.startswith("("))]
-    tables.require_columns(
-        pd.DataFrame(columns=everything), [name], "The data, with its participant tables,"
-    )
+    whole = "The data, with its participant tables,"
+    tables.require_columns(pd.DataFrame(columns=everything), [name], whole)
     of_trials = _from_trials(task, name) if name in task.cells else None
     if of_trials is None:
         return known.get(name)
@@ -62,10 +59,15 @@ def column_of_people(task: Task, name: str) -> pd.Series | None:
 
 
 def _from_trials(task: Task, name: str) -> pd.Series | None:
-    filled = task.cells[~is_absent(task.cells[name])]
-    if tables.labels(filled[name]).groupby(filled[PARTICIPANT]).nunique().max() > 1:
+    return one_for_each(task.cells[name].set_axis(task.cells[PARTICIPANT]), task.rows.people.index)
+
+
+def one_for_each(cells: pd.Series, owners: pd.Index) -> pd.Series | None:
+    """From cells that are indexed by their owners. None if one has several values."""
+    filled = cells[~is_absent(cells).to_numpy()]
+    if tables.varies_within(filled, filled.index):
         return None
-    return filled.groupby(PARTICIPANT)[name].first().reindex(task.rows.people.index, fill_value="")
+    return filled.groupby(level=0).first().reindex(owners, fill_value="")
 
 
 def _differ(first: pd.Series, second: pd.Series) -> bool:
@@ -112,11 +114,8 @@ def refuse_slips(task: Task, groups: pd.Series, reference: str | None) -> None:
         if tables.label(group) in _meant(task, name, reference):
             continue
         larger = [str(x) for x in counts.index[counts >= _LARGER * count]]
-        near = [
-            x
-            for x in larger
-            if is_respelling(tables.label(x), str(group)) and abs(len(x) - len(str(group))) < 2
-        ]
+        near = [x for x in larger if abs(len(x) - len(str(group))) < 2]
+        near = [x for x in near if tables.is_respelling(tables.label(x), str(group))]
         if near or (count == 1 and larger and len(counts) > 2):
             people = tables.listed(groups.index[groups == group].unique())
             raise CogsmithError(
@@ -142,17 +141,14 @@ def ordered_levels(cells: pd.Series, reference: str | None) -> list[str]:
     return sorted(levels, key=lambda level: tables.label(level) != tables.label(reference))
 
 
-def as_values(
-    task: Task, cells: pd.Series, is_groups: bool = False, is_number: bool = False
-) -> pd.Series:
+def as_values(task: Task, cells: pd.Series, is_groups: bool, is_number: bool) -> pd.Series:
     """Numbers, if most of the cells are and they have more than two values. Otherwise groups."""
     cells = in_one_spelling(cells)
     if is_groups or cells.nunique() < 3:
         return cells
-    index = pd.MultiIndex.from_product([[_SOURCE], task.rows.people.index])
     marks = [table.decimal for table in task.spec.participants if table.decimal]
-    notation = Notation(task.rows.people.set_axis(index), {}, next(iter(marks), task.spec.decimal))
-    plain = notation.plain(cells.set_axis(pd.MultiIndex.from_product([[_SOURCE], cells.index])))
+    notation = Notation(with_source(task.rows.people), {}, next(iter(marks), task.spec.decimal))
+    plain = notation.plain(with_source(cells))
     if np.isfinite(parse_numbers(plain)).mean() < 0.5:
         return cells
     values = numbers(plain)
@@ -163,11 +159,9 @@ def as_values(
 
 
 def _refuse_coded_groups(name: str, values: Floats) -> None:
-    is_named = re.fullmatch(_GROUP_NAMES, tables.column_key(name))
-    is_count = (
-        len(values) <= _FEW_CODES and values[0] in (-1, 0, 1) and (np.diff(values) == 1).all()
-    )
-    if not (values % 1).any() and (is_count or (is_named and len(values) <= MOST_GROUPS)):
+    is_named = named_like(_GROUP_NAMES, [name]) and len(values) <= MOST_GROUPS
+    is_count = values[0] in (-1, 0, 1) and (np.diff(values) == 1).all()
+    if not (values % 1).any() and (is_named or (is_count and len(values) <= _FEW_CODES)):
         raise CogsmithError(
             f"{name!r} is {tables.listed(f'{x:g}' for x in values)}. If those are groups, name the "
             f"reference: {name}={values[0]:g}, or C({name}) in a formula. For a slope, write "
@@ -183,9 +177,8 @@ def transformed(values: pd.Series, function: str | None) -> pd.Series:
     with np.errstate(all="ignore"):
         result = {"log": np.log, "sqrt": np.sqrt, "square": np.square}[function](values)
     if not np.isfinite(result).all():
-        raise CogsmithError(
-            f"{values.name!r} goes down to {values.min():g}, which has no {function}."
-        )
+        lowest = values.min()
+        raise CogsmithError(f"{values.name!r} goes down to {lowest:g}, which has no {function}.")
     return result
 
 

@@ -5,6 +5,7 @@ them. Nothing in one is run as code: the few functions are recognised as text.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations, product
@@ -48,7 +49,11 @@ Product = tuple[Variable, ...]  # one is a main effect, and several an interacti
 class Formula:
     parameters: tuple[str, ...]  # with none, it is for every parameter
     products: tuple[Product, ...]
-    references: dict[str, str | None]  # the columns that it takes as groups
+    references: Mapping[str, str | None]  # the columns that it takes as groups
+
+    @property
+    def variables(self) -> list[Variable]:
+        return [variable for one in self.products for variable in one]
 
 
 def read_formula(text: str, columns: Collection[str]) -> Formula:
@@ -70,11 +75,8 @@ def read_formula(text: str, columns: Collection[str]) -> Formula:
     if ["1"] not in terms:
         raise CogsmithError(f"The formula {text!r} drops the intercept, which every mean needs.")
     references: dict[str, str | None] = {}
-    products = [
-        tuple(_variable(x, text, columns, references) for x in term)
-        for term in terms
-        if term != ["1"]
-    ]
+    effects = [term for term in terms if term != ["1"]]
+    products = [tuple(_variable(x, text, columns, references) for x in term) for term in effects]
     parameters = tuple(str(term) for term in getattr(parsed, "lhs", ()))
     return Formula(parameters, tuple(products), references)
 
@@ -104,19 +106,6 @@ def _variable(
         f"The formula {text!r} has {written}. It can use scale(x), log(x), sqrt(x), I(x^2), "
         "and C(x) or C(x, 'reference') for groups. Make anything else a column."
     )
-
-
-def require_margins(products: Collection[Product]) -> None:
-    """Variables are centred, so an interaction without its parts would not be the one expected."""
-    present = set(map(frozenset, products))
-    for one in products:
-        for part in combinations(one, len(one) - 1):
-            if part and frozenset(part) not in present:
-                names = [x.name for x in one]
-                raise CogsmithError(
-                    f"The interaction {':'.join(names)} needs {':'.join(x.name for x in part)} "
-                    f"too. Write {' * '.join(names)}."
-                )
 
 
 @dataclass(frozen=True)
@@ -183,9 +172,8 @@ class Design:
         for column in self.columns:
             terms = [replace(x, scale=scales.get(x.covariate, x.scale)) for x in column.terms]
             columns.append(replace(column, terms=tuple(terms)))
-            stretches.append(
-                np.prod([a.scale / b.scale for a, b in zip(column.terms, terms, strict=True)])
-            )
+            ratios = [a.scale / b.scale for a, b in zip(column.terms, terms, strict=True)]
+            stretches.append(np.prod(ratios))
         return replace(self, columns=tuple(columns), values=self.values * stretches)
 
 
@@ -205,15 +193,13 @@ def design_of(
     (people, levels), and `changing` names the covariates that differ between levels."""
     named = dict.fromkeys(name for formula in formulas for name in formula.parameters)
     general = _products([x for x in formulas if not x.parameters], factors, changing)
-    owners: dict[frozenset[Variable], list[str]] = {key: [] for key in general}
-    products = dict(general)
+    products, owners = dict(general), defaultdict(list)
     for name in named:
-        own = _products(
-            [x for x in formulas if name in x.parameters or not x.parameters], factors, changing
-        )
-        for key in (key for key in own if key not in general):
-            products.setdefault(key, own[key])
-            owners.setdefault(key, []).append(name)
+        own = [x for x in formulas if name in x.parameters or not x.parameters]
+        for key, one in _products(own, factors, changing).items():
+            if key not in general:
+                products.setdefault(key, one)
+                owners[key].append(name)
     columns = [Column()]
     for key in sorted(products, key=lambda key: any(x.column in factors for x in key)):
         each = product(*(terms[variable.name] for variable in products[key]))
@@ -222,11 +208,8 @@ def design_of(
     for place, column in enumerate(columns):
         for term in column.terms:
             values[:, place] *= np.nan_to_num(term.column(cells[term.covariate]))
-    grouping = [
-        place
-        for place, x in enumerate(columns)
-        if len(x.terms) == 1 and x.terms[0].group is not None
-    ]
+    alone = {place: x.terms[0] for place, x in enumerate(columns) if len(x.terms) == 1}
+    grouping = [place for place, term in alone.items() if term.group is not None]
     design = Design(tuple(columns), values.reshape(*is_present.shape, -1), tuple(grouping))
     for name in ["", *named]:
         _require_distinct(design, name, is_present, [*factors, *changing])
@@ -241,19 +224,28 @@ def _products(
     within = [Variable(name) for name in factors]
     crossed = [x for size in range(len(within)) for x in combinations(within, size + 1)]
     written = [x for formula in formulas for x in formula.products]
-    between = [
-        one
-        for formula in formulas
-        if not any(x in within for one in formula.products for x in one)
-        for one in formula.products
-        if not any(x.column in changing for x in one)
-    ]
+    without_factors = [x for x in formulas if not set(x.variables) & set(within)]
+    effects = [one for x in without_factors for one in x.products]
+    between = [one for one in effects if not any(x.column in changing for x in one)]
     found = [*written, *crossed, *(first + second for second in crossed for first in between)]
-    require_margins(found)
+    _require_margins(found)
     products: dict[frozenset[Variable], Product] = {}
     for one in found:
         products.setdefault(frozenset(one), tuple(sorted(one, key=lambda x: x in within)))
     return products
+
+
+def _require_margins(products: Collection[Product]) -> None:
+    """Variables are centred, so an interaction without its parts would not be the one expected."""
+    present = set(map(frozenset, products))
+    for one in products:
+        for part in combinations(one, len(one) - 1):
+            if part and frozenset(part) not in present:
+                names = [x.name for x in one]
+                raise CogsmithError(
+                    f"The interaction {':'.join(names)} needs {':'.join(x.name for x in part)} "
+                    f"too. Write {' * '.join(names)}."
+                )
 
 
 def _require_distinct(

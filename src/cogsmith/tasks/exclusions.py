@@ -1,6 +1,5 @@
 """Leaves out rows and people: those that the task file filters, and those that are there twice."""
 
-import re
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -8,26 +7,30 @@ import pandas as pd
 
 from cogsmith.data import tables
 from cogsmith.data.numbers import numbers
-from cogsmith.data.tables import in_order, is_respelling
+from cogsmith.data.tables import in_order
 from cogsmith.errors import CogsmithError, Doubt
 from cogsmith.tasks import columns
 from cogsmith.tasks.columns import PARTICIPANT
 from cogsmith.tasks.layout import Layout, Trials
-from cogsmith.tasks.people import matching_ids
+from cogsmith.tasks.people import matching_ids, with_source
 from cogsmith.tasks.steps import Codes
 from cogsmith.tasks.task_file import Range, TaskFile
 
 _RARE = 0.5  # of the cells with the right spelling
+_MOST_COMPARED = 1000  # spellings
 _OPPOSITES = {"keep": "drop", "drop": "keep", "include": "exclude", "exclude": "include"}
+_BEYOND_CHANCE = 15  # different rows
+_SWITCHES_OF_A_COPY = 5  # two people who never switch may well choose alike
+_FAR = 10  # responses that differ from the nearest other person's
 
 
 def filter_rows(cells: pd.DataFrame, spec: TaskFile, notes: list[str]) -> pd.DataFrame:
     tests = {
-        f"`keep` on {name!r}": among(cells[name], codes, "keep", spec.drop.get(name, ()), notes)
+        f"`keep` on {name!r}": _among(cells[name], codes, "keep", spec.drop.get(name, ()), notes)
         for name, codes in spec.keep.items()
     }
     tests |= {
-        f"`drop` on {name!r}": ~among(cells[name], codes, "drop", spec.keep.get(name, ()), notes)
+        f"`drop` on {name!r}": ~_among(cells[name], codes, "drop", spec.keep.get(name, ()), notes)
         for name, codes in spec.drop.items()
     }
     tests |= {f"`filled` on {name!r}": ~tables.is_empty(cells[name]) for name in spec.filled}
@@ -45,42 +48,32 @@ def filter_rows(cells: pd.DataFrame, spec: TaskFile, notes: list[str]) -> pd.Dat
     return cells[kept]
 
 
-def among(cells: pd.Series, codes: Codes, key: str, opposed: Codes, notes: list[str]) -> pd.Series:
+def _among(cells: pd.Series, codes: Codes, key: str, opposed: Codes, notes: list[str]) -> pd.Series:
     """Which cells are one of these codes. What looks like a slip, in a code or in a few cells, is
     refused, since the rows that were meant would be lost. `opposed` codes are known to differ."""
     labels = tables.labels(cells)
     is_empty = tables.is_empty(cells)
     found = labels.isin([tables.label(code) for code in codes]) | (is_empty & (None in codes))
-    present = set(labels)
-    others = cells[~found & ~is_empty].unique().tolist()
+    others = {x: tables.label(x) for x in cells[~found & ~is_empty].unique()[:_MOST_COMPARED]}
     counts = labels.value_counts()
-    known = set(map(tables.label, opposed))
-    for code in codes:
-        if code is None:
+    known = list(map(tables.label, opposed))
+    for code in (code for code in codes if code is not None):
+        own = tables.label(code)
+        listing = f"`{key}` has {code!r} for {cells.name!r}"
+        if own not in counts:
+            values = tables.listed(map(repr, cells.unique()))
+            message = f"{listing}, which matches nothing. The values are {values}."
+            if _is_slip(own, list(others.values())):
+                raise CogsmithError(message)
+            notes.append(message)
             continue
-        if tables.label(code) in present:
-            own = tables.label(code)
-            is_jumbled = counts.index.map(_letters) == _letters(own)
-            rare = counts.index[(counts < _RARE * counts[own]) | is_jumbled].difference(list(known))
-            near = [
-                x
-                for x in others[:1000]
-                if tables.label(x) in rare and is_respelling(tables.label(code), x)
-            ]
-            if near:
-                raise CogsmithError(
-                    f"`{key}` has {code!r} for {cells.name!r}, and some cells have "
-                    f"{tables.listed(map(repr, near))}. If they mean the same, list them too. If "
-                    f"not, list them under `{_OPPOSITES[key]}`."
-                )
-            continue
-        message = (
-            f"`{key}` has {code!r} for {cells.name!r}, which matches nothing. The values are "
-            f"{tables.listed(map(repr, cells.unique()))}."
-        )
-        if _is_slip(tables.label(code), [tables.label(x) for x in others[:1000]]):
-            raise CogsmithError(message)
-        notes.append(message)
+        is_jumbled = counts.index.map(_letters) == _letters(own)
+        rare = counts.index[(counts < _RARE * counts[own]) | is_jumbled].difference(known)
+        if near := [x for x in others if others[x] in rare and tables.is_respelling(own, x)]:
+            raise CogsmithError(
+                f"{listing}, and some cells have {tables.listed(map(repr, near))}. If they mean "
+                f"the same, list them too. If not, list them under `{_OPPOSITES[key]}`."
+            )
     return found
 
 
@@ -91,13 +84,11 @@ def _letters(text: str) -> str:
 def _is_slip(code: str, others: list[str]) -> bool:
     if others and all(tables.is_number(x) != tables.is_number(code) for x in others):
         return True
-    # block5 is no misspelling of block4, but block_4 and block04 are.
-    unnumbered = [x for x in others if re.findall(r"[1-9]\d*", x) == re.findall(r"[1-9]\d*", code)]
     if tables.is_number(code):
         return False
-    return bool(tables.closest(code, unnumbered)) or any(
-        x in code or code in x for x in unnumbered if min(len(x), len(code)) > 2
-    )
+    alike = [x for x in others if tables.numbers_in(x) == tables.numbers_in(code)]
+    is_part = any(x in code or code in x for x in alike if min(len(x), len(code)) > 2)
+    return is_part or bool(tables.closest(code, alike))
 
 
 def included(
@@ -144,18 +135,13 @@ def without_criterion(spec: TaskFile, name: str) -> TaskFile:
 
 
 def _meets(
-    values: pd.Series,
-    wanted: Codes | Range,
-    key: str,
-    opposed: Codes | Range | None,
-    notes: list[str],
+    values: pd.Series, wanted: Codes | Range, key: str, opposed: object, notes: list[str]
 ) -> pd.Series:
     if not isinstance(wanted, Range):
-        return among(values, wanted, key, opposed if isinstance(opposed, tuple) else (), notes)
-    placed = values.set_axis(pd.MultiIndex.from_product([["The participants"], values.index]))
+        return _among(values, wanted, key, opposed if isinstance(opposed, tuple) else (), notes)
     low = -np.inf if wanted.min is None else wanted.min
     high = np.inf if wanted.max is None else wanted.max
-    return numbers(placed, optional=True).between(low, high).set_axis(values.index)
+    return numbers(with_source(values), optional=True).between(low, high).set_axis(values.index)
 
 
 def _named(
@@ -173,11 +159,6 @@ def _named(
             notes.append(f"`exclude` has {name!r}, who has no trials here.")
         found += matches
     return pd.Series(ids.isin(found), ids)
-
-
-_BEYOND_CHANCE = 15  # different rows
-_SWITCHES_OF_A_COPY = 5  # two people who never switch may well choose alike
-_FAR = 10  # responses that differ from the nearest other person's
 
 
 def without_repeats(spec: TaskFile, cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
@@ -230,9 +211,7 @@ def without_copied_people(
             {"repeats": "drop"},
         )
     if copies:
-        notes.append(
-            f"Left out by `repeats: drop`, as copies: participant {in_order(set(copies))}."
-        )
+        notes.append(f"Left out by `repeats: drop`, as copies: participant {in_order(copies)}.")
     return [person for person in people if person.id not in copies]
 
 

@@ -8,6 +8,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import pandas as pd
 
@@ -30,17 +31,17 @@ _CHANGES_OF_A_COPY = 10  # from trial to trial; with fewer, two files may agree 
 _SHORT = 0.75
 _MOST_PARTS = 4  # files of one person, on average, whose names begin alike
 _FEW = 0.25  # of the people
+_ONE_IN_EACH = 'If each file is one person, say `participant: {from_file: "{id}"}`.'
 JATOS_IDS = "study_result_{id}/*/data"
 _ROUNDED = r"\d(\.\d+)?E\+\d+"  # as a spreadsheet shortens a long number
 
 
-def id_key(name: object) -> tuple[str, ...]:
+def _id_key(name: object) -> tuple[str, ...]:
     """Equal for spellings of one id: 7, 007, 7.0 and sub-07; P1 and p_01; Zoë and zoe."""
     unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", str(name)))
     text = re.sub(r"^(\d+)[.,]0+$", r"\1", unicodedata.normalize("NFC", unaccented).casefold())
-    parts = [
-        (x.lstrip("0") or "0") if x.isdigit() else x for x in re.findall(r"\d+|[^\W\d_]+", text)
-    ]
+    words = re.findall(r"\d+|[^\W\d_]+", text)
+    parts = [(x.lstrip("0") or "0") if x.isdigit() else x for x in words]
     return tuple(parts[1:] if len(parts) > 1 and parts[0] in _PREFIXES else parts) or (text,)
 
 
@@ -48,9 +49,9 @@ def matching_ids(names: Iterable[object], ids: Collection[str]) -> list[list[str
     """For each name, the id that is written so, or else those that are spelt like it."""
     alike = defaultdict(list)
     for one in ids:
-        alike[id_key(one)].append(one)
+        alike[_id_key(one)].append(one)
     exact = set(ids)
-    return [[str(name)] if str(name) in exact else alike[id_key(name)] for name in names]
+    return [[str(name)] if str(name) in exact else alike[_id_key(name)] for name in names]
 
 
 def ids_from_names(names: Collection[str]) -> dict[str, str]:
@@ -98,7 +99,6 @@ def _with_id_marked(starred: str) -> str | None:
 
 def check_files_are_people(parts: Mapping[str, pd.DataFrame]) -> None:
     """For a task file without `participant`."""
-    way_out = 'If each file is one person, say `participant: {from_file: "{id}"}`.'
     ids = ids_from_names(parts)
     everything = pd.concat(parts.values())
     if MATRIX_ROW in everything:
@@ -106,42 +106,46 @@ def check_files_are_people(parts: Mapping[str, pd.DataFrame]) -> None:
         raise Doubt(
             f"{min(parts)} has matrices of {sizes[MATRIX_ROW]} rows and {sizes[MATRIX_COLUMN]} "
             f"columns. Say which are the people: `participant: {MATRIX_ROW}` or `participant: "
-            f"{MATRIX_COLUMN}`. {way_out}",
+            f"{MATRIX_COLUMN}`. {_ONE_IN_EACH}",
             {"participant": str(sizes.idxmin())},
         )
     if pattern := pattern_for_parts(list(ids.values())):
         raise Doubt(
             f"Files such as {min(parts)} look like several runs or sessions of one person, and "
             f"each would be a participant. Say where the id is: `participant: {{from_file: "
-            f'"{pattern}"}}`. {way_out}',
+            f'"{pattern}"}}`. {_ONE_IN_EACH}',
             {"participant": {"from_file": pattern}},
         )
     if name := columns.id_column(everything):
-        values = everything[[name]].dropna()
-        values = values[~tables.is_empty(values[name])]
-        n_values = values[name].nunique()
-        has_several = (values[name].groupby(level=0).nunique() > 1).any()
-        in_stretches = columns.starts(values, [name]).sum() <= 2 * n_values <= len(values)
-        is_named = columns.named_like(columns.PERSON_NAMES, [name]) and 2 * n_values <= len(values)
-        if has_several and (in_stretches or is_named):
-            raise Doubt(
-                f"The column {name!r} has {n_values} values in one table, which would be fitted "
-                f"as one person. Say `participant: {name}`. {way_out}",
-                {"participant": name},
-            )
-        if not has_several and 1 < n_values < len(parts):
-            raise Doubt(
-                f"Several files have the same {name!r}. If that is the id, say `participant: "
-                f"{name}`. {way_out}",
-                {"participant": name},
-            )
+        _check_id_column(everything, name, len(parts))
     leading = {re.split(r"[_/ ]|(?<=\d)(?:[-.(]|[A-Za-z]$)", name)[0] for name in ids.values()}
     are_parts = len({_PART_OF_NAME.sub("", name) for name in ids.values()}) < len(ids)
     are_ids = all(re.search(r"\d", x) for x in leading) and len(leading) > 1
     if are_parts or (are_ids and len(ids) / _MOST_PARTS <= len(leading) < len(ids)):
         raise Doubt(
             f"Some file names begin alike, among {tables.listed(parts, 4)}. If the beginning "
-            f'is the id, say so, as in `participant: {{from_file: "{{id}}_*"}}`. {way_out}'
+            f'is the id, say so, as in `participant: {{from_file: "{{id}}_*"}}`. {_ONE_IN_EACH}'
+        )
+
+
+def _check_id_column(everything: pd.DataFrame, name: str, n_files: int) -> None:
+    values = everything[[name]].dropna()
+    values = values[~tables.is_empty(values[name])]
+    n_values = values[name].nunique()
+    has_several = (values[name].groupby(level=0).nunique() > 1).any()
+    in_stretches = columns.starts(values, [name]).sum() <= 2 * n_values <= len(values)
+    is_named = columns.named_like(columns.PERSON_NAMES, [name]) and 2 * n_values <= len(values)
+    if has_several and (in_stretches or is_named):
+        raise Doubt(
+            f"The column {name!r} has {n_values} values in one table, which would be fitted "
+            f"as one person. Say `participant: {name}`. {_ONE_IN_EACH}",
+            {"participant": name},
+        )
+    if not has_several and 1 < n_values < n_files:
+        raise Doubt(
+            f"Several files have the same {name!r}. If that is the id, say `participant: "
+            f"{name}`. {_ONE_IN_EACH}",
+            {"participant": name},
         )
 
 
@@ -153,7 +157,7 @@ def settle_spellings(ids: pd.Series, spec: TaskFile, notes: list[str]) -> pd.Ser
     tables.refuse(named, ids.str.fullmatch(_ROUNDED), reason)
     spellings = defaultdict(list)
     for name in ids[~tables.is_empty(ids)].unique():
-        spellings[id_key(name)].append(name)
+        spellings[_id_key(name)].append(name)
     _join_stray_prefixes(spellings)
     similar = [names for names in spellings.values() if len(names) > 1]
     if not similar:
@@ -182,25 +186,25 @@ def _join_stray_prefixes(spellings: dict[tuple[str, ...], list[str]]) -> None:
 
 def settle_files(cells: pd.DataFrame, spec: TaskFile, notes: list[str]) -> pd.DataFrame:
     """Where one id is in several files: sessions, or an experiment that was started again."""
-    sizes = (
-        cells[~tables.is_empty(cells[PARTICIPANT])].groupby([PARTICIPANT, FILE], sort=False).size()
-    )
-    counts = sizes.groupby(level=0, sort=False).size()
+    named = cells[~tables.is_empty(cells[PARTICIPANT])]
+    sizes = named.groupby([PARTICIPANT, FILE], sort=False).size()
+    by_person = sizes.groupby(level=0, sort=False)
+    counts = by_person.size()
     if not (counts > 1).any():
         return cells
     if spec.several_files in ("first", "last", "longest"):
-        by_person = sizes.groupby(level=0, sort=False)
-        kept = {"first": by_person.head(1).index, "last": by_person.tail(1).index}.get(
-            spec.several_files, by_person.idxmax()
-        )
+        ends = {"first": by_person.head(1).index, "last": by_person.tail(1).index}
+        kept = ends.get(spec.several_files, by_person.idxmax())
         dropped = [f"{file} ({person})" for person, file in sizes.index.difference(kept)]
         names = tables.listed(dropped, len(dropped))
         notes.append(f"Left out by `several_files: {spec.several_files}`: {names}.")
         return cells[pd.MultiIndex.from_frame(cells[[PARTICIPANT, FILE]]).isin(list(kept))]
     usual = 1 if spec.wide else counts.mode().min()
     if spec.several_files is None:
-        lengths = sizes.groupby(level=0, sort=False).agg(tuple)
-        is_odd = (counts > usual) | (lengths.map(_begins_short) & ~lengths.duplicated(keep=False))
+        lengths = by_person.agg(tuple)
+        # As when an experiment crashed and was started again.
+        begins_short = by_person.min() < _SHORT * by_person.last()
+        is_odd = (counts > usual) | (begins_short & ~lengths.duplicated(keep=False))
         unclear = [
             f"Participant {person} is in {tables.listed(sizes[person].index)}."
             for person, rows in cells.groupby(PARTICIPANT, sort=False)
@@ -220,15 +224,9 @@ def settle_files(cells: pd.DataFrame, spec: TaskFile, notes: list[str]) -> pd.Da
         f"the order of their names, as for {person}: {tables.listed(sizes[person].index, 4)}."
     )
     if usual > 1 and len(fewer := counts.index[counts < usual]):
-        notes.append(
-            f"With fewer than the usual {usual} files: participant {tables.listed(fewer)}."
-        )
+        who = tables.listed(fewer)
+        notes.append(f"With fewer than the usual {usual} files: participant {who}.")
     return cells
-
-
-def _begins_short(lengths: tuple[int, ...]) -> bool:
-    """As when an experiment crashed and was started again."""
-    return min(lengths) < _SHORT * lengths[-1]
 
 
 def _has_copy(cells: pd.DataFrame, spec: TaskFile) -> bool:
@@ -306,9 +304,10 @@ def _read_table(
     cells = cells.drop_duplicates()
     written = columns.joined(cells, keys, "/")
     tables.refuse(written, tables.is_empty(written), "is no id")
-    matches = pd.Series(matching_ids(written, ids), cells.index)
     if spec.similar_ids == "different":
-        matches = matches.where(written.isin(ids), pd.Series([[]] * len(cells), cells.index))
+        matches = written.map(lambda name: [name] if name in ids else [])
+    else:
+        matches = pd.Series(matching_ids(written, ids), cells.index)
     tables.refuse(written, matches.map(len) > 1, "fits several ids in the trials")
     has_trials = matches.map(len) == 1
     if not has_trials.any():
@@ -323,6 +322,11 @@ def _read_table(
     if len(absent := ids.difference(list(owners))):
         notes.append(f"Not in {sheet.name} ({len(absent)}): participant {in_order(absent)}.")
     return cells[has_trials].set_axis(list(owners)).reindex(ids, fill_value="")
+
+
+def with_source(by_id: Any) -> Any:
+    """A column or a table of people, indexed as cells are, so that a message can name one."""
+    return by_id.set_axis(pd.MultiIndex.from_product([["The participants"], by_id.index]))
 
 
 def refuse_codes(spec: TaskFile, cells: pd.Series, values: pd.Series) -> None:

@@ -42,10 +42,8 @@ def matching_files(folder: Path, pattern: str) -> list[Path]:
         return [folder / pattern]
     names = sorted(glob.glob(pattern, root_dir=folder, recursive=True), key=tables.natural_order)
     # Excel keeps a ~$ file beside one that is open.
-    paths = [
-        folder / x for x in names if (folder / x).is_file() and not Path(x).name.startswith("~$")
-    ]
-    if not paths:
+    paths = [folder / name for name in names if not Path(name).name.startswith("~$")]
+    if not (paths := [path for path in paths if path.is_file()]):
         raise MissingData(f"No file matches {folder / pattern}.")
     return paths
 
@@ -98,9 +96,8 @@ def read_rows(
     if not is_simulated:
         cells = codes.with_values(spec, cells)
     cells = codes.with_derived(spec, cells, notes)
-    file_columns += tuple(
-        x for x in codes.derivable(spec) if x not in file_columns and not spec.stages
-    )
+    if not spec.stages:
+        file_columns += tuple(x for x in codes.derivable(spec) if x not in file_columns)
     return Rows(cells, known, all_ids, n_filtered, file_columns, tuple(notes))
 
 
@@ -171,13 +168,10 @@ def _whole_sheets(
     sheets: Mapping[str, Sheet], spec: TaskFile, notes: list[str]
 ) -> dict[str, Sheet]:
     """Without those of sessions that were given up before the trials began."""
-    shaped = {
-        path: _shaped(path, sheet, spec) for path, sheet in sheets.items() if len(sheet.cells)
-    }
+    shaped = {path: _shaped(path, x, spec) for path, x in sheets.items() if len(x.cells)}
     if not shaped:
-        raise CogsmithError(
-            f"There are no rows in {tables.listed(x.name for x in sheets.values())}."
-        )
+        names = tables.listed(sheet.name for sheet in sheets.values())
+        raise CogsmithError(f"There are no rows in {names}.")
     required = _required(spec)
     whole = {path: x for path, x in shaped.items() if set(required) <= set(x.cells)}
     usual = median(len(sheet.cells) for sheet in whole.values()) if whole else 0
@@ -204,14 +198,11 @@ def _shaped(path: str, sheet: Sheet, spec: TaskFile) -> Sheet:
     if isinstance(spec.participant, FromFile):
         parts = people.parts_of_name(path, spec.participant.from_file)
         cells = cells.assign(**{PARTICIPANT: parts.pop("id")})
-        if clashes := [
-            x
-            for x in parts
-            if x in cells and (tables.labels(cells[x]) != tables.label(parts[x])).any()
-        ]:
-            raise CogsmithError(
-                f"{sheet.name} has a column {clashes[0]!r}. Rename it in `from_file`."
-            )
+        for name, value in parts.items():
+            if name in cells and (tables.labels(cells[name]) != tables.label(value)).any():
+                raise CogsmithError(
+                    f"{sheet.name} has a column {name!r}. Rename it in `from_file`."
+                )
         cells = cells.assign(**parts)
     return replace(sheet, cells=lengthen(cells, spec.wide, sheet.name) if spec.wide else cells)
 

@@ -1,6 +1,5 @@
 """Drafts a task file from a table's columns. The user says what they mean, and in what order."""
 
-import copy
 import json
 import math
 import re
@@ -35,12 +34,15 @@ from cogsmith.tasks.task import built_in_tasks, task_of
 from cogsmith.tasks.task_file import TaskFile
 
 _MANY_SECONDS = 60
+_MOST_DOUBTS = 12
 _HEADING = """\
 # A draft, guessed from the columns. Before you remove `draft: true`:
 # 1. Make each choice a `choose`, and move its codes for no response from `options` to `missed`.
 # 2. Put the steps in the order in which they happened. A model can read a step once it is past.
 # 3. Remove what participants never saw, and leave out practice rows with `keep` or `filled`.
 """
+
+Steps = dict[str, dict[str, Any]]  # by column
 
 
 @dataclass(frozen=True)
@@ -71,11 +73,10 @@ def draft_from_trials(source: Path, reading: Reading) -> Draft:
     remarks += dict.fromkeys(note for sheet in sheets for note in sheet.notes)
     if not any("choose" in step for step in steps.values()):
         remarks.append("No column is named like a choice, so the draft has none yet.")
-    keys, steps, doubts = settled([*files.values()], reading.model_dump(), keys, steps)
     name = task_name(source.resolve().name.partition(".")[0])
-    text = task_text(name, list(files), reading, keys, steps)
+    doubts = settle(files, reading, keys, steps)
     remarks += doubts
-    text += as_comments(doubts) + _hints(cells, people, keys)
+    text = task_text(name, list(files), reading, keys, steps, doubts) + _hints(cells, people, keys)
     unused = [column for column in cells if column not in steps and column not in taken]
     text += f"# Other columns: {json.dumps(unused)}\n"
     return Draft(name, files, {f"{name}.yaml": text}, remarks=remarks)
@@ -90,9 +91,8 @@ def _arranged(sheets: Sequence[Sheet]) -> tuple[pd.DataFrame, pd.Series, dict[st
         participant = str(cells[[MATRIX_ROW, MATRIX_COLUMN]].nunique().idxmin())
     if wide := guesses.wide_patterns([sheet.cells for sheet in sheets], participant):
         keys["wide"] = wide
-        whole = joined_variables(
-            [x.cells for x in sheets], wide, [participant] if participant else []
-        )
+        ids = [participant] if participant else []
+        whole = joined_variables([x.cells for x in sheets], wide, ids)
         parts = [(x.cells, x.name) for x in sheets] if whole is None else [(whole, sheets[0].name)]
         cells = pd.concat([lengthen(part, wide, name) for part, name in parts]).fillna("")
     elif participant and cells[participant].nunique() > len(cells) / 2:  # it numbers the rows
@@ -113,11 +113,8 @@ def _arranged(sheets: Sequence[Sheet]) -> tuple[pd.DataFrame, pd.Series, dict[st
 def _hints(cells: pd.DataFrame, people: pd.Series, keys: Mapping[str, Any]) -> str:
     text = ""
     for block in columns.named_like(columns.BLOCK_NAMES, cells)[:1] if "block" not in keys else ():
-        sessions = [
-            x
-            for x in columns.named_like(columns.SESSION_NAMES, cells)
-            if cells[x].groupby(people).nunique().max() > 1
-        ]
+        named = columns.named_like(columns.SESSION_NAMES, cells)
+        sessions = [x for x in named if cells[x].groupby(people).nunique().max() > 1]
         text += (
             "# Models never restart unless you say so. If people began afresh in each block,\n"
             "# remove the next #. Leave it if blocks are only breaks, or hidden reversals.\n"
@@ -129,9 +126,8 @@ def _hints(cells: pd.DataFrame, people: pd.Series, keys: Mapping[str, Any]) -> s
             "# To model response times too, add to their choice: "
             f"time: {json.dumps(time)}, unit: {'ms' if median > _MANY_SECONDS else 's'}\n"
         )
-    return (
-        text + "# A rating or an estimate is a step like {respond: confidence, range: [0, 100]}.\n"
-    )
+    text += "# A rating or an estimate is a step like {respond: confidence, range: [0, 100]}.\n"
+    return text
 
 
 def _tables_in(source: Path, reading: Reading) -> tuple[dict[str, Path], list[str]]:
@@ -147,27 +143,23 @@ def _tables_in(source: Path, reading: Reading) -> tuple[dict[str, Path], list[st
     depth = Counter(len(path.parts) for path in chosen).most_common(1)[0][0]
     elsewhere = [path for path in chosen if len(path.parts) != depth]
     chosen = [path for path in chosen if len(path.parts) == depth]
-    unread = of_other_formats([path for path in found if len(path.parts) == depth], chosen)
+    others = of_other_formats([path for path in found if len(path.parts) == depth], chosen)
 
     def first_sheet(path: Path) -> list[Sheet]:
-        return _sheets_of({path.name: source / path}, reading)[:1]
+        return read_sheets(source / path, Request(path.name, (), reading))[:1]
 
-    with suppress(CogsmithError):  # it is met again when the files are read
-        chosen += sheets_like(first_sheet(chosen[0])[0], unread, first_sheet, ()) if unread else ()
-    unread = [path for path in unread if path not in chosen]
+    if others:
+        with suppress(CogsmithError):  # a fault in the first is met again when all are read
+            chosen += sheets_like(first_sheet(chosen[0])[0], others, first_sheet, ())
+    unread = [path for path in others if path not in chosen]
     left = {"with other columns": unread, "in other folders": elsewhere}
     remarks = [f"Not read, being {why}: {tables.listed(x)}." for why, x in left.items() if x]
     return {path.as_posix(): source / path for path in chosen}, remarks
 
 
-def _sheets_of(files: Mapping[str, Path], reading: Reading) -> list[Sheet]:
-    return [
-        x for name, path in files.items() for x in read_sheets(path, Request(name, (), reading))
-    ]
-
-
 def _read(files: Mapping[str, Path], reading: Reading) -> list[Sheet]:
-    if not (sheets := [sheet for sheet in _sheets_of(files, reading) if len(sheet.cells)]):
+    each = [read_sheets(path, Request(name, (), reading)) for name, path in files.items()]
+    if not (sheets := [sheet for own in each for sheet in own if len(sheet.cells)]):
         raise CogsmithError(f"There are no rows in {tables.listed(files)}.")
     longest = max(sheets, key=lambda sheet: len(sheet.cells))
     if reading.header is None and _lacks_header(longest.cells):
@@ -189,7 +181,7 @@ def _lacks_header(cells: pd.DataFrame) -> bool:
 def _as_needed(path: Path, reading: Reading) -> Reading:
     """Under its header, Qualtrics has a row of questions and, as text, one of ids."""
     try:
-        first = _sheets_of({path.name: path}, reading)[0].cells
+        first = read_sheets(path, Request(path.name, (), reading))[0].cells
     except Doubt as doubt:
         return reading.changed(**doubt.keys)
     if reading.header or reading.skip_rows or not len(first):
@@ -205,69 +197,50 @@ def task_name(text: str) -> str:
     return f"my_{name}" if name in built_in_tasks() else name
 
 
+def settle(
+    files: Mapping[str, Path], reading: Reading, keys: dict[str, Any], steps: Steps
+) -> list[str]:
+    """Reads the data as the draft says, and writes into `keys` and `steps` the likelier answer to
+    each doubt that it meets. Returns the doubts in words."""
+    doubts: list[str] = []
+    while len(doubts) < _MOST_DOUBTS:
+        document = {"name": "draft", **reading.model_dump(), **keys, "trial": [*steps.values()]}
+        try:
+            task_of(TaskFile.parse(document), list(files.values()), Path(), validates=False)
+            break
+        except Doubt as doubt:
+            if (question := f"Check the draft's answer to this: {doubt}") in doubts:
+                break
+            doubts.append(question)
+            own = [x for x in steps.values() if doubt.step == (x.get("choose") or x["see"])]
+            (own[0] if own else keys).update(doubt.keys)
+            for column in [x for x in steps if x in as_list(keys.get("participant", []))]:
+                del steps[column]
+        except CogsmithError:  # left for the user, who has yet to settle the steps
+            break
+    return doubts
+
+
 def task_text(
     name: str,
     files: Sequence[str],
     reading: Reading,
     keys: Mapping[str, Any],
-    steps: Mapping[str, Mapping[str, Any]],
+    steps: Steps,
+    doubts: Sequence[str],
 ) -> str:
-    """Values are written as JSON, which is also YAML, so that a header can never become a key."""
     endings = {Path(file).suffix for file in files}  # .csv and .CSV are two
     pattern = "*/" * files[0].count("/") + (f"*{endings.pop()}" if len(endings) == 1 else "*")
-    values: dict[str, Any] = {
-        "draft": True,
-        "format": 1,
-        "name": name,
-        "data": f"../data/{name}/{files[0] if len(files) == 1 else pattern}",
-    }
-    values |= reading.model_dump(exclude_defaults=True)
-
-    def entry(key: str, value: Any) -> str:
-        return f"{key}: {json.dumps(value)}"
-
-    lines = [*(entry(*pair) for pair in {**values, **keys}.items()), "trial:"]
-    lines += [
-        f"  - {{{', '.join(entry(*pair) for pair in step.items())}}}" for step in steps.values()
-    ]
+    data = f"../data/{name}/{files[0] if len(files) == 1 else pattern}"
+    heading = {"draft": True, "format": 1, "name": name, "data": data}
+    lines = [*_entries({**heading, **reading.model_dump(exclude_defaults=True), **keys}), "trial:"]
+    lines += [f"  - {{{', '.join(_entries(step))}}}" for step in steps.values()]
     lines.append("# template: delta_rule   # where a search starts; by default, random guessing")
+    for doubt in doubts:  # in lines of their own, whatever line ends the data's names hold
+        lines += [f"# {x}" for x in textwrap.wrap(" ".join(printable(doubt).split()), 98)]
     return _HEADING + "\n".join(lines) + "\n"
 
 
-_MOST_DOUBTS = 12
-
-Steps = dict[str, dict[str, Any]]  # by column
-
-
-def as_comments(doubts: Sequence[str]) -> str:
-    """On lines of their own, whatever line ends the data's names hold."""
-    lines = [line for x in doubts for line in textwrap.wrap(" ".join(printable(x).split()), 98)]
-    return "".join(f"# {line}\n" for line in lines)
-
-
-def settled(
-    paths: Sequence[Path], reading: Mapping[str, Any], keys: Mapping[str, Any], steps: Steps
-) -> tuple[dict[str, Any], Steps, list[str]]:
-    """The keys and the steps, and each doubt in words. Other faults are left for the user, who has
-    yet to settle the steps."""
-    keys, steps = dict(keys), copy.deepcopy(steps)
-    doubts: list[str] = []
-    while len(doubts) < _MOST_DOUBTS:
-        try:
-            spec = TaskFile.parse({"name": "draft", **reading, **keys, "trial": [*steps.values()]})
-            task_of(spec, list(paths), Path(), validates=False)
-        except Doubt as doubt:
-            if (question := f"Check the draft's answer to this: {doubt}") in doubts:
-                break
-            doubts.append(question)
-            own = [
-                x for x in steps.values() if doubt.step in (x.get("choose", ""), x.get("see", ""))
-            ]
-            (own[0] if own else keys).update(doubt.keys)
-            ids = as_list(keys.get("participant", []))
-            steps = {column: step for column, step in steps.items() if column not in ids}
-        except CogsmithError:
-            break
-        else:
-            break
-    return keys, steps, doubts
+def _entries(values: Mapping[str, Any]) -> list[str]:
+    """Values are written as JSON, which is also YAML, so that a header can never become a key."""
+    return [f"{key}: {json.dumps(value)}" for key, value in values.items()]

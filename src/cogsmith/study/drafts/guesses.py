@@ -29,19 +29,19 @@ _CHOICE = (
 # These follow from the response, or give the answer away.
 _SCORE = (
     r"(.*[_.])?(correct|incorrect|corr|corr_?ans|accuracy|acc|cresp|timed_out|total|cum\w*|"
-    r"avg|average)"
-    r"([_.].*)?"
+    r"avg|average)([_.].*)?"
 )
+_TOTAL = r"(.*[_.])?(total|cum\w*)([_.](points?|score|money|earnings?|reward))?"
 _BOOKKEEPING = (
     r"(.*[_.])?(trials?|index|this\w+|ran|unnamed:?|attempt|row|node|version|sample|cycle|element|"
-    r"matrix|count|previous|second_next|(trial|block)num)"
-    r"([_.].*)?"
+    r"matrix|count|previous|second_next|(trial|block)num)([_.].*)?"
 )
 # Gorilla, jsPsych, PsychoPy and E-Prime tell trials from other rows in columns like these.
 _KIND_OF_ROW = (
     r"(zone|response|trial|block|event)_?type|task|phase|(trial|test|task)_part|exp_stage|display|"
     r"screen(_name)?|(procedure|running)(\[\w+\])?|(trial|block)?code"
 )
+_NO_STEP = "|".join((_BOOKKEEPING, columns.TIME_NAMES, columns.PART_NAMES, _KIND_OF_ROW, _CHOICE))
 _NOT_MAIN = r"practi[cs]e|^prac|instruct|tutorial|demo|welcome|fixation"
 _FLAG_OF_PRACTICE = r"(is_?)?practi[cs]e"
 _NO_RESPONSE = re.compile(r"\[\]|-9+|time_?d?[ _]?out|miss(ed|ing)?|no[ _]?resp(onse)?")
@@ -49,9 +49,8 @@ _NO_RESPONSE = re.compile(r"\[\]|-9+|time_?d?[ _]?out|miss(ed|ing)?|no[ _]?resp(
 
 def wide_patterns(parts: Sequence[pd.DataFrame], participant: str | None) -> dict[str, str]:
     """For tables with about one row a person, and columns that differ in a number."""
-    if participant and any(
-        x[participant].nunique() <= len(x) / 2 for x in parts if participant in x
-    ):
+    ids = [part[participant] for part in parts if participant in part]
+    if any(x.nunique() <= len(x) / 2 for x in ids):
         return {}
     names = dict.fromkeys(name for part in parts for name in part)
     numbered = [name for name in names if re.search(r"\d", name) and not re.search(r"[{}*]", name)]
@@ -62,10 +61,7 @@ def wide_patterns(parts: Sequence[pd.DataFrame], participant: str | None) -> dic
         return {}
     patterns = [x for x in patterns if not re.fullmatch(_OF_OTREE, x)]
     plain = [x.replace("{trial}", "").strip("_-. ") or "response" for x in patterns]
-    short = [
-        name.rpartition(".")[2] if re.search(r"\.(player|group)\.", name) else name
-        for name in plain
-    ]
+    short = [x.rpartition(".")[2] if re.search(r"\.(player|group)\.", x) else x for x in plain]
     return dict(zip(short if len(set(short)) == len(short) else plain, patterns, strict=True))
 
 
@@ -91,11 +87,10 @@ def pattern_of_ids(names: Sequence[str]) -> str | None:
     return pattern_for_parts(stems) if len(set(stems)) == len(stems) else None
 
 
-def choice_columns(cells: pd.DataFrame) -> list[str]:
+def _choice_columns(cells: pd.DataFrame) -> list[str]:
     """The one that is most often answered comes first."""
-    names = named_like(_CHOICE, cells)
-    names = [name for name in names if name not in named_like(columns.TIME_NAMES, names)]
-    names = [name for name in names if name not in named_like("|".join(columns.ID_NAMES), names)]
+    others = named_like("|".join((columns.TIME_NAMES, *columns.ID_NAMES)), cells)
+    names = [name for name in named_like(_CHOICE, cells) if name not in others]
     counts = {name: _answers(cells[name]).value_counts() for name in names}
     varied = [name for name in names if len(counts[name]) > 1]
     # Otherwise, as in go/no-go, the other option may be no response.
@@ -107,18 +102,14 @@ def row_filters(
     cells: pd.DataFrame, participant: str | None
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The rows that look like trials, and the `filled` and `keep` that leave them."""
-    choice = min(choice_columns(cells)[:1], default=None)
+    choice = min(_choice_columns(cells)[:1], default=None)
     filled = [participant] if participant else []
-    loops = [
-        name for name in named_like(r".*\.thisn", cells) if not re.search(_NOT_MAIN, name, re.I)
-    ]
+    loops = [x for x in named_like(r".*\.thisn", cells) if not re.search(_NOT_MAIN, x, re.I)]
     if choice and loops:
         answered = ~tables.is_empty(cells[choice])
         # An outer loop's count is also in the rows between the inner one's trials.
-        coverage = {name: ~tables.is_empty(cells[name]) for name in loops}
-        filled.append(
-            max(loops, key=lambda x: ((coverage[x] & answered).sum(), -coverage[x].sum()))
-        )
+        covered = {name: ~tables.is_empty(cells[name]) for name in loops}
+        filled.append(max(loops, key=lambda x: ((covered[x] & answered).sum(), -covered[x].sum())))
     filled = [name for name in filled if tables.is_empty(cells[name]).any()]
     for name in filled:
         cells = cells[~tables.is_empty(cells[name])]
@@ -140,38 +131,27 @@ def order_column(cells: pd.DataFrame, people: pd.Series) -> str | None:
     """A count through all of each person's trials, if the rows do not follow it."""
     for name in named_like(columns.COUNTER_NAMES, cells):
         counts = parse_numbers(cells[name])
-        is_count = (
-            np.isfinite(counts).all() and not pd.concat([people, counts], axis=1).duplicated().any()
-        )
-        if is_count:
+        is_unique = not pd.concat([people, counts], axis=1).duplicated().any()
+        if is_unique and np.isfinite(counts).all():
             return name if (counts.groupby(people).diff() < 0).any() else None
     return None
 
 
 def step_columns(cells: pd.DataFrame, people: pd.Series, taken: Sequence[str]) -> list[str]:
     """Those that may be steps, with outcomes after the choices."""
-    ignored = "|".join(
-        (_BOOKKEEPING, columns.TIME_NAMES, columns.BLOCK_NAMES, columns.SESSION_NAMES, _KIND_OF_ROW)
-    )
-    choices = _without_recodings(cells, [x for x in cells if x in choice_columns(cells)])
-    names = [
-        name
-        for name in cells
-        if name not in taken and (name in choices or not named_like(f"{ignored}|{_CHOICE}", [name]))
-        if tables.labels(cells[name]).groupby(people).nunique().max() > 1
-    ]
-    names = [
-        x for x in names if (parse_numbers(cells[x]).diff() == 1).mean() < _MOSTLY
-    ]  # no counts
+    choices = _choice_columns(cells)
+    choices = _without_recodings(cells, [x for x in cells if x in choices])
+    ignored = named_like(_NO_STEP, cells)
+    names = [x for x in cells if x not in taken and (x in choices or x not in ignored)]
+    names = [x for x in names if tables.varies_within(cells[x], people)]
+    # One that mostly goes up by one is a count.
+    names = [x for x in names if (parse_numbers(cells[x]).diff() == 1).mean() < _MOSTLY]
     scores = named_like(_SCORE, names)
     outcomes = [name for name in named_like(columns.OUTCOME_NAMES, names) if name not in scores]
     # Where nothing else was fed back, being right may have been.
     flags = [name for name in scores if _answers(cells[name]).nunique() == 2]  # no running means
     outcomes = outcomes or named_like(r"(.*\.)?(correct|corr|accuracy|acc)", flags)[-1:]
-    totals = named_like(
-        r"(.*[_.])?(total|cum\w*)([_.](points?|score|money|earnings?|reward))?", scores
-    )
-    outcomes = outcomes or named_like("next_code", names) or totals[:1]
+    outcomes = outcomes or named_like("next_code", names) or named_like(_TOTAL, scores)[:1]
     before = [name for name in names if name not in (*scores, *outcomes)]
     return before + outcomes
 
@@ -180,7 +160,7 @@ def draft_steps(cells: pd.DataFrame, names: Sequence[str]) -> dict[str, dict[str
     """By column. One of free text is left out."""
     steps = {}
     taken = set(RESERVED)
-    choices = choice_columns(cells[list(names)])
+    choices = _choice_columns(cells[list(names)])
     answered = pd.Series(True, cells.index)
     for column in choices:
         answered &= cells.index.isin(_answers(cells[column]).index)

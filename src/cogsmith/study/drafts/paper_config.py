@@ -15,7 +15,7 @@ from cogsmith.fits.people import FitSettings
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.search.settings import SearchSettings
 from cogsmith.settings import read_yaml
-from cogsmith.study.drafts.draft import Draft, as_comments, settled, task_name, task_text
+from cogsmith.study.drafts.draft import Draft, settle, task_name, task_text
 from cogsmith.study.drafts.guesses import draft_steps
 from cogsmith.tasks.steps import Code
 
@@ -57,9 +57,7 @@ def draft_from_config(path: Path, reading: Reading) -> Draft:
     cells = read_sheet(data, [participant, *columns], reading).cells
     tables.require_columns(cells, [participant, *columns], data)
     steps = draft_steps(cells, columns)
-    remarks += [
-        f"{column} is left out, as it is free text." for column in columns if column not in steps
-    ]
+    remarks += [f"{x} is left out, as it is free text." for x in columns if x not in steps]
     names = {column: step.get("choose") or step["see"] for column, step in steps.items()}
 
     keys: dict[str, Any] = {
@@ -69,24 +67,21 @@ def draft_from_config(path: Path, reading: Reading) -> Draft:
     splits = config.take("data.splits", dict[str, list[Code] | str], {})
     keys["splits"] = _splits(splits, cells[participant]) if splits else {"seed": 0}
     labels = config.take("data.value_mappings", dict[str, dict[Code, Code]], {})
-    keys["labels"] = {
-        names[c]: {str(k): str(x) for k, x in own.items()}
-        for c, own in labels.items()
-        if c in names
-    }
-    remarks += [
-        f"The labels of {c} are left out, as it is no input." for c in labels if c not in names
-    ]
+    keys["labels"] = {}
+    for column, own in labels.items():
+        if column in names:
+            keys["labels"][names[column]] = {str(code): str(word) for code, word in own.items()}
+        else:
+            remarks.append(f"The labels of {column} are left out, as it is no input.")
     narrative = " ".join(config.take("data.narrative_template", str, "").split())
     if unknown := set(re.findall(r"{([^{}]+)}", narrative)) - set(names):
         remarks.append(f"The narrative is left out, as {{{min(unknown)}}} is not an input column.")
     elif narrative:
         keys["narrative"] = re.sub(r"{([^{}]+)}", lambda found: f"{{{names[found[1]]}}}", narrative)
 
-    keys, steps, doubts = settled([data], reading.model_dump(), keys, steps)
+    doubts = settle({data.name: data}, reading, keys, steps)
     remarks += doubts
-    text = task_text(name, [data.name], reading, keys, steps) + as_comments(doubts)
-    files = {f"{name}.yaml": text}
+    files = {f"{name}.yaml": task_text(name, [data.name], reading, keys, steps, doubts)}
     if template := config.take("llm.template_model", str, ""):
         files[f"{name}_likelihood.py"] = template
         remarks.append(
@@ -122,9 +117,8 @@ def _splits(written: dict[str, list[Code] | str], column: pd.Series) -> dict[str
             splits[ours] = [*ids[slice(*(int(end) if end else None for end in found.groups()))]]
         elif found := re.fullmatch(r"(?:first|next)(\d+)", value):
             used = {tables.label(name) for own in splits.values() for name in own}
-            splits[ours] = [*(name for name in ids if tables.label(name) not in used)][
-                : int(found[1])
-            ]
+            unused = [name for name in ids if tables.label(name) not in used]
+            splits[ours] = [*unused[: int(found[1])]]
         elif (value, ours) != ("remainder", "test"):
             raise CogsmithError(
                 f'The {theirs} split is {value!r}. Give ids, or a slice such as "[4:14]".'
@@ -135,8 +129,8 @@ def _splits(written: dict[str, list[Code] | str], column: pd.Series) -> dict[str
 def _settings(config: _Config, remarks: list[str]) -> dict[str, Any]:
     search = {ours: config.take(key, Any) for key, ours in _SEARCH.items() if key in config.left}
     search["metric"] = config.take("evaluation.metric", str, "bic").lower()
-    fitting = {"starts": config.take("evaluation.n_starts", int, 20)}
     search["library"] = False  # the config describes the paper's search
+    fitting = {"starts": config.take("evaluation.n_starts", int, 20)}
     params: dict[str, Any] = {"search": search, "fitting": fitting}
     if model := config.take("llm.base_model", str, ""):
         provider = config.take("llm.provider", str, "local").lower()
