@@ -17,7 +17,7 @@ from benchmarks.measuring import finish, report
 from cogsmith.executor import parallel_map
 from cogsmith.fits.bounds import solve_within_room
 from cogsmith.fits.people import FitSettings
-from cogsmith.fits.population import Request, as_fit
+from cogsmith.fits.population import Request, fit_evidence
 from cogsmith.fits.posterior import with_posterior
 from cogsmith.models.catalog import find_model
 from cogsmith.models.contract import ModelError
@@ -56,7 +56,7 @@ def checked(scenario: Scenario, covariates: Sequence[str], seed: int) -> dict[st
         by = ["session"] * (scenario.n_sessions > 1)
         cohort = cohort_of(task, task.participants(), covariates, by)
     try:
-        fit = as_fit(solve_within_room(request, cohort), cohort)
+        fit = fit_evidence(request, cohort, solve_within_room)
         [fit] = with_posterior([fit], [request], cohort)
     except ModelError:
         return {"refused": [True]}

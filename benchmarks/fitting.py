@@ -13,7 +13,8 @@ from cogsmith.console import progress
 from cogsmith.data.download import fetch_data
 from cogsmith.engine.sandbox.client import CACHE_VARIABLE, stop_workers
 from cogsmith.executor import available_cores
-from cogsmith.fits.people import Fit, FitSettings, fit_model, starting_points
+from cogsmith.fits.people import FitSettings, fit_model, starting_points
+from cogsmith.fits.result import Fit
 from cogsmith.models.catalog import find_model
 from cogsmith.models.contract import Model, bounds_of
 from cogsmith.tasks.layout import Floats, Trials

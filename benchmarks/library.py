@@ -33,7 +33,7 @@ def speed() -> None:
     """From cold, so with the one compilation."""
     task = load_task("planning")
     people = task.participants("validation")
-    evaluator = Evaluator(task.layout, people, "bic", FitSettings(workers=2), Path("fits"))
+    evaluator = Evaluator(task.layout, people, "bic", FitSettings(workers=2))
     search = library_search(task_library(task, people), evaluator, SearchSettings(**BY_BIC))
     _, seconds = timed(search.run)
     report(

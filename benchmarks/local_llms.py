@@ -74,10 +74,10 @@ class Clocked:
         return iter(replies)
 
 
-def edits(llm: LocalLLM, task: str, arm: Arm, seed: int, library: Search, fits: Path) -> dict:
+def edits(llm: LocalLLM, task: str, arm: Arm, seed: int, library: Search) -> dict:
     settings = SEARCH.changed(seed=seed)
     subject = task_subject(load_task(task))
-    evaluator = Evaluator(subject.layout, subject.validation, "bic", FITTING, fits)
+    evaluator = Evaluator(subject.layout, subject.validation, "bic", FITTING)
     clocked = Clocked(llm)
     meter = Meter(clocked, llm.settings)
     opening, _ = opening_for(subject, settings, meter)
@@ -105,11 +105,11 @@ def edits(llm: LocalLLM, task: str, arm: Arm, seed: int, library: Search, fits: 
     }
 
 
-def moves(llm: LocalLLM, task: str, seed: int, fits: Path) -> dict:
+def moves(llm: LocalLLM, task: str, seed: int) -> dict:
     """Where its picks stand among all single additions to the delta rule; chance is 50."""
     subject = task_subject(load_task(task))
     library = subject.library()
-    evaluator = Evaluator(subject.layout, subject.validation, "bic", FITTING, fits)
+    evaluator = Evaluator(subject.layout, subject.validation, "bic", FITTING)
     search = library_search(library, evaluator, SEARCH)
     start = named(library, "delta_rule")
     search.screen([(start, None, "")])
@@ -152,14 +152,13 @@ def cells_of(model: str, work: Path) -> Iterator[dict]:
     llm = LocalLLM(LLMSettings(model=model, max_tokens=SHORTEST_LIMIT))
     for task in TASKS:
         library = cogsmith.discover(task, work / task, search={"metric": "bic"})
-        fits = work / "fits" / task
         # The moves have another prompt, and come last so that the opening is read only once.
         for arm, seed in product([*ARMS, None], SEEDS):
             path = work / "cells" / f"{fingerprint(model, task, arm, seed)}.json"
             if not path.exists() and arm:
-                write_record(path, edits(llm, task, arm, seed, library, fits))
+                write_record(path, edits(llm, task, arm, seed, library))
             elif not path.exists():
-                write_record(path, moves(llm, task, seed, fits))
+                write_record(path, moves(llm, task, seed))
             names = {"model": model, "task": task, "from": arm and ARMS[arm], "seed": seed}
             yield names | read_record(path)
 

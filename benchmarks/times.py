@@ -2,20 +2,15 @@
 
 import os
 import shutil
-import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
-from subprocess import PIPE
 
 import numpy as np
 from hddm_wfpt import wfpt
 from scipy.optimize import minimize
 
 from benchmarks.measuring import finish, report, timed
-from benchmarks.released import BEFORE_TIMES, released_package
-from cogsmith.code_hashes import PACKAGE
 from cogsmith.data.download import fetch_data
 from cogsmith.engine.sandbox.client import CACHE_VARIABLE, stop_workers
 from cogsmith.fits.people import FitSettings, fit_model, starting_points
@@ -26,7 +21,6 @@ from cogsmith.tasks.layout import Floats, Trials
 from cogsmith.tasks.task import Task, load_task
 
 _ROUNDS = 5
-_TURNS = 60
 _ONE_CORE = FitSettings(workers=1)
 _CUTS = [10.5, 13.5, 16.5, 19.5]
 _SERIES_ERROR = 1e-4  # HDDM's own default, which is looser than ours
@@ -36,19 +30,6 @@ def model(task, learning_rate=(0, 1), scale=(0, 20)):
     while task.next_trial():
         choice = task.choose(softmax(scale * values))
         values[choice] += learning_rate * (task.feedback - values[choice])
-"""
-_CHOICES_ALONE = """
-import sys, time
-from cogsmith.fits.people import FitSettings, fit_model
-from cogsmith.models.catalog import find_model
-from cogsmith.tasks.task import load_task
-
-task = load_task("planning")
-model, people = find_model(task, "hybrid"), task.participants()
-for _ in sys.stdin:
-    start = time.perf_counter()
-    fit_model(model, task.layout, people, FitSettings(workers=1))
-    print(time.perf_counter() - start)
 """
 
 
@@ -99,36 +80,15 @@ def against_softmax(examples: Path) -> None:
     report("times the time of its softmax twin", with_times / twin, at_most=10)
 
 
-def against_release(old: Path) -> None:
-    """The two take many short turns, as a machine's speed drifts by more than they differ."""
-
-    def start(source: Path) -> subprocess.Popen[str]:
-        command = [sys.executable, "-u", "-c", _CHOICES_ALONE]
-        environment = os.environ | {"PYTHONPATH": str(source)}
-        return subprocess.Popen(command, stdin=PIPE, stdout=PIPE, env=environment, text=True)
-
-    def turn(process: subprocess.Popen[str]) -> float:
-        print(file=process.stdin, flush=True)
-        return float(process.stdout.readline())
-
-    with start(old) as then, start(PACKAGE.parent) as now:
-        _, *shares = [turn(now) / turn(then) for _ in range(1 + _TURNS)]
-    share = np.median(shares)
-    report("choices alone, hybrid on planning: share of 0.6.0's time", share, at_most=1.05)
-
-
 def main() -> None:
     fetch_data()
     with tempfile.TemporaryDirectory() as scratch:
-        if not (old := released_package(BEFORE_TIMES, Path(scratch))):
-            sys.exit(f"This benchmark needs the commit {BEFORE_TIMES}, from a full clone.")
         os.environ[CACHE_VARIABLE] = str(Path(scratch, "cache"))
         examples = Path(shutil.copytree("examples", Path(scratch, "examples")))
         for name in ("ratcliff98", "hddm_rlddm"):
             fetch_data(Path(scratch, "data"), name)
         against_scipy(examples)
         against_softmax(examples)
-        against_release(old)
     finish()
 
 

@@ -205,8 +205,8 @@ def serve():
     """Runs a request handler on loopback, and yields its address."""
 
     @contextmanager
-    def running(handler):
-        with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+    def running(handler, port=0):
+        with ThreadingHTTPServer(("127.0.0.1", port), handler) as server:
             threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
             try:
                 yield f"http://127.0.0.1:{server.server_port}"

@@ -11,7 +11,7 @@ import pytest
 from conftest import edit
 
 import cogsmith
-from cogsmith.fits import cache
+from cogsmith.fits import cache, population
 from cogsmith.report.tables import as_csv
 
 
@@ -47,7 +47,12 @@ RELEASED = {
 
 
 def test_the_public_api_keeps_its_released_arguments():
-    assert set(cogsmith.__all__) == {"AwaitingReplies", "CogsmithError", *RELEASED}
+    assert set(cogsmith.__all__) == {
+        "AwaitingReplies",
+        "CogsmithError",
+        "CogsmithWarning",
+        *RELEASED,
+    }
     for name, (by_position, by_name) in RELEASED.items():
         arguments = list(inspect.signature(getattr(cogsmith, name)).parameters)
         leading = by_position.split()
@@ -69,8 +74,8 @@ def test_fitting_sound_data_imports_no_heavy_library(bandit):
 
 def test_a_fit_is_recalled_only_while_nothing_has_changed(bandit, monkeypatch):
     computed = []
-    fit_model = cache.fit_model
-    monkeypatch.setattr(cache, "fit_model", lambda *x: computed.append(1) or fit_model(*x))
+    fit_model = population.fit_model
+    monkeypatch.setattr(population, "fit_model", lambda *x: computed.append(1) or fit_model(*x))
 
     def is_computed(**options):
         computed.clear()

@@ -15,7 +15,7 @@ from scipy.stats import ttest_rel
 
 import cogsmith
 from cogsmith import CogsmithError
-from cogsmith.fits import plain_fits
+from cogsmith.fits import fit as fitting
 from cogsmith.fits.held_out import folds_of
 from cogsmith.models.contract import bounds_of
 from cogsmith.search.settings import proposers
@@ -49,8 +49,8 @@ def test_bic_default(run):
 
 
 def test_each_models_evidence_is_found_once(run, monkeypatch):
-    solved, solve = [], plain_fits.solve_within_room
-    monkeypatch.setattr(plain_fits, "solve_within_room", lambda *x: solved.append(x) or solve(*x))
+    solved, solve = [], fitting.solve_within_room
+    monkeypatch.setattr(fitting, "solve_within_room", lambda *x: solved.append(x) or solve(*x))
     load(learners())
     for _ in range(2):
         assert run("fit", "task.yaml", "repeat", "random")[0] == 0

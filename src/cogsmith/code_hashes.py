@@ -24,6 +24,7 @@ _PLUMBING = (
     "cogsmith.errors",
     "cogsmith.executor",
     "cogsmith.engine.sandbox.confinement",
+    "cogsmith.report.notebook",
     "cogsmith.study.tracker",
 )
 # Any other decorator may register its function, which then counts though nothing names it.

@@ -28,8 +28,8 @@ class Settings(BaseModel):
             raise CogsmithError("\n".join([f"{source} is not valid:", *lines])) from None
 
     def changed(self, **changes: Any) -> Self:
-        """A validated copy with some fields replaced."""
-        return self.parse({**self.model_dump(), **changes})
+        """A validated copy with some fields replaced. Those that were not stated stay so."""
+        return self.parse(self.model_dump(exclude_unset=True) | changes)
 
 
 def as_list(value: Any) -> Any:

@@ -13,7 +13,8 @@ from cogsmith.engine.program import Program
 from cogsmith.engine.sandbox import client
 from cogsmith.models import contract
 from cogsmith.models.contract import ModelError
-from cogsmith.tasks.layout import Choice, Field, Layout, Trials
+from cogsmith.responses.choices import Choice
+from cogsmith.tasks.layout import Field, Layout, Trials
 
 LAYOUT = Layout(5, (Field("seen", 0, 0, "number"),), (Choice("choice", 1, 2),), {})
 # Three of the second option in four, with both on offer.

@@ -17,11 +17,11 @@ from benchmarks.learners import MODEL, SPREADS, log_likelihoods, simulate_learne
 from cogsmith.checks.analysis import Checks, check
 from cogsmith.engine.bayes.diagnostics import diagnose
 from cogsmith.fits import bounds, convergence
-from cogsmith.fits.analysis import Estimates, estimate, plan_analysis
 from cogsmith.fits.effects import _holm, tail_probability
+from cogsmith.fits.fit import fit_all
 from cogsmith.fits.people import FitSettings
+from cogsmith.fits.plan import AnalysisSettings, plan_analysis
 from cogsmith.fits.population import Request, solve
-from cogsmith.fits.settings import AnalysisSettings
 from cogsmith.models.catalog import find_model
 from cogsmith.models.contract import Model, with_bounds
 from cogsmith.report.exports import exported_tables
@@ -249,10 +249,9 @@ def test_an_unconverged_fit_names_the_trade_off_and_gives_no_estimate(run, monke
     assert re.search(r"(gain|beta) trades off with (gain|beta).*--fix \1=.*--shared \1", errors)
     task = load_task("task.yaml")
     plan = plan_analysis(task, task.participants(), AnalysisSettings(), FitSettings(starts=1))
-    [fit] = estimate(plan, [find_model(task, "twice.py")], goes_on=True).fits  # as a stage does
+    [fit] = found = fit_all([find_model(task, "twice.py")], plan, goes_on=True)  # as a stage does
     [(name, table)] = exported_tables(task, plan.cohort, [fit]).items()
     assert (name, "beta" in table, "log_evidence" in table) == ("participants", False, True)
-    found = Estimates([fit], [])
     checks = Checks.from_json(check(plan, found.estimated).to_json())
     section = population_section(plan, found, checks, "evidence")
     assert ("trades off" in section.findings[-1], "Estimates" in section.items) == (True, False)

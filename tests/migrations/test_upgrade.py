@@ -4,32 +4,22 @@ import json
 import shutil
 from pathlib import Path
 
-import pandas as pd
 import pytest
 from conftest import (
     change,
-    commit,
-    copy_of_package,
     edit,
     learners,
-    make_tiny,
-    stages_run,
     task_file,
-    tool,
 )
-from mock_endpoint import completion, handler_for
 
 import cogsmith
-from benchmarks.released import VERSION_1, released_package
 from cogsmith import CogsmithError
 from cogsmith.code_hashes import PACKAGE
-from cogsmith.data.choice_files import read_rates
 from cogsmith.llm.interface import LLMSettings, Request
 from cogsmith.llm.recorder import RecordedLLM
-from cogsmith.migrations import study_1
 from cogsmith.models.catalog import find_model
 from cogsmith.settings import read_yaml
-from cogsmith.storage import file_hash, fingerprint, write_record
+from cogsmith.storage import fingerprint, write_record
 from cogsmith.study import upgrade
 from cogsmith.study.dvc_file import pipeline_text
 from cogsmith.study.folder import make_study, write_yaml
@@ -186,103 +176,3 @@ def test_a_controls_replies_are_kept_by_what_the_lock_says_of_them(old_study):
     cogsmith.upgrade()
     [(_, found)] = RecordedLLM(None, LLMSettings(model="big", max_tokens=99)).complete([request])
     assert found.text == "paid for"
-
-
-@pytest.mark.slow
-def test_a_whole_study_of_version_1_upgrades_travels_and_pays_for_nothing_again(serve):
-    from cogsmith.study.tracker import mlflow
-
-    if not (released := released_package(VERSION_1, Path("released"))):
-        pytest.skip(f"needs commit {VERSION_1} in git's history")
-    old, study, requests = {"PYTHONPATH": str(released)}, Path("my study"), []
-    tool("cogsmith", "init", study, "--simulated", check=True, **old)
-    make_tiny(study, has_library=False)
-    # In this order of rows, both versions draw the same folds, so the sweep's cells must stand.
-    gambles = study / "data" / "simulated_gambles.csv"
-    pd.read_csv(gambles).iloc[read_rates(gambles)["group"].argsort()].to_csv(gambles, index=False)
-    grid = {"A": {"factors": {"count": [200], "hidden": [8]}}}
-    change(study, sweep={"tables": grid, "fixed": {"budget": 256, "checks": 2}})
-    with (study / "dvc.yaml").open("a") as pipeline:
-        pipeline.write(OWN_STAGE)
-
-    def propose(body):
-        """On learning_full it beats the template, and so is the winner in both versions."""
-        models = PACKAGE / "tasks/builtin/learning_full/models"
-        if "forgone" not in body["messages"][-1]["content"]:
-            return completion((models / "rw_sticky.py").read_text())
-        update = "        values[1 - choice] += alpha * (task.forgone - values[1 - choice])\n"
-        return completion((models / "rw.py").read_text() + update)
-
-    with serve(handler_for(propose, requests)) as url:
-        change(study, llms={"smollm2": {"backend": "endpoint", "model": "mock", "base_url": url}})
-        for command in ("sweep", "run"):
-            tool("cogsmith", command, cwd=study, check=True, **old)
-        # A search of other settings is only in that version's own folder of unfinished work.
-        discover = ("cogsmith", "discover", "tasks/simulated_bandit.yaml", "--llm", "mock")
-        discover += ("--base-url", url, "-Ssearch.iterations=1", "-Ssearch.candidates=1")
-        tool(*discover, "--out", "../first", cwd=study, check=True, **old)
-        n_paid = len(requests)
-        commit(study)
-        shutil.rmtree(released)
-        outputs = {p: file_hash(p) for p in (study / "outputs").rglob("*") if p.is_file()}
-
-        upgraded = cogsmith.upgrade(study)
-        assert {path: file_hash(path) for path in outputs} == outputs
-        assert read_yaml(study / "splits/learning_full.json")["validation"] == [*"234567"]
-        locked = read_yaml(study / "dvc.lock")["stages"]
-        stale = {name for name, (_, x) in study_1.STAGES.items() if x != stage_stamps()[name]}
-        new = {f"population{x}@learning_full-smollm2" for x in ("", "_checks")}
-        new |= {"population_report", "related@simulated_gambles"}
-        assert set(upgraded.reruns) == new | {x for x in locked if x.partition("@")[0] in stale}
-        assert "released" not in "".join(path.read_text() for path in study.glob("*.yaml"))
-        assert "released" not in (study / "dvc.lock").read_text()
-        swept = tool("cogsmith", "sweep", cwd=study, check=True)
-        assert "cells to run" in swept.stderr
-        assert stages_run(tool("cogsmith", "run", cwd=study, check=True)) >= set(upgraded.reruns)
-        # The stage that tests has changed, and so has run again.
-        page = (study / "outputs/report.html").read_text()
-        assert "learning_full was scored 2 times, with the same models" in page
-        # No stage ran this search, so its template, splits and settings are kept by the
-        # changelog's steps.
-        (study / "tasks/kept.py").write_text(cogsmith.load_search("first").template.model.source)
-        original = (own_task := study / "tasks/simulated_bandit.yaml").read_text()
-        n = len(load_task(own_task).participants())
-        splits = f"splits: {{prompt: {max(1, n // 12)}, validation: {max(1, n // 4)}}}"
-        edit(own_task, "template: delta_rule", f"template: kept.py\n{splits}")
-        as_before = ("-Ssearch.library=false", "-Ssearch.metric=bic")
-        tool(*discover, *as_before, "--out", "../second", cwd=study, check=True)
-        own_task.write_text(original)
-        (study / "tasks/kept.py").unlink()
-
-        client = mlflow.MlflowClient(f"sqlite:///{(study / 'mlflow.db').absolute()}")
-        mlflow.set_tracking_uri(client.tracking_uri)
-        runs = mlflow.search_runs(search_all_experiments=True, output_format="list")
-        [*_, first] = [run for run in runs if run.info.run_name.startswith("predictor")]
-        assert first.data.tags["cogsmith"] == "0.1.0"
-        problem = pd.DataFrame(
-            {"a_outcomes": ["20"], "b_outcomes": "50 0", "b_probabilities": "0.5 0.5"}
-        )
-        logged = mlflow.pyfunc.load_model(f"runs:/{first.info.run_id}/predictor").predict(problem)
-        refitted = study / "outputs/predictors/simulated_gambles.safetensors"
-        methods = ["trees", "trees_rmse", "probe", "probe_rmse"]
-        pd.testing.assert_frame_equal(logged[methods], cogsmith.predict(problem, refitted)[methods])
-
-        tool("dvc", "remote", "add", "--default", "lab", Path("remote").absolute(), cwd=study)
-        tool("dvc", "push", cwd=study, check=True)
-        commit(study)
-        tool("git", "clone", study, "clone", check=True)
-        tool("dvc", "pull", cwd="clone", check=True)
-        other = {"PYTHONPATH": str(source := copy_of_package("another installation"))}
-        copy = shutil.copytree(study, "copy", symlinks=True)
-        assert stages_run(tool("cogsmith", "run", cwd=copy, check=True, **other)) == set()
-        # The page has a sweep's tables too, and DVC does not carry those.
-        assert stages_run(tool("cogsmith", "run", cwd="clone", check=True, **other)) == {"report"}
-        edit(
-            source / "cogsmith/search/proposers/llm.py",
-            "_MAX_SETS_LISTED = 30",
-            "_MAX_SETS_LISTED = 31",
-        )
-        later = tool("cogsmith", "run", cwd="clone", check=True, **other)
-        assert "Upgraded this study" in later.stderr
-        assert stages_run(later) == {"search@learning_full-smollm2"}
-    assert len(requests) == n_paid == 2

@@ -11,8 +11,9 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import cogsmith
 from cogsmith import CogsmithError
-from cogsmith.fits.held_out import fit_for
+from cogsmith.fits.fit import fit as fit_one
 from cogsmith.fits.people import FitSettings, evaluate_model, fit_model
+from cogsmith.fits.plan import plan_for
 from cogsmith.models.catalog import find_model
 from cogsmith.models.contract import Model, ModelError
 from cogsmith.search.proposers.misfits import misfits
@@ -199,7 +200,10 @@ def test_a_planted_rating_model_and_its_parameters_are_recovered():
     trials = moody(12, 180)
     task = mood_task(trials)
     right, wrong = (
-        fit_for("evidence", find_model(task, x), task.layout, task.everyone, FitSettings(starts=4))
+        fit_one(
+            find_model(task, x),
+            plan_for("evidence", task.layout, task.everyone, FitSettings(starts=4)),
+        )
         for x in ("surprised.py", "pleased.py")
     )
     assert (right.values("evidence") < wrong.values("evidence")).mean() > 0.9

@@ -17,8 +17,9 @@ from cogsmith.checks.curves import misfit, predictive_curves
 from cogsmith.checks.recovery import look_ahead
 from cogsmith.checks.traces import trace_model
 from cogsmith.data.sources import example_sources
-from cogsmith.fits.held_out import fit_for
+from cogsmith.fits.fit import fit as fit_one
 from cogsmith.fits.people import FitSettings, evaluate_model, fit_model
+from cogsmith.fits.plan import plan_for
 from cogsmith.fits.result import Fit
 from cogsmith.models.contract import Model, ModelError, read_model
 from cogsmith.search.proposers.brief import brief_for
@@ -105,7 +106,9 @@ def test_a_delay_that_starts_above_every_time_does_not_strand_the_fit(contaminan
     assert [x.parameters["delay"] for x in late.participants] == pytest.approx([0.3] * 2, abs=0.03)
     assert not late.notes
     wide = Model("m", RL_DDM.replace("delay=(0, 1)", "delay=(0, 5)"))
-    together = fit_for("evidence", wide, task.layout, task.everyone, FitSettings(starts=1))
+    together = fit_one(
+        wide, plan_for("evidence", task.layout, task.everyone, FitSettings(starts=1))
+    )
     assert [x.parameters["delay"] for x in together.participants] == pytest.approx(
         [0.3] * 2, abs=0.03
     )
@@ -444,7 +447,9 @@ def test_the_population_rl_ddm_has_the_means_that_hddm_published():
     """By EM, since its posterior takes minutes. The limits are HDDM's posterior SDs."""
     task = load_task(path := example("hddm_rlddm", "hddm_rlddm.yaml"))
     model = read_model(path.with_name("rl_ddm.py"))
-    fit = fit_for("evidence", model, task.layout, task.participants(), FitSettings(starts=1))
+    fit = fit_one(
+        model, plan_for("evidence", task.layout, task.participants(), FitSettings(starts=1))
+    )
     means = fit.to_frame()[["boundary", "scale", "delay"]].mean()
     assert (abs(means - [1.75, 4.16, 0.435]) < [0.08, 0.8, 0.045]).all()
     assert fit.population.vector[0] == pytest.approx(-2.48, abs=0.39)

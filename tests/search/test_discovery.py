@@ -130,10 +130,10 @@ def test_a_library_search_that_was_cut_short_screens_nothing_twice(bandit, monke
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(Evaluator, "fitted", lambda *_: 1 / 0)
         cogsmith.discover(bandit, "found", **options)
-    kept = {path: path.stat().st_mtime_ns for path in Path(".cogsmith/screened").iterdir()}
+    kept = {path: path.stat().st_mtime_ns for path in Path(".cogsmith/fitted").iterdir()}
     assert cogsmith.discover(bandit, "found", **options).credit == "the library"
     assert kept and kept == {path: path.stat().st_mtime_ns for path in kept}
-    assert len(list(Path(".cogsmith/screened").iterdir())) <= len(kept) + 1  # the removals
+    assert len(list(Path(".cogsmith/fitted").iterdir())) <= len(kept) + 1  # the removals
 
 
 def test_a_users_mechanism_can_win_and_makes_it_another_search(bandit):
@@ -353,9 +353,7 @@ def test_freezing_a_parameter_is_charged_for(discover):
 
 def test_pruning_keeps_what_matters_only_late_or_only_for_some_values(bandit):
     task = load_task(bandit)
-    evaluator = Evaluator(
-        task.layout, task.participants("validation"), "bic", FitSettings(), Path()
-    )
+    evaluator = Evaluator(task.layout, task.participants("validation"), "bic", FitSettings())
     source = STICKY.replace("    while", "    trial = 0\n    while") + (
         "        trial += 1\n        if trial > 35:\n            values *= rate\n"
         "        if rate > 0.85:\n            values[0] = 0\n"

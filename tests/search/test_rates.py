@@ -17,7 +17,7 @@ from cogsmith.papers.arithmetic_gpt.baselines import BASELINES, value_difference
 from cogsmith.papers.gecco.rate_verdict import score_rates
 from cogsmith.search import rates
 from cogsmith.study.simulated import simulated_gambles
-from cogsmith.tasks.rates import as_trials, problem_ids, split_problems, splits_of_search
+from cogsmith.tasks.rates import Rates, as_trials, problem_ids, split_problems, splits_of_search
 
 GAMBLES = simulated_gambles(np.random.default_rng(0), 150)
 QUICK = FitSettings(starts=2, workers=1)
@@ -80,7 +80,7 @@ def test_regret_shows_the_planted_miss():
     best = fit(rates.EXPECTED_VALUE.source, validation)
     reference = rates.predicted_rates(best, validation)
     reference[7] = validation["rate"].iloc[7]
-    feedback = rates.rates_subject("r", table, reference, 1).feedback(best, [], "bic")
+    feedback = rates.rates_subject(Rates("r", table), reference, 1).feedback(best, [], "bic")
     assert f"A pays [{validation['a_outcomes'].iloc[7][0]:g}]" in feedback
     assert f"{reference[7]:.0%} chose B" in feedback
 
@@ -203,5 +203,5 @@ def test_power_utility_explains_the_test_problems_of_ericson15(human_data):
 def test_a_small_probability_is_not_shown_as_none():
     problems = pd.DataFrame({"a_outcomes": range(1, 61), "b_outcomes": "900 0", "rate": 0.5})
     problems = problems.assign(b_probabilities="0.0031 0.9969", count=20)
-    [examples] = rates.rates_subject("rates", read_rates(problems), None, 0).brief.examples
+    [examples] = rates.rates_subject(Rates("rates", read_rates(problems)), None, 0).brief.examples
     assert "with probabilities [0.003 1]" in examples[0]

@@ -64,7 +64,7 @@ def test_a_parameter_that_fails_in_two_iterations_makes_way_for_another(bandit, 
     monkeypatch.setattr(Evaluator, "fit", lambda _, model, near=None: evaluate(model))
     settings = SearchSettings(protocol="edit", metric="bic", iterations=3, candidates=1)
     subject = task_subject(load_task(bandit))
-    evaluator = Evaluator(subject.layout, subject.validation, "bic", FitSettings(), Path())
+    evaluator = Evaluator(subject.layout, subject.validation, "bic", FitSettings())
     found = run_search(subject, evaluator, Meter(Stubborn(), LLMSettings()), settings)
     added = [[*bounds_of(candidate.source)][-1] for candidate in found.candidates]
     assert added == ["favourite", "favourite", "other"]

@@ -25,13 +25,13 @@ from cogsmith.data.sources import CREDITS
 from cogsmith.fits.cross_validation import FoldSettings
 from cogsmith.fits.people import FitSettings
 from cogsmith.llm.interface import LLMSettings
+from cogsmith.models.catalog import EXPECTED_VALUE
 from cogsmith.papers.arithmetic_gpt.network.settings import (
     EquationSettings,
     NetworkSettings,
     TrainingSettings,
 )
 from cogsmith.papers.arithmetic_gpt.probe import ProbeSettings
-from cogsmith.search.rates import EXPECTED_VALUE
 from cogsmith.search.settings import SearchSettings
 from cogsmith.search.verdict import ComparisonSettings
 from cogsmith.settings import profile_path, read_yaml

@@ -15,7 +15,7 @@ from cogsmith.study.params import prepared, read_params
 from cogsmith.study.stages.arithmetic import save_scores
 from cogsmith.study.stages.logs import tracker
 from cogsmith.study.stages.run import run_stage
-from cogsmith.study.tracker import git_tags, log_table, mlflow
+from cogsmith.study.tracker import git_tags, mlflow
 
 
 def runs():
@@ -66,8 +66,7 @@ def test_each_rows_run_spans_the_work_on_that_row():
 def test_a_tables_empty_cells_are_left_out():
     make_study(Path())
     table = pd.DataFrame({"n": pd.array([2, None], "Int64"), "p": [None, 0.5]}, ["a", "b"])
-    with tracker(read_params()).run("E", "table", {}, {}):
-        log_table(table)
+    tracker(read_params()).record("E", "table", {}, {}, Path("params.yaml"), table)
     assert runs()[0].data.metrics == {"a/n": 2, "b/p": 0.5}
 
 

@@ -10,9 +10,8 @@ from conftest import add, coded, edit, learners, load
 
 import cogsmith
 from cogsmith import CogsmithError
-from cogsmith.fits.analysis import plan_analysis
 from cogsmith.fits.people import FitSettings
-from cogsmith.fits.settings import AnalysisSettings
+from cogsmith.fits.plan import AnalysisSettings, plan_analysis
 from cogsmith.tasks.cohort import cohort_of
 from cogsmith.tasks.task import load_task
 

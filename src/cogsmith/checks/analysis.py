@@ -9,8 +9,9 @@ import pandas as pd
 from cogsmith.checks.curves import CURVE_COLUMNS, Curves, predictive_curves
 from cogsmith.checks.recovery import Recovery, recover_from
 from cogsmith.errors import CogsmithError
-from cogsmith.fits.analysis import Plan
+from cogsmith.fits.plan import Plan
 from cogsmith.fits.result import Fit
+from cogsmith.storage import from_plain, to_plain
 
 _TABLES = ("points", "quantiles")
 
@@ -26,13 +27,13 @@ class Checks:
         record = vars(self.curves) | tables
         if not self.recovery:
             return {"curves": record, "why_no_recovery": self.why_no_recovery}
-        return {"curves": record, "recovery": self.recovery.to_json()}
+        return {"curves": record, "recovery": to_plain(self.recovery)}
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> "Checks":
         tables = {name: pd.DataFrame(values["curves"].get(name)) for name in _TABLES}
         curves = Curves(**values["curves"] | tables)
-        recovery = Recovery.from_json(values["recovery"]) if "recovery" in values else None
+        recovery = from_plain(Recovery, values["recovery"]) if "recovery" in values else None
         return cls(curves, recovery, values.get("why_no_recovery"))
 
 
@@ -45,16 +46,13 @@ def check(plan: Plan, fits: Sequence[Fit]) -> Checks:
     if curves.why_one_step:
         return Checks(curves, None, next(iter(curves.why_one_step.values())))
     # A model that is there twice would take half of its own participants from itself.
-    distinct: dict[str, Fit] = {}
-    for fit in fits:
-        distinct.setdefault(fit.model.source, fit)
-    requests = [plan.request(fit.model) for fit in distinct.values()]
-    sources = [fit.population.typical if fit.population else None for fit in distinct.values()]
+    distinct = {fit.model.source: fit for fit in reversed(fits)}.values()
+    sources = {
+        x.model: x.population.typical if x.population else None for x in fits if x in distinct
+    }
     sampled = [fit.model.name for fit in fits if fit.participants[0].intervals]
     count = min(plan.settings.recovery, len(cohort.ids))
     try:
-        return Checks(
-            curves, recover_from(plan.task, cohort, requests, sources, count, "evidence", sampled)
-        )
+        return Checks(curves, recover_from(plan, sources, count, "evidence", sampled))
     except CogsmithError as error:
         return Checks(curves, None, f"A model failed on simulated people: {error}")

@@ -13,9 +13,10 @@ from cogsmith.checks.traces import drawn_one_step_ahead, trace_model
 from cogsmith.errors import CogsmithError
 from cogsmith.fits.population import points_of
 from cogsmith.fits.result import Fit, Row
+from cogsmith.responses.choices import CHOICES
 from cogsmith.storage import seed_from
 from cogsmith.tasks.cohort import Cohort
-from cogsmith.tasks.layout import CHOICES, Floats
+from cogsmith.tasks.layout import Floats
 from cogsmith.tasks.task import Task
 
 BAND_LEVEL = 0.9

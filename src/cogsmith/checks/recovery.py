@@ -3,10 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
+from pydantic import PlainSerializer, PlainValidator
 
 from cogsmith.checks.simulation import require_simulation, simulate_sittings
 from cogsmith.console import progress, say
@@ -14,10 +15,12 @@ from cogsmith.engine.bayes.prior import by_logit, share_of_range
 from cogsmith.errors import CogsmithError
 from cogsmith.executor import parallel_map
 from cogsmith.fits.comparison import responses_in_common
+from cogsmith.fits.fit import fit
 from cogsmith.fits.people import FitSettings, committed_probabilities
-from cogsmith.fits.population import Request, fit_evidence, separate_fit, solve
+from cogsmith.fits.plan import Plan, require_different_names
+from cogsmith.fits.population import Request, solve
 from cogsmith.fits.posterior import with_posterior
-from cogsmith.fits.result import POPULATION_METRICS, Fit, Metric
+from cogsmith.fits.scores import SCORES, in_sample
 from cogsmith.models import contract
 from cogsmith.models.contract import Model, ModelError
 from cogsmith.storage import seed_from
@@ -32,29 +35,26 @@ Source = Mapping[str, Any]  # a population of logits, as in `Population.typical`
 Truth = dict[str, float]  # one person's parameters, named as in a fit
 
 
-@dataclass(frozen=True)
+StoredFrame = Annotated[
+    pd.DataFrame, PlainValidator(pd.DataFrame), PlainSerializer(lambda x: x.to_dict("list"))
+]
+_Square = Annotated[
+    pd.DataFrame,
+    PlainValidator(lambda x: pd.DataFrame.from_dict(x, "tight")),
+    PlainSerializer(lambda x: x.to_dict("tight")),
+]
+
+
+@dataclass(frozen=True, repr=False)
 class Recovery:
     # model, participant, parameter, true, fitted; and after population fits, low and high
-    parameters: pd.DataFrame
-    confusion: pd.DataFrame  # of each row's simulated participants, the share that a column wins
-    winners: Mapping[str, str] = field(
-        default_factory=dict
-    )  # over all of each model's participants
-    refusals: Mapping[str, str] = field(default_factory=dict)  # why a model has no intervals
+    parameters: StoredFrame
+    confusion: _Square  # of each row's simulated participants, the share that a column wins
+    winners: dict[str, str] = field(default_factory=dict)  # over all of each model's participants
+    refusals: dict[str, str] = field(default_factory=dict)  # why a model has no intervals
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "parameters": self.parameters.to_dict("list"),
-            "confusion": self.confusion.to_dict("tight"),
-            "winners": dict(self.winners),
-            "refusals": dict(self.refusals),
-        }
-
-    @classmethod
-    def from_json(cls, values: Mapping[str, Any]) -> "Recovery":
-        confusion = pd.DataFrame.from_dict(values["confusion"], "tight")
-        others = (values.get(name, {}) for name in ("winners", "refusals"))
-        return cls(pd.DataFrame(values["parameters"]), confusion, *others)
+    def __repr__(self) -> str:
+        return f"{self.agreement().round(2)}\n\n{self.confusion.round(2)}"
 
     def agreement(self) -> pd.DataFrame:
         """For each parameter: the correlation of true and fitted, the bias and the error; and how
@@ -78,47 +78,50 @@ def recover_models(
     models: Sequence[Model],
     people: Sequence[Trials],
     count: int,
-    metric: Metric,
+    metric: str,
     fitting: FitSettings,
     draw: Drawing = "population",
     intervals: bool = True,
 ) -> Recovery:
     """Simulates `count` participants from each model on these people's trials, and fits every
     model to each. Parameters come from the population that fits these people, or are uniform."""
+    if draw not in get_args(Drawing):
+        raise CogsmithError(f"`draw` is one of {get_args(Drawing)}.")
+    if count < 3 or not models:
+        raise CogsmithError("Recovery needs a model, and at least 3 participants.")
     require_simulation(task)
+    require_different_names(models)
     responses_in_common(models, task.layout)
     cohort = cohort_of(task, people)
-    requests = [Request(model, task.layout, fitting) for model in models]
+    plan = Plan(task.layout, cohort, fitting, source=task)
     sources = [
         solve(x, cohort, scores_people=False).typical(cohort) if draw == "population" else None
-        for x in requests
+        for x in map(plan.request, models)
     ]
     sampled = [model.name for model in models if intervals]
-    return recover_from(task, cohort, requests, sources, count, metric, sampled)
+    return recover_from(plan, dict(zip(models, sources, strict=True)), count, metric, sampled)
 
 
 def recover_from(
-    task: Task,
-    cohort: Cohort,
-    requests: Sequence[Request],
-    sources: Sequence[Source | None],
+    plan: Plan,
+    sources: Mapping[Model, Source | None],
     count: int,
-    metric: Metric,
+    metric: str,
     sampled: Collection[str],
 ) -> Recovery:
-    """In a population fit, the `sampled` models get a posterior on their own people."""
-    names = [request.model.name for request in requests]
-    if len(set(names)) < len(names):
-        raise CogsmithError(f"The models need different names, and they are {', '.join(names)}.")
+    """Each model's people are drawn from its source, or else uniformly. In a population fit, the
+    `sampled` models get a posterior on their own people."""
+    names = [model.name for model in sources]
     rows = []
     shares = []
     winners = {}
     refusals = {}
-    pairs = list(zip(requests, sources, strict=True))
-    for request, source in progress("recovering", pairs, unit="model", leave=False):
-        simulated, truths = _simulated(task, cohort, request, source, count)
-        fits = list(parallel_map(partial(_refit, simulated, metric), requests))
-        name = request.model.name
+    has_population = SCORES[metric].needs_population
+    for model, source in progress("recovering", sources.items(), unit="model", leave=False):
+        name, request = model.name, plan.request(model)
+        simulated, truths = _simulated(plan.task, plan.cohort, request, source, count)
+        again = Plan(plan.layout, simulated, plan.fitting, has_population, settings=plan.settings)
+        fits = list(parallel_map(partial(fit, plan=again), sources))
         own = fits[names.index(name)]
         if name in sampled and own.population:
             try:
@@ -131,8 +134,7 @@ def recover_from(
                 row = {"model": name, "participant": person.id, "parameter": key}
                 ends = zip(("low", "high"), (person.intervals or {}).get(key, ()), strict=False)
                 rows.append({**row, "true": truth[key], "fitted": value, **dict(ends)})
-        score = "evidence" if metric in POPULATION_METRICS else metric
-        scores = np.column_stack([fit.values(score) for fit in fits])
+        scores = np.column_stack([x.values(in_sample(metric)) for x in fits])
         best = scores <= scores.min(axis=1, keepdims=True) + 1e-3  # a tie is shared
         shares.append((best / best.sum(axis=1, keepdims=True)).mean(axis=0))
         winners[name] = names[scores.mean(axis=0).argmin()]
@@ -145,12 +147,6 @@ def recover_from(
         winners,
         refusals,
     )
-
-
-def _refit(cohort: Cohort, metric: Metric, request: Request) -> Fit:
-    if metric in POPULATION_METRICS:
-        return fit_evidence(request, cohort)
-    return separate_fit(request, cohort)
 
 
 def _simulated(

@@ -10,9 +10,10 @@ import pandas as pd
 from cogsmith.fits.people import FitSettings, point_in, run_on_people
 from cogsmith.models import contract
 from cogsmith.models.contract import Model
+from cogsmith.responses.choices import Choice
 from cogsmith.storage import seed_from
 from cogsmith.tasks.cohort import Sitting
-from cogsmith.tasks.layout import Choice, Floats, Layout
+from cogsmith.tasks.layout import Floats, Layout
 
 _AT_ONCE = 50_000  # trials, which keeps a job's answer within its limit
 _SUMMARY = ["median", "likelihood", "below", "up_to"]

@@ -5,13 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from cogsmith.fits.cache import fit_or_recall
-from cogsmith.fits.population import Request, Solved, solve
+from cogsmith.fits.population import Request, Solved, separate_fit, solve
 from cogsmith.fits.result import AT_BOUND, Fit
 from cogsmith.models import contract
 from cogsmith.models.contract import Bounds, ModelError
 from cogsmith.tasks.cohort import Cohort
-from cogsmith.tasks.layout import Floats, Trials
+from cogsmith.tasks.layout import Floats
 
 _NATURAL = (-1.0, 0.0, 1.0)  # bounds of rates, weights and signs. None is widened, or passed
 _NEARLY_NATURAL = 0.01  # as a share of the range, as with (1e-6, 1)
@@ -53,16 +52,15 @@ def _with_room(request: Request, cohort: Cohort, others: Cohort | None) -> Solve
     return solved
 
 
-def fit_within_room(request: Request, people: Sequence[Trials], movable: Collection[str]) -> Fit:
+def fit_within_room(request: Request, cohort: Cohort, movable: Collection[str]) -> Fit:
     """For each person's own best fit. Noise alone puts some people on a bound, and then gains
     them under half a unit of log likelihood each, on average. So it binds if they gain twice that.
     """
 
-    def fitted(one: Request, some: Sequence[Trials]) -> Fit:
-        return fit_or_recall(one.model, one.layout, some, one.settings)
-
+    stated = request.bounds
     for _ in range(_MOST_WIDENINGS + 1):
-        fit = fitted(request, people)
+        fit = separate_fit(request, cohort)
+        fit = replace(fit, notes=(*fit.notes, *widenings(stated, request.bounds)))
         bounds = {name: ends for name, ends in request.bounds.items() if name in movable}
         points = np.array([[x.parameters[name] for name in bounds] for x in fit.participants])
         low, high = np.reshape([*bounds.values()], (-1, 2)).T
@@ -72,7 +70,9 @@ def fit_within_room(request: Request, people: Sequence[Trials], movable: Collect
         is_at_bound = np.minimum(shares, 1 - shares)[:, np.isin([*bounds], [*wider])] < AT_BOUND
         held = np.flatnonzero(is_at_bound.any(axis=1)).tolist()
         try:
-            attempt = fitted(_freer(request, wider), [people[x] for x in held])
+            attempt = separate_fit(
+                _freer(request, wider), cohort.only([cohort.ids[x] for x in held])
+            )
         except ModelError as error:
             raise _refusal(request, wider, f"it fails beyond it: {error}") from None
         if (fit.values("nll")[held] - attempt.values("nll")).sum() < len(held) + _CLEAR_GAIN:

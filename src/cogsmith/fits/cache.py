@@ -1,18 +1,20 @@
-"""Keeps finished fits, so that the same fit is not computed twice."""
+"""Keeps finished fits, so that none is computed twice and a search that was killed goes on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
 
 from cogsmith.code_hashes import package_hash
 from cogsmith.errors import CogsmithError
-from cogsmith.fits.people import FitSettings, fit_model
 from cogsmith.fits.result import Fit
-from cogsmith.models.contract import Model
+from cogsmith.models.contract import ModelError
 from cogsmith.storage import (
     WORK,
     atomic_path,
@@ -22,50 +24,60 @@ from cogsmith.storage import (
     work_folder,
     write_record,
 )
-from cogsmith.tasks.layout import Layout, Trials
 
-_LIBRARIES = ("numpy", "scipy", "numba", "nutpie")
+Result = TypeVar("Result", Fit, list[Any])
 _DAMAGE = (CogsmithError, OSError, ValueError, LookupError, TypeError, EOFError, BadZipFile)
+_OF_THE_MACHINE = ("timeout", "crash", "memory")  # failures that may not happen again
 
 
-def fit_or_recall(
-    model: Model, layout: Layout, people: Sequence[Trials], settings: FitSettings
-) -> Fit:
-    """As `fit_model`. Any change to the model, trials, settings or software fits it afresh."""
-    inputs = [(trials.person, trials.to_json()) for trials in people]
-    return recalled(
-        model, layout, settings, inputs, lambda: fit_model(model, layout, people, settings)
-    )
-
-
-def recalled(
-    model: Model, layout: Layout, settings: FitSettings, inputs: object, work: Callable[[], Fit]
-) -> Fit:
-    """`inputs` holds, as plain values, all else that the work depends on."""
-    key = fingerprint(
-        model.source,
-        layout.to_json(),
-        inputs,
-        settings.model_dump(exclude={"workers"}),
-        package_hash(),
-        [version(name) for name in _LIBRARIES],
-    )
+def recalled(inputs: object, work: Callable[[], Result]) -> Result:
+    """A fit, a list of plain values, or the ModelError that the work ends in. `inputs` holds, as
+    plain values, all that it depends on besides the software."""
+    key = fingerprint(inputs, package_hash(), _libraries())
     path = study_root() / WORK / "fitted" / f"{key}.json"
-    draws = path.with_suffix(".npz")
-    # What was cleared away or damaged is fitted again.
-    with suppress(*_DAMAGE):
-        fit = Fit.from_json(read_record(path))
-        # Its own source may have wider bounds.
-        fit = replace(fit, model=replace(fit.model, name=model.name))
-        if not (fit.population and fit.population.sampling):
-            return fit
-        with np.load(draws) as arrays:
-            return replace(fit, posterior=dict(arrays))
-    fit = work()
-    with suppress(OSError):  # fitting also works in a folder that cannot be written to
-        work_folder(study_root())
-        if fit.posterior:
-            with atomic_path(draws) as scratch:
-                np.savez(scratch, allow_pickle=False, **fit.posterior)
-        write_record(path, fit.to_json())
-    return fit
+    outcome: Any = None
+    with suppress(*_DAMAGE):  # what was cleared away or damaged is fitted again
+        outcome = _read(path)
+    if outcome is None:
+        try:
+            outcome = work()
+        except ModelError as error:
+            if error.kind in _OF_THE_MACHINE:
+                raise
+            outcome = error
+        with suppress(OSError):  # fitting also works in a folder that cannot be written to
+            _write(path, outcome)
+    if isinstance(outcome, ModelError):
+        raise outcome
+    return outcome
+
+
+@cache
+def _libraries() -> list[str]:
+    return [version(name) for name in ("numpy", "scipy", "numba", "nutpie")]
+
+
+def _read(path: Path) -> Any:
+    record = read_record(path)
+    if "failure" in record:
+        return ModelError(*record["failure"])
+    if "values" in record:
+        return record["values"]
+    fit = Fit.from_json(record)
+    if not (fit.population and fit.population.sampling):
+        return fit
+    with np.load(path.with_suffix(".npz")) as arrays:
+        return replace(fit, posterior=dict(arrays))
+
+
+def _write(path: Path, outcome: Fit | list[Any] | ModelError) -> None:
+    work_folder(study_root())
+    if isinstance(outcome, ModelError):
+        write_record(path, {"failure": [outcome.kind, outcome.reason]})
+    elif isinstance(outcome, list):
+        write_record(path, {"values": outcome})
+    else:
+        if outcome.posterior:
+            with atomic_path(path.with_suffix(".npz")) as scratch:
+                np.savez(scratch, allow_pickle=False, **outcome.posterior)
+        write_record(path, outcome.to_json())

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,8 @@ from scipy.special import digamma, expit, gammainc, gammaincinv, gammaln, logsum
 from cogsmith.console import progress
 from cogsmith.errors import CogsmithError
 from cogsmith.executor import parallel_map
-from cogsmith.fits.result import Fit, Metric
+from cogsmith.fits.result import Fit
+from cogsmith.fits.scores import HELD_OUT, SCORES, checked_metric
 from cogsmith.models import contract, plain_code
 from cogsmith.models.constants import n_listed_values, numeric_constants
 from cogsmith.models.contract import Model
@@ -79,17 +79,10 @@ def with_evidence(fits: Sequence[Fit]) -> list[Fit]:
     return list(progress("finding the evidence", done, len(fits), unit="model", leave=False))
 
 
-def compare(fits: Sequence[Fit], metric: Metric | None = None) -> pd.DataFrame:
-    """One row a model. `t` and the two-sided `p` test it against the first; t > 0 is worse.
-
-    The `metric` is evidence, which plain fits are given here. It is BIC where there is none: for
-    choice rates, functions in the paper's format, and fewer than four people.
-
-    Models that score alike for everyone count as one in the exceedance, and each has its value.
-    A network's row comes last, with its held-out scores alone.
-    """
-    if metric not in (None, *get_args(Metric)):
-        raise CogsmithError(f"There is no metric {metric!r}, but {', '.join(get_args(Metric))}.")
+def compare(fits: Sequence[Fit], metric: str | None = None) -> pd.DataFrame:
+    """One row a model, as `cogsmith.compare` describes. A network's comes last, with its held-out
+    scores alone."""
+    metric = metric and checked_metric(metric)
     _require_alike({fit.responses: fit.model.name for fit in fits})
     if len({tuple((p.id, p.n_choices) for p in fit.participants) for fit in fits}) != 1:
         raise CogsmithError("Models can be compared only on the same participants and choices.")
@@ -138,7 +131,7 @@ def compare(fits: Sequence[Fit], metric: Metric | None = None) -> pd.DataFrame:
     return table.astype({"parameters": "Int64"}) if references else table
 
 
-def _are_alike(first: Fit, second: Fit, metric: Metric) -> bool:
+def _are_alike(first: Fit, second: Fit, metric: str) -> bool:
     gap, bic_gap = (np.abs(first.values(x) - second.values(x)).max() for x in (metric, "bic"))
     return first is second or bool(gap < (_ALIKE_BY_SAMPLING if bic_gap < _ALIKE else _ALIKE))
 
@@ -158,18 +151,18 @@ def _require_alike(names: Mapping[tuple[str, ...], str]) -> None:
         )
 
 
-def _other_scores(fit: Fit, metric: Metric) -> dict[str, float]:
+def _other_scores(fit: Fit, metric: str) -> dict[str, float]:
     """Those that a population fit has besides."""
     scores = {}
     if fit.has("evidence"):
         scores = {name: fit.mean(name) for name in ("bic", "evidence") if name != metric}
         scores["mc_error"] = fit.error("evidence")
-    for name in ("new_person", "new_blocks"):
+    for name in HELD_OUT:
         if fit.has(name):
             scores[f"p_{name}"] = p = fit.per_choice(name)
             if fit.population and name in fit.population.errors:
                 # The score of a person is -2 log p for each of their choices.
-                counts = fit.values("n_choices" if name == "new_person" else "n_in_new_blocks")
+                counts = fit.values(SCORES[name].counted_in)
                 scores[f"{name}_error"] = p * fit.error(name) / 2 / counts.mean()
     return scores
 
@@ -189,9 +182,8 @@ def cautions(fit: Fit, constants_are_charged: bool = False) -> list[str]:
         return list(fit.notes)
     notes = [caution] if (caution := table_caution(fit.model)) else []
     notes += [f"{name} has no effect on the likelihood, so no estimate" for name in fit.no_effect]
-    if (
-        fit.participants[0].parameters == fit.participants[0].best_point
-    ):  # a posterior mean is never at a bound
+    first = fit.participants[0]
+    if first.parameters == first.best_point:  # a posterior mean is never at a bound
         notes += [
             f"{name} sits at a bound for {share:.0%} of participants"
             for name, share in fit.share_at_bound().items()

@@ -1,24 +1,21 @@
 """Scores a model on people or blocks that had no part in its fit."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from cogsmith.errors import CogsmithError
 from cogsmith.executor import parallel_map
-from cogsmith.fits.people import FitSettings, fit_model
-from cogsmith.fits.population import Request, Solved, error_of, fit_evidence, solve
-from cogsmith.fits.result import POPULATION_METRICS, Fit, Metric
-from cogsmith.models.contract import Model
+from cogsmith.fits.population import Request, Solved, Solver, error_of, solve
+from cogsmith.fits.result import Fit
 from cogsmith.storage import fingerprint
-from cogsmith.tasks.cohort import Cohort, plain_cohort, scoring_blocks
-from cogsmith.tasks.layout import Layout, Trials
+from cogsmith.tasks.cohort import Cohort, scoring_blocks
+from cogsmith.tasks.layout import Layout
 
 N_FOLDS = 5
 
 Fold = tuple[Cohort, Cohort]  # those who are fitted, and those who are scored
-Solver = Callable[[Request, Cohort, Cohort | None], Solved]  # as `solve`
 
 
 def folds_of(cohort: Cohort, seed: int) -> list[Fold]:
@@ -91,17 +88,3 @@ def with_new_blocks(
     )
     error = error_of(rest.errors, whole.errors, np.subtract(whole.moves, rest.moves).tolist())
     return _with_error(replace(fit, participants=people), "new_blocks", error)
-
-
-def fit_for(
-    metric: Metric, model: Model, layout: Layout, people: Sequence[Trials], settings: FitSettings
-) -> Fit:
-    """The least that gives this score."""
-    if metric not in POPULATION_METRICS:
-        return fit_model(model, layout, people, settings)
-    request = Request(model, layout, settings)
-    cohort = plain_cohort(people)
-    fit = fit_evidence(request, cohort)
-    if metric == "new_person":
-        return with_new_people(fit, request, folds_of(cohort, settings.seed), quick_solver)
-    return fit

@@ -16,9 +16,10 @@ from cogsmith.fits.likelihood import Likelihood
 from cogsmith.fits.result import Fit, ParticipantFit
 from cogsmith.models import contract
 from cogsmith.models.contract import Bounds, Model, ModelError
+from cogsmith.responses.choices import CHOICES
 from cogsmith.settings import Settings
 from cogsmith.storage import seed_from
-from cogsmith.tasks.layout import CHOICES, Floats, Layout, Trials
+from cogsmith.tasks.layout import Floats, Layout, Trials
 
 HELD_OUT_SHARE = 0.25
 _MIN_PARTICIPANTS_PER_WORKER = 4  # each worker compiles the model again

@@ -1,7 +1,7 @@
 """Scores a model by its evidence in a population, in the sandbox."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -57,7 +57,7 @@ class Solved:
     request: Request
     vector: list[float]
     n_rounds: int
-    shortfall: float  # as in `bayes.em.Solution`
+    shortfall: float  # as in `engine.bayes.em.Solution`
     people: Scores | None
     others: Scores | None
 
@@ -85,28 +85,12 @@ class Solved:
         return found
 
 
+Solver = Callable[[Request, Cohort, Cohort | None], Solved]  # as `solve`
+
+
 def error_of(*parts: Sequence[float]) -> float:
     """Of a sum, from those of its independent parts."""
     return math.hypot(*(error for part in parts for error in part))
-
-
-def fit_evidence(request: Request, cohort: Cohort) -> Fit:
-    """Each person's evidence and rough estimates. Intervals and effects need the posterior."""
-    return as_fit(solve(request, cohort), cohort)
-
-
-def as_fit(solved: Solved, cohort: Cohort) -> Fit:
-    """BIC and AIC are still those of each person's own best fit."""
-    request = solved.request
-    fit = with_scores(separate_fit(request, cohort), solved, cohort)
-    assert fit.population
-    population = replace(fit.population, vector=solved.vector, typical=solved.typical(cohort))
-    estimates = by_key(request, cohort, on_own_scale(request, solved.shares(cohort)))
-    people = tuple(
-        replace(person, parameters=point, maximum_likelihood=person.parameters)
-        for person, point in zip(fit.participants, estimates, strict=True)
-    )
-    return replace(fit, participants=people, population=population)
 
 
 def with_scores(separate: Fit, solved: Solved, cohort: Cohort) -> Fit:
@@ -176,6 +160,24 @@ def solve(
             f"be {2 * worst:.1f} out. Fix or share a parameter that the data cannot tell apart",
         )
     return solved
+
+
+def fit_evidence(request: Request, cohort: Cohort, solver: Solver = solve) -> Fit:
+    """Each person's evidence and rough estimates. Intervals and effects need the posterior.
+    BIC and AIC are still those of each person's own best fit."""
+    stated, solved = request.bounds, solver(request, cohort, None)
+    request = solved.request
+    fit = with_scores(separate_fit(request, cohort), solved, cohort)
+    assert fit.population
+    widened = {name: list(x) for name, x in stated.items() if x != request.bounds[name]}
+    typical = solved.typical(cohort)
+    population = replace(fit.population, vector=solved.vector, typical=typical, widened=widened)
+    estimates = by_key(request, cohort, on_own_scale(request, solved.shares(cohort)))
+    people = tuple(
+        replace(person, parameters=point, maximum_likelihood=person.parameters)
+        for person, point in zip(fit.participants, estimates, strict=True)
+    )
+    return replace(fit, participants=people, population=population)
 
 
 def trials_by_level(cohort: Cohort) -> list[list[dict[str, Any] | None]]:

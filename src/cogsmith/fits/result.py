@@ -1,34 +1,28 @@
 """What fitting gives: each participant's parameters and scores, and perhaps their population."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any, Literal
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
+from pydantic import PlainSerializer, PlainValidator
 
 from cogsmith.errors import CogsmithError
+from cogsmith.fits.scores import HELD_OUT, SCORES
 from cogsmith.models import contract, plain_code
 from cogsmith.models.contract import Model
-from cogsmith.tasks.layout import CHOICES, Floats
+from cogsmith.responses.choices import CHOICES
+from cogsmith.storage import from_plain
+from cogsmith.tasks.layout import Floats
 
-Metric = Literal["bic", "aic", "evidence", "new_person"]
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 Row = dict[str, Any]
-
-POPULATION_METRICS = ("evidence", "new_person")
-FEWEST_IN_POPULATION = 4  # people; with fewer, models are compared by BIC unless told otherwise
 AT_BOUND = 1e-4  # as a share of the range
-_NEEDS = {
-    "evidence": "a population fit",
-    "new_person": "people to be held out",
-    "new_blocks": "blocks to be held out",
-}
-
-
-def metric_name(metric: str) -> str:
-    names = {"evidence": "evidence score", "new_person": "new-person score"}
-    return names.get(metric, metric.upper())
+PARTS = ("parameters", "effects", "correlations", "reliability", "shares")  # of a population
 
 
 @dataclass(frozen=True)
@@ -53,11 +47,18 @@ class ParticipantFit:
 
     @property
     def bic(self) -> float:
-        return 2 * self.nll + len(self.best_point) * math.log(self.n_choices)
+        return self.score("bic")
 
     @property
     def aic(self) -> float:
-        return 2 * self.nll + 2 * len(self.best_point)
+        return self.score("aic")
+
+    def score(self, name: str) -> float:
+        """Without any charge for the population's own parameters."""
+        score = SCORES[name]
+        if score.needs_population:
+            return -2 * float(getattr(self, score.rests_on))
+        return 2 * self.nll + len(self.best_point) * score.penalty(self.n_choices)
 
     @property
     def best_point(self) -> dict[str, float]:
@@ -74,7 +75,7 @@ class Population:
     n_parameters: int  # its own, which the evidence score charges for
     n_rounds: int  # of EM
     shared: list[str]
-    vector: list[float]  # EM's, as in `bayes.prior.Prior`
+    vector: list[float]  # EM's, as in `engine.bayes.prior.Prior`
     converged: bool = True  # only a stored fit can say otherwise: a new one is refused
     # For each score, the Monte Carlo error of its summed logarithm.
     errors: dict[str, float] = field(default_factory=dict)
@@ -90,8 +91,44 @@ class Population:
     sampling: Row = field(default_factory=dict)  # how many draws, and how well they converged
 
 
-@dataclass(frozen=True)
-class Fit:
+class _Shown:
+    """How one fit, or several, appear in a notebook. `report.notebook` does the work."""
+
+    def _views(self) -> Any:
+        from cogsmith.report.notebook import Views
+
+        return Views(self if isinstance(self, Fits) else Fits([self]))  # type: ignore[list-item]
+
+    def __repr__(self) -> str:
+        return str(self._views().overview())
+
+    def summary(self, part: str = "parameters") -> pd.DataFrame:
+        """A row for each parameter, with its mean and its SD between people.
+
+        After a population fit these have intervals, and `part` may also be "effects",
+        "correlations", "reliability" or "shares".
+        """
+        return self._views().summary(part)
+
+    def plot(self, kind: str = "estimates") -> "Figure":
+        """Each person's "estimates", the "effects" of covariates, the predictive "checks" of
+        choices, or the "quantiles" of times and ratings. It is a Matplotlib figure."""
+        figure: Figure = self._views().plot(kind)
+        return figure
+
+    def methods(self) -> str:
+        """A paragraph for a paper, in which every statement follows from what ran."""
+        return str(self._views().methods())
+
+    def to_arviz(self) -> Any:
+        """The posterior of one population fit, as ArviZ's InferenceData."""
+        return self._views().to_arviz()
+
+
+@dataclass(frozen=True, repr=False)
+class Fit(_Shown):
+    """One model's fit. `participants` has each person's, and `population` theirs together."""
+
     model: Model
     participants: tuple[ParticipantFit, ...]
     compiled: bool
@@ -102,27 +139,32 @@ class Fit:
     is_reference: bool = False  # a network, which has held-out scores and nothing else
     responses: tuple[str, ...] = (CHOICES,)  # that its likelihood is of
     refusal: str | None = None  # why it has scores and no estimates
-    # The whole posterior's draws, as `inference.posterior` names them. JSON leaves it out.
-    posterior: Mapping[str, Floats] | None = field(default=None, compare=False, repr=False)
+    # JSON leaves out the rest. The posterior's draws are named as in `fits.posterior`.
+    posterior: Mapping[str, Any] | None = field(default=None, compare=False)
+    plan: Any = field(default=None, compare=False)  # the `fits.plan.Plan` that a user asked for
     # A plain fit has no evidence, and stays quick. This adds it, when a comparison asks.
-    add_evidence: "Callable[[Fit], Fit] | None" = field(default=None, compare=False, repr=False)
+    add_evidence: Callable[[Any], Any] | None = field(default=None, compare=False)
+
+    @property
+    def bounds(self) -> contract.Bounds:
+        source = self.model.source
+        return (plain_code if plain_code.is_plain(source) else contract).bounds_of(source)
 
     def has(self, measure: str) -> bool:
-        name = f"log_{measure}" if measure in _NEEDS else measure
+        name = SCORES[measure].rests_on if measure in SCORES else measure
         return not _is_unknown(getattr(self.participants[0], name))
 
     def values(self, measure: str) -> Floats:
-        """Each participant's "nll", "bic" or "aic"; or on the scale of BIC, where lower is better,
-        their "evidence", "new_person" or "new_blocks"."""
-        if measure not in _NEEDS:
+        """Each participant's score, such as "bic" or "evidence", or a field such as "nll"."""
+        if not (score := SCORES.get(measure)):
             return np.array([getattr(person, measure) for person in self.participants])
-        if not self.has(measure):
-            raise CogsmithError(f"For {self.model.name}, {measure} needs {_NEEDS[measure]}.")
-        scores = -2 * self.values(f"log_{measure}")
-        if measure == "evidence" and self.population:
-            n_choices = self.values("n_choices").sum()
-            scores += self.population.n_parameters * math.log(n_choices) / len(scores)
-        return scores
+        if score.needs and not self.has(measure):
+            raise CogsmithError(f"For {self.model.name}, {measure} needs {score.needs}.")
+        values = np.array([person.score(measure) for person in self.participants])
+        if self.population and score.needs_population and not score.holds_out:
+            penalty = score.penalty(self.values("n_choices").sum())
+            values += self.population.n_parameters * penalty / len(values)
+        return values
 
     def by_person(self, values: Floats, how: Literal["mean", "sum"] = "mean") -> Floats:
         """From a row for each participant. Tests are over people, not over their sessions."""
@@ -143,7 +185,7 @@ class Fit:
 
     def per_choice(self, measure: str) -> float:
         """exp(mean log p), for "new_person" or "new_blocks"."""
-        counts = self.values("n_choices" if measure == "new_person" else "n_in_new_blocks")
+        counts = self.values(SCORES[measure].counted_in)
         return math.exp(-self.values(measure).sum() / 2 / counts.sum())
 
     def guessers(self) -> list[str]:
@@ -152,8 +194,7 @@ class Fit:
 
     def share_at_bound(self) -> dict[str, float]:
         """Of the maximum-likelihood estimates."""
-        source = self.model.source
-        bounds = (plain_code if plain_code.is_plain(source) else contract).bounds_of(source)
+        bounds = self.bounds
         points = pd.DataFrame([person.best_point for person in self.participants])
         shares = {}
         for key, values in points.items():
@@ -179,7 +220,7 @@ class Fit:
         return pd.DataFrame(rows)
 
     def to_json(self) -> Row:
-        measures = [x for x in ("nll", "bic", "aic", *_NEEDS) if self.has(x)]
+        measures = [x for x in ("nll", "bic", "aic", "evidence", *HELD_OUT) if self.has(x)]
         optional = {
             "why_interpreted": self.why_interpreted,
             "population": self.population and asdict(self.population),
@@ -191,7 +232,7 @@ class Fit:
         return {
             **asdict(self.model),
             **{f"mean_{measure}": self.mean(measure) for measure in measures},
-            **{f"p_{x}": self.per_choice(x) for x in measures if x.startswith("new_")},
+            **{f"p_{x}": self.per_choice(x) for x in measures if x in HELD_OUT},
             "compiled": self.compiled,
             "no_effect": list(self.no_effect),
             **{name: value for name, value in optional.items() if value},
@@ -200,24 +241,45 @@ class Fit:
 
     @classmethod
     def from_json(cls, values: Row) -> "Fit":
-        names = [x.name for x in fields(ParticipantFit)]
-        unknown: Row = {"nll": math.nan}  # as a network's is
-        people = tuple(
-            ParticipantFit(**unknown | {name: person[name] for name in names if name in person})
-            for person in values["participants"]
-        )
-        return cls(
-            Model(values["name"], values["source"]),
-            people,
-            values["compiled"],
-            tuple(values["no_effect"]),
-            values.get("why_interpreted"),
-            Population(**values["population"]) if "population" in values else None,
-            tuple(values.get("notes", ())),
-            values.get("is_reference", False),
-            tuple(values.get("responses", [CHOICES])),
-            values.get("refusal"),
-        )
+        people = [{"nll": math.nan} | x for x in values["participants"]]  # a network has none
+        return from_plain(cls, values | {"model": values, "participants": people})
+
+
+# As a field of a stored record.
+StoredFit = Annotated[Fit, PlainValidator(Fit.from_json), PlainSerializer(Fit.to_json)]
+
+
+class Fits(_Shown, list[Fit]):
+    """A fit for each model, in order, with any network's last. It is a list."""
+
+    def __init__(self, fits: Iterable[Fit] = (), wider: Iterable[Fit] = ()) -> None:
+        super().__init__(fits)
+        self.wider = list(wider)  # the same models, without the criterion that `sensitivity` names
+
+    @property
+    def models(self) -> list[Fit]:
+        return [fit for fit in self if not fit.is_reference]
+
+    @property
+    def estimated(self) -> list[Fit]:
+        return [fit for fit in self.models if not fit.refusal]
+
+
+def the_only(fits: Fit | Fits) -> Fit:
+    """For what takes one fit, which `fit` gives in a list."""
+    if isinstance(fits, Fit):
+        return fits
+    if len(fits.models) != 1:
+        raise CogsmithError(f"This takes one fit, and there are {len(fits)}. Pick one: fits[0].")
+    return fits[0]
+
+
+def population_rows(fits: Iterable[Fit], part: str) -> pd.DataFrame:
+    """Every model's rows of one of the PARTS."""
+    fitted = [fit for fit in fits if fit.population]
+    return pd.DataFrame(
+        [{"model": x.model.name, **row} for x in fitted for row in getattr(x.population, part)]
+    )
 
 
 def _is_unknown(value: object) -> bool:

@@ -1,28 +1,22 @@
 """Rough fits of many variants of one model, at the price of one compilation."""
 
-import math
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from cogsmith.code_hashes import package_hash
 from cogsmith.engine.optimiser import EDGE
 from cogsmith.engine.sandbox.client import run_in_sandbox
 from cogsmith.executor import compute, parallel_map
+from cogsmith.fits.cache import recalled
 from cogsmith.fits.people import FitSettings
-from cogsmith.fits.result import POPULATION_METRICS, Metric
+from cogsmith.fits.scores import SCORES
 from cogsmith.models.contract import Bounds
 from cogsmith.storage import (
     fingerprint,
-    read_record,
     seed_from,
-    study_root,
-    work_folder,
-    write_record,
 )
 from cogsmith.tasks.layout import Floats, Layout, Trials
 
@@ -55,9 +49,9 @@ class Estimate:
         return {name: float(column[0]) for name, column in self.values.items()}
 
 
-def charge_for_one(metric: Metric, n_choices: Floats) -> float:
+def charge_for_one(metric: str, n_choices: Floats) -> float:
     """What a number that is fitted once, for everyone, adds to a mean score."""
-    return (2 if metric == "aic" else math.log(n_choices.sum())) / len(n_choices)
+    return SCORES[metric].penalty(n_choices.sum()) / len(n_choices)
 
 
 @dataclass(frozen=True)
@@ -66,7 +60,7 @@ class Screener:
     parameters: Sequence[str]  # by which variants call the model's, in order
     layout: Layout
     people: Sequence[Trials]
-    metric: Metric
+    metric: str
     settings: FitSettings
 
     def screen(self, variants: Sequence[Variant]) -> list[Estimate | None]:
@@ -92,23 +86,21 @@ class Screener:
             "source": self.source,
             "layout": self.layout.to_json(),
             "people": [person.to_json() for person in self.people],
-            "by_evidence": self.metric in POPULATION_METRICS,
+            "by_evidence": SCORES[self.metric].needs_population,
         }
 
     @cached_property
     def _key(self) -> str:
-        return fingerprint(self._job, package_hash())
+        return fingerprint(self._job)
 
     def _run_or_recall(self, variants: list[dict[str, Any]]) -> list[Any]:
-        path = work_folder(study_root()) / "screened" / f"{fingerprint(self._key, variants)}.json"
-        with suppress(FileNotFoundError):
-            return list(read_record(path)["variants"])
-        settings = self.settings
-        each = settings.seconds_for(len(self.people))
-        seconds = _COMPILING_SECONDS + each * len(variants)
-        job = {**self._job, "variants": variants}
-        write_record(path, answer := compute(run_in_sandbox, job, seconds, settings.megabytes))
-        return list(answer["variants"])
+        def work() -> list[Any]:
+            settings = self.settings
+            seconds = _COMPILING_SECONDS + settings.seconds_for(len(self.people)) * len(variants)
+            job = {**self._job, "variants": variants}
+            return list(compute(run_in_sandbox, job, seconds, settings.megabytes)["variants"])
+
+        return recalled([self._key, variants], work)
 
     def _as_json(self, variant: Variant) -> dict[str, Any]:
         columns = variant.columns
@@ -138,7 +130,7 @@ class Screener:
         rng = np.random.default_rng(seed_from(self.settings.seed, columns))
         drawn = np.where(np.isin(columns, variant.shared), warm, rng.uniform(0.1, 0.9, warm.shape))
         starts = [warm]
-        if self.metric not in POPULATION_METRICS and not self.layout.by_rate:
+        if not SCORES[self.metric].needs_population and not self.layout.by_rate:
             starts += (
                 [np.where(np.isin(columns, variant.fresh), drawn, warm)] if variant.fresh else []
             )
@@ -147,7 +139,9 @@ class Screener:
 
     def _estimate(self, variant: Variant, result: dict[str, Any]) -> Estimate:
         # Under evidence, a parameter that varies has a mean and a spread.
-        each = {"bic": np.log(self._n_choices).mean(), "aic": 2}.get(self.metric, 2 * self.charge)
+        score = SCORES[self.metric]
+        alone = np.mean([score.penalty(count) for count in self._n_choices])
+        each = 2 * self.charge if score.needs_population else alone
         n_shared = len(variant.shared)
         charge = each * (len(variant.bounds) - n_shared) + self.charge * n_shared
         values = {}

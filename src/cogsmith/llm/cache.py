@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cogsmith.llm.interface import SHORTEST_LIMIT, LLMSettings
+from cogsmith.llm.interface import LLMSettings
 from cogsmith.storage import (
     STUDIES,
-    WORK,
     fingerprint,
     read_record,
     study_root,
@@ -22,7 +21,6 @@ Record = dict[str, Any]
 
 SETTINGS_FILE = "settings.json"  # beside the replies; its `llm` and `server` say who gave them
 REPLIES_FORMAT = 2  # of that file and of each reply. Version 1 does not say what was sent, or where
-_VERSION_1_CODE = "8eed5b931bf1776b"  # it was part of the name of each folder of unfinished work
 
 
 @dataclass(frozen=True)
@@ -36,20 +34,6 @@ class Cache:
     def recall(self, path: Path, asked: dict[str, str] | None) -> Record | None:
         cached = self._file(path, asked)
         return read_record(cached, REPLIES_FORMAT) if cached and cached.exists() else None
-
-    def recall_earlier(self, path: Path, asked: dict[str, str]) -> Record | None:
-        """From a release that had a default of 400 tokens, and kept no server. The first server to
-        ask is taken to be the one that answered."""
-        settings = self.settings
-        earlier = Cache(settings.changed(max_tokens=settings.max_tokens or SHORTEST_LIMIT), None)
-        if not (record := earlier.recall(path, asked)):
-            return None
-        if record["reply"].get("truncated") and not settings.max_tokens:
-            return None
-        if self.server and "taken_for" not in record:
-            record["taken_for"] = self.server
-            earlier.keep(path, record, replaces=True)
-        return record if record.get("taken_for") == self.server else None
 
     def keep(self, path: Path, record: Record, replaces: bool = False) -> None:
         """Not a request that failed: the server may be to blame, so it is made again."""
@@ -87,10 +71,3 @@ def cache_replies_in(outputs: Path) -> None:
         if (path.parent / "replies").is_dir():
             stored = read_settings(path.parent)
             Cache(LLMSettings.parse(stored["llm"], path), stored.get("server")).take_in(path.parent)
-
-
-def cache_version_1_replies(name: str, settings: LLMSettings, *key: Any) -> None:
-    """Version 1 kept them in a folder for each piece of work, which only that work can name."""
-    code = [*key, _VERSION_1_CODE]
-    for mark in (fingerprint(*code), fingerprint(code)):  # a search's, and a control's
-        Cache(settings, None).take_in(study_root() / WORK / f"{name}-{mark}")

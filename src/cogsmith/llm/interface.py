@@ -107,8 +107,8 @@ class LLMSettings(Settings):
         return f"{self.model} (through files)" if self.backend == "file" else self.model
 
     def in_effect(self) -> dict[str, Any]:
-        """What decides the replies, but for the server. Stored searches are known by its hash."""
-        return self.model_dump(exclude=_TRANSPORT | (set() if self.options else {"options"}))
+        """What decides the replies, but for the server."""
+        return self.model_dump(exclude=_TRANSPORT)
 
     def reply_limit(self, context: int) -> int:
         """Unless it is set: room for reasoning, as far as the context and the budget allow."""

@@ -11,6 +11,7 @@ from cogsmith.errors import CogsmithError
 from cogsmith.llm.cache import REPLIES_FORMAT, SETTINGS_FILE, Cache, Record
 from cogsmith.llm.files import FileLLM
 from cogsmith.llm.interface import LLM, MAX_REPLY_CHARACTERS, LLMSettings, Reply, Request
+from cogsmith.migrations.replies import earlier_reply
 from cogsmith.storage import fingerprint, read_record, write_record
 
 _OF_ONE_REQUEST = ("seed", "prefill", "finish_reason")
@@ -70,14 +71,9 @@ class RecordedLLM:
         asked = _as_asked(request)
         if record := self.cache.recall(path, asked):
             return record
-        # Version 1 did not record a guide's rules.
-        unruled = {name: text for name, text in asked.items() if name != "rules"}
-        record = self.cache.recall_earlier(path, asked) or self.cache.recall_earlier(path, unruled)
-        if (
-            record
-            and "taken_for" in record
-            and not any("taken_for" in x for x in self.used.values())
-        ):
+        record = earlier_reply(self.cache, path, asked)
+        has_said = any("taken_for" in x for x in self.used.values())
+        if record and "taken_for" in record and not has_said:
             say(
                 f"Some cached replies of {self.settings.model} do not name their server, and are "
                 f"taken to be from {self.cache.server}. For fresh ones, change `search.seed`."

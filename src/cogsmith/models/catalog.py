@@ -1,21 +1,27 @@
 """Finds the model that a name stands for in a task."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from cogsmith.errors import CogsmithError
-from cogsmith.models import contract
-from cogsmith.models.contract import Model, ModelError, read_model
+from cogsmith.models import contract, plain_code
+from cogsmith.models.contract import Bounds, Model, ModelError, read_model
+from cogsmith.models.functions import model_of_function
 from cogsmith.models.guesser import random_source
 from cogsmith.models.library.composition import compose
 from cogsmith.models.library.definitions import Definitions, built_in, with_files, with_responses
 from cogsmith.models.library.moves import composition_of, named
 from cogsmith.models.library.parts import Library, library_of
 from cogsmith.models.library.roles import rate_stages, task_stages
-from cogsmith.tasks.layout import CHOICES, Layout, Trials
+from cogsmith.responses.choices import CHOICES
+from cogsmith.tasks.layout import Layout, Trials
 from cogsmith.tasks.ledger import is_study
 from cogsmith.tasks.outcomes import Learning
+from cogsmith.tasks.rates import Rates, as_trials
 from cogsmith.tasks.task import Task
 
 # What any task has, and the mechanisms that each name stands for.
@@ -26,14 +32,37 @@ GENERIC = {
     "delta_rule_repeat": "delta_rule+perseveration",
 }
 _OF_GENERIC = ("received_outcome", "delta_rule", "last_choice", "perseveration")
+GivenModel = str | Path | Model | Callable[..., Any]
 _IN_STUDY = Path("tasks", "mechanisms")
+EXPECTED_VALUE = Model(
+    "template",
+    """def model(task, beta=(0, 5)):
+    \"\"\"Prefers the option with the higher expected value.\"\"\"
+    while task.next_trial():
+        values = np.zeros(2)
+        for option in range(2):
+            for k in range(task.n_outcomes[option]):
+                amount = task.outcomes[option, k]
+                weight = task.probabilities[option, k]
+                values[option] += weight * amount
+        task.choose(softmax(beta * values))
+""",
+)
 
 
-def find_model(task: Task, name: str | Path) -> Model:
-    """A file, or by name: the template, a file in the task's `models`, a generic model, a classic
-    one, or mechanisms joined by +."""
+def find_model(task: Task | Rates, name: GivenModel) -> Model:
+    """A function, a file, or by name: the template, a file in the task's `models`, a generic model,
+    a classic one, or mechanisms joined by +."""
+    if isinstance(name, Model):
+        return name
+    if callable(name):
+        return model_of_function(name)
     if is_file_name(name):
         return read_model(Path(name))
+    if isinstance(task, Rates):
+        if name == "template":
+            return EXPECTED_VALUE
+        return _library_model(task_library(task), str(name), "This table of rates", "template")
     if name == "template":
         if not task.spec.template and task.layout.responses != (CHOICES,):
             return Model("template", random_source(task.layout))
@@ -44,15 +73,44 @@ def find_model(task: Task, name: str | Path) -> Model:
     if name in GENERIC:
         return Model(str(name), _generic_source(task, str(name)))
     names = ", ".join(["template", *GENERIC, *files])
-    return library_model(task_library(task, _outside_test(task)), str(name), task.name, names)
+    return _library_model(task_library(task), str(name), task.name, names)
+
+
+def find_models(
+    task: Task | Rates, names: Sequence[GivenModel], bounds: Mapping[str, Sequence[float]] | None
+) -> list[Model]:
+    """With these bounds in place of their own, in every model that has the parameter."""
+    models = [find_model(task, name) for name in names]
+    given: Bounds = {}
+    for name, pair in (bounds or {}).items():
+        if len(pair) != 2 or not (pair[0] < pair[1] and math.isfinite(pair[1] - pair[0])):
+            raise CogsmithError(f"{name}'s bounds must be two finite numbers that rise.")
+        given[name] = (float(pair[0]), float(pair[1]))
+    if not given:
+        return models
+    bounded = []
+    known = set[str]()
+    for model in models:
+        with suppress(ModelError):  # it is reported when the model is used
+            kind = plain_code if plain_code.is_plain(model.source) else contract
+            known.update(kind.parameter_names(model.source))
+            model = replace(model, source=kind.with_bounds(model.source, given))
+        bounded.append(model)
+    if known and (unknown := [name for name in given if name not in known]):
+        raise CogsmithError(
+            f"There are bounds for {unknown[0]}, but the parameters are {', '.join(sorted(known))}."
+        )
+    return bounded
 
 
 def is_file_name(name: str | Path) -> bool:
     return Path(name).suffix in (".py", ".txt")
 
 
-def is_composed(task: Task, name: str | Path) -> bool:
-    """Then its bounds are the library's, and no one has stated them."""
+def is_composed(task: Task | Rates, name: GivenModel) -> bool:
+    """Then its bounds are the library's for people's trials, and no one has stated them."""
+    if isinstance(task, Rates) or not isinstance(name, str | Path):
+        return False
     name = (task.spec.template or "random") if name == "template" else name
     return not is_file_name(name) and name not in model_files(task)
 
@@ -74,7 +132,7 @@ def _generic_source(task: Task, name: str) -> str:
     return compose(library, named(library, GENERIC[name]))
 
 
-def library_model(library: Library, name: str, task_name: str, other_names: str) -> Model:
+def _library_model(library: Library, name: str, task_name: str, other_names: str) -> Model:
     try:
         return Model(name, compose(library, named(library, name)))
     except CogsmithError as error:
@@ -115,7 +173,10 @@ def users_mechanisms(task: Task | None = None) -> list[Path]:
     return list(dict.fromkeys(x for x in paths if x.suffix.lower() in (".yaml", ".yml")))
 
 
-def task_library(task: Task, people: Sequence[Trials] | None = None) -> Library:
+def task_library(task: Task | Rates, people: Sequence[Trials] | None = None) -> Library:
+    """By default with the scales that a search would give it."""
+    if isinstance(task, Rates):
+        return rates_library(*as_trials(task.splits.validation))
     # Users' mechanisms for other tasks are free to have the names that times and ratings take.
     known = built_in() if task.layout.responses == (CHOICES,) else with_responses()
     definitions = with_files(known, users_mechanisms(task))

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from cogsmith.errors import CogsmithError
 from cogsmith.models import allowed
+from cogsmith.responses.choices import CHOICES
 from cogsmith.responses.registry import FAMILIES
 from cogsmith.storage import fingerprint
 from cogsmith.syntax import parse_code, parse_expression
-from cogsmith.tasks.layout import CHOICES, Layout
+from cogsmith.tasks.layout import Layout
 
 MAX_SOURCE_CHARACTERS = 20_000
 MAX_PARAMETERS = 40

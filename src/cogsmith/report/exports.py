@@ -1,19 +1,23 @@
 """Tables for other software: a row for each person, and for each trial."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from cogsmith import __version__
 from cogsmith.checks.traces import trace_model
 from cogsmith.data import tables
 from cogsmith.errors import CogsmithError
-from cogsmith.fits.netcdf import write_posterior
+from cogsmith.fits.plan import Plan
 from cogsmith.fits.population import points_of
-from cogsmith.fits.result import Fit
-from cogsmith.storage import write_text
+from cogsmith.fits.result import PARTS, Fit, population_rows
+from cogsmith.models import contract
+from cogsmith.report.tables import as_csv
+from cogsmith.storage import atomic_path, write_text
 from cogsmith.tasks.cohort import Cohort
 from cogsmith.tasks.columns import BLOCK, PARTICIPANT, SIMULATED_FROM
 from cogsmith.tasks.task import Task
@@ -27,18 +31,13 @@ def participant_table(fits: Sequence[Fit], known: pd.DataFrame | None = None) ->
     return _beside(people, known.loc[people["participant"]].reset_index(drop=True), "covariate_")
 
 
-PARTS = ("parameters", "effects", "correlations", "reliability", "shares")  # of a population
+_DRAWS = ("chain", "draw")
 _FILES = r"(population|effects|correlations|reliability|shares)\.csv|posterior(-\d+-.*)?\.nc"
 
 
-def export(
-    folder: Path,
-    task: Task,
-    cohort: Cohort,
-    fits: Sequence[Fit],
-    as_csv: Callable[[pd.DataFrame], str],
-) -> list[str]:
+def export(folder: Path, plan: Plan, fits: Sequence[Fit]) -> list[str]:
     """Returns the files' names. The first model's draws are posterior.nc."""
+    task, cohort = plan.task, plan.cohort
     found = {f"{name}.csv": x for name, x in exported_tables(task, cohort, fits).items()}
     sampled = {_draws_name(index, fit): fit for index, fit in enumerate(fits) if fit.posterior}
     names = [*found, *sampled]
@@ -51,7 +50,8 @@ def export(
     for name, table in found.items():
         write_text(folder / name, as_csv(table))
     for name, fit in sampled.items():
-        write_posterior(folder / name, fit, cohort, SIMULATED_FROM in task.cells)
+        with atomic_path(folder / name) as scratch:
+            posterior_tree(fit, plan).to_netcdf(scratch, engine="h5netcdf")
     return names
 
 
@@ -75,14 +75,6 @@ def exported_tables(task: Task, cohort: Cohort, fits: Sequence[Fit]) -> dict[str
     if SIMULATED_FROM in task.cells:
         return {name: table.assign(data="simulated") for name, table in found.items()}
     return found
-
-
-def population_rows(fits: Sequence[Fit], part: str) -> pd.DataFrame:
-    """Every model's rows of one of the PARTS."""
-    fitted = [fit for fit in fits if fit.population]
-    return pd.DataFrame(
-        [{"model": x.model.name, **row} for x in fitted for row in getattr(x.population, part)]
-    )
 
 
 def trial_table(task: Task, cohort: Cohort, fit: Fit) -> pd.DataFrame:
@@ -133,3 +125,40 @@ def _identified(task: Task, cohort: Cohort, model: str) -> pd.DataFrame:
 def _beside(table: pd.DataFrame, more: pd.DataFrame, prefix: str) -> pd.DataFrame:
     """A name that is taken gets the prefix."""
     return table.join(more.rename(columns={x: prefix + x for x in more if x in table}))
+
+
+def posterior_tree(fit: Fit, plan: Plan) -> Any:
+    """The draws, in the groups that ArviZ expects."""
+    import xarray
+
+    arrays, population, cohort = fit.posterior, fit.population, plan.cohort
+    assert arrays
+    assert population
+    n_chains, n_draws = arrays["energy"].shape
+    draws: dict[str, Any] = {"chain": np.arange(n_chains), "draw": np.arange(n_draws)}
+    people = draws | {"participant": cohort.ids}
+    axes = people | ({"level": cohort.levels} if cohort.factors else {})
+    variables: dict[str, Any] = {}
+    for name in (x for x in arrays if x.startswith("population_")):
+        axis = f"{name.removeprefix('population_')}_of"
+        variables[name], axes[axis] = ((*_DRAWS, axis), arrays[name]), arrays[axis].tolist()
+    taken = {*variables, *axes}
+    for index, name in enumerate(contract.parameter_names(fit.model.source)):
+        values, dims = arrays["people"][:, :, :, index], (*_DRAWS, "participant", "level")
+        if name in population.shared:
+            values = values[:, :, 0, 0]
+        elif not cohort.factors:
+            values = values[..., 0]
+        variables[f"parameter_{name}" if name in taken else name] = (dims[: values.ndim], values)
+    names = ("energy", "n_steps", "step_size")
+    statistics: dict[str, Any] = {name: (_DRAWS, arrays[name]) for name in names}
+    statistics["diverging"] = (_DRAWS, arrays["diverging"] > 0)
+    likelihood = {"responses": ((*_DRAWS, "participant"), arrays["log_likelihood"])}
+    about = {"model": fit.model.name, "software": f"cogsmith {__version__}"}
+    about |= {"data": "simulated"} if SIMULATED_FROM in plan.task.cells else {}
+    groups = {
+        "posterior": xarray.Dataset(variables, axes, about),
+        "sample_stats": xarray.Dataset(statistics, draws),
+        "log_likelihood": xarray.Dataset(likelihood, people),
+    }
+    return xarray.DataTree.from_dict(groups)

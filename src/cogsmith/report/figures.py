@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from cogsmith.checks.signatures import OBSERVED
-from cogsmith.fits.result import metric_name
+from cogsmith.fits.scores import SCORES
 from cogsmith.search.record import Explanation
 from cogsmith.storage import atomic_path, write_text
 
@@ -44,7 +44,7 @@ def search_progress(curves: pd.DataFrame, metric: str, levels: Mapping[str, floa
     )
     for index, (name, level) in enumerate(levels.items(), 1):
         axes.axhline(level, color=f"C{index}", linestyle="--", label=name)
-    axes.set(xlabel="iteration", ylabel=f"validation {metric_name(metric)}", xticks=curves.index)
+    axes.set(xlabel="iteration", ylabel=f"validation {SCORES[metric].title}", xticks=curves.index)
     axes.legend(frameon=False)
     return figure
 
@@ -68,7 +68,7 @@ def front(
     # Guessing is so far off that it would flatten the rest.
     lowest = min(rows["score"].min(), *levels.values())
     reach = max(levels.values()) - lowest or 1
-    axes.set(xlabel="size", ylabel=f"validation {metric_name(metric)}")
+    axes.set(xlabel="size", ylabel=f"validation {SCORES[metric].title}")
     axes.set_ylim(lowest - 0.1 * reach, lowest + 1.2 * reach)
     axes.xaxis.get_major_locator().set_params(integer=True)
     axes.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))

@@ -6,49 +6,66 @@ from cogsmith import __version__
 from cogsmith.checks.analysis import Checks
 from cogsmith.checks.curves import BAND_LEVEL
 from cogsmith.engine.bayes import prior
-from cogsmith.fits.analysis import Estimates, Plan
 from cogsmith.fits.effects import EFFECT_LEVEL, LEVEL
-from cogsmith.fits.result import Fit
-from cogsmith.models import contract
+from cogsmith.fits.plan import Plan
+from cogsmith.fits.result import Fit, Fits
 from cogsmith.report.response_notes import joined, response_methods
 from cogsmith.responses.times import TIMES
 
 
-def methods(plan: Plan, estimates: Estimates, checks: Checks) -> str:
+def methods(plan: Plan, estimates: Fits, checks: Checks | None = None) -> str:
     parts = [
-        _fitting(plan, estimates.models),
+        (_fitting if plan.has_population else _separately)(plan, estimates.models),
         response_methods(plan, estimates.models[0]),
         _effects(plan),
-        _scores(plan),
-        _checks(checks),
+        _scores(plan) if plan.has_population else [],
+        _checks(checks) if checks else [],
     ]
     sentences = [sentence for part in parts for sentence in part]
     return " ".join([*sentences, f"We used cogsmith {__version__}, with seed {plan.fitting.seed}."])
 
 
 def _model(fit: Fit) -> str:
-    bounds = contract.bounds_of(fit.model.source).items()
+    bounds = fit.bounds.items()
     ranges = [f"{name} from {low:g} to {high:g}" for name, (low, high) in bounds]
     return f"{fit.model.name} ({', '.join(ranges) or 'no parameters'})"
 
 
-def _fitting(plan: Plan, fits: Sequence[Fit]) -> list[str]:
-    settings = plan.settings
+def _what_was_fitted(plan: Plan, fits: Sequence[Fit]) -> str:
     people = fits[0].participants
     made = joined([kind for kind in fits[0].responses if kind != TIMES])
+    data = f"{sum(person.n_choices for person in people):,} {made} of {len(people)} participants"
+    if plan.layout.by_rate:
+        data = f"the choice rates of {len(plan.people[0].rows):,} problems"
+    return f"We fitted {joined([_model(fit) for fit in fits])} to {data}"
+
+
+def _fixed(plan: Plan) -> list[str]:
+    values = [f"{name} at {value:g}" for name, value in plan.settings.fixed.items()]
+    return [f"We fixed {joined(values)}."] if values else []
+
+
+def _separately(plan: Plan, fits: Sequence[Fit]) -> list[str]:
+    whose = "all problems" if plan.layout.by_rate else "each participant"
+    return [
+        f"{_what_was_fitted(plan, fits)}, by maximum likelihood, with one set of parameters for "
+        f"{whose}.",
+        f"The optimiser had {plan.fitting.starts} starting points, in a Latin hypercube.",
+        *_fixed(plan),
+    ]
+
+
+def _fitting(plan: Plan, fits: Sequence[Fit]) -> list[str]:
+    settings = plan.settings
     sentences = [
-        f"We fitted {joined([_model(fit) for fit in fits])} to "
-        f"{sum(person.n_choices for person in people):,} {made} of {len(people)} participants, "
-        "in a hierarchical Bayesian model.",
+        f"{_what_was_fitted(plan, fits)}, in a hierarchical Bayesian model.",
         "Each parameter was scaled to its range, and the logits were multivariate normal in the "
         "population. Each participant might instead answer at chance, with a beta(1, "
         f"{prior.ATTENTIVE_COUNT:g}) prior on the share who do.",
     ]
     if settings.mixture:
         sentences.append("Each followed one of the models, with a flat prior on their shares.")
-    if settings.fixed:
-        values = [f"{name} at {value:g}" for name, value in settings.fixed.items()]
-        sentences.append(f"We fixed {joined(values)}.")
+    sentences += _fixed(plan)
     if settings.shared:
         sentences.append(f"All participants shared one value of {joined(settings.shared)}.")
     sentences.append(

@@ -1,6 +1,6 @@
 """The figures of a population analysis."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
 
@@ -9,7 +9,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from cogsmith.checks.summaries import TRIAL
+from cogsmith.errors import CogsmithError
 from cogsmith.fits.result import Fit
+from cogsmith.tasks.layout import Floats
 
 _MOST_COLUMNS = 4
 _WORDS: dict[str, Any] = {"parse_math": False}  # users' names are never mathematics
@@ -40,12 +42,17 @@ def _name_ticks(axes: Any, labels: list[str]) -> None:
     axes.set_xlim(-0.5, len(labels) - 0.5)
 
 
-def estimates(fit: Fit) -> Figure:
-    """For each parameter, everyone's estimate and interval, in order."""
+def estimates(fits: Sequence[Fit]) -> Figure:
+    """For each parameter, everyone's estimate and any interval, in order."""
     found: dict[str, list[list[float]]] = {}
-    for person in fit.participants:
-        for key, ends in (person.intervals or {}).items():
-            found.setdefault(key, []).append([person.parameters[key], *ends])
+    for fit, person in [(x, person) for x in fits for person in x.participants]:
+        for key, value in person.parameters.items():
+            if person.intervals or key not in fit.no_effect:
+                ends = person.intervals[key] if person.intervals else [value, value]
+                name = f"{fit.model.name}: {key}" if len(fits) > 1 else key
+                found.setdefault(name, []).append([value, *ends])
+    if not found:
+        raise CogsmithError("There is no parameter to plot.")
     figure, panels = _panels(len(found))
     for axes, (key, rows) in zip(panels, found.items(), strict=True):
         values, low, high = np.transpose(sorted(rows))
@@ -130,6 +137,16 @@ def quantiles(points: pd.DataFrame, unit: str) -> Figure:
         axes.set_xlabel(axis, **_WORDS)
         axes.set_ylabel(unit, **_WORDS)
     _legend(figure)
+    return figure
+
+
+def rates(observed: pd.Series, predicted: Mapping[str, Floats]) -> Figure:
+    figure, panels = _panels(len(predicted), height=3.2)
+    for axes, (name, values) in zip(panels, predicted.items(), strict=True):
+        axes.plot(values, observed, ".", alpha=0.4)
+        axes.axline((0.5, 0.5), slope=1, color="grey", linewidth=0.8)
+        axes.set_xlabel(f"predicted by {name}", **_WORDS)
+        axes.set_ylabel("share who chose B")
     return figure
 
 

@@ -1,16 +1,18 @@
 """A population analysis as a section of a report, or as a page of its own."""
 
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from cogsmith import __version__
 from cogsmith.checks.analysis import Checks
 from cogsmith.checks.curves import BAND_LEVEL, Curves, misfit
 from cogsmith.checks.quantiles import QUANTILES
-from cogsmith.fits.analysis import Estimates, Plan
 from cogsmith.fits.effects import EFFECT_LEVEL, LEVEL
-from cogsmith.fits.result import Fit, Metric, Row, metric_name
+from cogsmith.fits.plan import Plan
+from cogsmith.fits.result import Fit, Fits, Row
+from cogsmith.fits.scores import SCORES
 from cogsmith.models.contract import in_words
 from cogsmith.report import figures, population_figures
 from cogsmith.report.methods import methods
@@ -25,25 +27,30 @@ from cogsmith.report.population_tables import (
 )
 from cogsmith.report.sections import Code, Item, Picture, Prose, Section
 from cogsmith.report.tables import Table
+from cogsmith.responses.choices import CHOICES
 from cogsmith.responses.times import TIMES
-from cogsmith.storage import write_text
+from cogsmith.storage import fingerprint, write_text
 from cogsmith.tasks.account import account_of, describe_data
 from cogsmith.tasks.columns import SIMULATED_FROM
-from cogsmith.tasks.layout import CHOICES
 
 _ALPHA = 1 - EFFECT_LEVEL
 
 
 def write_page(
-    path: Path, section: Section, plan: Plan, provenance: Mapping[str, str], warnings: list[str]
+    path: Path, section: Section, plan: Plan, split: str | None, warnings: list[str]
 ) -> None:
+    provenance = {
+        "Software": f"cogsmith {__version__}",
+        "Participants": f"the {split} split" if split else "everyone included",
+        "Hash of the fitted trials": fingerprint([x.to_json() for x in plan.people]),
+    }
     simulated = SIMULATED_FROM in plan.task.cells
     with tempfile.TemporaryDirectory() as scratch:
         section.save(folder := Path(scratch, "analysis"), None, simulated)
         write_text(path, render_page([folder], simulated, None, provenance, warnings))
 
 
-def population_section(plan: Plan, estimates: Estimates, checks: Checks, metric: Metric) -> Section:
+def population_section(plan: Plan, estimates: Fits, checks: Checks, metric: str) -> Section:
     task = plan.task
     models = estimates.models
     best = min(models, key=lambda fit: fit.mean(metric))
@@ -58,7 +65,7 @@ def population_section(plan: Plan, estimates: Estimates, checks: Checks, metric:
         "Sample and exclusions",
         Prose("sample", "How the data was read", sample),
         "Comparison",
-        comparison_table(estimates.fits, metric),
+        comparison_table(estimates, metric),
     ]
     if own := [tables.pop(x) for x in ("mixture", "population", "correlations") if x in tables]:
         items += ["Estimates", *own, *map(_estimates, drawn)]
@@ -84,16 +91,14 @@ def prefixed(items: Sequence[Item], name: str) -> list[Item]:
     ]
 
 
-def _findings(
-    plan: Plan, estimates: Estimates, checks: Checks, best: Fit, metric: Metric
-) -> list[str]:
+def _findings(plan: Plan, estimates: Fits, checks: Checks, best: Fit, metric: str) -> list[str]:
     name = best.model.name
     lines = []
     if others := [fit for fit in estimates.models if fit is not best]:
         second = min(others, key=lambda fit: fit.mean(metric))
         lines.append(
-            f"{name} has the best {metric_name(metric)}: {best.mean(metric):.2f} a person, against "
-            f"{second.mean(metric):.2f} for {second.model.name}."
+            f"{name} has the best {SCORES[metric].title}: {best.mean(metric):.2f} a person, "
+            f"against {second.mean(metric):.2f} for {second.model.name}."
         )
     if best.has("new_person") and best.responses != (CHOICES,):
         kind = "density" if TIMES in best.responses else "probability"
@@ -102,7 +107,7 @@ def _findings(
             f"{kind} of {best.per_choice('new_person'):.3f} (geometric mean)."
         )
     elif best.has("new_person"):
-        rivals = [fit for fit in estimates.fits if fit.is_reference and not fit.notes]
+        rivals = [fit for fit in estimates if fit.is_reference and not fit.notes]
         beside = "".join(f" The GRU gives {x.per_choice('new_person'):.3f}." for x in rivals)
         lines.append(
             f"{name} gives a new person's choice a probability of "
@@ -158,7 +163,7 @@ def _p(value: float) -> str:
     return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
 
 
-def _wider(estimates: Estimates, fit: Fit) -> Fit | None:
+def _wider(estimates: Fits, fit: Fit) -> Fit | None:
     return next((x for x in estimates.wider if x.model.name == fit.model.name), None)
 
 
@@ -169,11 +174,11 @@ def _file_name(kind: str, name: str) -> str:
 def _estimates(fit: Fit) -> Picture:
     title = f"{fit.model.name}: each participant's estimate, with its {LEVEL:.0%} interval"
     return Picture(
-        _file_name("estimates", fit.model.name), title, population_figures.estimates(fit)
+        _file_name("estimates", fit.model.name), title, population_figures.estimates([fit])
     )
 
 
-def _trends(plan: Plan, fit: Fit, estimates: Estimates) -> Picture | None:
+def _trends(plan: Plan, fit: Fit, estimates: Fits) -> Picture | None:
     if not (fit.population and fit.population.trends):
         return None
     lifted = plan.settings.sensitivity

@@ -8,24 +8,13 @@ from cogsmith.data.tables import in_order
 from cogsmith.fits.bounds import widenings
 from cogsmith.fits.comparison import cautions, compare
 from cogsmith.fits.effects import EFFECT_LEVEL, LEVEL
-from cogsmith.fits.result import Fit, Metric, metric_name
-from cogsmith.models.contract import bounds_of
-from cogsmith.report.exports import population_rows
+from cogsmith.fits.result import Fit, population_rows
+from cogsmith.fits.scores import SCORES
 from cogsmith.report.response_notes import response_notes
 from cogsmith.report.tables import Table
 
-_COLUMNS = {
-    "evidence": "evidence is -2 log evidence for each person, with the population's own "
-    "parameters charged once; mc_error is its Monte Carlo error. Lower is better.",
-    "bic": "bic and nll are of each person's own best fit, with nothing shared.",
-    "p_new_person": "p_new_person is exp(mean log p) of a choice by people who had no part in the "
-    "fit. Higher is better. new_person_error is its Monte Carlo error.",
-    "p_new_blocks": "p_new_blocks is exp(mean log p) of a choice in the held-out blocks, given the "
-    "person's other blocks. new_blocks_error is its Monte Carlo error.",
-}
 
-
-def comparison_cells(fits: Sequence[Fit], metric: Metric | None) -> pd.DataFrame:
+def comparison_cells(fits: Sequence[Fit], metric: str | None) -> pd.DataFrame:
     cells = compare(fits, metric)
     if sum(not fit.is_reference for fit in fits) > 1:
         return cells
@@ -33,7 +22,8 @@ def comparison_cells(fits: Sequence[Fit], metric: Metric | None) -> pd.DataFrame
 
 
 def column_notes(cells: pd.DataFrame, responses: Sequence[str]) -> list[str]:
-    notes = [note for name, note in _COLUMNS.items() if name in cells and "evidence" in cells]
+    shown = [x for name, x in SCORES.items() if (f"p_{name}" if x.holds_out else name) in cells]
+    notes = [score.note for score in shown if score.note and "evidence" in cells]
     return notes + exceedance_notes(cells) + response_notes(responses)
 
 
@@ -49,18 +39,18 @@ def exceedance_notes(cells: pd.DataFrame) -> list[str]:
     if by_count["exceedance"] - by_mean["exceedance"] < 0.01:
         return []
     return [
-        f"The mean {metric_name(metric)} favours {by_mean['model']}, and the exceedance "
+        f"The mean {SCORES[metric].title} favours {by_mean['model']}, and the exceedance "
         f"{by_count['model']}. The mean adds up how much better a model is, so a few people with "
         "large gains can decide it. The exceedance is the chance that a model suits the most "
         "people, however small its lead in each. People may differ in their strategy."
     ]
 
 
-def comparison_table(fits: Sequence[Fit], metric: Metric) -> Table:
+def comparison_table(fits: Sequence[Fit], metric: str) -> Table:
     cells = comparison_cells(fits, metric)
     notes = column_notes(cells, fits[0].responses)
     if "t" in cells:
-        notes.append(f"t and p test each model's {metric_name(metric)} against the first's.")
+        notes.append(f"t and p test each model's {SCORES[metric].title} against the first's.")
     notes += [f"{fit.model.name}: {'; '.join(x)}." for fit in fits if (x := cautions(fit))]
     return Table("comparison", "Comparison of the models", cells, tuple(notes))
 
@@ -76,7 +66,7 @@ def statements(fit: Fit) -> list[str]:
     """What a population fit decided by itself."""
     if not (population := fit.population):
         return []
-    lines = widenings(population.widened, bounds_of(fit.model.source))
+    lines = widenings(population.widened, fit.bounds)
     if guessers := fit.guessers():
         lines.append(
             f"at chance, and so with no say in the population or its effects ({len(guessers)}): "

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cogsmith.fits.analysis import Plan
+from cogsmith.fits.plan import Plan
 from cogsmith.fits.result import Fit
 from cogsmith.responses.registry import FAMILIES
 
@@ -17,5 +17,5 @@ def joined(items: Sequence[object]) -> str:
 
 
 def response_methods(plan: Plan, fit: Fit) -> list[str]:
-    layout = plan.task.layout.only(fit.responses)
+    layout = plan.layout.only(fit.responses)
     return [line for step in (*layout.choices, *layout.scales) for line in step.methods()]

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import pandas as pd
 
-from cogsmith.fits.result import metric_name
+from cogsmith.fits.result import Row
+from cogsmith.fits.scores import SCORES
 from cogsmith.report.tables import Table
-from cogsmith.search.record import TEMPLATE, Explanation, Row, Search
+from cogsmith.search.record import TEMPLATE, Explanation, Search
 
 
 def outcome(search: Search) -> str:
@@ -16,7 +17,7 @@ def outcome(search: Search) -> str:
     metric = search.settings.metric
     if not chosen:
         return f"{search.label} wrote no valid new model."
-    score = f"Validation {metric_name(metric)}: {chosen.score(metric):.2f}"
+    score = f"Validation {SCORES[metric].title}: {chosen.score(metric):.2f}"
     if chosen.name == TEMPLATE:
         return f"Nothing by {search.label} clearly beat the template, so it is kept. {score}."
     if chosen.n_constants and chosen.fit:
@@ -44,7 +45,7 @@ def explanation_tables(
 ) -> list[Table]:
     if not explanation:
         return []
-    score = metric_name(metric)
+    score = SCORES[metric].title
     units = explanation.units
     tables = [
         _arms(explanation.arms, score),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+from tabulate import tabulate
 
 from cogsmith.console import printable
 from cogsmith.storage import write_text
@@ -70,13 +71,15 @@ def as_text(cells: pd.DataFrame) -> str:
     """Words to the left and numbers to the right."""
     if not len(cells.columns):
         return "(no rows)"
-    columns = []
-    for name, column in cells.items():
-        texts = _texts(name, column)
-        width = max(map(len, texts))
-        words = has_words(column)
-        columns.append([text.ljust(width) if words else text.rjust(width) for text in texts])
-    header, *rows = ("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+    sides = ["left" if has_words(column) else "right" for _, column in cells.items()]
+    text = tabulate(
+        grid(cells),
+        tablefmt="plain",
+        colalign=sides,
+        disable_numparse=True,
+        preserve_whitespace=True,
+    )
+    header, *rows = text.split("\n")
     return "\n".join([header, "-" * max(map(len, [header, *rows])), *rows])
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 
+from cogsmith.fits.result import Row
 from cogsmith.models import contract
 from cogsmith.search.population import Population
-from cogsmith.search.record import TEMPLATE, Arm, Candidate, Explanation, Row
+from cogsmith.search.record import TEMPLATE, Arm, Candidate, Explanation
 from cogsmith.search.selection import Selection, n_lines
 
 ARMS: dict[Arm, str] = {"library": "library alone", "llm": "LLM alone", "both": "both"}

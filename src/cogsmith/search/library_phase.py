@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from cogsmith.fits.result import Row
 from cogsmith.models.library.composition import Composition, written_names
 from cogsmith.models.library.moves import without
 from cogsmith.models.library.parts import Dial, Library
 from cogsmith.search.evaluator import Evaluator
 from cogsmith.search.population import Population
 from cogsmith.search.proposers.library import LibrarySearch, Tried, library_search
-from cogsmith.search.record import Candidate, Row, Search
+from cogsmith.search.record import Candidate, Search
 from cogsmith.search.selection import Selection
 
 

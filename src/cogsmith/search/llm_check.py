@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 
+from cogsmith.errors import CogsmithError
 from cogsmith.llm.dialect import advice_on
 from cogsmith.llm.interface import LLM, LLMSettings, Reply, estimate_tokens
 from cogsmith.llm.recorder import open_llm
@@ -63,6 +64,8 @@ def check(
     llm_settings: LLMSettings, settings: SearchSettings, subject: Subject | None, name: str
 ) -> LLMCheck:
     """The cache takes no part. A subject of None stands for a usual task."""
+    if llm_settings.backend in ("none", "replay"):
+        raise CogsmithError(f"The back end `{llm_settings.backend}` has no LLM to check.")
     settings, llm_settings = suited(settings, llm_settings)
     llm = open_llm(llm_settings, "check")
     meter = Meter(llm, llm_settings)

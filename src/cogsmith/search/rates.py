@@ -10,15 +10,14 @@ import pandas as pd
 from cogsmith.data.problems import DAYS_IN, Problem, problems_in, targets_in
 from cogsmith.fits.cross_validation import Features, Learner, assign_folds, held_out_predictions
 from cogsmith.fits.people import FitSettings, committed_probabilities
-from cogsmith.fits.result import Fit, Metric
-from cogsmith.models.catalog import rates_library, users_mechanisms
-from cogsmith.models.contract import Model
+from cogsmith.fits.result import Fit
+from cogsmith.models.catalog import EXPECTED_VALUE, rates_library, users_mechanisms
 from cogsmith.search.proposers.brief import Brief, in_figures
 from cogsmith.search.proposers.prompt import score_feedback
 from cogsmith.search.subject import Subject
 from cogsmith.storage import file_hash, fingerprint
 from cogsmith.tasks.layout import Floats
-from cogsmith.tasks.rates import as_trials, problem_ids, split_problems
+from cogsmith.tasks.rates import Rates, as_trials, problem_ids, split_problems
 
 _REFERENCE_FOLDS = 5
 _FEATURES_SHOWN = 4
@@ -37,20 +36,6 @@ _MEANINGS = {
     "correlation": "task.correlation is that of the two options' outcomes, from -1 to 1",
     "feedback": "task.feedback is 1 if people saw the outcome of each choice",
 }
-EXPECTED_VALUE = Model(
-    "template",
-    """def model(task, beta=(0, 5)):
-    \"\"\"Prefers the option with the higher expected value.\"\"\"
-    while task.next_trial():
-        values = np.zeros(2)
-        for option in range(2):
-            for k in range(task.n_outcomes[option]):
-                amount = task.outcomes[option, k]
-                weight = task.probabilities[option, k]
-                values[option] += weight * amount
-        task.choose(softmax(beta * values))
-""",
-)
 
 
 def predicted_rates(fit: Fit, table: pd.DataFrame) -> Floats:
@@ -73,12 +58,10 @@ def reference_predictions(table: pd.DataFrame, learner: Learner, features: Featu
     return held_out_predictions(learner, features(validation), targets, folds)
 
 
-def rates_subject(
-    name: str, table: pd.DataFrame, reference: Floats | None, n_shown: int
-) -> Subject:
+def rates_subject(task: Rates, reference: Floats | None, n_shown: int) -> Subject:
     """With a reference, the feedback adds the problems on which it most outdoes the best model:
     scientific regret minimisation (Agrawal, Peterson & Griffiths 2020), as automated in ASMR."""
-    splits = split_problems(table)
+    splits = task.splits
     layout, trials = as_trials(splits.validation)
     # An input that never varies is not worth the LLM's attention.
     fields = tuple(
@@ -90,7 +73,6 @@ def rates_subject(
     lines = [_MEANINGS[field.name] for field in fields]
     lines.append("task.choose(p) takes the probabilities of choosing A and B")
     examples = tuple(_narrate(splits.prompt))
-    rounded = tuple(_narrate(splits.prompt, keeps_small=False))
     interface = "\n".join(f"- {line}" for line in lines)
     brief = Brief(
         _DESCRIPTION,
@@ -102,7 +84,7 @@ def rates_subject(
     )
     seen = (*problem_ids(splits.prompt), *problem_ids(splits.validation))
     subject = Subject(
-        name,
+        task.name,
         brief,
         layout,
         [trials],
@@ -111,13 +93,12 @@ def rates_subject(
         fingerprint([file_hash(path) for path in users_mechanisms()]),
         partial(_misfits, splits.validation, reference, n_shown),
         by_problem=partial(_deviance_by_group, splits.validation),
-        brief_key=repr(replace(brief, examples=(rounded,) if rounded else ())),
     )
     if reference is None or not n_shown:
         return subject
     rates, words = targets_in(splits.validation).rates, _narrate(splits.validation)
 
-    def with_regret(best: Fit, tried: Sequence[tuple[str, ...]], metric: Metric) -> str:
+    def with_regret(best: Fit, tried: Sequence[tuple[str, ...]], metric: str) -> str:
         own = predicted_rates(best, splits.validation)
         regret = cross_entropy(own, rates) - cross_entropy(reference, rates)
         worst = [
@@ -183,7 +164,7 @@ def _differences(problem: Problem) -> pd.Series:
     return sides[1] - sides[0]
 
 
-def _narrate(table: pd.DataFrame, digits: int = 2, keeps_small: bool = True) -> list[str]:
+def _narrate(table: pd.DataFrame, digits: int = 2) -> list[str]:
     lines = []
     for problem, rate in zip(problems_in(table), table["rate"], strict=True):
         sides = []
@@ -193,7 +174,7 @@ def _narrate(table: pd.DataFrame, digits: int = 2, keeps_small: bool = True) -> 
                 text += " with hidden probabilities"
             elif len(option.outcomes) > 1:
                 chances = np.round(option.probabilities, digits)
-                for index in np.flatnonzero(chances == 0) if keeps_small else ():
+                for index in np.flatnonzero(chances == 0):
                     chances[index] = float(f"{option.probabilities[index]:.1g}")
                 text += f" with probabilities {in_figures(chances)}"
             sides.append(

@@ -2,27 +2,26 @@
 
 import re
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from cogsmith.errors import CogsmithError
-from cogsmith.fits.result import Fit, Metric
+from cogsmith.fits.result import Fit, Row, StoredFit
 from cogsmith.fits.screener import charge_for_one
 from cogsmith.models import contract
 from cogsmith.search.settings import SearchSettings
-from cogsmith.storage import read_record, write_record, write_text
+from cogsmith.storage import from_plain, read_record, to_plain, write_record, write_text
 
 SEARCH_FORMAT = 2
 TEMPLATE = "template"
 NO_LLM = "none"
 # Who made a candidate: the library alone, an LLM alone, or an LLM with the library's models.
 Arm = Literal["library", "llm", "both"]
-Row = dict[str, Any]
 
 # The paper's Table 2, and two more. A parameter counts for the first pattern in its name.
 _MECHANISMS = {
@@ -43,22 +42,23 @@ class Candidate:
     run: int
     iteration: int
     source: str
-    fit: Fit | None = None  # a failure has none, nor has a duplicate that differs only in names
+    fit: StoredFit | None = (
+        None  # a failure has none, nor has a duplicate that differs only in names
+    )
     failure: str | None = None  # its kind, such as "syntax" or "timeout"
     error: str | None = None
     duplicate_of: str | None = None
     repair_of: str | None = None
-    # A stored replay is known by a hash of the repr, so these are kept out of it.
-    proposer: Literal["library", "llm", "simplifier"] = field(default="llm", repr=False)
-    arm: Arm = field(default="llm", repr=False)
-    parents: tuple[str, ...] = field(default=(), repr=False)
+    proposer: Literal["library", "llm", "simplifier"] = "llm"
+    arm: Arm = "llm"
+    parents: tuple[str, ...] = ()
     # What the LLM was asked for, the simplifier's step, or the library's composition.
-    job: str = field(default="", repr=False)
-    n_constants: int = field(default=0, repr=False)  # that its score is charged for
-    n_unfitted: int = field(default=0, repr=False)  # library mechanisms without a parameter
-    pruned: tuple[str, ...] = field(default=(), repr=False)  # statements that changed nothing
+    job: str = ""
+    n_constants: int = 0  # that its score is charged for
+    n_unfitted: int = 0  # library mechanisms without a parameter
+    pruned: tuple[str, ...] = ()  # statements that changed nothing
     # Each mechanism or parameter, with the name of the candidate that is `without` it.
-    parts: tuple[Row, ...] = field(default=(), repr=False)
+    parts: tuple[Row, ...] = ()
 
     @cached_property
     def n_parameters(self) -> int:
@@ -69,7 +69,7 @@ class Candidate:
     def size(self) -> int:
         return self.n_parameters + self.n_constants + self.n_unfitted
 
-    def score(self, metric: Metric) -> float:
+    def score(self, metric: str) -> float:
         assert self.fit
         charge = charge_for_one(metric, self.fit.values("n_choices"))
         return self.fit.mean(metric) + self.n_constants * charge
@@ -90,21 +90,27 @@ class Explanation:
     worth: list[Row]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Search:
+    """`winner` is the chosen model's fit, and `candidates` all that were tried."""
+
     llm: str
     replay: bool
     settings: SearchSettings
-    template: Fit
+    template: StoredFit
     candidates: tuple[Candidate, ...]
     prompt_tokens: int
     reply_tokens: int
     notes: tuple[str, ...]
     participants_seen: tuple[str, ...] = ()  # in the prompt or in validation
-    screened: tuple[Row, ...] = field(default=(), repr=False)  # all that the library tried
-    explanation: Explanation | None = field(default=None, repr=False)
+    screened: tuple[Row, ...] = ()  # all that the library tried
+    explanation: Explanation | None = None
     # When each run began, and the last one ended. It is not stored, so that a rerun's files match.
-    times: tuple[float, ...] = field(default=(), compare=False, repr=False)
+    times: tuple[float, ...] = field(default=(), compare=False)
+
+    def __repr__(self) -> str:
+        count = len(self.candidates)
+        return f"Search by {self.label}, of {count} candidates. The winner is by {self.credit}."
 
     @property
     def label(self) -> str:
@@ -225,39 +231,14 @@ class Search:
 
 
 def save_search(search: Search, folder: Path) -> None:
-    record: dict[str, Any] = {
-        **vars(search),
-        "settings": search.settings.in_effect(),
-        "explanation": search.explanation and asdict(search.explanation),
-        "template": search.template.to_json(),
-        "candidates": [{**asdict(c), "fit": c.fit and c.fit.to_json()} for c in search.candidates],
-    }
-    del record["times"]
     for candidate in search.candidates:
         write_text(folder / "candidates" / f"{candidate.name}.py", candidate.source)
     if search.winner:
         write_text(folder / "winner.py", search.winner.model.source)
-    write_record(folder / "search.json", record, SEARCH_FORMAT)
+    write_record(folder / "search.json", to_plain(search, exclude={"times"}), SEARCH_FORMAT)
 
 
 def load_search(folder: str | Path) -> Search:
-    """Opens the folder of a finished search."""
     if not (path := Path(folder) / "search.json").is_file():
         raise CogsmithError(f"{folder} holds no finished search.")
-    record = read_record(path, SEARCH_FORMAT)
-    candidates: list[Row] = [
-        {name: tuple(x) if isinstance(x, list) else x for name, x in c.items()}
-        | {"fit": c["fit"] and Fit.from_json(c["fit"])}
-        for c in record["candidates"]
-    ]
-    explanation = record.get("explanation")
-    record.update(
-        settings=SearchSettings.parse(record["settings"], path),
-        template=Fit.from_json(record["template"]),
-        candidates=tuple(Candidate(**candidate) for candidate in candidates),
-        notes=tuple(record["notes"]),
-        screened=tuple(record.get("screened", ())),
-        explanation=explanation and Explanation(**explanation),
-        participants_seen=tuple(record["participants_seen"]),
-    )
-    return Search(**record)
+    return from_plain(Search, read_record(path, SEARCH_FORMAT))

@@ -3,30 +3,29 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cogsmith.code_hashes import code_hash
 from cogsmith.console import say
 from cogsmith.errors import CogsmithError
-from cogsmith.fits.held_out import fit_for
 from cogsmith.fits.people import FitSettings
-from cogsmith.fits.result import FEWEST_IN_POPULATION, POPULATION_METRICS
+from cogsmith.fits.scores import FEWEST_IN_POPULATION, SCORES
 from cogsmith.llm.cache import (
     REPLIES_FORMAT,
     SETTINGS_FILE,
-    cache_version_1_replies,
     read_settings,
 )
 from cogsmith.llm.interface import SHORTEST_LIMIT, LLMSettings
 from cogsmith.llm.recorder import RecordedLLM, open_llm
+from cogsmith.migrations.searches import cache_unfinished_replies, is_same_search
 from cogsmith.search.evaluator import Evaluator
 from cogsmith.search.loop import run_search
 from cogsmith.search.proposers.meter import Meter
 from cogsmith.search.record import NO_LLM, Search, load_search, save_search
 from cogsmith.search.settings import SearchSettings
 from cogsmith.search.subject import Subject
-from cogsmith.storage import fingerprint, holding, resumable, write_record
+from cogsmith.storage import file_hash, fingerprint, holding, write_record
 
 _LOCK = ".lock"
 
@@ -56,34 +55,27 @@ def search_to_folder(
     if reason := _why_by_bic(subject, settings):
         say(f"{reason}, so this search goes by BIC.")
         settings = settings.changed(metric="bic")
-    asked = {"search": settings.in_effect(), "fitting": fitting.model_dump(exclude={"workers"})}
+    asked = {"search": settings.model_dump(), "fitting": fitting.model_dump(exclude={"workers"})}
     settings, llm_settings = suited(settings, llm_settings)
-    key = _key(subject, asked, llm_settings, llm_settings.server, recorded)
-    # Earlier releases had one default limit, and left the server out.
-    as_earlier = llm_settings.model_copy(
-        update={"max_tokens": llm_settings.max_tokens or SHORTEST_LIMIT}
-    )
-    earlier_key = _key(subject, asked, as_earlier, None, recorded)
-    keys = {key, earlier_key}
-    if _is_finished(folder, keys, llm_settings.token_budget):
+    described = {"inputs": _inputs(subject, asked, llm_settings), **asked}
+    is_finished = partial(_is_finished, folder, described, subject, llm_settings)
+    if is_finished():
         return load_search(folder)
 
     has_llm = llm_settings.backend != "none" and not (settings.library and label == NO_LLM)
-    cache_version_1_replies(f"search-{subject.name}", as_earlier, earlier_key)
-    work = f"search-{subject.name}-{fingerprint(key, code_hash(fit_for))}"
-    with resumable(work) as state, _claimed(folder):
-        if _is_finished(folder, keys, llm_settings.token_budget):  # by one that was waited for
+    cache_unfinished_replies(subject, asked, llm_settings)
+    with _claimed(folder):
+        if is_finished():  # by one that was waited for
             return load_search(folder)
-        people = subject.validation
-        evaluator = Evaluator(subject.layout, people, settings.metric, fitting, state / "fits")
+        evaluator = Evaluator(subject.layout, subject.validation, settings.metric, fitting)
         llm = RecordedLLM(open_llm(llm_settings, subject.name), llm_settings) if has_llm else None
         meter = Meter(llm, llm_settings) if llm else None
         search = run_search(subject, evaluator, meter, settings, recorded)
         (folder / "search.json").unlink(missing_ok=True)  # written last, it marks a whole folder
         if llm and meter:
-            llm.save_to(folder, {"key": key, **asked, "reply_limit": meter.limit})
+            llm.save_to(folder, described | {"reply_limit": meter.limit})
         else:
-            described = {"key": key, **asked, "llm": llm_settings.in_effect()}
+            described |= {"llm": llm_settings.in_effect()}
             write_record(folder / SETTINGS_FILE, described, REPLIES_FORMAT)
         search = replace(search, llm=label, replay=bool(recorded), participants_seen=subject.seen)
         save_search(search, folder)
@@ -91,7 +83,7 @@ def search_to_folder(
 
 
 def _why_by_bic(subject: Subject, settings: SearchSettings) -> str | None:
-    if subject.layout.by_rate and settings.metric in POPULATION_METRICS:
+    if subject.layout.by_rate and SCORES[settings.metric].needs_population:
         return "Choice rates have no population of people"
     if "metric" in settings.model_fields_set:
         return None
@@ -115,22 +107,17 @@ def suited(settings: SearchSettings, llm: LLMSettings) -> tuple[SearchSettings, 
     return settings, llm
 
 
-def _key(
-    subject: Subject,
-    asked: dict[str, Any],
-    llm: LLMSettings,
-    server: str | None,
-    recorded: Search | None,
-) -> str:
-    """Without the budget in it, a search that the budget stopped goes on when that is raised."""
-    described = llm.in_effect() | {"token_budget": None} | ({"server": server} if server else {})
+def _inputs(subject: Subject, asked: dict[str, Any], llm: LLMSettings) -> str:
+    """A hash of them all. Without the budget in it, a search that the budget stopped goes on when
+    that is raised."""
+    brief = subject.brief
     return fingerprint(
-        {**asked, "llm": described},
-        (subject.brief_key or repr(subject.brief))
-        + subject.feedback_key
-        + (subject.library_key if asked["search"].get("library") else ""),
-        [person.to_json() for person in subject.validation],
-        repr(recorded) if recorded else None,
+        asked,
+        [llm.in_effect() | {"token_budget": None}, llm.server],
+        [brief.description, brief.interface, brief.examples, brief.template.source],
+        [subject.feedback_key, subject.library_key if asked["search"]["library"] else ""],
+        [subject.layout.to_json(), *(person.to_json() for person in subject.validation)],
+        file_hash(Path(llm.model, "search.json")) if llm.backend == "replay" else None,
     )
 
 
@@ -151,12 +138,14 @@ def _claimed(folder: Path) -> Iterator[None]:
                 folder.rmdir()
 
 
-def _is_finished(folder: Path, keys: set[str], token_budget: int | None) -> bool:
+def _is_finished(folder: Path, asked: dict[str, Any], subject: Subject, llm: LLMSettings) -> bool:
     """Refuses a folder that holds anything but this very search."""
     if not folder.exists() or all(path.name == _LOCK for path in folder.iterdir()):
         return False
     stored = read_settings(folder) if (folder / SETTINGS_FILE).exists() else {}
-    if stored.get("key") not in keys:
+    if stored.get("inputs") != asked["inputs"] and not is_same_search(
+        folder, stored, asked, subject, llm
+    ):
         what = "another search" if stored else "other files"
         raise CogsmithError(f"{folder} holds {what}. Choose another folder, or remove it.")
-    return (folder / "search.json").exists() and stored["llm"]["token_budget"] == token_budget
+    return (folder / "search.json").exists() and stored["llm"]["token_budget"] == llm.token_budget

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cogsmith.executor import parallel_map
-from cogsmith.fits.result import Fit
-from cogsmith.search.record import TEMPLATE, Candidate, Row
+from cogsmith.fits.result import Fit, Row
+from cogsmith.search.record import TEMPLATE, Candidate
 from cogsmith.search.settings import SearchSettings
 from cogsmith.tasks.layout import Floats
 

@@ -1,11 +1,11 @@
 """Settings of a search."""
 
-from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt
 
-from cogsmith.fits.result import POPULATION_METRICS, Metric
+from cogsmith.fits.scores import SCORES, checked_metric
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.settings import Settings, as_list
 
@@ -15,7 +15,6 @@ Moves = Annotated[
     tuple[Literal["add", "drop", "swap", "tie", "share"], ...], BeforeValidator(as_list)
 ]
 SYSTEM = "You are a cognitive scientist who writes computational models of behaviour in Python."
-_OF_THE_LIBRARY = {"library", "llm_alone", "moves", "beam", "library_candidates", "max_lines"}
 
 
 class SearchSettings(Settings):
@@ -36,7 +35,8 @@ class SearchSettings(Settings):
     repairs: NonNegativeInt = 1  # times that a failed candidate's error goes back to the LLM
     reruns: NonNegativeInt = 1  # of an iteration that yields no new valid model
     prompt_trials: NonNegativeInt | None = 4  # of each prompt participant; null for all that fit
-    metric: Metric = "evidence"  # unless stated, BIC for the paper's protocol and for few people
+    # Unless it is stated, BIC for the paper's protocol and for few people.
+    metric: Annotated[str, AfterValidator(checked_metric)] = "evidence"
     system_prompt: str = SYSTEM
     # For choice rates: how many problems the feedback shows. With none, it is the score alone.
     regret_problems: int = Field(default=4, ge=0, le=50)
@@ -56,19 +56,8 @@ class SearchSettings(Settings):
         if self.moves is not None:
             return set(self.moves)
         return {"add", "drop", "swap", "tie"} | (
-            set() if self.metric in POPULATION_METRICS else {"share"}
+            set() if SCORES[self.metric].needs_population else {"share"}
         )
-
-    def changed(self, **changes: Any) -> Self:
-        """An unstated `metric` stays so, since its default depends on the search."""
-        return self.parse(self.model_dump(exclude_unset=True) | changes)
-
-    def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
-        return ((name, x) for name, x in super().__repr_args__() if name in self.in_effect())
-
-    def in_effect(self) -> dict[str, Any]:
-        """Stored searches and replays are known by a hash of these."""
-        return self.model_dump(exclude=set() if self.seeks_simplest else _OF_THE_LIBRARY)
 
 
 def proposers(

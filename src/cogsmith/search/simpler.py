@@ -3,11 +3,13 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from cogsmith.fits.result import Row
+from cogsmith.fits.scores import in_sample
 from cogsmith.models import contract
 from cogsmith.search.population import Population
 from cogsmith.search.proposers.llm import LLMProposer
 from cogsmith.search.proposers.simplifier import Simpler, simpler_models
-from cogsmith.search.record import Candidate, Row
+from cogsmith.search.record import Candidate
 from cogsmith.search.selection import MOST_NOISE, Selection
 
 _MOST_STEPS = 6
@@ -16,8 +18,7 @@ _MOST_STEPS = 6
 def simplify_leader(proposer: LLMProposer, new: Sequence[Candidate]) -> None:
     """Drops or ties one parameter after another of a round's best model, while that helps."""
     population = proposer.population
-    metric = population.settings.metric
-    screened_by = "evidence" if metric == "new_person" else metric
+    screened_by = in_sample(population.settings.metric)
     fitted = [x for x in new if x.fit and not x.duplicate_of]
     parent = min(fitted, key=population.score, default=None)
     for _ in range(_MOST_STEPS):

@@ -6,7 +6,7 @@ from functools import partial
 
 from cogsmith.console import say
 from cogsmith.fits.people import FitSettings
-from cogsmith.fits.result import Fit, Metric
+from cogsmith.fits.result import Fit
 from cogsmith.models import contract
 from cogsmith.models.catalog import find_model, search_library_of, users_mechanisms
 from cogsmith.models.library.parts import Library
@@ -17,7 +17,7 @@ from cogsmith.storage import file_hash, fingerprint
 from cogsmith.tasks.layout import Floats, Layout, Trials
 from cogsmith.tasks.task import Task
 
-Feedback = Callable[[Fit, Sequence[tuple[str, ...]], Metric], str]
+Feedback = Callable[[Fit, Sequence[tuple[str, ...]], str], str]
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,6 @@ class Subject:
     feedback: Feedback = score_feedback
     feedback_key: str = ""  # changes whenever the feedback would
     by_problem: Callable[[Fit], Floats] | None = None  # as in `Selection`
-    brief_key: str = ""  # the brief as stored searches know it, if its wording differs from that
 
 
 def task_subject(task: Task, people: Sequence[Trials] | None = None) -> Subject:
@@ -47,7 +46,6 @@ def task_subject(task: Task, people: Sequence[Trials] | None = None) -> Subject:
             f"Without `template`, it predicts {contract.in_words(task.layout.responses)}."
         )
     task = replace(task, layout=layout)
-    scales = [*layout.timings, *layout.ratings]
     people = people or task.participants("validation")
     seen = dict.fromkeys([*task.ids_in("prompt"), *(person.id for person in people)])
     roles = {step.name: step.role for step in task.spec.sees}
@@ -60,5 +58,4 @@ def task_subject(task: Task, people: Sequence[Trials] | None = None) -> Subject:
         partial(search_library_of, task, people),
         fingerprint(roles, [file_hash(path) for path in users_mechanisms(task)]),
         partial(misfits, task, people),
-        feedback_key=repr(scales) if scales else "",
     )

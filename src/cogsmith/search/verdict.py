@@ -9,19 +9,21 @@ from pydantic import PositiveInt
 
 from cogsmith.checks.signatures import predictive_check
 from cogsmith.console import progress, say
+from cogsmith.errors import CogsmithError
 from cogsmith.fits.comparison import compare
-from cogsmith.fits.gru.reference import reference_fit
-from cogsmith.fits.held_out import Fold, fit_for, quick_solver, with_new_people
+from cogsmith.fits.fit import fit, fit_reference
 from cogsmith.fits.people import FitSettings, held_out_nll
-from cogsmith.fits.population import Request, fit_evidence, separate_fit
-from cogsmith.fits.result import POPULATION_METRICS, Fit, Metric
+from cogsmith.fits.plan import Plan, plan_for
+from cogsmith.fits.result import Fit
+from cogsmith.fits.scores import SCORES
 from cogsmith.models import contract
 from cogsmith.models.catalog import find_model, literature_models
 from cogsmith.models.contract import Model, ModelError
 from cogsmith.models.guesser import random_source
+from cogsmith.responses.choices import CHOICES
+from cogsmith.search.record import Search
 from cogsmith.settings import Settings
 from cogsmith.tasks.cohort import plain_cohort
-from cogsmith.tasks.layout import CHOICES
 from cogsmith.tasks.task import Task
 
 WINNER = "winner"
@@ -46,7 +48,7 @@ class Verdict:
 def judge(
     task: Task,
     winner: Model | None,
-    metric: Metric,
+    metric: str,
     settings: ComparisonSettings,
     fitting: FitSettings,
     controls: Mapping[str, Fit] | None = None,
@@ -73,19 +75,20 @@ def judge(
         find_model(task, "random") if layout.responses == (CHOICES,) else guessing,
     ]
     found = [replace(winner, name=WINNER)] if winner else []
-    found += [replace(fit.model, name=name) for name, fit in (controls or {}).items()]
+    found += [replace(x.model, name=name) for name, x in (controls or {}).items()]
     models = [*found[:1], *rivals, *found[1:]]
     people = task.participants("test")
     tested = {person.id for person in people}
     others = [person for person in task.participants() if person.id not in tested]
-    fold = (plain_cohort(others), plain_cohort(people))
+    cohort = plain_cohort(people)
+    plan = Plan(task.layout, cohort, fitting, True, [(plain_cohort(others), cohort)])
     fits, held_out = [], []
     for model in progress(f"testing {task.name}", models, unit="model"):
         try:
-            fit = _scored(Request(model, task.layout, fitting), fold, metric)
+            scored = _scored(model, plan, metric)
             if settings.held_out_trials:
                 held_out.append(held_out_nll(model, layout, people, fitting).mean())
-            fits.append(fit)
+            fits.append(scored)
         except ModelError as error:
             if model not in found:
                 raise
@@ -93,13 +96,13 @@ def judge(
             notes.append(
                 f"{what} has no test score, since it failed on a test participant: {error}"
             )
-    references = [reference_fit(fold[1], task.layout, [fold], (), fitting.seed)] if has_gru else []
+    references = [fit_reference(plan)] if has_gru else []
     table = compare([*fits, *references], metric)
     if held_out:
         table.insert(5, "held_out_nll", pd.Series(held_out))
     check = None
     if not task.spec.unexplained_outcomes():
-        shown = [fit for fit in fits if fit.model.name in (WINNER, rivals[0].name)]
+        shown = [x for x in fits if x.model.name in (WINNER, rivals[0].name)]
         try:
             check = predictive_check(task, shown, settings.simulations, fitting.seed)
         except ModelError as error:
@@ -107,22 +110,37 @@ def judge(
     for note in notes:
         say(note)
     validation = task.participants("validation")
-    on_validation = fit_for(metric, rivals[0], task.layout, validation, fitting)
+    on_validation = fit(rivals[0], plan_for(metric, task.layout, validation, fitting))
     return Verdict(tuple(fits), table, on_validation, check, tuple(notes))
 
 
-def _scored(request: Request, fold: Fold, metric: Metric) -> Fit:
+def judge_search(task: Task, search: Search, fitting: FitSettings) -> Verdict:
+    """Of one that was made outside a study, perhaps on other splits."""
+    if both := set(search.participants_seen) & set(task.ids_in("test")):
+        raise CogsmithError(f"Participant {min(both)} was part of the search, and cannot test it.")
+    winner = search.winner.model if search.winner else None
+    return judge(
+        task,
+        winner,
+        search.settings.metric,
+        ComparisonSettings(),
+        fitting,
+        search.controls(),
+    )
+
+
+def _scored(model: Model, plan: Plan, metric: str) -> Fit:
     """Under BIC or AIC, the parameters stay those of maximum likelihood, and a model that fails
     only in a population fit keeps its other scores."""
+    needs_population = SCORES[metric].needs_population
     try:
-        fit = with_new_people(fit_evidence(request, fold[1]), request, [fold], quick_solver)
+        found = fit(model, plan)
     except ModelError as error:
-        if metric in POPULATION_METRICS:
+        if needs_population:
             raise
-        return replace(
-            separate_fit(request, fold[1]), notes=(f"its population fit failed: {error}",)
-        )
-    if metric in POPULATION_METRICS:
-        return fit
-    people = [replace(x, parameters=x.best_point) for x in fit.participants]
-    return replace(fit, participants=tuple(people))
+        alone = fit(model, replace(plan, has_population=False, folds=()))
+        return replace(alone, notes=(f"its population fit failed: {error}",))
+    if needs_population:
+        return found
+    people = [replace(x, parameters=x.best_point) for x in found.participants]
+    return replace(found, participants=tuple(people))

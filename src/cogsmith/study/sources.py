@@ -73,7 +73,7 @@ def study_task(
 
 def record_test(name: str, by: str, models: Sequence[Model]) -> None:
     """In the real study, so that an experiment in a copy of it counts too."""
-    Ledger(study_root(), name).record_scoring(by, {x.name: x.source for x in models})
+    Ledger(study_root(), name).record_scoring(by, models)
 
 
 def public_source(params: Params, name: str) -> str | None:

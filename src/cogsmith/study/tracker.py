@@ -76,6 +76,23 @@ class Tracker:
         if self.ended:
             client.set_terminated(run.info.run_id, end_time=_milliseconds(self.ended))
 
+    def record(
+        self,
+        experiment: str,
+        name: str,
+        settings: Mapping[str, Any],
+        inputs: Mapping[str, Path],
+        path: Path,
+        *tables: pd.DataFrame,
+    ) -> None:
+        """A finished run, with its file or folder. Each number is a metric called row/column."""
+        with self.run(experiment, name, settings, inputs):
+            for table in tables:
+                numbers = table.select_dtypes("number").astype(float)  # pandas' own NA becomes NaN
+                rows = numbers.iterrows()
+                log_metrics((0, {f"{r}/{c}": x for r, row in rows for c, x in row.items()}))
+            log_files(path)
+
     def inputs_of_runs(self) -> list[tuple[str, str, str, str]]:
         """The name and id of each run, with the name and hash of each of its inputs."""
         with self._connected():
@@ -129,12 +146,6 @@ class MetricLog:
 
 def log_metrics(*steps: Step) -> None:
     MetricLog(mlflow.get_tracking_uri(), mlflow.active_run().info.run_id)(steps)
-
-
-def log_table(table: pd.DataFrame) -> None:
-    """Each number as a metric called row/column."""
-    numbers = table.select_dtypes("number").astype(float)  # pandas' own NA becomes NaN
-    log_metrics((0, {f"{r}/{c}": x for r, row in numbers.iterrows() for c, x in row.items()}))
 
 
 def log_files(*paths: Path) -> None:

@@ -15,21 +15,18 @@ from cogsmith import __version__
 from cogsmith.console import say
 from cogsmith.errors import CogsmithError
 from cogsmith.llm.cache import cache_replies_in
-from cogsmith.migrations import study_1
-from cogsmith.migrations.ledger import start_ledger
-from cogsmith.migrations.templates import early_templates, pin_template
-from cogsmith.settings import editable_yaml, read_yaml, yaml_text
+from cogsmith.migrations import studies
+from cogsmith.settings import read_yaml
 from cogsmith.storage import WORK, fingerprint, work_folder, write_text
 from cogsmith.study.dvc_file import LOCK, PIPELINE, STAMPS, merged_pipeline, pipeline_text
 from cogsmith.study.folder import ignore_litter, tool_environment
 from cogsmith.study.mlruns import find_store, follow_move
-from cogsmith.study.params import OUTPUTS, PARAMS, STUDY_FORMAT, Params, read_params
+from cogsmith.study.params import OUTPUTS, PARAMS, read_params
 from cogsmith.study.stages.registry import STAGES
 from cogsmith.study.stamps import PIPELINE_KEY, read_stamps, stamps_are_current, write_stamps
 from cogsmith.tasks.ledger import SCORINGS_FOLDER
 
 _ORIGINALS = WORK / "before-upgrade"
-_LATER_KEYS = ("analysis", "more_seeds")  # of params.yaml, which earlier releases lack
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,6 @@ class Upgrade:
 
 
 def upgrade(folder: str | Path = ".") -> Upgrade:
-    """Migrates a study from an earlier release, and says which stages will rerun."""
     read_params(Path(folder, PARAMS))
     with chdir(folder):
         return Upgrade(_migrate(), _out_of_date())
@@ -76,34 +72,30 @@ def upgrade_unasked(folder: Path) -> None:
 def _migrate() -> tuple[str, ...]:
     params = read_params()
     follow_move(find_store(Path(), params.mlruns))
-    is_old = params.format == 1
-    recorded = read_stamps()
-    pipeline = _upgraded_pipeline(recorded, is_old)
+    pipeline = _upgraded_pipeline(params.format)
     # In cogsmith's own checkout, git brings the other files up to date, but not the lock.
-    texts = {PIPELINE: pipeline, LOCK: study_1.migrated_lock()}
-    if is_old:
-        texts[PARAMS] = study_1.migrated_params(pipeline)
-    missing = [key for key in _LATER_KEYS if key not in params.model_fields_set]
-    if missing or params.format < STUDY_FORMAT:
-        text = texts.get(PARAMS) or PARAMS.read_text("utf-8")
-        texts[PARAMS] = _current_params(text, params.format, missing)
+    texts = {
+        PIPELINE: pipeline,
+        LOCK: studies.migrated_lock(),
+        PARAMS: studies.migrated_params(params, pipeline),
+    }
     rewritten = {path: x for path, x in texts.items() if x and x != path.read_text("utf-8")}
     changed = [str(path) for path in rewritten]
     if not stamps_are_current():
         changed.append(str(STAMPS))
     if changed:
-        start_ledger(params)
-        for task_file, code in early_templates(params).items():
+        studies.start_ledger(params)
+        for task_file, code in studies.early_templates(params).items():
             _keep_originals([task_file])
-            pin_template(task_file, code)
+            studies.pin_template(task_file, code)
             changed.append(str(task_file))
     if not (marker := SCORINGS_FOLDER / ".gitkeep").exists():  # DVC needs the folder
         write_text(marker, "")
-    if is_old:
+    if params.format == 1:
         ignore_litter(Path())
     if rewritten:
         cache_replies_in(OUTPUTS)
-        study_1.cache_replies_of_controls()
+        studies.cache_replies_of_controls()
         _keep_originals(rewritten)
     for path, text in rewritten.items():
         write_text(path, text)
@@ -111,29 +103,19 @@ def _migrate() -> tuple[str, ...]:
     return tuple(changed)
 
 
-def _current_params(text: str, version: int, missing: Collection[str]) -> str:
-    document = editable_yaml(text, PARAMS)
-    document["format"] = STUDY_FORMAT
-    if version < 3:  # BIC was the default, and an LLM's cached replies answer prompts that name it
-        document["search"].setdefault("metric", "bic")
-    for key in missing:  # DVC needs every key that a stage depends on
-        document[key] = Params.model_fields[key].get_default()
-    return yaml_text(document)
-
-
-def _upgraded_pipeline(recorded: dict[str, str], is_old: bool) -> str:
+def _upgraded_pipeline(version: int) -> str:
     """A file that its user has not edited is simply replaced."""
     document = read_yaml(PIPELINE)
     if not isinstance(document, dict) or not isinstance(document.get("stages"), dict):
         raise CogsmithError(f"{PIPELINE} has no `stages`. Restore it with git.")
     text = PIPELINE.read_text("utf-8")
-    written = study_1.PIPELINE_HASH if is_old else recorded.get(PIPELINE_KEY)
-    if fingerprint(text) == written:
+    if version == 1:
+        return studies.migrated_pipeline(text)
+    recorded = read_stamps()
+    if recorded.get(PIPELINE_KEY) == fingerprint(text):
         return pipeline_text()
-    if written == fingerprint(pipeline_text()):
+    if recorded.get(PIPELINE_KEY) == fingerprint(pipeline_text()):
         return text
-    if is_old:
-        return merged_pipeline(study_1.without_package(text), study_1.STAGES)
     return merged_pipeline(text, recorded or STAGES)
 
 

@@ -1,7 +1,7 @@
 """What a study remembers in git: who is in which split, and each scoring of a test split."""
 
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -11,7 +11,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from cogsmith.console import say
+from cogsmith.console import warn
 from cogsmith.errors import CogsmithError
 from cogsmith.storage import fingerprint, read_record, work_folder, write_record
 from cogsmith.tasks.splits import SPLITS
@@ -85,16 +85,17 @@ class Ledger:
         ids = {split: sorted(x for x in assigned if assigned[x] == split) for split in SPLITS}
         write_record(self.path, {"method": method, **ids} if method else ids)
 
-    def record_scoring(self, by: str, sources: Mapping[str, str]) -> None:
-        """Of these models, by name. Only the first is a clean test. Each has a file of its own, so
-        that git can merge colleagues'."""
+    def record_scoring(self, by: str, models: Sequence[Any]) -> None:
+        """Of these models, each with a name and a source. Only the first scoring is a clean test.
+        Each has a file of its own, so that git can merge colleagues'."""
         now = datetime.now(UTC)
         record = {"name": self.name, "when": now.isoformat(timespec="seconds"), "by": by}
-        models = {"models": list(sources), "hash": fingerprint(sorted(set(sources.values())))}
+        sources = {model.name: model.source for model in models}
+        scored = {"models": list(sources), "hash": fingerprint(sorted(set(sources.values())))}
         path = SCORINGS_FOLDER / f"{self.name}-{now:%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}.json"
-        write_record(self.study / path, {**record, **models})
+        write_record(self.study / path, {**record, **scored})
         if (count := sum(x["name"] == self.name for x in read_scorings(self.study))) > 1:
-            say(f"The test split of {self.name} has now been scored {count} times in this study.")
+            warn(f"The test split of {self.name} has now been scored {count} times in this study.")
 
 
 def read_scorings(study: Path) -> list[dict[str, Any]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -16,9 +17,12 @@ from cogsmith.data.problems import (
     problems_in,
     targets_in,
 )
+from cogsmith.errors import CogsmithError
+from cogsmith.responses.choices import Choice
 from cogsmith.storage import fingerprint
-from cogsmith.tasks.layout import Choice, Field, Floats, Layout, Trials
+from cogsmith.tasks.layout import Field, Floats, Layout, Trials
 
+EVERYONE = "all"  # the id of their one participant
 TEST_SHARE = 0.3
 _PROMPT_GROUPS = 4
 
@@ -28,6 +32,28 @@ class ProblemSplits:
     prompt: pd.DataFrame
     validation: pd.DataFrame
     test: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Rates:
+    """It stands wherever a `Task` does. Its splits are of problems, and it has one participant."""
+
+    name: str
+    table: pd.DataFrame
+
+    @cached_property
+    def splits(self) -> ProblemSplits:
+        return split_problems(self.table)
+
+    def problems(self, split: str | None = None) -> pd.DataFrame:
+        if split is None:
+            return self.table
+        splits = vars(self.splits)
+        if split not in splits:
+            raise CogsmithError(f"There is no split {split!r}; there are {', '.join(splits)}.")
+        if splits[split].empty:
+            raise CogsmithError(f"The {split} split of so few problems is empty.")
+        return splits[split]
 
 
 def split_problems(table: pd.DataFrame) -> ProblemSplits:
@@ -75,7 +101,7 @@ def as_trials(table: pd.DataFrame) -> tuple[Layout, Trials]:
     inputs = [np.concatenate([values.ravel() for values in shown.values()]) for shown in seen]
     rows = np.column_stack([inputs, targets.rates, targets.weights, np.ones((len(seen), 2))])
     layout = Layout(rows.shape[1], tuple(fields), (Choice("choice", offset, 2),), {}, by_rate=True)
-    return layout, Trials("all", rows, tuple(range(1, len(rows) + 1)))
+    return layout, Trials(EVERYONE, rows, tuple(range(1, len(rows) + 1)))
 
 
 def _seen(problem: Problem, width: int) -> dict[str, Floats]:

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from cogsmith.data.tables import label
+from cogsmith.responses.choices import Choice
 from cogsmith.responses.ratings import Rating
 from cogsmith.tasks import columns
-from cogsmith.tasks.layout import Choice, Floats, Layout
+from cogsmith.tasks.layout import Floats, Layout
 from cogsmith.tasks.outcomes import typical_size
 from cogsmith.tasks.steps import Choose, See
 from cogsmith.tasks.task import Task

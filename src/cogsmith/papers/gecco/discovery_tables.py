@@ -10,7 +10,7 @@ from cogsmith.checks.recovery import Recovery
 from cogsmith.checks.signatures import agreement
 from cogsmith.fits.comparison import table_caution
 from cogsmith.fits.gru.reference import GRU
-from cogsmith.fits.result import metric_name
+from cogsmith.fits.scores import SCORES
 from cogsmith.models import contract
 from cogsmith.report import figures
 from cogsmith.report.population_tables import column_notes, exceedance_notes
@@ -20,6 +20,7 @@ from cogsmith.report.sections import Code, Item, Picture, Prose
 from cogsmith.report.tables import Table
 from cogsmith.search.record import TEMPLATE, Search
 from cogsmith.search.verdict import WINNER
+from cogsmith.storage import from_plain
 
 _PUBLISHED = "Published: the BIC of the paper's winner / its literature model, on its own split."
 
@@ -50,8 +51,8 @@ def findings(discoveries: Sequence[Discovery]) -> tuple[list[str], list[str]]:
             continue
         opening.append(f"On {found.task}, {_in_words(search)} {_against_rival(found)}")
         lines.append(
-            f"On {found.task}, the winner, by {search.credit}, has a test {metric_name(metric)} of "
-            f"{winner[0][metric]:.1f}, against {rival[metric]:.1f} for {rival['model']}."
+            f"On {found.task}, the winner, by {search.credit}, has a test {SCORES[metric].title} "
+            f"of {winner[0][metric]:.1f}, against {rival[metric]:.1f} for {rival['model']}."
         )
     return [*opening, *_table_cautions(discoveries)], lines
 
@@ -75,7 +76,7 @@ def _in_words(search: Search) -> str:
 def _against_rival(found: Discovery) -> str:
     metric, rival = found.search.settings.metric, found.verdict["pair"][-1]
     text = (
-        f"For people whom the search never saw, its {metric_name(metric)} is {_verdict(rival)} "
+        f"For people whom the search never saw, its {SCORES[metric].title} is {_verdict(rival)} "
         f"that of its main rival, {rival['model']}."
     )
     pair = found.verdict.get("pair_on_new_people") or []
@@ -131,7 +132,7 @@ def on_validation(discoveries: Sequence[Discovery]) -> Table:
         for found in discoveries
         if (chosen := found.search.chosen) and (found.search.explanation or chosen.name == TEMPLATE)
     ]
-    title = f"GeCCo on the validation participants: mean {metric_name(metric)}, lower is better"
+    title = f"GeCCo on the validation participants: mean {SCORES[metric].title}, lower is better"
     return Table(
         "validation",
         title,
@@ -171,7 +172,7 @@ def on_test(discoveries: Sequence[Discovery]) -> Table:
             ]
         ),
     ]
-    title = f"GeCCo on the test participants: mean {metric_name(metric)} (SEM)"
+    title = f"GeCCo on the test participants: mean {SCORES[metric].title} (SEM)"
     return Table(
         "test", title, pd.DataFrame(rows), (*notes, *_table_cautions(discoveries)), headline=True
     )
@@ -267,7 +268,7 @@ def _recovery(found: Discovery) -> list[Item]:
     if "confusion" not in record:
         cells = pd.DataFrame([{"look-ahead": record["look_ahead"]}])
         return [Table(name, f"{found.task}: the winner's check", cells, (honest, record["note"]))]
-    recovery = Recovery.from_json(record)
+    recovery = from_plain(Recovery, record)
     own = recovery.parameters[recovery.parameters["model"] == WINNER]
     drawn = "Parameters are drawn from the population that fits the validation participants."
     return [

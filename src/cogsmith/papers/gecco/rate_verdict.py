@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,14 +10,49 @@ from scipy import stats
 
 from cogsmith.console import say
 from cogsmith.data.problems import targets_in
-from cogsmith.fits.cross_validation import Features, Learner, squared_r
-from cogsmith.fits.result import Fit, Metric, ParticipantFit
+from cogsmith.errors import CogsmithError
+from cogsmith.fits.cross_validation import Features, Learner, noise_ceiling, squared_r
+from cogsmith.fits.result import Fit, ParticipantFit
 from cogsmith.models.contract import ModelError
-from cogsmith.papers.arithmetic_gpt.baselines import n_parameters
+from cogsmith.papers.arithmetic_gpt.baselines import BASELINES, n_parameters, rivals_for
+from cogsmith.papers.arithmetic_gpt.probe import ProbeSettings
 from cogsmith.search.rates import cross_entropy, predicted_rates
+from cogsmith.search.record import Search
+from cogsmith.search.verdict import WINNER
 from cogsmith.tasks.layout import Floats
+from cogsmith.tasks.rates import Rates, splits_of_search
 
 Rivals = Mapping[str, tuple[Learner, Features]]
+
+
+def reference_learner(
+    checkpoint: str | Path | None, probe: ProbeSettings | None = None
+) -> tuple[Learner, Features]:
+    """What a search on rates is measured against: a checkpoint's probe, or else the trees."""
+    if not checkpoint:
+        return BASELINES["trees"]
+    from cogsmith.papers.arithmetic_gpt.embeddings import probe_baseline
+    from cogsmith.papers.arithmetic_gpt.network.weights import load_checkpoint
+
+    return probe_baseline(load_checkpoint(Path(checkpoint)).model, probe or ProbeSettings())
+
+
+def judge_rates(
+    task: Rates, search: Search, folder: str | Path, checkpoint: str | Path | None
+) -> pd.DataFrame:
+    """On the problems that the search in this folder has not seen."""
+    assert search.winner
+    n_choices = search.template.participants[0].n_choices
+    if not (splits := splits_of_search(task.table, search.participants_seen, n_choices)):
+        raise CogsmithError(f"The search in {folder} was made on other problems than these.")
+    rivals = rivals_for(task.table) | (
+        {"probe": reference_learner(checkpoint)} if checkpoint else {}
+    )
+    fits = {WINNER: search.winner, **search.controls(), "template": search.template}
+    scores = score_rates(fits, rivals, splits.validation, splits.test, search.settings.metric)
+    if ceiling := noise_ceiling(splits.test):
+        scores.loc[len(scores), ["model", "r2"]] = ["noise ceiling", ceiling]
+    return scores
 
 
 def score_rates(
@@ -24,7 +60,7 @@ def score_rates(
     rivals: Rivals,
     validation: pd.DataFrame,
     unseen: pd.DataFrame,
-    metric: Metric,
+    metric: str,
 ) -> pd.DataFrame:
     """Everything is fitted to `validation` and predicts `unseen`. `t` tests each model's squared
     errors against the first one's, over groups of problems; t > 0 is worse."""
@@ -75,7 +111,7 @@ class RegretEffect:
     p: float
 
 
-def regret_effect(runs: pd.DataFrame, metric: Metric) -> RegretEffect | None:
+def regret_effect(runs: pd.DataFrame, metric: str) -> RegretEffect | None:
     """Paired over seeds, from the scores of models that are named by their feedback and run."""
     if runs.empty:
         return None

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from cogsmith.fits.result import Fit, metric_name
+from cogsmith.fits.result import Fit, Row
+from cogsmith.fits.scores import SCORES
 from cogsmith.models import contract
 from cogsmith.search.population import Population
 from cogsmith.search.proposers.prompt import fenced
-from cogsmith.search.record import TEMPLATE, Candidate, Row
+from cogsmith.search.record import TEMPLATE, Candidate
 
 JOBS = ("combine", "fix", "afresh", "simplify")
 RULES = (
@@ -45,7 +46,7 @@ def describe_population(
     population: Population, misfits: Sequence[str], screened: Sequence[Row]
 ) -> str:
     ranked = population.ranked()
-    score = metric_name(population.settings.metric)
+    score = SCORES[population.settings.metric].title
     parts = [f"The best models so far. Their {score} includes any constants; lower is better."]
     for letter, one in zip("ABC", ranked[:_SHOWN_WHOLE], strict=False):
         parts.append(f"Model {letter}, {_standing(one, population)}:\n{fenced(one.source)}")

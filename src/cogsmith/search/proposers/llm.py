@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from cogsmith.executor import parallel_map
+from cogsmith.fits.result import Row
 from cogsmith.llm.interface import MAX_REPLY_CHARACTERS, Reply
 from cogsmith.models import contract
 from cogsmith.models.constants import n_chosen_numbers, statements_of
@@ -17,7 +18,7 @@ from cogsmith.search.proposers.meter import Meter
 from cogsmith.search.proposers.prompt import fit_opening
 from cogsmith.search.proposers.protocols import Ask, Round, job_asks, plan_asks
 from cogsmith.search.proposers.simplifier import pruned
-from cogsmith.search.record import Arm, Candidate, Row
+from cogsmith.search.record import Arm, Candidate
 from cogsmith.search.settings import Protocol, SearchSettings
 from cogsmith.search.subject import Subject
 from cogsmith.storage import seed_from

@@ -4,10 +4,11 @@ a local model computes the rest once."""
 from collections.abc import Sequence
 
 from cogsmith.errors import CogsmithError
-from cogsmith.fits.result import Fit, Metric, metric_name
+from cogsmith.fits.result import Fit
+from cogsmith.fits.scores import SCORES
 from cogsmith.llm.interface import LLM
+from cogsmith.responses.choices import CHOICES
 from cogsmith.search.proposers.brief import Brief
-from cogsmith.tasks.layout import CHOICES
 
 _GUARDRAILS = """\
 A model is a function of `task` and its free parameters, each with its bounds as its default. \
@@ -61,13 +62,13 @@ def fit_opening(
     return opening(brief, low), note
 
 
-def score_feedback(best: Fit, tried: Sequence[tuple[str, ...]], metric: Metric) -> str:
+def score_feedback(best: Fit, tried: Sequence[tuple[str, ...]], metric: str) -> str:
     """The paper's feedback: the best model so far, and the parameter sets already tried."""
     if not tried:
         return ""
     shown = "the template." if best.model.name == "template" else f"\n{fenced(best.model.source)}"
     return (
-        f"The best model so far, with {metric_name(metric)} {best.mean(metric):.1f} (lower is "
+        f"The best model so far, with {SCORES[metric].title} {best.mean(metric):.1f} (lower is "
         f"better), is {shown}\nParameter sets already tried: {_parameter_sets(tried)}."
     )
 

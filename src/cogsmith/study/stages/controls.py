@@ -12,10 +12,10 @@ import pandas as pd
 from cogsmith.code_hashes import code_hash
 from cogsmith.console import progress
 from cogsmith.fits.people import FitSettings, held_out_nll
-from cogsmith.fits.result import Fit
-from cogsmith.llm.cache import cache_version_1_replies
+from cogsmith.fits.result import Fit, Row
 from cogsmith.llm.interface import LLM, LLMSettings
 from cogsmith.llm.recorder import RecordedLLM, open_llm
+from cogsmith.migrations.replies import as_version_1, cache_version_1_replies
 from cogsmith.models.contract import Model
 from cogsmith.papers.gecco import contamination, identification
 from cogsmith.papers.gecco.agents import LEARNERS, judge_generation, simulate_agents
@@ -23,85 +23,47 @@ from cogsmith.search.proposers.brief import brief_for
 from cogsmith.search.proposers.prompt import opening
 from cogsmith.search.run import search_to_folder
 from cogsmith.search.settings import SearchSettings
-from cogsmith.search.subject import task_subject
 from cogsmith.search.verdict import WINNER
 from cogsmith.storage import fingerprint, read_record, resumable, write_record
-from cogsmith.study.params import RESULT, Params, control_folder, prepared, verdict_folder
+from cogsmith.study.params import RESULT, Params, control_folder, verdict_folder
 from cogsmith.study.sources import open_reader, record_test, study_task
-from cogsmith.study.stages.logs import CONTROLS, tracker
-from cogsmith.study.stages.searches import search_and_log
-from cogsmith.study.tracker import Tracker, log_files, log_table
+from cogsmith.study.stages.logs import CONTROLS, as_inputs, tracker
+from cogsmith.study.stages.searches import SearchWork, search_and_log, search_work
+from cogsmith.study.tracker import Tracker
+from cogsmith.tasks.task import Task
 
 
 def vary_search(params: Params, task: str, condition: str, llm: str) -> None:
-    log = tracker(params)
-    settings, fitting = (
-        params.section("search", SearchSettings),
-        params.section("fitting", FitSettings),
-    )
-    proposer = _persistent(params, llm)
-    folder = control_folder(task, condition, llm)
-    subject = task_subject(study_task(params, task))
+    log, folder = tracker(params), control_folder(task, condition, llm)
+    subject, settings, proposer, fitting = _persistent(params, study_task(params, task), llm)
     if condition == "own_template":
-        asking = settings.changed(
-            protocol="function",
-            without=["template"],
-            runs=1,
-            iterations=1,
-            candidates=params.controls.programs,
-            reruns=2,
-        )
+        once = {"runs": 1, "iterations": 1, "candidates": params.controls.programs, "reruns": 2}
+        asking = settings.changed(protocol="function", without=["template"], **once)
         writer = proposer.changed(max_tokens=params.controls.code_tokens)
         written = search_to_folder(subject, folder / "template", asking, writer, fitting)
         # The first that works, not the best: picking would already be a search.
         if not (first := next((c.fit for c in written.candidates if c.fit), None)):
             return
-        subject = replace(
-            subject, brief=replace(subject.brief, template=replace(first.model, name="template"))
-        )
+        brief = replace(subject.brief, template=replace(first.model, name="template"))
+        subject = replace(subject, brief=brief)
     elif condition == "aic":
         settings = settings.changed(metric="aic")
     else:
         settings = settings.changed(without=[condition.removeprefix("no_")])
-    search_and_log(
-        log,
-        f"{task}, {condition}",
-        subject,
-        folder / "search",
-        settings,
-        proposer,
-        fitting,
-        {task: prepared(task)},
-        CONTROLS,
-    )
+    work = SearchWork(subject, settings, proposer, fitting)
+    search_and_log(log, CONTROLS, f"{task}, {condition}", work, folder / "search", as_inputs(task))
 
 
 def generate(params: Params, agent: str, llm: str) -> None:
-    log = _simulated(params)
-    settings = params.section("search", SearchSettings, **params.controls.agent_search)
-    fitting, folder = params.section("fitting", FitSettings), control_folder(agent, llm)
-    agents = simulate_agents(agent, settings.seed)
-    proposer = _persistent(params, llm)
-    found = search_and_log(
-        log,
-        agent,
-        task_subject(agents.task),
-        folder / "search",
-        settings,
-        proposer,
-        fitting,
-        {},
-        CONTROLS,
-    )
-    record = judge_generation(agents, found, fitting.unhurried())
+    log, folder = _simulated(params), control_folder(agent, llm)
+    changes = params.controls.agent_search
+    agents = simulate_agents(agent, params.section("search", SearchSettings, **changes).seed)
+    work = _persistent(params, agents.task, llm, **changes)
+    found = search_and_log(log, CONTROLS, agent, work, folder / "search", {})
+    record = judge_generation(agents, found, work.fitting.unhurried())
+    log = replace(log, started=found.times[-1])
     scores = pd.DataFrame({"bic": record["bic"]})
-    _save(
-        replace(log, started=found.times[-1]),
-        f"generate {agent} with {found.label}",
-        folder,
-        record,
-        scores,
-    )
+    _save(log, f"generate {agent} with {found.label}", folder, record, scores)
 
 
 def identify_heuristics(params: Params, llm: str) -> None:
@@ -111,19 +73,15 @@ def identify_heuristics(params: Params, llm: str) -> None:
     folder = control_folder("heuristics", llm)
     with _recorded(params, llm, controls.reasoning_tokens, asked, folder) as model:
         answers = identification.identify_heuristics(model, *asked)
-    scores, record = (
-        answers.groupby("style")[["correct"]].mean(),
-        {"answers": answers.to_dict("list")},
-    )
+    scores = answers.groupby("style")[["correct"]].mean()
+    record = {"answers": answers.to_dict("list")}
     _save(log, f"identify heuristics with {llm}", folder, record, scores)
 
 
 def identify_learners(params: Params, llm: str) -> None:
     log = _simulated(params)
-    fitting, folder = (
-        params.section("fitting", FitSettings).unhurried(),
-        control_folder("learners", llm),
-    )
+    fitting = params.section("fitting", FitSettings).unhurried()
+    folder = control_folder("learners", llm)
     with _recorded(params, llm, params.controls.code_tokens, fitting.seed, folder) as model:
         record = identification.identify_learners(model, params.controls.programs, fitting)
     scores = pd.DataFrame(
@@ -144,17 +102,9 @@ def logprober(params: Params, llm: str) -> None:
     reader = open_reader(params, llm)
     curves = {name: reader.token_log_probabilities(text) for name, text in texts.items()}
     fits = {name: contamination.fit_plateau(curve) for name, curve in curves.items()}
-    record = {
-        "fits": fits,
-        "curves": {name: x.cumsum().round(3).tolist() for name, x in curves.items()},
-    }
-    _save(
-        log,
-        f"LogProber on {llm}",
-        control_folder("logprober", llm),
-        record,
-        pd.DataFrame(fits).T,
-    )
+    sums = {name: x.cumsum().round(3).tolist() for name, x in curves.items()}
+    folder, record = control_folder("logprober", llm), {"fits": fits, "curves": sums}
+    _save(log, f"LogProber on {llm}", folder, record, pd.DataFrame(fits).T)
 
 
 def explainable_variance(params: Params, task: str, reader_name: str) -> None:
@@ -184,19 +134,13 @@ def explainable_variance(params: Params, task: str, reader_name: str) -> None:
             rows[f"{llm}, as in the paper"] = compare_with_reader(first.values("nll"), whole)
             rows[f"{llm}, held-out choices"] = compare_with_reader(ours, held_out)
     folder, record = control_folder("variance", task, reader_name), {"rows": rows, "nll": read}
-    _save(
-        log,
-        f"{reader_name} reads {task}",
-        folder,
-        record,
-        pd.DataFrame(rows).T,
-        {task: prepared(task)},
-    )
+    _save(log, f"{reader_name} reads {task}", folder, record, pd.DataFrame(rows).T, task)
 
 
-def _persistent(params: Params, llm: str) -> LLMSettings:
+def _persistent(params: Params, task: Task, llm: str, **changes: Any) -> SearchWork:
     """In a control, a round in which everything fails is a result."""
-    return params.llm(llm, LLMSettings).changed(give_up=False)
+    work = search_work(params, task, llm, **changes)
+    return work._replace(llm=work.llm.changed(give_up=False))
 
 
 def _simulated(params: Params) -> Tracker:
@@ -207,20 +151,14 @@ def _simulated(params: Params) -> Tracker:
 def _recorded(params: Params, llm: str, max_tokens: int, asked: Any, folder: Path) -> Iterator[LLM]:
     """Its replies survive a kill, and end up beside the result."""
     settings = params.llm(llm, LLMSettings).changed(max_tokens=max_tokens)
-    cache_version_1_replies(folder.name, settings, settings.in_effect(), asked)
+    cache_version_1_replies(folder.name, settings, as_version_1(settings), asked)
     yield (recorded := RecordedLLM(open_llm(settings, folder.name), settings))
     recorded.save_to(folder, {})
 
 
 def _save(
-    log: Tracker,
-    name: str,
-    folder: Path,
-    record: dict[str, Any],
-    scores: pd.DataFrame,
-    inputs: dict[str, Path] | None = None,
+    log: Tracker, name: str, folder: Path, record: Row, scores: pd.DataFrame, task: str = ""
 ) -> None:
     write_record(folder / RESULT, record)
-    with log.run(CONTROLS, name, {"control": folder.name}, inputs or {}):
-        log_table(scores)
-        log_files(folder)
+    inputs = as_inputs(task) if task else {}
+    log.record(CONTROLS, name, {"control": folder.name}, inputs, folder, scores)

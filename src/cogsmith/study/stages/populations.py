@@ -1,26 +1,26 @@
 """The stages that fit a task's models to everyone in the sample, check them, and report."""
 
+import pandas as pd
+
 from cogsmith.checks.analysis import Checks, check
 from cogsmith.checks.curves import misfit
 from cogsmith.console import say
-from cogsmith.fits.analysis import Estimates, Plan, constrained, estimate, plan_analysis
 from cogsmith.fits.comparison import compare
+from cogsmith.fits.fit import fit_all
 from cogsmith.fits.people import FitSettings
-from cogsmith.fits.result import Fit
-from cogsmith.fits.settings import AnalysisSettings
-from cogsmith.report.exports import PARTS, export, population_rows
+from cogsmith.fits.plan import AnalysisSettings, Plan, constrained, plan_analysis
+from cogsmith.fits.result import PARTS, Fit, Fits, population_rows
+from cogsmith.report.exports import export
 from cogsmith.report.population_page import population_section, prefixed
 from cogsmith.report.population_tables import statements
 from cogsmith.report.sections import Item, Section
-from cogsmith.report.tables import as_csv
 from cogsmith.search.verdict import WINNER
 from cogsmith.storage import read_record, write_record
 from cogsmith.study import params as paths
 from cogsmith.study.params import PARAMS, Params
 from cogsmith.study.sources import study_task
-from cogsmith.study.stages.logs import POPULATIONS, tracker
+from cogsmith.study.stages.logs import POPULATIONS, as_inputs, tracker
 from cogsmith.study.stages.sections import save_section
-from cogsmith.study.tracker import log_files, log_table
 
 _FITS = "fits.json"
 _CHOSEN_HERE = (
@@ -37,25 +37,23 @@ def population(params: Params, task: str, llm: str) -> None:
     wanted = (WINNER, verdict["rival_on_validation"]["name"], "template")
     tested = [Fit.from_json(fit).model for fit in verdict["fits"] if fit["name"] in wanted]
     models = constrained(list({x.name: x for x in tested}.values()), plan.settings)
-    found = estimate(plan, models, goes_on=True)
+    found = fit_all(models, plan, goes_on=True)
     for fit in found.models:
         for line in statements(fit) + [fit.refusal or ""] * bool(fit.refusal):
             say(f"{fit.model.name}: {line}.")
     folder = paths.population_folder(task, llm)
-    record = {name: [fit.to_json() for fit in fits] for name, fits in vars(found).items()}
-    write_record(folder / _FITS, record)
-    export(folder, plan.task, plan.cohort, found.fits, as_csv)
+    samples = {"fits": found, "wider": found.wider}
+    write_record(
+        folder / _FITS, {name: [x.to_json() for x in fits] for name, fits in samples.items()}
+    )
+    export(folder, plan, found)
     logged = {"task": task, "llm": llm, "analysis": plan.settings.model_dump()}
-    logged["responses"] = ", ".join(found.fits[0].responses)
-    with log.run(POPULATIONS, f"population of {task}, {llm}", logged, {task: paths.prepared(task)}):
-        log_table(compare(found.fits, "evidence").set_index("model"))
-        for part in PARTS:
-            if len(rows := population_rows(found.models, part)):
-                names = rows.filter(
-                    ["model", "parameter", "level", "term", "other", "across", "who"]
-                )
-                log_table(rows.set_axis(names.apply(lambda x: "/".join(x.dropna()), axis=1)))
-        log_files(folder)
+    logged["responses"] = ", ".join(found[0].responses)
+    parts = [population_rows(found.models, part) for part in PARTS]
+    tables = map(_by_name, [compare(found, "evidence"), *parts])
+    log.record(
+        POPULATIONS, f"population of {task}, {llm}", logged, as_inputs(task), folder, *tables
+    )
 
 
 def population_checks(params: Params, task: str, llm: str) -> None:
@@ -64,14 +62,17 @@ def population_checks(params: Params, task: str, llm: str) -> None:
     checks = check(plan, _estimates(task, llm).estimated)
     write_record(path := paths.population_checks_file(task, llm), checks.to_json())
     logged = {"task": task, "llm": llm, "analysis": plan.settings.model_dump()}
-    with log.run(POPULATIONS, f"checks of {task}, {llm}", logged, {task: paths.prepared(task)}):
-        for points, by in ((checks.curves.points, []), (checks.curves.quantiles, ["measure"])):
-            if len(points):
-                table = misfit(points, [*by, "axis"])
-                log_table(table.set_axis(table[["model", *by, "axis"]].apply("/".join, axis=1)))
-        if checks.recovery and len(table := checks.recovery.agreement()):
-            log_table(table.set_axis(table["model"] + "/" + table["parameter"]))
-        log_files(path)
+    curves = ((checks.curves.points, ["axis"]), (checks.curves.quantiles, ["measure", "axis"]))
+    tables = [misfit(points, by) for points, by in curves if len(points)]
+    tables += [checks.recovery.agreement()] if checks.recovery else []
+    name = f"checks of {task}, {llm}"
+    log.record(POPULATIONS, name, logged, as_inputs(task), path, *map(_by_name, tables))
+
+
+def _by_name(rows: pd.DataFrame) -> pd.DataFrame:
+    """Indexed by the cells that name each row."""
+    naming = "model parameter level term other across who measure axis".split()
+    return rows.set_axis(["/".join(x.dropna()) for _, x in rows.filter(naming).iterrows()])
 
 
 def population_report(params: Params) -> None:
@@ -100,6 +101,6 @@ def _plan(params: Params, name: str) -> Plan:
     return plan_analysis(task, task.participants(), settings, fitting, lifted)
 
 
-def _estimates(task: str, llm: str) -> Estimates:
+def _estimates(task: str, llm: str) -> Fits:
     record = read_record(paths.population_folder(task, llm) / _FITS)
-    return Estimates(**{name: list(map(Fit.from_json, fits)) for name, fits in record.items()})
+    return Fits(map(Fit.from_json, record["fits"]), map(Fit.from_json, record["wider"]))

@@ -8,21 +8,20 @@ from cogsmith.fits.people import FitSettings
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.papers.arithmetic_gpt.baselines import BASELINES
 from cogsmith.papers.arithmetic_gpt.probe import ProbeSettings
+from cogsmith.papers.gecco.rate_verdict import reference_learner
 from cogsmith.search.rates import rates_subject, reference_predictions
 from cogsmith.search.settings import SearchSettings
 from cogsmith.storage import read_record, write_record
 from cogsmith.study import params as paths
 from cogsmith.study.params import Params
-from cogsmith.study.stages.logs import RATES, tracker
-from cogsmith.study.stages.searches import search_and_log
+from cogsmith.study.stages.logs import RATES, as_inputs, tracker
+from cogsmith.study.stages.searches import SearchWork, search_and_log
+from cogsmith.tasks.rates import Rates
 
 
 def study_probe(params: Params) -> tuple[Learner, Features]:
-    from cogsmith.papers.arithmetic_gpt.embeddings import probe_baseline
-    from cogsmith.papers.arithmetic_gpt.network.weights import load_checkpoint
-
-    model = load_checkpoint(paths.checkpoint_file(params.predictor.variant)).model
-    return probe_baseline(model, params.section("probe", ProbeSettings))
+    checkpoint = paths.checkpoint_file(params.predictor.variant)
+    return reference_learner(checkpoint, params.section("probe", ProbeSettings))
 
 
 def reference(params: Params, dataset: str) -> None:
@@ -32,18 +31,13 @@ def reference(params: Params, dataset: str) -> None:
 
 
 def rate_search(params: Params, dataset: str, feedback: str, llm: str) -> None:
+    log = tracker(params)
     plain = {"regret_problems": 0} if feedback == "score" else {}
     settings = params.section("search", SearchSettings, **params.rates.search | plain)
-    table = pd.read_parquet(paths.prepared(dataset))
+    task = Rates(dataset, pd.read_parquet(paths.prepared(dataset)))
     predicted = np.array(read_record(paths.reference_file(dataset))["rates"])
-    search_and_log(
-        tracker(params),
-        f"{dataset}, {feedback}",
-        rates_subject(dataset, table, predicted, settings.regret_problems),
-        paths.rate_search_folder(dataset, feedback, llm),
-        settings,
-        params.llm(llm, LLMSettings),
-        params.section("fitting", FitSettings, **params.rates.fitting),
-        {dataset: paths.prepared(dataset)},
-        RATES,
-    )
+    subject = rates_subject(task, predicted, settings.regret_problems)
+    fitting = params.section("fitting", FitSettings, **params.rates.fitting)
+    work = SearchWork(subject, settings, params.llm(llm, LLMSettings), fitting)
+    folder = paths.rate_search_folder(dataset, feedback, llm)
+    search_and_log(log, RATES, f"{dataset}, {feedback}", work, folder, as_inputs(dataset))

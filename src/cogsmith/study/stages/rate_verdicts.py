@@ -15,9 +15,8 @@ from cogsmith.storage import write_record
 from cogsmith.study import params as paths
 from cogsmith.study.params import Params
 from cogsmith.study.sources import record_test
-from cogsmith.study.stages.logs import RATES, tracker
+from cogsmith.study.stages.logs import RATES, as_inputs, tracker
 from cogsmith.study.stages.rate_search import study_probe
-from cogsmith.study.tracker import log_files, log_table
 from cogsmith.tasks.rates import split_problems
 
 
@@ -30,10 +29,8 @@ def rate_compare(params: Params, dataset: str, llm: str) -> None:
     first, table = next(iter(searches.values())), pd.read_parquet(paths.prepared(dataset))
     metric, splits = first.settings.metric, split_problems(table)
     winners = {kind: search.chosen for kind, search in searches.items() if search.chosen}
-    fits, record = (
-        {"template": first.template},
-        dict[str, Any](llm=first.label, metric=metric, budget=first.budget),
-    )
+    fits = {"template": first.template}
+    record: dict[str, Any] = {"llm": first.label, "metric": metric, "budget": first.budget}
     if winners:
         kind = min(winners, key=lambda name: winners[name].score(metric))
         best = searches[kind]
@@ -64,11 +61,8 @@ def rate_compare(params: Params, dataset: str, llm: str) -> None:
     }
     if other := params.rates.transfer.get(dataset):
         unseen = pd.read_parquet(paths.prepared(other))
-        record["transfer"] = score_rates(fits, rivals, splits.validation, unseen, metric).to_dict(
-            "records"
-        )
+        transfer = score_rates(fits, rivals, splits.validation, unseen, metric)
+        record["transfer"] = transfer.to_dict("records")
     write_record(path := paths.rate_verdict_file(dataset, llm), record)
-    logged, inputs = {"dataset": dataset, "llm": first.label}, {dataset: paths.prepared(dataset)}
-    with log.run(RATES, f"test {dataset} with {first.label}", logged, inputs):
-        log_table(scores.set_index("model"))
-        log_files(path)
+    name, logged = f"test {dataset} with {first.label}", {"dataset": dataset, "llm": first.label}
+    log.record(RATES, name, logged, as_inputs(dataset), path, scores.set_index("model"))

@@ -7,15 +7,15 @@ from cogsmith.checks.recovery import look_ahead, recover_models
 from cogsmith.console import say
 from cogsmith.errors import CogsmithError
 from cogsmith.fits.people import FitSettings
-from cogsmith.fits.result import Fit, Metric
+from cogsmith.fits.result import Fit
 from cogsmith.models.catalog import find_model, literature_models
 from cogsmith.models.contract import Model, ModelError, as_predicted
 from cogsmith.search.record import load_search
 from cogsmith.search.verdict import WINNER
-from cogsmith.storage import write_record
-from cogsmith.study.params import Params, prepared, recovery_file, search_folder
+from cogsmith.storage import to_plain, write_record
+from cogsmith.study.params import Params, recovery_file, search_folder
 from cogsmith.study.sources import study_task
-from cogsmith.study.stages.logs import GECCO, tracker
+from cogsmith.study.stages.logs import GECCO, as_inputs, tracker
 from cogsmith.study.tracker import log_files, log_metrics
 from cogsmith.tasks.task import Task
 
@@ -32,13 +32,13 @@ def recover(params: Params, task: str, llm: str) -> None:
     )
     write_record(path, record)
     logged = {"task": task, "llm": found.label, "simulated_participants": params.recovery}
-    with log.run(GECCO, f"recover {task} with {found.label}", logged, {task: prepared(task)}):
+    with log.run(GECCO, f"recover {task} with {found.label}", logged, as_inputs(task)):
         log_metrics((0, {name: record.get(name) for name in ("look_ahead", "winner_recovered")}))
         log_files(path)
 
 
 def check_winner(
-    task: Task, winner: Fit, count: int, metric: Metric, fitting: FitSettings
+    task: Task, winner: Fit, count: int, metric: str, fitting: FitSettings
 ) -> dict[str, Any]:
     people, model = task.participants("validation"), replace(winner.model, name=WINNER)
     moved = look_ahead(model, task.layout, people[0], winner.participants[0].parameters)
@@ -65,5 +65,5 @@ def check_winner(
     return {
         "look_ahead": moved,
         "winner_recovered": recovery.confusion.loc[WINNER, WINNER],
-        **recovery.to_json(),
+        **to_plain(recovery),
     }

@@ -1,6 +1,7 @@
 """The stage that runs GeCCo on the validation participants, and how any search is logged."""
 
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from cogsmith.fits.people import FitSettings
 from cogsmith.llm.cache import read_settings
@@ -11,36 +12,41 @@ from cogsmith.search.run import search_to_folder
 from cogsmith.search.settings import SearchSettings
 from cogsmith.search.subject import Subject, task_subject
 from cogsmith.storage import write_text
-from cogsmith.study.params import Params, prepared, search_folder
+from cogsmith.study.params import Params, search_folder
 from cogsmith.study.sources import study_task
-from cogsmith.study.stages.logs import GECCO, tracker
+from cogsmith.study.stages.logs import GECCO, as_inputs, tracker
 from cogsmith.study.tracker import Tracker, log_files, log_metrics
+from cogsmith.tasks.task import Task
+
+
+class SearchWork(NamedTuple):
+    subject: Subject
+    settings: SearchSettings
+    llm: LLMSettings
+    fitting: FitSettings
+
+
+def search_work(params: Params, task: Task, llm: str, **changes: Any) -> SearchWork:
+    """As params.yaml asks, but for these changes to `search`."""
+    settings = params.section("search", SearchSettings, **changes)
+    fitting = params.section("fitting", FitSettings)
+    return SearchWork(task_subject(task), settings, params.llm(llm, LLMSettings), fitting)
 
 
 def search(params: Params, task: str, llm: str) -> None:
-    search_and_log(
-        tracker(params),
-        task,
-        task_subject(study_task(params, task)),
-        search_folder(task, llm),
-        params.section("search", SearchSettings),
-        params.llm(llm, LLMSettings),
-        params.section("fitting", FitSettings),
-        {task: prepared(task)},
-    )
+    log, work = tracker(params), search_work(params, study_task(params, task), llm)
+    search_and_log(log, GECCO, task, work, search_folder(task, llm), as_inputs(task))
 
 
 def search_and_log(
     log: Tracker,
+    experiment: str,
     name: str,
-    subject: Subject,
+    work: SearchWork,
     folder: Path,
-    settings: SearchSettings,
-    llm: LLMSettings,
-    fitting: FitSettings,
     inputs: dict[str, Path],
-    experiment: str = GECCO,
 ) -> Search:
+    subject, settings, llm, fitting = work
     if llm.backend == "replay":  # one entry replays a folder for each search
         llm = llm.changed(model=llm.model.replace("{task}", name.replace(", ", "-")))
     found = search_to_folder(subject, folder, settings, llm, fitting)
@@ -50,7 +56,7 @@ def search_and_log(
         "llm": {"model": found.label, "backend": llm.backend, **_as_sent(folder)},
         "responses": ", ".join(found.template.responses),
         "winner_by": found.credit,
-        "search": found.settings.in_effect(),
+        "search": found.settings.model_dump(),
         "fitting": fitting.model_dump(),
     }
     metric, curves = found.settings.metric, found.best_by_iteration()
@@ -71,9 +77,8 @@ def search_and_log(
         log_files(folder)
         for run, curve in curves.items():
             span = found.times[run - 1 : run + 1]
-            with log.during(*span).run(
-                experiment, f"{name}, run {run}", {**logged, "run": run}, inputs
-            ):
+            own = logged | {"run": run}
+            with log.during(*span).run(experiment, f"{name}, run {run}", own, inputs):
                 steps = [(iteration, {f"best_{metric}": best}) for iteration, best in curve.items()]
                 log_metrics((0, found.validity(run)), *steps)
     return found

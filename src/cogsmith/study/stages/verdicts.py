@@ -9,10 +9,9 @@ from cogsmith.report.tables import as_csv
 from cogsmith.search.record import load_search
 from cogsmith.search.verdict import WINNER, ComparisonSettings, judge
 from cogsmith.storage import write_record, write_text
-from cogsmith.study.params import Params, prepared, search_folder, verdict_folder
+from cogsmith.study.params import Params, search_folder, verdict_folder
 from cogsmith.study.sources import record_test, study_task
-from cogsmith.study.stages.logs import GECCO, tracker
-from cogsmith.study.tracker import log_files, log_table
+from cogsmith.study.stages.logs import GECCO, as_inputs, tracker
 from cogsmith.tasks.account import account_of, describe_data
 
 
@@ -46,9 +45,8 @@ def compare(params: Params, task: str, llm: str) -> None:
         write_text(folder / "predictive_check.csv", as_csv(verdict.check.reset_index()))
     logged = {"task": task, "llm": found.label, "comparison": settings.model_dump()}
     logged["responses"] = ", ".join(found.template.responses)
-    with log.run(GECCO, f"test {task} with {found.label}", logged, {task: prepared(task)}):
-        log_table(verdict.table.set_index("model"))
-        log_files(folder)
+    name, scores = f"test {task} with {found.label}", verdict.table.set_index("model")
+    log.record(GECCO, name, logged, as_inputs(task), folder, scores)
 
 
 def _on_new_people(pair: list[Fit]) -> list[dict[str, Any]]:

@@ -1,1 +1,0 @@
-"""The public functions, which join the engines as the commands and `cogsmith` offer them."""

@@ -1,0 +1,90 @@
+"""Searches of cogsmith 0.8.0 and before, which were known by a hash of their objects' reprs."""
+
+from dataclasses import make_dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cogsmith.fits.people import FitSettings, evaluate_model
+from cogsmith.llm.interface import SHORTEST_LIMIT, LLMSettings
+from cogsmith.migrations.replies import as_version_1, cache_version_1_replies
+from cogsmith.models.contract import ModelError
+from cogsmith.search.record import load_search
+from cogsmith.search.subject import Subject
+from cogsmith.storage import WORK, fingerprint, study_root
+
+# The settings that version 1 had.
+_OF_SEARCH = """protocol runs iterations candidates repairs reruns prompt_trials metric
+    system_prompt regret_problems without seed""".split()
+_OF_FIELD = "name offset after kind shape n_codes".split()
+
+
+def is_same_search(
+    folder: Path, stored: dict[str, Any], asked: dict[str, Any], subject: Subject, llm: LLMSettings
+) -> bool:
+    """Whether the folder holds an earlier release's search with these settings, template, people
+    and trials. The trials are the same if they give the winner the likelihoods that it had."""
+    if "key" not in stored or not (folder / "search.json").is_file():
+        return False
+    search = load_search(folder)
+    was, now = stored["llm"] | {"token_budget": None}, llm.in_effect() | {"token_budget": None}
+    if was["max_tokens"] == SHORTEST_LIMIT and not llm.max_tokens:  # it was the default
+        now["max_tokens"] = SHORTEST_LIMIT
+    pairs = [
+        ({"options": {}} | was, now),
+        (stored.get("server", llm.server), llm.server),
+        (stored["fitting"], asked["fitting"]),
+        (
+            {"library": False} | stored["search"],
+            {x: asked["search"][x] for x in ["library", *stored["search"]]},
+        ),
+        (search.participants_seen, subject.seen),
+        (
+            search.template.model.source,
+            subject.brief.without(search.settings.without).template.source,
+        ),
+    ]
+    if any(fingerprint(first) != fingerprint(second) for first, second in pairs):
+        return False
+    fit = search.winner or search.template
+    points = [person.best_point for person in fit.participants]
+    try:
+        nlls = evaluate_model(fit.model, subject.layout, subject.validation, points, FitSettings())
+    except ModelError:
+        return False
+    return bool(np.allclose(nlls, fit.values("nll"), rtol=1e-6))
+
+
+def cache_unfinished_replies(subject: Subject, asked: dict[str, Any], llm: LLMSettings) -> None:
+    """Version 1 kept them in a folder that is named by the search's hash, and by nothing else."""
+    name = f"search-{subject.name}"
+    if not any((study_root() / WORK).glob("search-*/replies")):
+        return
+    llm = llm.changed(max_tokens=llm.max_tokens or SHORTEST_LIMIT)
+    settings = {
+        "search": {x: asked["search"][x] for x in _OF_SEARCH},
+        "llm": as_version_1(llm) | {"token_budget": None},
+        "fitting": asked["fitting"],
+    }
+    people = [person.to_json() for person in subject.validation]
+    key = fingerprint(settings, _brief_text(subject) + subject.feedback_key, people, None)
+    cache_version_1_replies(name, llm, key)
+
+
+def _brief_text(subject: Subject) -> str:
+    brief, layout = subject.brief, subject.brief.layout
+    fields = tuple(_as_then("Field", x, _OF_FIELD) for x in layout.fields)
+    choices = tuple(_as_then("Choice", x, ["name", "offset", "n_options"]) for x in layout.choices)
+    names = ["width", "fields", "choices", "constants", "by_rate"]
+    parts = {
+        "layout": _as_then("Layout", layout, names, fields=fields, choices=choices),
+        "template": _as_then("Model", brief.template, ["name", "source"]),
+    }
+    names = ["description", "interface", "examples", "template", "layout", "example_name"]
+    return repr(_as_then("Brief", brief, names, **parts))
+
+
+def _as_then(kind: str, today: object, names: list[str], **parts: object) -> object:
+    """With the repr that it had."""
+    return make_dataclass(kind, names)(*(parts.get(x, getattr(today, x)) for x in names))
