@@ -2,7 +2,7 @@
 
 import ast
 import copy
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TypeVar
 
 from cogsmith.errors import CogsmithError
@@ -23,14 +23,8 @@ def with_fixed(source: str, values: Mapping[str, float]) -> str:
             raise CogsmithError(f"{name}={value:g} is outside its bounds ({low:g}, {high:g}).")
     tree = contract.parse(source)
     function = contract.model_function(tree)
-    task, *parameters = function.args.args
-    defaults = function.args.defaults[len(function.args.defaults) - len(parameters) :]
-    free = [index for index, name in enumerate(bounds) if name not in fixed]
-    function.args.args = [task, *(parameters[index] for index in free)]
-    function.args.defaults = [defaults[index] for index in free]
-    first = 0 if ast.get_docstring(function) is None else 1
-    lines = [f"{name} = {value!r}" for name, value in fixed.items()]
-    function.body[first:first] = parse_code("\n".join(lines)).body
+    _take_out(function, fixed)
+    _begin_with(function, [f"{name} = {value!r}" for name, value in fixed.items()])
     return ast.unparse(tree) + "\n"
 
 
@@ -38,17 +32,28 @@ def without_parameter(source: str, name: str, stand_in: str) -> str:
     """The model with a number, or another of its parameters, wherever this one was."""
     tree = contract.parse(source)
     function = contract.model_function(tree)
-    index = contract.parameter_names(source).index(name)
-    del function.args.args[1 + index], function.args.defaults[index]
+    _take_out(function, [name])
     uses = [x for x in ast.walk(function) if isinstance(x, ast.Name) and x.id == name]
     is_rebound = any(isinstance(x.ctx, ast.Store) for x in uses)
     if is_rebound or any(isinstance(x, ast.arg) and x.arg == name for x in ast.walk(function)):
-        first = 0 if ast.get_docstring(function) is None else 1
-        function.body[first:first] = parse_code(f"{name} = {stand_in}").body
+        _begin_with(function, [f"{name} = {stand_in}"])
     else:
         for use in uses:
             use.id = stand_in  # as text, which is parsed again below
     return ast.unparse(folded(contract.parse(ast.unparse(tree)))) + "\n"
+
+
+def _take_out(function: ast.FunctionDef, names: Collection[str]) -> None:
+    """Defaults are counted from the end, since `task` may have one too."""
+    parameters, defaults = function.args.args, function.args.defaults
+    for name in names:
+        from_end = [x.arg for x in parameters].index(name) - len(parameters)
+        del parameters[from_end], defaults[from_end]
+
+
+def _begin_with(function: ast.FunctionDef, lines: list[str]) -> None:
+    first = 0 if ast.get_docstring(function) is None else 1
+    function.body[first:first] = parse_code("\n".join(lines)).body
 
 
 def folded(tree: Tree) -> Tree:
@@ -58,15 +63,14 @@ def folded(tree: Tree) -> Tree:
 
 
 def _is(node: ast.AST, value: float) -> bool:
-    return (
-        isinstance(node, ast.Constant) and type(node.value) in (int, float) and node.value == value
-    )
+    number = node.value if isinstance(node, ast.Constant) else None
+    return type(number) in (int, float) and number == value
 
 
 def _is_neutral(operator: ast.operator, node: ast.AST) -> bool:
-    return _is(node, 0 if isinstance(operator, ast.Add | ast.Sub) else 1) and isinstance(
-        operator, ast.Add | ast.Sub | ast.Mult | ast.Div | ast.Pow
-    )
+    if isinstance(operator, ast.Add | ast.Sub):
+        return _is(node, 0)
+    return isinstance(operator, ast.Mult | ast.Div | ast.Pow) and _is(node, 1)
 
 
 def _is_times_zero(node: ast.AST) -> bool:
@@ -80,10 +84,9 @@ class _Folding(ast.NodeTransformer):
     def visit_Assign(self, node: ast.Assign) -> ast.AST:
         """`a = b * 1` is a copy, where `a = b` would be a second name for one array."""
         value = self.visit(copy.deepcopy(node.value))
-        is_alias = isinstance(value, ast.Name | ast.Subscript) and isinstance(
-            node.targets[0], ast.Name
-        )
-        node.value = node.value if is_alias else value
+        is_named = isinstance(node.targets[0], ast.Name)
+        if not (is_named and isinstance(value, ast.Name | ast.Subscript)):
+            node.value = value
         return node
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
