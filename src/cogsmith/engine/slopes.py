@@ -57,9 +57,8 @@ def _by_differences(program: Program, people: People) -> OfPerson:
         value, slopes = 0.0, np.zeros(by_level.shape)
         for level, nll in enumerate(likelihoods[person]):
             if nll:
-                found = nll(
-                    program.low + program.span * share_of_range(by_level[:, level] + nudges)
-                )
+                shares = share_of_range(by_level[:, level] + nudges)
+                found = nll(program.low + program.span * shares)
                 value -= found[0]
                 slopes[:, level] = (found[0] - found[1:]) / _STEP
         return value, slopes.ravel()

@@ -246,19 +246,16 @@ def _refusal(
     trades = np.abs(gaps @ gaps.mT).mean(axis=(0, 1)) - np.eye(len(names))
     index = names.index(worst.parameter) if worst.parameter else int(trades.max(axis=1).argmax())
     name = names[index]
-    partners = [names[x] for x in np.argsort(-trades[index])[:2] if trades[index, x] > _TRADE_OFF]
+    closest = np.argsort(-trades[index])[:2]
     cause = f"The data say too little about {name}, or the predictions jump with it."
-    if partners:
-        cause = (
-            f"{name} trades off with {' and '.join(partners)}, so the data cannot tell them apart."
-        )
+    if partners := " and ".join(names[x] for x in closest if trades[index, x] > _TRADE_OFF):
+        cause = f"{name} trades off with {partners}, so the data cannot tell them apart."
     if len(target.requests) > 1:
         cause = f"Too few people may follow {request.model.name}, or the models be alike. {cause}"
     low, high = request.bounds[name]
     value = low + (high - low) / (1 + np.exp(-np.median(logits[:, :, index])))
-    sharing = (
-        "" if name in request.shared_names else f", or give everyone one value with --shared {name}"
-    )
+    is_shared = name in request.shared_names
+    sharing = "" if is_shared else f", or give everyone one value with --shared {name}"
     return ModelError(
         "convergence",
         f"its posterior did not converge ({'; '.join(faults)}), so it has no estimates. {cause} "

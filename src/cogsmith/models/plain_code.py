@@ -30,6 +30,13 @@ _ATTRIBUTES = (allowed.NUMPY | allowed.MATH | allowed.METHODS) | frozenset(
     fun""".split()
 )
 _REFUSED = (ast.ClassDef, ast.Global, ast.AsyncFunctionDef, ast.Yield, ast.YieldFrom, ast.Match)
+_UNNEEDED = (
+    "if __name__ ==",
+    "from typing import",
+    "from __future__ import",
+    "from numba import",
+    "import numba",
+)
 _VECTOR_NAMES = ("parameters", "model_parameters", "params")
 _JIT = re.compile(r"((numba|nb)\.)?n?jit\b")
 _TEMPERATURE = re.compile(r"beta|temp|^inv", re.IGNORECASE)
@@ -52,14 +59,7 @@ def is_plain(source: str) -> bool:
 def checked_tree(source: str) -> ast.Module:
     """Without a `__main__` block, annotations or Numba. Refuses what is outside the allow-list."""
     tree = contract.parse(source)
-    unneeded = (
-        "if __name__ ==",
-        "from typing import",
-        "from __future__ import",
-        "from numba import",
-        "import numba",
-    )
-    tree.body = [node for node in tree.body if not ast.unparse(node).startswith(unneeded)]
+    tree.body = [node for node in tree.body if not ast.unparse(node).startswith(_UNNEEDED)]
     for node in ast.walk(tree):
         if isinstance(node, ast.arg):
             node.annotation = None
@@ -111,7 +111,7 @@ def likelihood_function(source: str) -> ast.FunctionDef:
 
 def with_bounds(source: str, bounds: Bounds) -> str:
     """These take the place of the docstring's. Those of other functions' parameters are ignored."""
-    names = parameter_names(source)
+    names = _parameter_names(likelihood_function(source))
     given = _given(source) | {name: pair for name, pair in bounds.items() if name in names}
     return f"{source.rstrip()}\n\n{_GIVEN}{json.dumps(given)}\n" if given else source
 
@@ -144,10 +144,6 @@ def bounds_of(source: str) -> Bounds:
                 "bounds", f"{name}'s bounds ({low:g}, {high:g}) must be finite and rise. {advice}"
             )
     return {name: pairs.pop() for name, pairs in stated.items()}
-
-
-def parameter_names(source: str) -> list[str]:
-    return _parameter_names(likelihood_function(source))
 
 
 def _is_usable(low: float, high: float) -> bool:
@@ -204,11 +200,8 @@ def _parameter_names(function: ast.FunctionDef) -> list[str]:
         target, value = node.targets[0], node.value
         targets = target.elts if isinstance(target, ast.Tuple | ast.List) else [target]
         whole = rf"((np\.)?(as)?array\(|list\(|tuple\(|map\(float, )?{vector}(\[:\d*\])?(, .*)?\)?"
-        if (
-            re.fullmatch(whole, ast.unparse(value))
-            and targets != [target]
-            and not isinstance(value, ast.Tuple)
-        ):
+        is_unpacked = targets != [target] and not isinstance(value, ast.Tuple)
+        if is_unpacked and re.fullmatch(whole, ast.unparse(value)):
             return [ast.unparse(name) for name in targets]
         values = value.elts if isinstance(value, ast.Tuple) else [value]
         for name, part in zip(targets, values, strict=False):

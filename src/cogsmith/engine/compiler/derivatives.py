@@ -9,7 +9,6 @@ but never bias it.
 """
 
 import re
-from collections.abc import Iterator
 from itertools import count
 
 from cogsmith.engine.compiler import allocator, machine_code
@@ -103,8 +102,7 @@ class _Rewriter:
         if name in self.tangents:
             return False
         if instruction.startswith("load double"):
-            address = _addresses(instruction)[0]
-            return self._holds_tangent(address)
+            return self._holds_tangent(_addresses(instruction)[0])
         if instruction.startswith(("fcmp", "fptosi", "fptoui")) or "is.fpclass" in instruction:
             return False
         return any(used in self.tangents for used in re.findall(_NAME, instruction))
@@ -232,12 +230,12 @@ class _Rewriter:
         if operation in ("fadd", "fsub"):
             return f"{operation} nsz contract {self.vector} {self._of(x)}, {self._of(y)}"
         if operation == "fmul":
-            return self._weighted({0: y, 1: x}, [x, y])
+            return self._weighted([(x, y), (y, x)])
         if operation != "fdiv":
             raise NoDerivative(operation)
         inverse = self._step(f"fdiv double 1.0, {y}")
         ratio = self._step(f"fmul double {result}, {inverse}")
-        return self._weighted({0: inverse, 1: self._step(f"fneg double {ratio}")}, [x, y])
+        return self._weighted([(x, inverse), (y, self._step(f"fneg double {ratio}"))])
 
     def _called(self, result: str, function: str, instruction: str, operands: list[str]) -> str:
         if function in _EXTREMES:
@@ -248,12 +246,12 @@ class _Rewriter:
         known = dict(zip("rxy", [result, *operands], strict=False))
         if power := re.search(rf"@llvm\.powi.*, (i\d+ (?:{_VALUE}))\)", instruction):
             known["y"] = self._step(f"sitofp {power[1]} to double")
-        slopes = {
-            index: self._finite(self._evaluated(steps, known))
-            for index, steps in enumerate(_SLOPES[function])
-            if operands[index] in self.tangents
-        }
-        return self._weighted(slopes, operands)
+        slopes = [
+            (operand, self._finite(self._evaluated(steps, known)))
+            for operand, steps in zip(operands, _SLOPES[function], strict=False)
+            if operand in self.tangents
+        ]
+        return self._weighted(slopes)
 
     def _evaluated(self, steps: str, known: dict[str, str]) -> str:
         stack: list[str] = []
@@ -273,18 +271,18 @@ class _Rewriter:
         is_finite = self._step(f"fcmp ord double {nothing}, 0.0")
         return self._step(f"select i1 {is_finite}, double {slope}, double 0.0")
 
-    def _weighted(self, slopes: dict[int, str], operands: list[str]) -> str:
-        terms = [*self._products(slopes, operands), "zeroinitializer"]
-        return f"fadd nsz contract {self.vector} {terms[0]}, {terms[1]}"
-
-    def _products(self, slopes: dict[int, str], operands: list[str]) -> Iterator[str]:
+    def _weighted(self, slopes: list[tuple[str, str]]) -> str:
+        """The chain rule, from each operand and the slope in it."""
         vector = self.vector
-        for index, slope in slopes.items():
-            if tangent := self.tangents.get(operands[index]):
+        everywhere = f"{vector} poison, <{self.width} x i32> zeroinitializer"
+        terms = []
+        for operand, slope in slopes:
+            if tangent := self.tangents.get(operand):
                 first = self._step(f"insertelement {vector} poison, double {slope}, i64 0")
-                everywhere = f"{vector} poison, <{self.width} x i32> zeroinitializer"
                 spread = self._step(f"shufflevector {vector} {first}, {everywhere}")
-                yield self._step(f"fmul nsz contract {vector} {tangent}, {spread}")
+                terms.append(self._step(f"fmul nsz contract {vector} {tangent}, {spread}"))
+        terms.append("zeroinitializer")
+        return f"fadd nsz contract {vector} {terms[0]}, {terms[1]}"
 
 
 def _with_header_variables(line: str, slots: dict[str, int]) -> str:

@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from cogsmith.models.edits import folded
+from cogsmith.models.library.inputs import Stage
 from cogsmith.models.library.parts import AGAIN, Library, Part, write_out
-from cogsmith.models.library.roles import Stage
 from cogsmith.syntax import changed_by, parse_code, substituted
 
 SHARED = "  # fitted once, for everyone"
@@ -61,9 +61,7 @@ def written_names(library: Library, composition: Composition) -> dict[str, str]:
     """Each dial's name in the code. It has its choice's number only where that tells it apart."""
     leaders = composition.dials(library)
     bases = [library.dials[name].base for name in leaders]
-    names = {
-        x: base if bases.count(base) == 1 else x for x, base in zip(leaders, bases, strict=True)
-    }
+    names = {x: y if bases.count(y) == 1 else x for x, y in zip(leaders, bases, strict=True)}
     dials = [name for part in composition.parts for name in library.parts[part].dials]
     return {name: names[composition.leader(name)] for name in dials}
 
@@ -94,10 +92,8 @@ def _wrapped(text: str, first: str, later: str) -> str:
 
 
 def _in_words(library: Library, composition: Composition) -> str:
-    titles = []
-    for name in composition.parts:
-        title = library.parts[name].general_name.replace("_", " ").replace(":", ": ")
-        titles.append(title)
+    names = [library.parts[name].general_name for name in composition.parts]
+    titles = [name.replace("_", " ").replace(":", ": ") for name in names]
     text = ", ".join(dict.fromkeys(titles)) or "guesses at random"
     return f"{text[0].upper()}{text[1:]}."
 
@@ -199,8 +195,10 @@ def _inline_all(block: list[ast.stmt], passing: frozenset[str]) -> None:
 
 
 def _assigned(line: ast.stmt) -> str:
-    is_plain = isinstance(line, ast.Assign) and isinstance(line.targets[0], ast.Name)
-    return line.targets[0].id if is_plain else ""  # type: ignore[attr-defined]
+    match line:
+        case ast.Assign([ast.Name(name), *_]):
+            return name
+    return ""
 
 
 def _reads(tree: ast.AST, name: str) -> int:

@@ -1,8 +1,8 @@
-"""What is seen before a choice or a rating, as terms that a weight can multiply."""
+"""A stage of a trial, and what is seen before it, as terms that a weight can multiply."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -54,8 +54,8 @@ class Sample:
     rows: Floats
 
     def values(self, name: str) -> Floats:
-        field = self.layout.field(name)
-        return self.rows[:, field.span].reshape(len(self.rows), *field.shape)
+        found = self.layout.field(name)
+        return self.rows[:, found.span].reshape(len(self.rows), *found.shape)
 
     def seen(self, step: See) -> Seen:
         return Seen(step, self.values(step.name))
@@ -68,6 +68,31 @@ class Target:
     name: str
     roles: dict[str, str]
     rating: str | None = None  # whose prediction it is part of
+
+
+@dataclass
+class Stage:
+    """One choice of a trial, with the ratings around it. Without a choice, it has no options."""
+
+    n_options: int
+    choice: str = "choice"  # the variable that holds it
+    roles: dict[str, str] = field(default_factory=dict)  # each as an expression
+    facts: set[str] = field(default_factory=set)
+    state: str | None = None  # picks the row of a table with a column for each option
+    items: str | None = None  # or else, picks each option's entry from a list of all stimuli
+    offered: str | None = None  # is 1 for each option on offer, if not all always are
+    may_be_unasked: bool = False
+    readable: set[str] = field(default_factory=set)  # as task.<name>
+    optional: set[str] = field(default_factory=set)  # the roles that may be NaN
+    targets: dict[str, list[Target]] = field(default_factory=dict)  # for `for_each`
+    notes: list[str] = field(default_factory=list)  # what was assumed
+    gives_answer_away: bool = False  # one option's code is the better one throughout
+    rated_before: list[str] = field(default_factory=list)
+    rated_after: list[str] = field(default_factory=list)
+
+    @property
+    def has_responses(self) -> bool:
+        return bool("timed" in self.facts or self.rated_before or self.rated_after)
 
 
 def number(value: float) -> str:
@@ -106,29 +131,23 @@ def _option_terms(seen: Seen, n_options: int) -> list[Target]:
         return []
     if len(seen.shape) == 1:
         return _term(name, seen.or_zero(seen.code), seen.values)
-    return [
-        term
-        for k in range(seen.shape[1])
-        for term in _term(
-            f"{name}_{k + 1}", seen.or_zero(f"{seen.code}[:, {k}]"), seen.values[..., k]
-        )
-    ]
+    terms = []
+    for k in range(seen.shape[1]):
+        terms += _term(f"{name}_{k + 1}", seen.or_zero(f"{seen.code}[:, {k}]"), seen.values[..., k])
+    return terms
 
 
 def _trial_terms(seen: Seen, n_options: int) -> list[Target]:
     name = seen.step.name
+    terms = []
     if seen.step.levels:
         levels = [] if seen.shape or len(seen.step.codes) > _MOST_LEVELS else seen.step.codes
-        return [
-            term
-            for i, level in list(enumerate(levels))[1:]
-            for term in _term(
-                f"{name}_{_word(level)}", f"{seen.code} == {i}", 1.0 * (seen.values == i)
-            )
-        ]
+        for i, level in enumerate(levels[1:], 1):
+            is_level = 1.0 * (seen.values == i)
+            terms += _term(f"{name}_{_word(level)}", f"{seen.code} == {i}", is_level)
+        return terms
     if seen.shape[:1] == (n_options,):
         return []
-    terms = []
     for index in np.ndindex(seen.shape):
         values = seen.values[(slice(None), *index)]
         code = f"{seen.code}[{', '.join(map(str, index))}]" if index else seen.code

@@ -113,11 +113,10 @@ def named(library: Library, text: str) -> Composition:
             raise CogsmithError(f"{word!r} is no mechanism that suits this task")
         parts += [part.name for part in matches]
     dials = {x: dial for part in library.with_needs(parts) for x, dial in part.dials.items()}
+    known = {*dials, *(dial.base for dial in dials.values())}
     groups = []
     for tie in ties:
-        if lacking := [
-            x for x in tie if x not in dials and x not in [d.base for d in dials.values()]
-        ]:
+        if lacking := [name for name in tie if name not in known]:
             raise CogsmithError(f"it has no parameter {lacking[0]!r} to tie")
         # A name without its choice's number is tied within each choice.
         for number in range(1, len(library.stages) + 1):

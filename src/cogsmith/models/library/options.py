@@ -8,16 +8,9 @@ import numpy as np
 
 from cogsmith.data.tables import label
 from cogsmith.errors import CogsmithError
-from cogsmith.models.library.inputs import Sample, Seen, number
+from cogsmith.models.library.inputs import Sample, Seen, Stage, number
 from cogsmith.tasks.layout import Floats
 from cogsmith.tasks.steps import Choose
-
-
-@dataclass
-class Described:
-    roles: dict[str, str] = field(default_factory=dict)
-    facts: set[str] = field(default_factory=set)
-    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,28 +33,29 @@ class _Prospect:
     hidden: str = "0.0"
 
 
-def rate_roles(sample: Sample) -> Described:
+def add_problems(stage: Stage, sample: Sample) -> None:
+    """For choice rates."""
     names = ("outcomes", "probabilities", "delays", "ambiguous")
     amounts, chances, delays, hidden = map(sample.values, names)
-    described = _described("task.outcomes", amounts, "task.probabilities", chances)
-    _add_delays(described, "task.delays", delays)
+    _add_amounts(stage, "task.outcomes", amounts, "task.probabilities", chances)
+    _add_delays(stage, "task.delays", delays)
     if hidden.any():
-        described.roles["hidden"] = "task.ambiguous"
-    return described
+        stage.roles["hidden"] = "task.ambiguous"
 
 
-def prospect_roles(seen: Sequence[Seen], step: Choose, chosen: Floats, design: Sample) -> Described:
+def add_prospects(
+    stage: Stage, seen: Sequence[Seen], step: Choose, chosen: Floats, design: Sample
+) -> None:
     """`design` has everyone's trials, since anyone's chances may leave something over."""
     amounts, chances, delays = (
         [x for x in seen if x.step.role == role] for role in ("amount", "probability", "delay")
     )
     if not amounts:
-        return Described()
+        return
     prospects = _by_amount(amounts, len(step.options))
+    own = _shared_out(chances, prospects)
     everyones = _shared_out([design.seen(x.step) for x in chances], prospects)
-    for (prospect, cells), (_, all_cells) in zip(
-        _shared_out(chances, prospects), everyones, strict=True
-    ):
+    for (prospect, cells), (_, all_cells) in zip(own, everyones, strict=True):
         most_left = np.abs(np.nan_to_num(1 - np.sum([x.values for x in all_cells], axis=0))).max()
         _add_chances(prospect, cells, any(x.step.may_be_absent for x in chances), most_left)
     for prospect, cells in _shared_out(delays, prospects):
@@ -75,42 +69,33 @@ def prospect_roles(seen: Sequence[Seen], step: Choose, chosen: Floats, design: S
         prospect.chances = prospect.chances or [even] * n_amounts
     if not amounts[0].shape and len(prospects) == 2 and _is_reversed(prospects, step, chosen):
         prospects.reverse()
-    notes = [
-        f"Option {x} of {step.name} {_in_words(y)}."
-        for x, y in zip(step.codes, prospects, strict=True)
-    ]
-    for prospect in prospects:
+    for code, prospect in zip(step.codes, prospects, strict=True):
+        stage.notes.append(f"Option {code} of {step.name} {_in_words(prospect)}.")
         prospect.chances += [zero] * (width - len(prospect.amounts))
         prospect.amounts += prospect.amounts[-1:] * (width - len(prospect.amounts))
-    described = _described(
-        *_table([x.amounts for x in prospects]), *_table([x.chances for x in prospects])
-    )
-    described.notes = notes
+    sizes, shares = _table([x.amounts for x in prospects]), _table([x.chances for x in prospects])
+    _add_amounts(stage, *sizes, *shares)
     waits = [prospect.delay or zero for prospect in prospects]
-    _add_delays(described, _array([x.code for x in waits]), np.array([x.values for x in waits]))
+    _add_delays(stage, _array([x.code for x in waits]), np.array([x.values for x in waits]))
     if any(prospect.hidden != "0.0" for prospect in prospects):
-        described.roles["hidden"] = _array([prospect.hidden for prospect in prospects])
-    return described
+        stage.roles["hidden"] = _array([prospect.hidden for prospect in prospects])
 
 
-def _described(amounts: str, sizes: Floats, chances: str, shares: Floats) -> Described:
+def _add_amounts(stage: Stage, amounts: str, sizes: Floats, chances: str, shares: Floats) -> None:
     if not sizes.any():
-        return Described()
+        return
     typical = number(np.median(np.abs(sizes[(sizes != 0) & (shares > 0)])))
     facts = {"risk": ((shares > 0) & (shares < 1)).any(), "losses": (sizes < 0).any()}
-    roles = {
-        "given_amounts": f"{amounts} / {typical}",
-        "given_chances": chances,
-        "typical_amount": typical,
-    }
-    return Described(roles, {name for name, holds in facts.items() if holds})
+    stage.facts |= {name for name, holds in facts.items() if holds}
+    stage.roles |= {"given_amounts": f"{amounts} / {typical}", "given_chances": chances}
+    stage.roles["typical_amount"] = typical
 
 
-def _add_delays(described: Described, code: str, delays: Floats) -> None:
+def _add_delays(stage: Stage, code: str, delays: Floats) -> None:
     if (delays > 0).any():
         typical = number(np.median(delays[delays > 0]))
-        described.roles |= {"given_delays": code, "typical_delay": typical}
-        described.roles["typical_log_rate"] = f"{-np.log(float(typical)):.1f}"
+        stage.roles |= {"given_delays": code, "typical_delay": typical}
+        stage.roles["typical_log_rate"] = f"{-np.log(float(typical)):.1f}"
 
 
 def _cells(seen: Seen) -> list[list[_Cell]]:
@@ -228,9 +213,8 @@ def _is_reversed(prospects: Sequence[_Prospect], step: Choose, chosen: Floats) -
 def _in_words(prospect: _Prospect) -> str:
     pairs = zip(prospect.amounts, prospect.chances, strict=True)
     pays = [x.text if p.code == "1.0" else f"{x.text} with chance {p.text}" for x, p in pairs]
-    return f"pays {', or '.join(pays)}" + (
-        f", after {prospect.delay.text}" if prospect.delay else ""
-    )
+    when = f", after {prospect.delay.text}" if prospect.delay else ""
+    return f"pays {', or '.join(pays)}{when}"
 
 
 def _array(codes: Sequence[str]) -> str:
@@ -245,9 +229,8 @@ def _table(rows: Sequence[Sequence[_Cell]]) -> tuple[str, Floats]:
     return _array([f"[{', '.join(cell.code for cell in row)}]" for row in rows]), values
 
 
-def attribute_roles(seen: Sequence[Seen], step: Choose, constants: Mapping[str, Any]) -> Described:
-    n_options = len(step.options)
-    numbers = [x for x in seen if not x.step.levels and x.shape[:1] == (n_options,)]
+def add_attributes(stage: Stage, seen: Sequence[Seen], constants: Mapping[str, Any]) -> None:
+    numbers = [x for x in seen if not x.step.levels and x.shape[:1] == (stage.n_options,)]
     numbers = [x for x in numbers if not x.step.may_be_absent]
     tables = [x for x in numbers if len(x.shape) == 2 and x.step.role in ("attribute", None)]
     lists = [x for x in numbers if len(x.shape) == 1 and x.step.role == "attribute"]
@@ -259,26 +242,23 @@ def attribute_roles(seen: Sequence[Seen], step: Choose, constants: Mapping[str, 
         code = f"np.column_stack(({', '.join(x.code for x in lists)}))"
         values = np.stack([x.values for x in lists], axis=-1)
     else:
-        return Described()
+        return
     ranges = [number(span or 1) for span in np.ptp(values, axis=(0, 1))]
     divisor = ranges[0] if len(set(ranges)) == 1 else _array(ranges)
     code += "" if divisor == "1" else f" / {divisor}"
     count = len(ranges)
-    described = Described({"attributes": code, "n_attributes": str(count)})
-    described.roles["attribute_ranges"] = divisor.removeprefix("np.array(").removesuffix(")")
+    stage.roles |= {"attributes": code, "n_attributes": str(count)}
+    stage.roles["attribute_ranges"] = divisor.removeprefix("np.array(").removesuffix(")")
     note = f"The attributes are in {', '.join(x.step.name for x in used)}, and more is better"
     order = np.arange(count)
     for name, weights in constants.items():
         if np.shape(weights) == (count,) and min(weights) > 0:
-            described.roles["stated"] = f"task.{name}"
-            described.facts = {"validities"} if min(weights) >= 0.5 and max(weights) < 1 else set()
+            stage.roles["stated"] = f"task.{name}"
+            stage.facts |= {"validities"} if min(weights) >= 0.5 and max(weights) < 1 else set()
             order = np.argsort(np.negative(weights), kind="stable")
             note += f"; their stated weights are {name}"
             break
+    is_plain = (order == np.arange(count)).all()
     for role, listed in (("cue_order", order), ("ranks", order.argsort())):
-        is_plain = (order == np.arange(count)).all()
-        described.roles[role] = (
-            f"np.arange({count})" if is_plain else _array(list(map(str, listed)))
-        )
-    described.notes.append(f"{note}.")
-    return described
+        stage.roles[role] = f"np.arange({count})" if is_plain else _array(list(map(str, listed)))
+    stage.notes.append(f"{note}.")

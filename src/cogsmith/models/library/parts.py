@@ -6,7 +6,6 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeGuard
 
 from cogsmith.errors import CogsmithError
 from cogsmith.models.allowed import bound_names
@@ -20,8 +19,8 @@ from cogsmith.models.library.definitions import (
     Parameter,
     with_responses,
 )
-from cogsmith.models.library.inputs import MOST_TARGETS, Target
-from cogsmith.models.library.roles import FACTS, RESPONSE_ROLES, ROLES, SCALES, TIME_FACTS, Stage
+from cogsmith.models.library.inputs import MOST_TARGETS, Stage, Target
+from cogsmith.models.library.roles import FACTS, RESPONSE_ROLES, ROLES, SCALES, TIME_FACTS
 from cogsmith.responses.ratings import RATINGS
 from cogsmith.responses.registry import DISTRIBUTIONS
 from cogsmith.responses.times import TIMES
@@ -136,11 +135,8 @@ def library_of(definitions: Definitions, stages: Sequence[Stage]) -> Library:
     parts = {}
     for name, mechanism in mechanisms.items():
         for index, stage in enumerate(stages):
-            targets = (
-                stage.targets.get(mechanism.for_each, [])
-                if mechanism.for_each
-                else [Target("", {})]
-            )
+            kind = mechanism.for_each
+            targets = stage.targets.get(kind, []) if kind else [Target("", {})]
             if len(targets) > MOST_TARGETS:
                 notes.append(f"{name} is tried for the first {MOST_TARGETS} of {len(targets)}.")
             for target in targets[:MOST_TARGETS]:
@@ -205,12 +201,10 @@ def _applies(mechanism: Mechanism, stage: Stage, target: Target, roles: frozense
         return False
     trees = [parse_code(getattr(mechanism, place)) for place in PLACES]
     used = {x.id for tree in trees for x in ast.walk(tree) if isinstance(x, ast.Name)}
-    used |= {
-        role for x in mechanism.parameters.values() for role in (x.per, x.times, x.around) if role
-    }
+    used |= {y for x in mechanism.parameters.values() for y in (x.per, x.times, x.around) if y}
     used -= {name for tree in trees for name in bound_names(tree)}
-    read = {x.attr for tree in trees for x in ast.walk(tree) if _is_of_task(x)}
-    if not read <= stage.readable:
+    attributes = [x for tree in trees for x in ast.walk(tree) if isinstance(x, ast.Attribute)]
+    if not {x.attr for x in attributes if _is_name(x.value, "task")} <= stage.readable:
         return False
     if mechanism.appraise or mechanism.rate or mechanism.learn:
         used.add("outcome")
@@ -223,10 +217,6 @@ def _applies(mechanism: Mechanism, stage: Stage, target: Target, roles: frozense
 def _facts(stage: Stage) -> frozenset[str]:
     """Elsewhere, a fact of timed choices is a mechanism that the stage lacks, or a user's own."""
     return FACTS | TIME_FACTS if "timed" in stage.facts else FACTS
-
-
-def _is_of_task(node: ast.AST) -> TypeGuard[ast.Attribute]:
-    return isinstance(node, ast.Attribute) and ast.unparse(node.value) == "task"
 
 
 def _part(
@@ -297,12 +287,11 @@ def _dial(
     middle = size(parameter.around) if parameter.around else 0
     low, high = (middle + float(f"{bound * scale:.4g}") for bound in parameter.bounds)
     start = parameter.off if parameter.off is not None else parameter.start
-    if isinstance(start, str) and start not in names:
-        raise CogsmithError(f"{base} is off at {start!r}, which is no mechanism's parameter.")
-    if parameter.like and parameter.like not in names:
-        raise CogsmithError(
-            f"{base} is like {parameter.like!r}, which is no mechanism's parameter."
-        )
+    for relation, other in (("off at", start), ("like", parameter.like)):
+        if isinstance(other, str) and other not in names:
+            raise CogsmithError(
+                f"{base} is {relation} {other!r}, which is no mechanism's parameter."
+            )
     if start is None:
         start = sum(parameter.bounds) / 2
     return Dial(
@@ -370,10 +359,8 @@ class _ForStage(ast.NodeTransformer):
                 return node.args[0]
             return ast.Subscript(node.args[0], parse_expression(f"{self.stage.offered} > 0"))
         if _is_name(node.func, "softmax") and self.stage.offered and node.args:
-            logits = ast.unparse(node.args[0])
-            node.args[0] = parse_expression(
-                f"np.where({self.stage.offered} > 0, {logits}, -np.inf)"
-            )
+            masked = f"np.where({self.stage.offered} > 0, {ast.unparse(node.args[0])}, -np.inf)"
+            node.args[0] = parse_expression(masked)
         return node
 
     def visit_For(self, node: ast.For) -> ast.AST | list[ast.stmt]:

@@ -1,7 +1,6 @@
 """What each choice of a task offers to mechanisms: its state, its outcome, its inputs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,12 +11,12 @@ from cogsmith.models.library.inputs import (
     RATING_ROLES,
     Sample,
     Seen,
-    Target,
+    Stage,
     number,
     rating_targets,
     targets_of,
 )
-from cogsmith.models.library.options import attribute_roles, prospect_roles, rate_roles
+from cogsmith.models.library.options import add_attributes, add_problems, add_prospects
 from cogsmith.responses.times import TimedChoice, Timing
 from cogsmith.tasks import columns
 from cogsmith.tasks.layout import Floats, Layout, Trials
@@ -50,31 +49,6 @@ _NO_GO = r"no_?go|withh[oe]ld|none|wait|no_?(response|press)"
 _GO = r".*(go|press|resp|act).*"
 
 
-@dataclass
-class Stage:
-    """One choice of a trial, with the ratings around it. Without a choice, it has no options."""
-
-    n_options: int
-    choice: str = "choice"  # the variable that holds it
-    roles: dict[str, str] = field(default_factory=dict)  # each as an expression
-    facts: set[str] = field(default_factory=set)
-    state: str | None = None  # picks the row of a table with a column for each option
-    items: str | None = None  # or else, picks each option's entry from a list of all stimuli
-    offered: str | None = None  # is 1 for each option on offer, if not all always are
-    may_be_unasked: bool = False
-    readable: set[str] = field(default_factory=set)  # as task.<name>
-    optional: set[str] = field(default_factory=set)  # the roles that may be NaN
-    targets: dict[str, list[Target]] = field(default_factory=dict)  # for `for_each`
-    notes: list[str] = field(default_factory=list)  # what was assumed
-    gives_answer_away: bool = False  # one option's code is the better one throughout
-    rated_before: list[str] = field(default_factory=list)
-    rated_after: list[str] = field(default_factory=list)
-
-    @property
-    def has_responses(self) -> bool:
-        return bool("timed" in self.facts or self.rated_before or self.rated_after)
-
-
 def task_stages(task: Task, people: Sequence[Trials], describes: bool = True) -> list[Stage]:
     """Scales and thresholds come from these people's trials alone. Unless it `describes` the
     options, their amounts and attributes are not read."""
@@ -102,13 +76,8 @@ def task_stages(task: Task, people: Sequence[Trials], describes: bool = True) ->
         chosen = sample.rows[:, task.layout.choices[index].chosen]
         # What describes one choice's options says nothing of a later choice's.
         recent = [x for x in seen if describes and task.layout.field(x.step.name).after == index]
-        for described in (
-            prospect_roles(recent, step, chosen, design),
-            attribute_roles(recent, step, task.layout.constants),
-        ):
-            stage.roles |= described.roles
-            stage.facts |= described.facts
-            stage.notes += described.notes
+        add_prospects(stage, recent, step, chosen, design)
+        add_attributes(stage, recent, task.layout.constants)
         stage.targets = targets_of([x for x in seen if x not in used], step)
         stages.append(stage)
     for index in range(len(stages) - 1):
@@ -143,9 +112,8 @@ def _add_ratings(stages: Sequence[Stage], task: Task, sample: Sample) -> None:
 def rate_stages(layout: Layout, trials: Trials) -> list[Stage]:
     sample = Sample(layout, trials.rows)
     stage = _plain_stage(2, layout)
-    described = rate_roles(sample)
-    stage.roles |= described.roles
-    stage.facts = described.facts | {"one_shot"}
+    stage.facts.add("one_shot")
+    add_problems(stage, sample)
     inputs = [sample.seen(See(see=name)) for name in ("correlation", "feedback")]
     stage.targets = targets_of(inputs, Choose(choose="choice", options=("A", "B")))
     return [stage]
@@ -239,9 +207,8 @@ def _add_outcome(stage: Stage, task: Task, step: Choose, sample: Sample) -> None
     stage.facts |= {"negative_outcomes"} if low < 0 < high else set()
     for see in after:
         if see.role == "forgone" and grid_shape(see.source) in ((), (stage.n_options,)):
-            stage.roles["forgone"] = f"task.{see.name}" + (
-                "[other]" if grid_shape(see.source) else ""
-            )
+            index = "[other]" if grid_shape(see.source) else ""
+            stage.roles["forgone"] = f"task.{see.name}{index}"
             stage.optional |= {"forgone"} if see.may_be_absent else set()
     if "forgone" not in stage.roles or "forgone" in stage.optional:
         stage.facts.add("partial_feedback")
