@@ -67,7 +67,8 @@ def test_the_version_is_the_installed_one(run):
 def test_fitting_sound_data_imports_no_heavy_library(bandit):
     code = (
         f"import sys, cogsmith; cogsmith.fit({str(bandit)!r}, 'random'); "
-        "print({'great_expectations', 'scipy.stats', 'numba', 'torch'} & set(sys.modules))"
+        "heavy = 'great_expectations scipy.stats numba torch dvc mlflow matplotlib'.split(); "
+        "print(set(heavy) & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 

@@ -50,7 +50,7 @@ def test_its_search_is_known_again_unless_the_data_differs(version):
     before = file_hash(Path("searches/first/search.json"))
     stored, again = discover_as_then(version, "searches/first")
     assert (again, file_hash(Path("searches/first/search.json"))) == (stored, before)
-    trials = pd.read_csv(path := Path("data/simulated_bandit.csv"))
+    trials = pd.read_csv(path := Path("tasks/simulated_bandit.csv"))
     trials.assign(reward=trials["reward"][::-1].to_numpy()).to_csv(path, index=False)
     with pytest.raises(CogsmithError, match="holds another search"):
         discover_as_then(version, "searches/first")

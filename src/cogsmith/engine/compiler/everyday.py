@@ -11,7 +11,13 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from cogsmith.engine.compiler.numba_internals import compiled, present, version_of
+from cogsmith.engine.compiler.numba_internals import (
+    as_dtype,
+    compiled,
+    present,
+    tuple_setitem,
+    version_of,
+)
 
 _SCALAR = (types.Number, types.Boolean)
 
