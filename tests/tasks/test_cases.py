@@ -65,7 +65,7 @@ def steps(task):
 
 
 def test_every_case_has_a_test():
-    tests = "".join(path.read_text() for path in CASES.parent.glob("test_*.py"))
+    tests = "".join(path.read_text() for path in CASES.parent.rglob("test_*.py"))
     assert [path.name for path in CASES.iterdir() if path.name not in tests] == []
 
 
