@@ -16,9 +16,7 @@ from cogsmith.papers.arithmetic_gpt.combined import has_delays
 from cogsmith.papers.arithmetic_gpt.embeddings import probe_networks
 from cogsmith.papers.arithmetic_gpt.network.equations import generate
 from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
-from cogsmith.papers.arithmetic_gpt.network.settings import (
-    profile_recipe,
-)
+from cogsmith.papers.arithmetic_gpt.network.settings import profile_recipe
 from cogsmith.papers.arithmetic_gpt.network.weights import load_checkpoint, save_checkpoint
 from cogsmith.papers.arithmetic_gpt.predictor import load_predictor
 from cogsmith.papers.arithmetic_gpt.probe import ProbeSettings

@@ -15,12 +15,7 @@ from cogsmith.console import progress
 from cogsmith.data.problems import DAYS_IN, Problem, problems_in, targets_in
 from cogsmith.fits.cross_validation import FoldSettings, Row, cross_predict, score_held_out
 from cogsmith.migrations.predictor import header_of_version_2
-from cogsmith.papers.arithmetic_gpt.baselines import (
-    Forest,
-    derived_features,
-    fit_forest,
-    trees_learner,
-)
+from cogsmith.papers.arithmetic_gpt import baselines
 from cogsmith.papers.arithmetic_gpt.combined import (
     COMBINED,
     THEORY,
@@ -48,7 +43,7 @@ class Predictor:
     model: GPT
     reading: ProbeSettings
     probe: Probe
-    forest: Forest
+    forest: baselines.Forest
     combined: Combined | None  # version 1 has none
     # By method: the cross-validated "rmse" and "r2", and the intervals' "reach".
     errors: dict[str, dict[str, float]]
@@ -62,7 +57,7 @@ class Predictor:
         """The share choosing B, and notes on what was changed to fit the network."""
         problems = problems_in(table)
         embedded, notes = probe_features(self.model, problems, self.reading)
-        described = derived_features(problems)
+        described = baselines.derived_features(problems)
         rates = {"trees": self.forest.predict(described), "probe": self.probe.predict(embedded)}
         if self.combined:
             rates[COMBINED] = self.combined.predict(problems, described, embedded)
@@ -124,7 +119,7 @@ def fit_predictor(
     rows, targets = np.arange(len(table)), targets_in(table)
     described, embedded = material.described[rows], material.embedded[rows]
     learners = {
-        "trees": (trees_learner, described),
+        "trees": (baselines.trees_learner, described),
         "probe": (probe_learner(settings.penalty), embedded),
         COMBINED: (combined_learner(material), rows),
         WITHOUT_EMBEDDINGS: (combined_learner(material.without_embeddings()), rows),
@@ -148,7 +143,7 @@ def fit_predictor(
         model,
         settings,
         fit_probe(embedded, targets, settings.penalty),
-        fit_forest(described, targets),
+        baselines.fit_forest(described, targets),
         fit_combined(material, rows),
         errors,
         _measures(problems_in(table)).agg(["min", "max"]).astype(float).to_dict("list"),
@@ -215,13 +210,15 @@ def load_predictor(path: Path) -> Predictor:
 
     combined = None
     if arrays("combined."):
-        combined = Combined(**arrays("combined."), forest=Forest(**arrays("combined_forest.")))
+        combined = Combined(
+            **arrays("combined."), forest=baselines.Forest(**arrays("combined_forest."))
+        )
     return Predictor(
         about["trained_on"],
         network_from(part("gpt."), about["network"], path),
         ProbeSettings(layers=about["layers"], pairs=about["pairs"]),
         Probe(**arrays("probe.")),
-        Forest(**arrays("forest.")),
+        baselines.Forest(**arrays("forest.")),
         combined,
         about["errors"],
         about["ranges"],

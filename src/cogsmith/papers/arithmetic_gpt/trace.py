@@ -26,6 +26,7 @@ from cogsmith.fits.cross_validation import FoldSettings
 from cogsmith.hardware import has_fast_bfloat16
 from cogsmith.papers.arithmetic_gpt.embeddings import probe_networks
 from cogsmith.papers.arithmetic_gpt.inspection import arithmetic_of, functions_of
+from cogsmith.papers.arithmetic_gpt.network import weights
 from cogsmith.papers.arithmetic_gpt.network.batches import Batcher, token_losses
 from cogsmith.papers.arithmetic_gpt.network.equations import Tokens, generate
 from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
@@ -42,11 +43,6 @@ from cogsmith.papers.arithmetic_gpt.network.trainer import (
     steps_per_check,
     train,
     training_device,
-)
-from cogsmith.papers.arithmetic_gpt.network.weights import (
-    Checkpoint,
-    load_checkpoint,
-    save_checkpoint,
 )
 from cogsmith.papers.arithmetic_gpt.probe import ProbeSettings
 from cogsmith.papers.arithmetic_gpt.report.inspection_tables import trace_section
@@ -237,7 +233,7 @@ def _keep(folder: Path, recipe: TraceRecipe, model: GPT, equations: int) -> None
 
 def _save(path: Path, recipe: TraceRecipe, model: GPT, **more: Any) -> None:
     about = recipe.model_dump(include={"equations", "training"})
-    save_checkpoint(path, Checkpoint(model, about | more))
+    weights.save_checkpoint(path, weights.Checkpoint(model, about | more))
 
 
 def _measure(
@@ -256,7 +252,9 @@ def _measure(
         if started + seconds > deadline and (has_measured or not at_least_one):
             break
         say(f"Measuring the network after {equations:,} equations.")
-        write_record(measures, _measures(load_checkpoint(path).model.to(device), recipe, tables))
+        write_record(
+            measures, _measures(weights.load_checkpoint(path).model.to(device), recipe, tables)
+        )
         has_measured, seconds = True, time.monotonic() - started
     return has_measured
 

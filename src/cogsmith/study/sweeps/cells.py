@@ -20,9 +20,7 @@ from cogsmith.hardware import best_device
 from cogsmith.papers.arithmetic_gpt.embeddings import probe_baseline
 from cogsmith.papers.arithmetic_gpt.network.equations import generate
 from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
-from cogsmith.papers.arithmetic_gpt.network.settings import (
-    Recipe,
-)
+from cogsmith.papers.arithmetic_gpt.network.settings import Recipe
 from cogsmith.papers.arithmetic_gpt.probe import Penalty, ProbeSettings
 from cogsmith.storage import fingerprint
 
