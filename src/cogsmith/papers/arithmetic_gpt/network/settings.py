@@ -18,7 +18,7 @@ class EquationSettings(Settings):
     count: int = Field(default=100_000, ge=20, le=20_000_000)  # validation equations included
     probability_shape: PositiveFloat = 0.27  # probabilities follow Beta(shape, shape)
     value_exponent: float = Field(default=-0.945, ge=-10, le=10)  # density of values; 0 is uniform
-    min_value: float = Field(default=1, gt=0, lt=300)  # of a power law; uniform starts at 0
+    min_value: float = Field(default=1.0, gt=0, lt=300)  # of a power law; uniform starts at 0
     ablation: Literal["none", "random_sign", "sign_only"] = "none"
     # Each equation draws its number of terms from this list.
     terms: tuple[Annotated[int, Field(ge=1, le=4)], ...] = Field(default=(2,), min_length=1)
