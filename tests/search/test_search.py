@@ -80,7 +80,7 @@ def test_repairs_duplicates_feedback_and_replay(bandit, discover):
     assert "read before it is revealed" in prompts[2]
     assert (repaired.repair_of, found.winner) == (peeking.name, repaired.fit)
     assert (duplicate.fit, duplicate.duplicate_of) == (None, "run1_model1")
-    assert len(list(Path(".cogsmith").glob("*/fits/*"))) == 4
+    assert len(list(Path(".cogsmith").glob("fitted/*.json"))) == 4
     assert STICKY in prompts[3]
     assert "already tried: bias; rate, beta, stickiness." in prompts[3]
     assert found.validity() == {
@@ -129,7 +129,7 @@ def test_an_endless_loop_is_a_failure_that_is_not_kept(discover):
     endless = BIASED + "        while bias >= 0:\n            bias += 0\n"
     found, _ = discover(endless, STICKY, candidates=2, repairs=0)
     assert [candidate.failure for candidate in found.candidates] == ["timeout", None]
-    kept = [json.loads(path.read_text()) for path in Path(".cogsmith").glob("*/fits/*")]
+    kept = [json.loads(path.read_text()) for path in Path(".cogsmith").glob("fitted/*.json")]
     assert ["participants" in record for record in kept] == [True, True]  # with the template
 
 
@@ -220,7 +220,7 @@ def test_a_killed_search_asks_for_nothing_twice_and_keeps_its_fits(bandit, serve
             assert reached.wait(120)
             process.kill()
         killed.set()
-        fits = {path: path.stat().st_mtime_ns for path in Path(".cogsmith").glob("*/fits/*.json")}
+        fits = {path: path.stat().st_mtime_ns for path in Path(".cogsmith").glob("fitted/*.json")}
         subprocess.run(command, check=True)
     seeds = [request["seed"] for request in requests]
     assert (len(fits), len(seeds), seeds[2]) == (3, 4, seeds[3])

@@ -35,6 +35,15 @@ def grid_of_panels(n_rows: int, n_columns: int, height: float = 3.4) -> tuple[Fi
     return figure, figure.subplots(n_rows, n_columns, squeeze=False)
 
 
+def flow_of_panels(
+    count: int, n_columns: int = 4, height: float = 2.7, margin: float = 0.4
+) -> tuple[Figure, Any]:
+    n_columns = min(count, n_columns)
+    n_rows = -(-count // n_columns)
+    figure = Figure((max(5, 3.1 * n_columns), height * n_rows + margin), layout="constrained")
+    return figure, [figure.add_subplot(n_rows, n_columns, place + 1) for place in range(count)]
+
+
 def search_progress(curves: pd.DataFrame, metric: str, levels: Mapping[str, float]) -> Figure:
     figure, [[axes]] = grid_of_panels(1, 1)
     runs = curves.shape[1]
@@ -124,10 +133,7 @@ def recovery(parameters: pd.DataFrame, confusion: pd.DataFrame) -> Figure:
     """True against fitted for each parameter, and then the confusion matrix."""
     groups = parameters.groupby(["model", "parameter"], sort=False)
     n_panels = len(groups) + (len(confusion) > 1 or not len(groups))
-    n_columns = min(4, n_panels)
-    n_rows = -(-n_panels // n_columns)
-    figure = Figure((max(5, 3.1 * n_columns), 2.9 * n_rows + 0.5), layout="constrained")
-    panels = [figure.add_subplot(n_rows, n_columns, place + 1) for place in range(n_panels)]
+    figure, panels = flow_of_panels(n_panels, height=2.9, margin=0.5)
     for axes, ((model, name), part) in zip(panels, groups, strict=False):
         axes.plot(part["true"], part["fitted"], "C0.")
         axes.axline((part["true"].mean(),) * 2, slope=1, color="grey", linewidth=0.8)

@@ -11,17 +11,11 @@ from matplotlib.figure import Figure
 from cogsmith.checks.summaries import TRIAL
 from cogsmith.errors import CogsmithError
 from cogsmith.fits.result import Fit
+from cogsmith.report.figures import flow_of_panels
 from cogsmith.tasks.layout import Floats
 
 _MOST_COLUMNS = 4
 _WORDS: dict[str, Any] = {"parse_math": False}  # users' names are never mathematics
-
-
-def _panels(count: int, n_columns: int = _MOST_COLUMNS, height: float = 2.7) -> tuple[Figure, Any]:
-    n_columns = min(count, n_columns)
-    n_rows = -(-count // n_columns)
-    figure = Figure((max(5, 3.1 * n_columns), height * n_rows + 0.4), layout="constrained")
-    return figure, [figure.add_subplot(n_rows, n_columns, place + 1) for place in range(count)]
 
 
 def _legend(figure: Figure) -> None:
@@ -53,7 +47,7 @@ def estimates(fits: Sequence[Fit]) -> Figure:
                 found.setdefault(name, []).append([value, *ends])
     if not found:
         raise CogsmithError("There is no parameter to plot.")
-    figure, panels = _panels(len(found))
+    figure, panels = flow_of_panels(len(found))
     for axes, (key, rows) in zip(panels, found.items(), strict=True):
         values, low, high = np.transpose(sorted(rows))
         ranks = np.arange(1, len(values) + 1)
@@ -74,7 +68,9 @@ def trends(samples: Mapping[str, tuple[Fit, pd.DataFrame]]) -> Figure:
         if fit.population
     }
     places = [place for place, _ in next(iter(lines.values()))]
-    figure, panels = _panels(len(places), min(_MOST_COLUMNS, len({name for _, name in places})), 3)
+    figure, panels = flow_of_panels(
+        len(places), min(_MOST_COLUMNS, len({name for _, name in places})), 3
+    )
     rng = np.random.default_rng(0)
     for axes, (covariate, parameter) in zip(panels, places, strict=True):
         drawn = set[str]()
@@ -115,7 +111,7 @@ def quantiles(points: pd.DataFrame, unit: str) -> Figure:
     responses = list(dict.fromkeys(points["response"]))
     names = list(dict.fromkeys(points["axis"]))
     n_columns = len(responses) if len(responses) > 1 else min(len(names), 3)
-    figure, panels = _panels(len(responses) * len(names), n_columns, 3.3)
+    figure, panels = flow_of_panels(len(responses) * len(names), n_columns, 3.3)
     figure.set_figwidth(max(5, 4.2 * n_columns))
     for axes, (axis, response) in zip(panels, product(names, responses), strict=True):
         on_axis = points[points["axis"] == axis]
@@ -141,7 +137,7 @@ def quantiles(points: pd.DataFrame, unit: str) -> Figure:
 
 
 def rates(observed: pd.Series, predicted: Mapping[str, Floats]) -> Figure:
-    figure, panels = _panels(len(predicted), height=3.2)
+    figure, panels = flow_of_panels(len(predicted), height=3.2)
     for axes, (name, values) in zip(panels, predicted.items(), strict=True):
         axes.plot(values, observed, ".", alpha=0.4)
         axes.axline((0.5, 0.5), slope=1, color="grey", linewidth=0.8)
@@ -155,7 +151,7 @@ def curves(points: pd.DataFrame) -> Figure:
     models = list(dict.fromkeys(points["model"]))
     parts = points.groupby(["measure", "axis"], sort=False)
     n_axes = points["axis"].nunique()
-    figure, panels = _panels(len(parts), n_axes if n_axes <= _MOST_COLUMNS else 3, 2.9)
+    figure, panels = flow_of_panels(len(parts), n_axes if n_axes <= _MOST_COLUMNS else 3, 2.9)
     for axes, ((measure, axis), part) in zip(panels, parts, strict=True):
         labels = list(dict.fromkeys(part["x"]))
         for model, curve in part.groupby("model", sort=False):

@@ -7,9 +7,8 @@ from cogsmith.errors import CogsmithError
 from cogsmith.llm.dialect import advice_on
 from cogsmith.llm.interface import LLM, LLMSettings, Reply, estimate_tokens
 from cogsmith.llm.recorder import open_llm
-from cogsmith.search.proposers.diagnosis import why_cut_off
 from cogsmith.search.proposers.llm import opening_for, reserved_tokens
-from cogsmith.search.proposers.meter import Meter
+from cogsmith.search.proposers.meter import Meter, why_cut_off
 from cogsmith.search.proposers.protocols import NEW_PARAMETERS, function_request
 from cogsmith.search.proposers.replies import models_in
 from cogsmith.search.run import suited

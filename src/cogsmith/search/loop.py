@@ -10,14 +10,12 @@ from functools import partial
 
 from cogsmith.console import progress, say
 from cogsmith.search.evaluator import Evaluator
-from cogsmith.search.explanation import explain, losers
-from cogsmith.search.library_phase import LibraryResult, replay_library, search_library
 from cogsmith.search.population import Population
-from cogsmith.search.proposers.diagnosis import diagnosis
+from cogsmith.search.proposers.library import LibraryResult, replay_library, search_library
 from cogsmith.search.proposers.llm import LLMProposer, opening_for
-from cogsmith.search.proposers.meter import BudgetSpent, Meter
+from cogsmith.search.proposers.meter import BudgetSpent, Meter, diagnosis
 from cogsmith.search.record import NO_LLM, Arm, Candidate, Search
-from cogsmith.search.selection import Selection
+from cogsmith.search.selection import Selection, explain, losers
 from cogsmith.search.settings import SearchSettings
 from cogsmith.search.simpler import explained_pick, simplify_leader
 from cogsmith.search.subject import Subject

@@ -100,10 +100,9 @@ def rates_subject(task: Rates, reference: Floats | None, n_shown: int) -> Subjec
 
     def with_regret(best: Fit, tried: Sequence[tuple[str, ...]], metric: str) -> str:
         own = predicted_rates(best, splits.validation)
-        regret = cross_entropy(own, rates) - cross_entropy(reference, rates)
         worst = [
             f"{words[i]}; the best model says {own[i]:.0%}, and a good predictor {reference[i]:.0%}"
-            for i in np.argsort(-regret, kind="stable")[:n_shown]
+            for i in _most_regret(own, reference, rates)[:n_shown]
         ]
         parts = [score_feedback(best, tried, metric), "The best model misses most here:", *worst]
         return "\n".join(filter(None, parts))
@@ -111,6 +110,11 @@ def rates_subject(task: Rates, reference: Floats | None, n_shown: int) -> Subjec
     return replace(
         subject, feedback=with_regret, feedback_key=fingerprint(reference.round(6).tolist())
     )
+
+
+def _most_regret(predicted: Floats, reference: Floats, rates: Floats) -> list[int]:
+    regret = cross_entropy(predicted, rates) - cross_entropy(reference, rates)
+    return list(np.argsort(-regret, kind="stable"))
 
 
 def _deviance_by_group(table: pd.DataFrame, fit: Fit) -> Floats:
@@ -135,11 +139,8 @@ def _misfits(
         f"B's {name} is against A's (r = {r:.2f})."
         for name, r in agreement.sort_values(key=abs, ascending=False)[:_FEATURES_SHOWN].items()
     ]
-    regret = cross_entropy(predicted, rates) - cross_entropy(
-        rates if reference is None else reference, rates
-    )
     words = _narrate(table, digits=4)
-    worst = np.argsort(-regret, kind="stable")[:n_shown]
+    worst = _most_regret(predicted, rates if reference is None else reference, rates)[:n_shown]
     return lines + [f"{words[i]}; the model says {predicted[i]:.0%}." for i in worst]
 
 

@@ -1,22 +1,36 @@
-"""Chooses the simplest model within noise of the best, and says how sure that choice is."""
+"""Chooses the simplest model within noise of the best, says how sure that is, and explains it."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import numpy as np
 
 from cogsmith.executor import parallel_map
 from cogsmith.fits.result import Fit, Row
-from cogsmith.search.record import TEMPLATE, Candidate
+from cogsmith.models import contract
+from cogsmith.search.population import Population
+from cogsmith.search.record import TEMPLATE, Arm, Candidate, Explanation
+from cogsmith.search.selection import Selection, n_lines
 from cogsmith.search.settings import SearchSettings
 from cogsmith.tasks.layout import Floats
 
 # A standard error can be huge when one of few people gains much. A difference of 2 in a person's
 # BIC is the most that Kass & Raftery (1995) call not worth more than a bare mention.
 MOST_NOISE = 2.0
+Sized = TypeVar("Sized", bound=Any)
 _ERRORS = 2  # not the usual one, since the best of hundreds of models is also the luckiest
 _RESAMPLES = 1000
 _NEAR_THE_TOP = 8  # models that a resample may favour, besides the front
+
+
+def front_of(ranked: Sequence[Sized]) -> list[Sized]:
+    """Of models from the best down, those that are smaller than every better one."""
+    front: list[Sized] = []
+    for one in ranked:
+        if not front or one.size < front[-1].size:
+            front.append(one)
+    return front
 
 
 @dataclass
@@ -39,11 +53,7 @@ class Selection:
         return self._scores[candidate.source] + candidate.score(self.settings.metric)
 
     def front(self, ranked: Sequence[Candidate]) -> list[Candidate]:
-        """Of candidates from the best down, those that are smaller than every better one."""
-        front: list[Candidate] = []
-        for one in self._readable(ranked):
-            front += [one] if not front or one.size < front[-1].size else []
-        return front
+        return front_of(self._readable(ranked))
 
     def pick(self, ranked: Sequence[Candidate], barred: Collection[str] = ()) -> Candidate:
         """Those that are `barred` have lost an earlier pick. They still count as the best."""
@@ -117,3 +127,60 @@ def _standard_error(gaps: Floats) -> Floats:
 
 def n_lines(source: str) -> int:
     return sum(bool(line.strip()) and line.split()[0][0] != "#" for line in source.splitlines())
+
+
+ARMS: dict[Arm, str] = {"library": "library alone", "llm": "LLM alone", "both": "both"}
+
+
+def explain(
+    everyone: Population, picks: Mapping[Arm, Candidate], selection: Selection
+) -> Explanation:
+    """`picks` has what each arm that ran would have chosen by itself."""
+    ranked = everyone.ranked()
+    winner = selection.pick(ranked, losers(everyone, picks))
+    stability = selection.stability(ranked)
+    shown = {x.name for x in [*selection.front(ranked), winner]} | {TEMPLATE}
+    shown |= {name for name, share in stability.items() if share >= 0.1}
+    front = [
+        _summary(one, everyone)
+        | selection.gap(one, selection.front(ranked)[0])
+        | {"picked": stability.get(one.name, 0.0)}
+        for one in sorted(ranked, key=lambda one: one.size)
+        if one.name in shown
+    ]
+    arms = [
+        {"arm": title} | (_summary(picks[arm], everyone) if arm in picks else {})
+        for arm, title in ARMS.items()
+    ]
+    worth = []
+    for part in winner.parts:
+        row = {"proposer": "library", **part}
+        if part.get("without") and (rest := everyone.named(part["without"])).fit:
+            row |= selection.gap(rest, winner)
+            kept = {x["name"] for x in everyone.candidate(part["without"]).parts}
+            gone = [x["name"] for x in winner.parts if x["name"] not in (*kept, part["name"])]
+            row["takes_with_it"] = gone if winner.arm == "library" else []
+        worth.append(row)
+    return Explanation(
+        winner.name, "problems" if selection.by_problem else "people", arms, front, worth
+    )
+
+
+def losers(population: Population, picks: Mapping[Arm, Candidate]) -> set[str]:
+    """Only what an arm has picked has its parts' removals, so only that can win later."""
+    return {x.name for x in population.candidates} - {x.name for x in picks.values()}
+
+
+def _summary(one: Candidate, everyone: Population) -> Row:
+    by = {"library": "library", "llm": "LLM", "both": "LLM, from the library"}[one.arm]
+    described = one.job if one.arm == "library" else ", ".join(contract.bounds_of(one.source))
+    return {
+        "model": one.name,
+        "by": TEMPLATE if one.name == TEMPLATE else by,
+        "score": everyone.score(one),
+        "size": one.size,
+        "parameters": one.n_parameters,
+        "shared": one.n_constants,
+        "lines": n_lines(one.source),
+        "is": described or "guessing",
+    }

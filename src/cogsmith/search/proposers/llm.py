@@ -13,8 +13,7 @@ from cogsmith.models.library.composition import SHARED
 from cogsmith.search.evaluator import Evaluator, Point
 from cogsmith.search.population import Population
 from cogsmith.search.proposers import jobs
-from cogsmith.search.proposers.diagnosis import stop_if_hopeless, stop_if_unanswered
-from cogsmith.search.proposers.meter import Meter
+from cogsmith.search.proposers.meter import Meter, stop_if_hopeless, stop_if_unanswered
 from cogsmith.search.proposers.prompt import fit_opening
 from cogsmith.search.proposers.protocols import Ask, Round, job_asks, plan_asks
 from cogsmith.search.proposers.simplifier import pruned

@@ -13,7 +13,6 @@ from cogsmith.tasks.ledger import SCORINGS_FOLDER, splits_file
 class Stage:
     """In paths and settings, `{name}` stands for the value of one of `each`."""
 
-    name: str
     function: str  # in this folder; it gets the params, `given`, and the values of `each`
     each: Mapping[str, str] = field(default_factory=dict)  # lists in params.yaml, to run it over
     reads: Sequence[str | Path] = ()
@@ -24,6 +23,11 @@ class Stage:
     given: Sequence[str] = ()
     package_data: Sequence[str] = ()  # what it reads in the package besides code
     asks_llm: bool = False  # then its folder holds replies, which a rerun must not pay for again
+    alias: str | None = None  # its name, if that is not its function's
+
+    @property
+    def name(self) -> str:
+        return self.alias or self.function.rpartition(".")[2]
 
 
 _TASK_AND_LLM = {"task": "tasks", "llm": "proposers"}
@@ -42,14 +46,12 @@ _LIBRARY = "models/library/mechanisms"
 
 _DATA = [
     Stage(
-        "validate",
         "data.validate",
         reads=["data"],
         writes=[VALIDATED, *PLACEHOLDERS],
         package_data=[_MANIFEST],
     ),
     Stage(
-        "prepare",
         "data.prepare",
         each={"dataset": "choice_datasets"},
         reads=[VALIDATED, "data"],
@@ -57,7 +59,6 @@ _DATA = [
         package_data=[_MANIFEST],
     ),
     Stage(
-        "prepare_task",
         "data.prepare_task",
         each={"task": "tasks"},
         reads=[VALIDATED, "data", "tasks"],
@@ -73,7 +74,6 @@ _DATA = [
 
 _ARITHMETIC = [
     Stage(
-        "equations",
         "arithmetic.equations",
         each={"variant": "variants"},
         reads=[VALIDATED],
@@ -81,7 +81,6 @@ _ARITHMETIC = [
         writes=[paths.equations_file("{variant}")],
     ),
     Stage(
-        "pretrain",
         "arithmetic.pretrain",
         each={"variant": "variants"},
         reads=[paths.equations_file("{variant}")],
@@ -89,7 +88,6 @@ _ARITHMETIC = [
         writes=[paths.checkpoint_file("{variant}")],
     ),
     Stage(
-        "pretrain_again",
         "arithmetic.pretrain_again",
         each={"variant": "variants", "seed": "more_seeds"},
         reads=[VALIDATED],
@@ -97,7 +95,6 @@ _ARITHMETIC = [
         writes=[paths.reseeded_file("{variant}", "{seed}")],
     ),
     Stage(
-        "probe",
         "arithmetic.probe",
         each={"variant": "variants", "dataset": "choice_datasets"},
         reads=[paths.checkpoint_file("{variant}"), _DATASET, paths.MORE_SEEDS],
@@ -105,8 +102,8 @@ _ARITHMETIC = [
         writes=[paths.scores_file("{variant}", "{dataset}")],
     ),
     Stage(
-        "probe_untrained",
         "arithmetic.probe",
+        alias="probe_untrained",
         given=["untrained"],
         each={"dataset": "choice_datasets"},
         reads=[_DATASET],
@@ -114,7 +111,6 @@ _ARITHMETIC = [
         writes=[paths.scores_file("untrained", "{dataset}")],
     ),
     Stage(
-        "baselines",
         "arithmetic.baselines",
         each={"dataset": "choice_datasets"},
         reads=[_DATASET],
@@ -122,7 +118,6 @@ _ARITHMETIC = [
         writes=[paths.scores_file("baselines", "{dataset}")],
     ),
     Stage(
-        "llm_rows",
         "arithmetic.llm_rows",
         each={"llm": "llm_rows.llms", "dataset": "llm_rows.datasets"},
         reads=[_DATASET],
@@ -130,7 +125,6 @@ _ARITHMETIC = [
         writes=[paths.scores_file("llm-{llm}", "{dataset}")],
     ),
     Stage(
-        "inspect",
         "arithmetic.inspect",
         each={"variant": "inspection.variants"},
         reads=[paths.checkpoint_file("{variant}")],
@@ -138,7 +132,6 @@ _ARITHMETIC = [
         writes=[paths.inspection_file("{variant}")],
     ),
     Stage(
-        "inspect_llm",
         "arithmetic.inspect_llm",
         each={"llm": "llm_rows.llms"},
         reads=[VALIDATED],
@@ -146,7 +139,6 @@ _ARITHMETIC = [
         writes=[paths.inspection_file("llm-{llm}")],
     ),
     Stage(
-        "related",
         "arithmetic.related",
         each={"dataset": "predictor.datasets"},
         reads=[OUTPUTS / "prepared"],
@@ -154,7 +146,6 @@ _ARITHMETIC = [
         writes=[paths.related_file("{dataset}")],
     ),
     Stage(
-        "predictor",
         "arithmetic.predictor",
         each={"dataset": "predictor.datasets"},
         reads=[_CHOSEN_NETWORK, _DATASET, paths.related_file("{dataset}")],
@@ -165,7 +156,6 @@ _ARITHMETIC = [
 
 _GECCO = [
     Stage(
-        "search",
         "searches.search",
         each=_TASK_AND_LLM,
         reads=_TASK,
@@ -175,23 +165,20 @@ _GECCO = [
         asks_llm=True,
     ),
     Stage(
-        "compare",
-        "verdicts.compare",
+        "searches.compare",
         each=_TASK_AND_LLM,
         reads=_WINNER_AND_RIVALS,
         settings=["comparison", "fitting"],
         writes=[paths.verdict_folder("{task}", "{llm}")],
     ),
     Stage(
-        "recover",
-        "recovery.recover",
+        "searches.recover",
         each=_TASK_AND_LLM,
         reads=_WINNER_AND_RIVALS,
         settings=["recovery", "fitting"],
         writes=[paths.recovery_file("{task}", "{llm}")],
     ),
     Stage(
-        "population",
         "populations.population",
         each=_TASK_AND_LLM,
         reads=[paths.verdict_folder("{task}", "{llm}"), *_TASK, *_PARTICIPANT_TABLES],
@@ -199,7 +186,6 @@ _GECCO = [
         writes=[paths.population_folder("{task}", "{llm}")],
     ),
     Stage(
-        "population_checks",
         "populations.population_checks",
         each=_TASK_AND_LLM,
         reads=[paths.population_folder("{task}", "{llm}"), *_TASK, *_PARTICIPANT_TABLES],
@@ -207,16 +193,14 @@ _GECCO = [
         writes=[paths.population_checks_file("{task}", "{llm}")],
     ),
     Stage(
-        "reference",
-        "rate_search.reference",
+        "rates.reference",
         each={"dataset": "rates.datasets"},
         reads=[_DATASET, _CHOSEN_NETWORK],
         settings=["rates.reference", "probe"],
         writes=[paths.reference_file("{dataset}")],
     ),
     Stage(
-        "rate_search",
-        "rate_search.rate_search",
+        "rates.rate_search",
         each={"dataset": "rates.datasets", "feedback": "rates.feedback", "llm": "proposers"},
         reads=[_DATASET, paths.reference_file("{dataset}"), "tasks"],  # for users' mechanisms
         settings=["search", "fitting", "rates.search", "rates.fitting", "llms.{llm}"],
@@ -225,8 +209,7 @@ _GECCO = [
         asks_llm=True,
     ),
     Stage(
-        "rate_compare",
-        "rate_verdicts.rate_compare",
+        "rates.rate_compare",
         each={"dataset": "rates.datasets", "llm": "proposers"},
         reads=[OUTPUTS / "rate_searches", OUTPUTS / "prepared", _CHOSEN_NETWORK],
         settings=["rates.feedback", "rates.transfer", "probe"],
@@ -236,7 +219,6 @@ _GECCO = [
 
 _CONTROLS = [
     Stage(
-        "vary_search",
         "controls.vary_search",
         each={"task": "controls.tasks", "condition": "controls.conditions", "llm": "controls.llms"},
         reads=_TASK,
@@ -245,7 +227,6 @@ _CONTROLS = [
         asks_llm=True,
     ),
     Stage(
-        "generate",
         "controls.generate",
         each={"agent": "controls.agents", "llm": "controls.llms"},
         reads=[VALIDATED],
@@ -255,7 +236,6 @@ _CONTROLS = [
         asks_llm=True,
     ),
     Stage(
-        "identify_heuristics",
         "controls.identify_heuristics",
         each={"llm": "controls.llms"},
         reads=[VALIDATED],
@@ -271,7 +251,6 @@ _CONTROLS = [
         asks_llm=True,
     ),
     Stage(
-        "identify_learners",
         "controls.identify_learners",
         each={"llm": "controls.llms"},
         reads=[VALIDATED],
@@ -281,7 +260,6 @@ _CONTROLS = [
         asks_llm=True,
     ),
     Stage(
-        "logprober",
         "controls.logprober",
         each={"llm": "controls.llms"},
         reads=[OUTPUTS / "tasks"],
@@ -289,7 +267,6 @@ _CONTROLS = [
         writes=[paths.control_folder("logprober", "{llm}")],
     ),
     Stage(
-        "explainable_variance",
         "controls.explainable_variance",
         each={"task": "tasks", "reader": "controls.readers"},
         reads=[*_TASK, OUTPUTS / "gecco" / "verdicts"],
@@ -300,7 +277,6 @@ _CONTROLS = [
 
 _REPORTS = [
     Stage(
-        "choice_report",
         "choice_report.choice_report",
         reads=[OUTPUTS / "choice"],
         settings=["profile", "choice_datasets", "variants", "inspection", "llm_rows", "predictor"],
@@ -308,7 +284,6 @@ _REPORTS = [
         metrics=[paths.metrics_file("choice")],
     ),
     Stage(
-        "gecco_report",
         "gecco_report.gecco_report",
         reads=[OUTPUTS / "gecco"],
         settings=["profile", "tasks", "proposers"],
@@ -316,29 +291,25 @@ _REPORTS = [
         metrics=[paths.metrics_file("gecco")],
     ),
     Stage(
-        "population_report",
         "populations.population_report",
         reads=[paths.POPULATIONS, *_PARTICIPANT_TABLES],
         settings=["profile", "tasks", "proposers", *_ANALYSIS],
         writes=[REPORT / "population"],
     ),
     Stage(
-        "rates_report",
-        "rates_report.rates_report",
+        "gecco_report.rates_report",
         reads=[OUTPUTS / "rates"],
         settings=["profile", "rates", "proposers"],
         writes=[REPORT / "rates"],
         metrics=[paths.metrics_file("rates")],
     ),
     Stage(
-        "controls_report",
         "controls_report.controls_report",
         reads=[OUTPUTS / "controls", OUTPUTS / "gecco"],
         settings=["profile", "controls", "tasks", "proposers"],
         writes=[REPORT / "controls"],
     ),
     Stage(
-        "report",
         "page.report",
         reads=[REPORT, "data", SCORINGS_FOLDER],
         settings=["profile"],

@@ -1,21 +1,32 @@
-"""The stage that runs GeCCo on the validation participants, and how any search is logged."""
+"""GeCCo's stages on trials: the search, the only stage that fits the test participants, and the
+winner's checks."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cogsmith.checks.recovery import look_ahead, recover_models
+from cogsmith.console import say
+from cogsmith.errors import CogsmithError
+from cogsmith.fits import comparison
 from cogsmith.fits.people import FitSettings
+from cogsmith.fits.result import Fit
 from cogsmith.llm.cache import read_settings
 from cogsmith.llm.interface import LLMSettings
+from cogsmith.models.catalog import find_model, literature_models
+from cogsmith.models.contract import Model, ModelError, as_predicted
 from cogsmith.report.tables import as_csv
-from cogsmith.search.record import TEMPLATE, Search
+from cogsmith.search.record import TEMPLATE, Search, load_search
 from cogsmith.search.run import search_to_folder
 from cogsmith.search.settings import SearchSettings
 from cogsmith.search.subject import Subject, task_subject
-from cogsmith.storage import write_text
-from cogsmith.study.params import Params, search_folder
-from cogsmith.study.sources import study_task
+from cogsmith.search.verdict import WINNER, ComparisonSettings, judge
+from cogsmith.storage import to_plain, write_record, write_text
+from cogsmith.study.params import Params, recovery_file, search_folder, verdict_folder
+from cogsmith.study.sources import record_test, study_task
 from cogsmith.study.stages.logs import GECCO, as_inputs, tracker
 from cogsmith.study.tracker import Tracker, log_files, log_metrics
+from cogsmith.tasks.account import account_of, describe_data
 from cogsmith.tasks.task import Task
 
 
@@ -103,4 +114,93 @@ def _explained(found: Search) -> dict[str, float | None]:
         },
         **{f"front/size_{x['size']}": x["score"] for x in explanation.front if x["by"] != TEMPLATE},
         **{f"worth/{x['name']}": x.get("gap") for x in explanation.worth},
+    }
+
+
+def compare(params: Params, task: str, llm: str) -> None:
+    log = tracker(params)
+    settings = params.section("comparison", ComparisonSettings)
+    fitting = params.section("fitting", FitSettings).unhurried()
+    found, folder = load_search(search_folder(task, llm)), verdict_folder(task, llm)
+    metric, winner = found.settings.metric, found.winner.model if found.winner else None
+    loaded = study_task(params, task)
+    verdict = judge(loaded, winner, metric, settings, fitting, found.controls())
+    record_test(task, f"compare, with {llm}", [fit.model for fit in verdict.fits])
+    rival = verdict.rival_on_validation
+    pair = [fit for fit in verdict.fits if fit.model.name in (WINNER, rival.model.name)]
+    charged = [WINNER, *found.controls()] if found.explanation else []
+    record = {
+        "table": verdict.table.to_dict("records"),
+        "pair": comparison.compare(pair, metric).to_dict("records"),
+        "pair_on_new_people": _on_new_people(pair),
+        "cautions": {
+            fit.model.name: comparison.cautions(fit, fit.model.name in charged)
+            for fit in verdict.fits
+        },
+        "notes": verdict.notes,
+        "sample": [f"{describe_data(loaded)}.", *account_of(loaded), loaded.describe_splits()],
+        "rival_on_validation": rival.to_json(),
+        "fits": [fit.to_json() for fit in verdict.fits],
+    }
+    write_record(folder / "verdict.json", record)
+    if verdict.check is not None:
+        write_text(folder / "predictive_check.csv", as_csv(verdict.check.reset_index()))
+    logged = {"task": task, "llm": found.label, "comparison": settings.model_dump()}
+    logged["responses"] = ", ".join(found.template.responses)
+    name, scores = f"test {task} with {found.label}", verdict.table.set_index("model")
+    log.record(GECCO, name, logged, as_inputs(task), folder, scores)
+
+
+def _on_new_people(pair: list[Fit]) -> list[dict[str, Any]]:
+    if not all(fit.has("new_person") for fit in pair):
+        return []
+    return list(comparison.compare(pair, "new_person").to_dict("records"))
+
+
+def recover(params: Params, task: str, llm: str) -> None:
+    log = tracker(params)
+    found, path = load_search(search_folder(task, llm)), recovery_file(task, llm)
+    if not found.winner:
+        write_record(path, {})
+        return
+    fitting = params.section("fitting", FitSettings).unhurried()
+    record = check_winner(
+        study_task(params, task), found.winner, params.recovery, found.settings.metric, fitting
+    )
+    write_record(path, record)
+    logged = {"task": task, "llm": found.label, "simulated_participants": params.recovery}
+    with log.run(GECCO, f"recover {task} with {found.label}", logged, as_inputs(task)):
+        log_metrics((0, {name: record.get(name) for name in ("look_ahead", "winner_recovered")}))
+        log_files(path)
+
+
+def check_winner(
+    task: Task, winner: Fit, count: int, metric: str, fitting: FitSettings
+) -> dict[str, Any]:
+    people, model = task.participants("validation"), replace(winner.model, name=WINNER)
+    moved = look_ahead(model, task.layout, people[0], winner.participants[0].parameters)
+    if moved:
+        raise CogsmithError(
+            f"The winner looks ahead: later trials move a probability by {moved:g}."
+        )
+    if unexplained := task.spec.unexplained_outcomes():
+        return {
+            "look_ahead": moved,
+            "note": f"There is no recovery, since {unexplained[0]} has no `simulate` rule.",
+        }
+    # A model that is there twice would take half of its own participants from itself.
+    distinct: dict[str, Model] = {}
+    for one in [model, find_model(task, "template"), *literature_models(task)[:1]]:
+        if as_predicted(one.source, task.layout).responses == winner.responses:
+            distinct.setdefault(one.source, one)
+    models = list(distinct.values())
+    try:
+        recovery = recover_models(task, models, people, count, metric, fitting, intervals=False)
+    except ModelError as error:
+        say(note := f"There is no recovery, since a model failed on simulated data: {error}")
+        return {"look_ahead": moved, "note": note}
+    return {
+        "look_ahead": moved,
+        "winner_recovered": recovery.confusion.loc[WINNER, WINNER],
+        **to_plain(recovery),
     }
