@@ -6,7 +6,7 @@ Reading and tidying are apart so that the expectation suites see each file as it
 import csv
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ import pandas as pd
 
 from cogsmith.console import say
 from cogsmith.data.problems import choice_table, join_twins
+from cogsmith.data.suites import CPC_OUTCOMES, Files, validate_dataset
 from cogsmith.errors import CogsmithError, MissingData
 from cogsmith.storage import file_hash
 
@@ -38,9 +39,6 @@ _CHAMBON_COLUMNS = [
     *("sitting", "condition", "trial", "better_outcome", "worse_outcome"),
     *("chose_better", "free", "choice_time", "confirm_time"),
 ]
-CPC_OUTCOMES = range(1, 11)
-
-Files = Mapping[str, pd.DataFrame]  # by file name
 
 
 @dataclass(frozen=True)
@@ -112,8 +110,6 @@ def load_dataset(dataset: str, data: Path = DATA_FOLDER) -> pd.DataFrame:
     """A public dataset as a tidy table."""
     files = read_files(dataset, data)
     if unpublished := unpublished_files(dataset, data):
-        from cogsmith.data.suites import validate_dataset
-
         say(f"{unpublished[0]} is not a published file as pinned, and is used as it is.")
         validate_dataset(folder_name(dataset), files)
     table = TIDIERS[dataset](files)

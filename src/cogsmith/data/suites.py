@@ -1,5 +1,6 @@
 """What each public dataset's files must satisfy."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import Path
@@ -8,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from cogsmith.data.expectations import Suite, validate
-from cogsmith.data.sources import CPC_OUTCOMES, Files
 
+CPC_OUTCOMES = range(1, 11)
+Files = Mapping[str, pd.DataFrame]  # by file name
 _BINARY, _SHARE, _ONE, _PAYOFF = (0, 1), (0, 1), (0.99999, 1.00001), (-300, 300)
 _TOTALS = {f"sum of {side}'s probabilities": _ONE for side in "AB"}
 _GAMBLE = {**dict.fromkeys(("Ha", "La", "Hb", "Lb"), _PAYOFF), "pHa": _SHARE, "pHb": _SHARE}

@@ -11,7 +11,6 @@ from cogsmith.fits.result import Fit, Row
 from cogsmith.models import contract
 from cogsmith.search.population import Population
 from cogsmith.search.record import TEMPLATE, Arm, Candidate, Explanation
-from cogsmith.search.selection import Selection, n_lines
 from cogsmith.search.settings import SearchSettings
 from cogsmith.tasks.layout import Floats
 

@@ -10,6 +10,7 @@ import pandas as pd
 from cogsmith.console import say
 from cogsmith.data import sources
 from cogsmith.data.choice_files import is_choice_data, read_rates
+from cogsmith.data.suites import validate_dataset
 from cogsmith.errors import CogsmithError
 from cogsmith.tasks.account import account_of, account_text, describe_data
 from cogsmith.tasks.ledger import Ledger, is_study
@@ -72,8 +73,6 @@ def validate(task: GivenTask, data: Data, folder: Path | None) -> Validation:
         raise CogsmithError(f"{task} is its own data; leave out --data.")
     if task not in sources.TIDIERS:
         return Validation(f"{task}: {len(read_rates(task)):,} problems", 0, None)
-    from cogsmith.data.suites import validate_dataset
-
     n_held = validate_dataset(sources.folder_name(str(task)), sources.read_files(str(task)), folder)
     return Validation(f"{task}: {len(sources.load_dataset(str(task))):,} rows", n_held, page)
 

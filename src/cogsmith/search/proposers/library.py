@@ -15,7 +15,6 @@ from cogsmith.models.library.moves import classics, guessing, neighbours, withou
 from cogsmith.models.library.parts import Dial, Library
 from cogsmith.search.evaluator import Evaluator
 from cogsmith.search.population import Population
-from cogsmith.search.proposers.library import LibrarySearch, Tried, library_search
 from cogsmith.search.record import Candidate, Search
 from cogsmith.search.selection import Selection, front_of
 from cogsmith.search.settings import SearchSettings

@@ -8,7 +8,6 @@ from functools import cached_property
 
 from cogsmith.llm.dialect import LONGER_CONTEXT, advice_on
 from cogsmith.llm.interface import LLM, LLMSettings, LLMUnavailable, Reply, Request
-from cogsmith.search.proposers.meter import Meter
 from cogsmith.search.record import Candidate
 
 

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from cogsmith.console import progress, say
-from cogsmith.data import sources
+from cogsmith.data import sources, suites
 from cogsmith.models.catalog import find_model, literature_models, users_mechanisms
 from cogsmith.settings import read_yaml
 from cogsmith.storage import atomic_path, write_record, write_text
@@ -15,8 +15,6 @@ from cogsmith.tasks.splits import SPLITS
 
 def validate(params: Params) -> None:
     """The public datasets that are there. A user's own are checked as they are prepared."""
-    from cogsmith.data import suites
-
     present = [name for name in suites.SUITES if (sources.DATA_FOLDER / name).is_dir()]
     n_held = sum(
         suites.validate_dataset(name, sources.read_files(name))
