@@ -15,7 +15,7 @@ import cogsmith
 from cogsmith import CogsmithError
 from cogsmith.checks.curves import misfit, predictive_curves
 from cogsmith.checks.recovery import look_ahead
-from cogsmith.checks.traces import trace_model
+from cogsmith.checks.simulation import trace_model
 from cogsmith.data.sources import example_sources
 from cogsmith.fits.fit import fit as fit_one
 from cogsmith.fits.people import FitSettings, evaluate_model, fit_model

@@ -5,8 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cogsmith.models import contract
-from cogsmith.search.proposers.edits import Edit, plain_lines, plan_edits
-from cogsmith.search.proposers.guide import EditGuide, guide_declaration
+from cogsmith.search.proposers.edits import (
+    Edit,
+    EditGuide,
+    guide_declaration,
+    plain_lines,
+    plan_edits,
+)
 from cogsmith.search.proposers.replies import models_in
 from cogsmith.tasks.coder import layout_of
 from cogsmith.tasks.task import BUILT_IN

@@ -10,17 +10,40 @@ from dataclasses import dataclass, field
 from itertools import product
 
 import numpy as np
+from scipy.special import softmax
 
-from cogsmith.checks.audit_totals import check_total, settled_trials
-from cogsmith.checks.findings import EXACT, Finding, LastTrial, as_numbers
 from cogsmith.fits.likelihood import Likelihood
 from cogsmith.models.contract import Bounds, ModelError
 from cogsmith.tasks import columns
-from cogsmith.tasks.layout import Floats, Layout, Trials
+from cogsmith.tasks.layout import Field, Floats, Layout, Trials
 from cogsmith.tasks.steps import leaves
 
 _PEOPLE, _TRIALS, _POINTS = 4, 12, 3  # how much is tried
 _WHOLE = (1000, 200)  # trials whose total is checked: of the first person, and of the others
+
+_PROBED_TRIALS = 30
+_CALLS_AT_ONCE = 50
+_MOST_SUSPECTS = 25
+_OFFSET_TOLERANCE = 0.02
+_EXACT = 1e-6  # of a log-likelihood
+# Room for an epsilon or clipping, in a sum of probabilities and in one probability.
+_SUM_TOLERANCE = 0.02
+_SHIFT_TOLERANCE = 0.005
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str  # look-ahead, sum, offset, unscored, forced, no effect, random or not finite
+    column: str  # or the parameter
+    participant: str | None
+    trial: int | None  # from 1, among the participant's trials that have every response
+    size: float
+    message: str
+
+    def __str__(self) -> str:
+        parts = {"participant": self.participant, "trial": self.trial}
+        place = [f"{name} {value}" for name, value in parts.items() if value]
+        return f"{', '.join([self.kind, *place])}: {self.message}."
 
 
 @dataclass(frozen=True)
@@ -52,10 +75,9 @@ class Audit:
 
 @np.errstate(invalid="ignore")  # results that are not finite are findings
 def audit_likelihood(likelihood: Likelihood, people: Sequence[Trials], seed: int = 0) -> Audit:
-    spec = likelihood.task.spec
-    taken = {int(x) for column in likelihood.columns.values() for x in column.places.flat}
+    spec, layout = likelihood.task.spec, likelihood.task.layout
     responses = [*spec.time_names.values(), *(step.name for step in spec.scales)]
-    joint = [name for name in responses if likelihood.task.layout.field(name).offset in taken]
+    joint = [name for name in responses if layout.field(name).offset in likelihood.places]
     if not spec.choices:
         return _unjudged(likelihood, responses[0], ())
     try:
@@ -108,7 +130,7 @@ def _audit_of_choices(likelihood: Likelihood, people: Sequence[Trials], seed: in
             rows = likelihood.rows_of(person)
             for trial, settled in _trials_to_try(person, layout, rng):
                 point = _point(likelihood, rng.uniform(0.1, 0.9, len(likelihood.bounds)))
-                last = LastTrial(likelihood, person.id, rows[: trial + 1], point)
+                last = _LastTrial(likelihood, person.id, rows[: trial + 1], point)
                 if np.isnan(nlls := last.distribution()).any():
                     continue
                 n_trials += 1
@@ -122,7 +144,7 @@ def _audit_of_choices(likelihood: Likelihood, people: Sequence[Trials], seed: in
         explained = {"offset"} if any(f.kind in ("sum", "forced") for f in findings) else set()
         for person in chosen:
             point = _point(likelihood, rng.uniform(0.1, 0.9, len(likelihood.bounds)))
-            found = check_total(likelihood, person, point, _WHOLE[person is not chosen[0]])
+            found = _check_total(likelihood, person, point, _WHOLE[person is not chosen[0]])
             findings += [finding for finding in found if finding.kind not in explained]
     largest = {(f.kind, f.column): f for f in sorted(findings, key=lambda f: f.size)}
     return Audit(tuple(largest[key] for key in sorted(largest)), n_trials, n_sums)
@@ -145,18 +167,18 @@ def _on_whole_data(
         results = likelihood.evaluate([(rows, point) for point in points])
         if errors := [result for result in results if isinstance(result, str)]:
             raise ModelError("runtime", errors[0])
-        first, *moved, again = values = as_numbers(results)
+        first, *moved, again = values = _as_numbers(results)
         if not np.isfinite(values).all():
             yield _not_finite(likelihood, person, rows, points[np.isfinite(values).argmin()])
             effects[:] = np.inf  # it cannot be told
-        elif (gap := abs(again - first)) > EXACT:
+        elif (gap := abs(again - first)) > _EXACT:
             message = f"the same call gave {first:.6g} and then {again:.6g}"
             yield Finding("random", "", person.id, None, gap, message)
             effects[:] = np.inf
         else:
             effects = np.maximum(effects, np.abs(np.array(moved) - first))
     for name, effect in zip(names, effects, strict=True):
-        if effect <= EXACT:
+        if effect <= _EXACT:
             message = f"moving {name} by half its range changes the result by at most {effect:.1g}"
             yield Finding("no effect", name, None, None, effect, message)
 
@@ -179,8 +201,185 @@ def _trials_to_try(
     person: Trials, layout: Layout, rng: np.random.Generator
 ) -> list[tuple[int, bool]]:
     """Trials, each with whether it is settled."""
-    settled = settled_trials(person, layout)
+    settled = _settled_trials(person, layout)
     starts = (0, *person.block_ends[:-1])
     edges = [*starts[:2], person.block_ends[0] - 1, len(person.rows) - 1]
     trials = {*edges, *settled[:3], *rng.permutation(settled)[:_TRIALS].tolist()}
     return [(trial, trial in settled) for trial in sorted(trials)]
+
+
+def _as_numbers(results: Sequence[float | str]) -> Floats:
+    """NaN where a call failed."""
+    return np.array([np.nan if isinstance(result, str) else result for result in results])
+
+
+@dataclass(frozen=True)
+class _LastTrial:
+    likelihood: Likelihood
+    participant: str
+    rows: Floats
+    point: Floats
+
+    @property
+    def layout(self) -> Layout:
+        return self.likelihood.task.layout
+
+    def before(self) -> float:
+        return float(_as_numbers(self.likelihood.evaluate([(self.rows[:-1], self.point)]))[0])
+
+    def distribution(self, place: int = 0, value: float | None = None) -> Floats:
+        """The result for each available option of each choice, with one number changed."""
+        last = self.rows[-1]
+        options = [
+            np.flatnonzero(last[choice.mask]) if last[choice.chosen] >= 0 else [last[choice.chosen]]
+            for choice in self.layout.choices
+        ]
+        calls = []
+        for chosen in product(*options):
+            rows = self.rows.copy()
+            rows[-1, [choice.chosen for choice in self.layout.choices]] = chosen
+            if value is not None:
+                rows[-1, place] = value
+            calls.append((rows, self.point))
+        return _as_numbers(self.likelihood.evaluate(calls)).reshape([*map(len, options)])
+
+    def mass(self, surprises: Floats) -> float:
+        """The sum of the options' probabilities. Each of a forced choice's has probability one."""
+        scored = self.rows[-1, [choice.scored for choice in self.layout.choices]] > 0
+        with np.errstate(over="ignore"):
+            return float(np.exp(-surprises).sum() / np.prod(np.array(surprises.shape)[~scored]))
+
+    def total(self, surprises: Floats) -> Iterator[Finding]:
+        spec = self.likelihood.task.spec
+        choices = self.layout.choices
+        column = ", ".join(spec.step(choice.name).source for choice in choices)
+        last = self.rows[-1]
+        is_forced = any(last[x.chosen] >= 0 and not last[x.scored] for x in choices)
+        total = self.mass(surprises)
+        if abs(total - 1) <= _SUM_TOLERANCE:
+            return
+        if not is_forced:
+            message = (
+                f"the probabilities of the options of {column} sum to {total:.3g}, not 1. Either "
+                "they are not normalised, or earlier probabilities depend on this later choice"
+            )
+            yield self._finding("sum", column, abs(total - 1), message)
+        else:
+            message = f"a forced {column} is scored, at a probability of {total:.3g} on average"
+            yield self._finding("forced", column, abs(total - 1), message)
+
+    def look_ahead(self, nlls: Floats, everything: Floats) -> Iterator[Finding]:
+        choices = [choice.name for choice in self.layout.choices]
+        for step in self.likelihood.task.spec.trial:
+            field = self.layout.field(step.name)
+            if not field.after or step.name in choices:
+                continue
+            for place, column in enumerate(leaves(step.source), field.offset):
+                seen = np.unique(everything[:, place])
+                others = seen[np.isfinite(seen) & (seen != self.rows[-1, place])]
+                for value in {*others[:1], *others[-1:]} if place in self.likelihood.places else ():
+                    yield from self._moved(field, column, nlls, self.distribution(place, value))
+
+    def _moved(self, field: Field, column: str, nlls: Floats, changed: Floats) -> Iterator[Finding]:
+        if np.isnan(changed).any() or not (np.isfinite(nlls) & np.isfinite(changed)).any():
+            return
+        choice = self.layout.choices[field.after - 1].name
+        if later := tuple(range(field.after, nlls.ndim)):  # those choices may depend on it
+            first, second = (softmax(-x).sum(axis=later) for x in (nlls, changed))
+            size = np.abs(first - second).max()
+            tolerance = _SHIFT_TOLERANCE
+            effect = f"the probability of {choice}"
+        else:
+            finite = np.isfinite(nlls) & np.isfinite(changed)
+            size = np.abs(nlls[finite] - changed[finite]).max()
+            tolerance = _EXACT
+            effect = f"the log probability of {choice} or of earlier choices"
+        if size > tolerance:
+            message = (
+                f"{column} is revealed after {choice}, yet changing it moves {effect} by {size:.3g}"
+            )
+            yield self._finding("look-ahead", column, size, message)
+
+    def _finding(self, kind: str, column: str, size: float, message: str) -> Finding:
+        return Finding(kind, column, self.participant, len(self.rows), float(size), message)
+
+
+def _settled_trials(person: Trials, layout: Layout) -> list[int]:
+    """Those before which all of the block's codes have appeared.
+
+    Honest functions often count options or stimuli in their data, and miscount before then.
+    """
+    categories = [f.offset for f in layout.fields if f.n_codes and not f.shape]
+    settled: list[int] = []
+    for start, end in zip((0, *person.block_ends[:-1]), person.block_ends, strict=True):
+        firsts = [np.unique(person.rows[start:end, c], return_index=True)[1] for c in categories]
+        settled += range(start + 1 + max(map(max, firsts)), end)
+    return settled
+
+
+def _check_total(
+    likelihood: Likelihood, person: Trials, point: Floats, n_trials: int
+) -> Iterator[Finding]:
+    """That over the first `n_trials`, the result is the sum of each one's -log p, and no more."""
+    rows = likelihood.rows_of(person)[:n_trials]
+    results = []
+    for start in range(0, len(rows) + 1, _CALLS_AT_ONCE):
+        lengths = range(start, min(start + _CALLS_AT_ONCE, len(rows) + 1))
+        results += likelihood.evaluate([(rows[:length], point) for length in lengths])
+    totals = _as_numbers(results)
+    first = _LastTrial(likelihood, person.id, rows[:1], point)
+    offset, counts_options = _offset(first, _always_first_option(likelihood, person, rows, point))
+    if abs(offset) > _OFFSET_TOLERANCE:
+        message = (
+            f"the result has {offset:+.3g} in it that belongs to no choice, such as a constant or "
+            "a prior, so it is no negative log-likelihood"
+        )
+        yield Finding("offset", "", person.id, None, abs(offset), message)
+    totals[0] = offset
+
+    layout = likelihood.task.layout
+    is_scored = rows[:, [choice.scored for choice in layout.choices]].any(axis=1)
+    suspects = np.flatnonzero(is_scored & (np.diff(totals) < _EXACT)).tolist()
+    if counts_options:
+        suspects = sorted(set(suspects) & set(_settled_trials(person, layout)))
+    # A near-certain choice adds nothing either, but it adds more than a skipped one does.
+    suspects.sort(key=lambda trial: totals[trial + 1] - totals[trial])
+    for trial in suspects[:_MOST_SUSPECTS]:
+        last = _LastTrial(likelihood, person.id, rows[: trial + 1], point)
+        surprises = last.distribution() - totals[trial]
+        if surprises.size > 1 and (np.abs(surprises) < _EXACT).all():
+            message = "this trial adds nothing to the result, whatever was chosen"
+            yield Finding("unscored", "", person.id, trial + 1, 1 / (trial + 1), message)
+            return
+        if np.isfinite(surprises).all() and surprises.min() < -_OFFSET_TOLERANCE:
+            yield from last.total(surprises)
+
+
+def _always_first_option(
+    likelihood: Likelihood, person: Trials, rows: Floats, point: Floats
+) -> _LastTrial:
+    constant = rows[: min(_PROBED_TRIALS, person.block_ends[0])].copy()
+    for choice in likelihood.task.layout.choices:
+        asked = constant[:, choice.chosen] >= 0
+        constant[asked, choice.chosen] = constant[asked, choice.mask].argmax(axis=1)
+    return _LastTrial(likelihood, person.id, constant, point)
+
+
+def _offset(first: _LastTrial, constant: _LastTrial) -> tuple[float, bool]:
+    """What the result holds before any choice is scored, and whether the function counts the
+    options in its data. If it does, it goes wrong for someone who only ever takes the first."""
+    calls = [(constant.rows[:length], constant.point) for length in (0, 1, len(constant.rows))]
+    of_none, of_one, of_all = _as_numbers(first.likelihood.evaluate(calls))
+    sees_one_option = len(constant.rows) > 1 and abs(of_all - of_one) < _EXACT
+    mass = constant.mass(constant.distribution() - constant.before())
+    counts_options = bool(sees_one_option or not abs(mass - 1) < _OFFSET_TOLERANCE)
+    if np.isfinite(of_none) and of_none:
+        return of_none, counts_options
+    if sees_one_option:  # whose probability is one
+        return of_all, True
+    results = first.distribution()
+    if not np.isfinite(results).all():
+        return 0, counts_options
+    if counts_options or (np.abs(results) < _EXACT).all():
+        return float(min(results.min(), 0)), counts_options
+    return float(-np.log(first.mass(results))), False

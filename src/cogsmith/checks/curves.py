@@ -1,22 +1,20 @@
-"""Predictive checks for any task: people's curves, with the band that a fitted model allows."""
+"""Predictive checks for any task: people's curves of choices and quantiles of times and ratings,
+each with the band that a fitted model allows."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
-from cogsmith.checks.quantiles import QUANTILE_COLUMNS, Dataset, quantile_points
-from cogsmith.checks.simulation import simulate_sittings
-from cogsmith.checks.summaries import Setting, axes_of, measures_of
-from cogsmith.checks.traces import drawn_one_step_ahead, trace_model
+from cogsmith.checks.simulation import drawn_one_step_ahead, twins_of
+from cogsmith.checks.summaries import Setting, axes_before, axes_of, measures_of, options_of
 from cogsmith.errors import CogsmithError
-from cogsmith.fits.population import points_of
-from cogsmith.fits.result import Fit, Row
+from cogsmith.fits.result import Fit
 from cogsmith.responses.choices import CHOICES
-from cogsmith.storage import seed_from
 from cogsmith.tasks.cohort import Cohort
-from cogsmith.tasks.layout import Floats
+from cogsmith.tasks.layout import Floats, Layout
 from cogsmith.tasks.task import Task
 
 BAND_LEVEL = 0.9
@@ -25,8 +23,18 @@ _FEWEST_REPEATS, _MOST_REPEATS = 5, 40
 _SIMULATED_TRIALS = 150_000  # for each model. A band pools its noise over people, so few will do
 _FEWEST_CHOICES = 10  # at a point of a curve
 
+_FEWEST_TRIALS = 20  # in a cell of quantiles, so that each tail has some
+
+QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
 CURVE_COLUMNS = "model choice measure axis x choices observed predicted low high".split()
+_QUANTILE_COLUMNS = (
+    "model measure response axis x place quantile trials observed predicted low high".split()
+)
+
+# Trials that give the history, and those that give the responses: the same, or real and predicted.
+Dataset = tuple[Floats, Floats]
 _Key = tuple[str, str, str]  # choice, measure, axis
+_Cell = tuple[str, str, str, str, int]  # measure, response, axis, and a label and place on it
 
 
 @dataclass(frozen=True)
@@ -45,15 +53,16 @@ def predictive_curves(
     n_repeats = int(np.clip(_SIMULATED_TRIALS // len(real), _FEWEST_REPEATS, _MOST_REPEATS))
     observed = dict(_counts(setting, (real, real))) if CHOICES in fits[0].responses else {}
     parts = []
-    quantiles: list[Row] = []
+    quantiles = list[tuple[object, ...]]()
     why_one_step = {}
     for fit in fits:
         try:
-            datasets = _simulated(task, cohort, fit, n_repeats, seed)
+            datasets = [(rows, rows) for rows in twins_of(task, cohort, fit, n_repeats, seed)]
         except CogsmithError as error:
             why_one_step[fit.model.name] = str(error)
-            datasets = list(_one_step_ahead(task, cohort, fit, real, n_repeats, seed))
-        quantiles += quantile_points(setting, fit, real, datasets, BAND_LEVEL)
+            drawn = drawn_one_step_ahead(task, cohort, fit, n_repeats, seed)
+            datasets = [(real, rows) for rows in drawn]
+        quantiles += _quantile_points(setting, fit, real, datasets)
         repeats = [dict(_counts(setting, dataset)) for dataset in datasets]
         for key, (labels, counts) in observed.items():
             curve = _curve(counts, np.array([repeat[key][1] for repeat in repeats]))
@@ -61,43 +70,8 @@ def predictive_curves(
             parts.append(pd.DataFrame({"model": fit.model.name, **named, "x": labels, **curve}))
     points = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=CURVE_COLUMNS)
     shown = points[points["choices"] >= _FEWEST_CHOICES]
-    return Curves(shown, n_repeats, why_one_step, pd.DataFrame(quantiles, columns=QUANTILE_COLUMNS))
-
-
-def _simulated(task: Task, cohort: Cohort, fit: Fit, n_repeats: int, seed: int) -> list[Dataset]:
-    """At draws from each posterior. At its mean, even the true model is too consistent."""
-    datasets = []
-    for repeat in range(n_repeats):
-        points = points_of(fit, cohort, repeat)
-        twins = simulate_sittings(task, fit.model, cohort.sittings, points, seed_from(seed, repeat))
-        rows = np.concatenate([twin.rows for twin in twins])
-        datasets.append((rows, rows))
-    return datasets
-
-
-def _one_step_ahead(
-    task: Task, cohort: Cohort, fit: Fit, real: Floats, n_repeats: int, seed: int
-) -> Iterator[Dataset]:
-    """Each choice is drawn given the person's real past."""
-    if fit.responses != (CHOICES,):
-        for repeat in range(n_repeats):
-            sample = (cohort.sittings, points_of(fit, cohort, repeat))
-            yield (
-                real,
-                drawn_one_step_ahead(fit.model, task.layout, *sample, seed_from(seed, repeat)),
-            )
-        return
-    traces = [
-        trace_model(fit.model, task.layout, cohort.sittings, points_of(fit, cohort, draw))
-        for draw in range(_FEWEST_REPEATS)
-    ]
-    rng = np.random.default_rng(seed)
-    for trace in traces * (_MOST_REPEATS // _FEWEST_REPEATS):
-        rows = real.copy()
-        for choice, chances in zip(task.layout.choices, trace.probabilities, strict=True):
-            passed = rng.random((len(rows), 1)) >= chances.cumsum(axis=1)[:, :-1]
-            rows[:, choice.chosen] = passed.sum(axis=1)
-        yield real, rows
+    table = pd.DataFrame(quantiles, columns=_QUANTILE_COLUMNS)
+    return Curves(shown, n_repeats, why_one_step, table)
 
 
 def _counts(setting: Setting, dataset: Dataset) -> Iterator[tuple[_Key, tuple[list[str], Floats]]]:
@@ -129,6 +103,45 @@ def _curve(observed: Floats, repeats: Floats) -> dict[str, Floats]:
             "low": np.clip(share - _BAND * spread, 0, 1),
             "high": np.clip(share + _BAND * spread, 0, 1),
         }
+
+
+def _quantile_points(
+    setting: Setting, fit: Fit, real: Floats, datasets: Sequence[Dataset]
+) -> Iterator[tuple[object, ...]]:
+    """Everyone's trials are pooled, in the data and in each of the model's datasets alike."""
+    layout = setting.task.layout.only(fit.responses)
+    repeats = [dict(_cells(setting, layout, dataset)) for dataset in datasets]
+    for cell, (count, observed) in _cells(setting, layout, (real, real)):
+        simulated = np.array([repeat[cell][1] for repeat in repeats if cell in repeat])
+        if count < _FEWEST_TRIALS:
+            continue
+        predicted = reach = np.full(len(QUANTILES), np.nan)  # if the model hardly ever does this
+        if (n := len(simulated)) > 2:
+            predicted = simulated.mean(axis=0)
+            # The model's own mean and spread are uncertain too, as they come from few repeats.
+            spread = simulated.std(axis=0, ddof=1) * np.sqrt(1 + 1 / n)
+            reach = spread * stdtrit(n - 1, (1 + BAND_LEVEL) / 2)
+        for quantile, seen, centre, half in zip(QUANTILES, observed, predicted, reach, strict=True):
+            yield fit.model.name, *cell, quantile, count, seen, centre, centre - half, centre + half
+
+
+def _cells(
+    setting: Setting, layout: Layout, dataset: Dataset
+) -> Iterator[tuple[_Cell, tuple[int, Floats]]]:
+    history, made = dataset
+    for name, step in layout.measures.items():
+        field = layout.field(name)
+        responses, chosen = [""], np.zeros(len(made), int)
+        if step in layout.choices:
+            responses, chosen = options_of(setting, layout.choices.index(step), made)
+        axes = axes_before(setting, field, history)
+        for index, response in enumerate(responses):
+            given = (history[:, step.scored] > 0) & (chosen == index)
+            for axis, (labels, places) in axes.items():
+                for place, label in enumerate(labels):
+                    if len(values := made[given & (places == place), field.offset]):
+                        cell = (name, response, axis, label, place)
+                        yield cell, (len(values), step.quantiles(values, QUANTILES))
 
 
 def misfit(points: pd.DataFrame, by: Sequence[str] = ("axis",)) -> pd.DataFrame:

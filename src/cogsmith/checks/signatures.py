@@ -21,6 +21,10 @@ OBSERVED = "observed"
 Check = Callable[[Task, pd.DataFrame], pd.DataFrame]
 
 
+def _hits(condition: str | pd.Series, hit: pd.Series) -> pd.DataFrame:
+    return pd.DataFrame({"condition": condition, "hit": hit})
+
+
 def _numeric(trials: pd.DataFrame, columns: str | list[str]) -> pd.Series | pd.DataFrame:
     return trials[columns].astype(float)
 
@@ -33,17 +37,13 @@ def choice_shares(task: Task, trials: pd.DataFrame) -> pd.DataFrame:
         asked = trials[was_asked(task.spec, step, trials)]
         chosen = step.codebook.positions(asked[step.source])
         for index, option in enumerate(step.codes):
-            parts.append(
-                pd.DataFrame({"condition": f"{step.name} is {option}", "hit": chosen == index})
-            )
+            parts.append(_hits(f"{step.name} is {option}", chosen == index))
         last = chosen.groupby(asked[BLOCK]).shift()
-        repeats = pd.DataFrame({"condition": f"{step.name} repeats", "hit": chosen == last})
-        parts.append(repeats[last.notna()])
+        parts.append(_hits(f"{step.name} repeats", chosen == last)[last.notna()])
     real = _times_and_ratings(task, task.coder.cells)
     for name, values in _times_and_ratings(task, trials).items():
         for quartile in real[name].quantile([0.25, 0.5, 0.75], "lower").dropna().unique():
-            hits = values.dropna() > quartile
-            parts.append(pd.DataFrame({"condition": f"{name} is over {quartile:.3g}", "hit": hits}))
+            parts.append(_hits(f"{name} is over {quartile:.3g}", values.dropna() > quartile))
     return pd.concat(parts)
 
 
@@ -69,9 +69,7 @@ def heuristic_agreement(task: Task, trials: pd.DataFrame) -> pd.DataFrame:
     chose_b, parts = _numeric(trials, "decisions") == 1, []
     for name, weight in weights.items():
         evidence = (gaps @ weight).round(9)
-        parts.append(
-            pd.DataFrame({"condition": name, "hit": chose_b == (evidence > 0)})[evidence != 0]
-        )
+        parts.append(_hits(name, chose_b == (evidence > 0))[evidence != 0])
     return pd.concat(parts)
 
 
@@ -80,7 +78,7 @@ def accuracy_by_reward_level(task: Task, trials: pd.DataFrame) -> pd.DataFrame:
     free = trials[_numeric(trials, "free") == 1]
     half = np.where(_numeric(free, "trial") <= 20, "early", "late")
     conditions = free["reward_level"] + " reward, " + half
-    return pd.DataFrame({"condition": conditions, "hit": _numeric(free, "choice") == 1})
+    return _hits(conditions, _numeric(free, "choice") == 1)
 
 
 def stay_probability(task: Task, trials: pd.DataFrame) -> pd.DataFrame:
@@ -90,16 +88,14 @@ def stay_probability(task: Task, trials: pd.DataFrame) -> pd.DataFrame:
     reward = pd.Series(np.where(before["reward"] == 1, "rewarded", "unrewarded"), before.index)
     transition = np.where(before["choice_1"] == before["state"], ", common", ", rare")
     stayed = now["choice_1"][before.index] == before["choice_1"]
-    return pd.DataFrame({"condition": reward + transition, "hit": stayed})
+    return _hits(reward + transition, stayed)
 
 
 def learning_curves(task: Task, trials: pd.DataFrame) -> pd.DataFrame:
     """Correct choices by set size and by how often the stimulus has been shown, misses included."""
     shown = (task.cells.groupby([BLOCK, "stimulus"]).cumcount() + 1)[trials.index].astype(str)
     correct = _numeric(trials, "actions") == _numeric(trials, "correct_answer")
-    return pd.DataFrame(
-        {"condition": "set size " + trials["set_sizes"] + ", " + shown, "hit": correct}
-    )
+    return _hits("set size " + trials["set_sizes"] + ", " + shown, correct)
 
 
 CHECKS: dict[str, Check] = {
@@ -137,11 +133,8 @@ def predictive_check(task: Task, fits: Sequence[Fit], repeats: int, seed: int) -
         columns[fit.model.name] = pd.concat(twins, axis=1).mean(axis=1)
     check = pd.DataFrame(columns)
     is_predicted = check.drop(columns=OBSERVED).notna().any(axis=1).groupby(level="condition")
-    return (
-        check
-        if fits[0].responses == task.layout.responses
-        else check[is_predicted.transform("any")]
-    )
+    is_whole = fits[0].responses == task.layout.responses
+    return check if is_whole else check[is_predicted.transform("any")]
 
 
 def agreement(check: pd.DataFrame) -> pd.DataFrame:

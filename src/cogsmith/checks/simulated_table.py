@@ -28,9 +28,7 @@ def as_written(task: Task, people: Sequence[Trials]) -> pd.DataFrame:
         field = task.layout.field(step.name)
         values = rows[:, field.span]
         if isinstance(step, Choose):
-            orders = task.coder.orders[step.name][simulated]
-            written = np.take_along_axis(orders, values.clip(0).astype(int), 1)
-            values = np.where(values < 0, -1, written)
+            values = task.coder.as_written(step.name, values[:, 0], simulated)[:, None]
             if step.time:
                 times = rows[:, task.layout.field(task.spec.time_names[step.name]).offset]
                 cells[step.time] = ""

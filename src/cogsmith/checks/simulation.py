@@ -1,9 +1,11 @@
-"""Simulates participants on a task's own trials, with the same model function that is fitted."""
+"""Runs a model on a task's own trials, with the same function that is fitted: freely, to simulate
+participants, or along their real responses, to trace what it expects and holds in each trial."""
 
 import ast
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,21 +13,37 @@ import pandas as pd
 from cogsmith.checks.simulated_table import as_table, as_written
 from cogsmith.errors import CogsmithError
 from cogsmith.fits.people import FitSettings, point_in, run_on_people
+from cogsmith.fits.population import points_of
+from cogsmith.fits.result import Fit
 from cogsmith.models import contract
 from cogsmith.models.contract import Model, ModelError
+from cogsmith.responses.choices import Choice
 from cogsmith.storage import seed_from
 from cogsmith.syntax import parse_code
 from cogsmith.tasks.answers import asking_options, was_asked
-from cogsmith.tasks.coder import Coder
-from cogsmith.tasks.cohort import Sitting, whole_sittings
+from cogsmith.tasks.cohort import Cohort, Sitting, whole_sittings
 from cogsmith.tasks.layout import Floats, Layout, Lookup, Trials
-from cogsmith.tasks.rules import chances_of, given_codes, values_of
+from cogsmith.tasks.rules import drawn_outcomes
 from cogsmith.tasks.steps import Choose, Outcome, Respond, See
 from cogsmith.tasks.task import Task
 
 Parameters = Mapping[str, Mapping[str, float]]  # by participant
 
-_NEVER = 8  # trials without an outcome, before that is no longer chance
+_AT_ONCE = 50_000  # trials, which keeps a job's answer within its limit
+_TRACES, _DRAWS_A_TRACE = 5, 8
+_SUMMARY = ["median", "likelihood", "below", "up_to"]
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The sittings' trials, one after another."""
+
+    layout: Layout  # with only what the model predicts
+    probabilities: list[Floats]  # for each choice: (trials, options), over those on offer
+    # By the field of each time and rating: the predicted median; and of what was observed, its
+    # likelihood, and the chances of less (`below`) and of no more (`up_to`).
+    summaries: dict[str, pd.DataFrame]
+    variables: pd.DataFrame
 
 
 def draw_parameters(model: Model, ids: list[str], seed: int) -> dict[str, dict[str, float]]:
@@ -43,14 +61,11 @@ def simulate_trials(
 
 
 def simulate_cells(task: Task, model: Model, parameters: Parameters, seed: int) -> pd.DataFrame:
-    return as_written(task, simulate_people(task, model, parameters, seed))
-
-
-def simulate_people(task: Task, model: Model, parameters: Parameters, seed: int) -> list[Trials]:
     if unknown := set(parameters) - {person.id for person in task.everyone}:
         raise CogsmithError(f"Participant {min(unknown)} is not in the data of {task.name}.")
     sittings = whole_sittings(task, [x for x in task.everyone if x.id in parameters])
-    return simulate_sittings(task, model, sittings, [parameters[x.person] for x in sittings], seed)
+    points = [parameters[sitting.person] for sitting in sittings]
+    return as_written(task, simulate_sittings(task, model, sittings, points, seed))
 
 
 def simulate_sittings(
@@ -130,7 +145,7 @@ def _lookups(task: Task, predicted: Layout, rng: np.random.Generator) -> list[Lo
             if step.asked_if and (asking := _asking(task, step, lookups)):
                 lookups[step.name] = asking
         elif isinstance(rule := step.simulate, Outcome):
-            table = _with_absences(task.coder, step, rule, _draw(task.coder, step, rule, rng))
+            table = drawn_outcomes(task.coder, step, rule, rng)
             axes = [*rule.given, *filter(None, [step.by_option])]
             lookups[step.name] = Lookup(step.name, rule.given, task.coder.relabel_axes(table, axes))
     return list(lookups.values())
@@ -149,40 +164,91 @@ def _asking(task: Task, choice: Choose | Respond, lookups: Mapping[str, Lookup])
     return None
 
 
-def _draw(coder: Coder, step: See, rule: Outcome, rng: np.random.Generator) -> Floats:
-    if rule.stored is not None:
-        return coder.grid(rule.stored, step.codebook, step.may_be_absent)
-    if rule.mean is not None:
-        drawn = rng.normal(coder.grid(rule.mean), rule.sd)
-        return np.clip(drawn, *step.range) if step.range else drawn
-    chances = chances_of(coder, step, rule)
-    shape = (*chances.shape[:-1], 1)
-    # A certain rule uses no random numbers, so that it does not change the others' draws.
-    draws = np.zeros(shape) if rule.correct and rule.chances == (0, 1) else rng.random(shape)
-    picked = (draws >= chances.cumsum(axis=-1)[..., :-1]).sum(axis=-1)
-    return np.asarray(values_of(step, rule)[picked])
+def trace_model(
+    model: Model,
+    layout: Layout,
+    sittings: Sequence[Sitting],
+    points: Sequence[Mapping[str, float]],
+    with_variables: bool = False,
+    settings: FitSettings | None = None,
+) -> Trace:
+    asked = {"variables": with_variables, "draws": False}
+    results = _run_traces(model, layout, sittings, points, asked, settings or FitSettings())
+    layout = contract.as_predicted(model.source, layout)
+    probabilities = []
+    summaries = {}
+    for step in layout.steps:
+        rows = _predicted(results, step.name)
+        if isinstance(step, Choice):
+            probabilities.append(np.array([row["probabilities"] for row in rows]))
+        if step.measure:
+            summaries[step.measure] = pd.DataFrame(rows, columns=_SUMMARY, dtype=float)
+    variables = [
+        pd.DataFrame(result["variables"], range(len(sitting.places)), dtype=float)
+        for result, sitting in zip(results, sittings, strict=True)
+    ]
+    return Trace(layout, probabilities, summaries, pd.concat(variables, ignore_index=True))
 
 
-def _with_absences(coder: Coder, step: See, rule: Outcome, table: Floats) -> Floats:
-    """An outcome is absent after the options that never had one, and otherwise in the same trials
-    as in the data."""
-    given = given_codes(coder, rule).astype(int)
-    follows = (given >= 0).all(axis=0)
-    if not step.may_be_absent and not follows.all():
-        raise CogsmithError(
-            f"{step.name} is simulated from a step that some trials lack. Mark it `optional`, and "
-            "it is absent there."
-        )
-    seen = coder.seen(step)
-    absent = -1 if step.levels else np.nan
-    if rule.stored is not None or seen.ndim > 1:
-        return table
-    is_absent = (seen < 0 if step.levels else np.isnan(seen)) & follows
-    table = table.astype(float)
-    for codes in np.unique(given[:, is_absent], axis=1).T if rule.given else ():
-        after = (codes == given.T).all(axis=1)
-        if is_absent[after].all() and after.sum() >= _NEVER:
-            table[(slice(None), *codes)] = absent
-            is_absent &= ~after
-    table[is_absent] = absent
-    return table
+def _run_traces(
+    model: Model,
+    layout: Layout,
+    sittings: Sequence[Sitting],
+    points: Sequence[Mapping[str, float]],
+    asked: dict[str, Any],
+    settings: FitSettings,
+) -> list[dict[str, Any]]:
+    bounds = contract.check(model.source, layout)
+    batches = np.cumsum([len(sitting.places) for sitting in sittings]) // _AT_ONCE
+    results = []
+    for batch in np.unique(batches):
+        some = np.flatnonzero(batches == batch).tolist()
+        extras = [
+            {"point": point_in(bounds, points[i]), "seed": seed_from(settings.seed, i), **asked}
+            for i in some
+        ]
+        people = [sittings[index].trials for index in some]
+        results += run_on_people("trace", model, layout, people, extras, settings)[0]
+    return results
+
+
+def twins_of(task: Task, cohort: Cohort, fit: Fit, n_repeats: int, seed: int) -> Iterator[Floats]:
+    """The cohort's rows, simulated at draws from each posterior. At its mean, even the true model
+    is too consistent."""
+    for repeat in range(n_repeats):
+        points = points_of(fit, cohort, repeat)
+        twins = simulate_sittings(task, fit.model, cohort.sittings, points, seed_from(seed, repeat))
+        yield np.concatenate([twin.rows for twin in twins])
+
+
+def drawn_one_step_ahead(
+    task: Task, cohort: Cohort, fit: Fit, n_repeats: int, seed: int
+) -> Iterator[Floats]:
+    """Likewise, but each response is drawn given the person's real past."""
+    real = np.concatenate([sitting.trials.rows for sitting in cohort.sittings])
+    layout = contract.as_predicted(fit.model.source, task.layout)
+    runs = [
+        (fit.model, task.layout, cohort.sittings, points_of(fit, cohort, x))
+        for x in range(n_repeats)
+    ]
+    if layout.measures:
+        for repeat, run in enumerate(runs):
+            settings = FitSettings(seed=seed_from(seed, repeat))
+            results = _run_traces(*run, {"variables": False, "draws": True}, settings)
+            rows = real.copy()
+            for step in layout.steps:
+                rows[:, step.slots] = _predicted(results, step.name)
+            yield rows
+        return
+    # Plain choices can be drawn here, so a few traces serve for many repeats.
+    rng = np.random.default_rng(seed)
+    for trace in [trace_model(*run) for run in runs[:_TRACES]] * _DRAWS_A_TRACE:
+        rows = real.copy()
+        for choice, chances in zip(layout.choices, trace.probabilities, strict=True):
+            passed = rng.random((len(rows), 1)) >= chances.cumsum(axis=1)[:, :-1]
+            rows[:, choice.chosen] = passed.sum(axis=1)
+        yield rows
+
+
+def _predicted(results: Sequence[dict[str, Any]], step: str) -> list[Any]:
+    return [trial for result in results for trial in result["predicted"][step]]

@@ -15,7 +15,7 @@ from cogsmith.tasks.cohort import Cohort, block_numbers, column_of_trials
 from cogsmith.tasks.columns import BLOCK
 from cogsmith.tasks.layout import Field, Floats
 from cogsmith.tasks.outcomes import state_of
-from cogsmith.tasks.rules import chances_of
+from cogsmith.tasks.rules import table_of
 from cogsmith.tasks.steps import Choose, Outcome, Respond, See, Step
 from cogsmith.tasks.task import Task
 
@@ -70,11 +70,10 @@ class Setting:
 def _simulated_step(task: Task, name: str) -> Choose | See | None:
     """The step of this name or column, if simulation changes it."""
     for step in task.spec.trial:
-        is_time = isinstance(step, Choose) and name in (
-            step.time,
-            task.spec.time_names.get(step.name),
-        )
-        if is_time or (isinstance(step, Respond) and name in (step.name, step.source)):
+        own = [step.name, step.source] if isinstance(step, Respond) else []
+        if isinstance(step, Choose) and step.time:
+            own = [step.time, task.spec.time_names[step.name]]
+        if name in own:
             raise CogsmithError(f"{name!r} is a time or a rating, so it is no condition.")
         if isinstance(step, Respond):
             continue
@@ -102,26 +101,26 @@ def _as_read(cells: pd.Series) -> pd.Series:
     return cells if np.isinf(values).any() or cells.nunique() < 3 else values
 
 
-def _axis(values: pd.Series, most: int = covariates.MOST_GROUPS, n_bins: int = _N_BINS) -> Axis:
+def _axis(values: pd.Series, most: int = covariates.MOST_GROUPS) -> Axis:
     known = values.dropna()
     if not pd.api.types.is_float_dtype(values):
         levels = covariates.ordered_levels(known, None)
         if len(levels) > most:
             raise CogsmithError(f"The condition {values.name!r} has more than {most} values.")
         return levels, pd.Index(levels).get_indexer(values)
-    labels, tops = _bins(known.to_numpy(), most, n_bins)
-    return labels, np.where(values.isna(), -1, np.searchsorted(tops, values))
+    return _binned(values.to_numpy(), known.to_numpy(), most, _N_BINS)
 
 
-def _bins(values: Floats, most: int, n_bins: int) -> tuple[list[str], Floats]:
-    """Their labels, and the upper ends of all but the last."""
-    distinct = np.unique(values)
-    if len(distinct) <= most:
-        return [f"{x:g}" for x in distinct], distinct[:-1]
-    cuts = np.unique(np.quantile(values, np.arange(1, n_bins) / n_bins, method="lower"))
-    tops = np.unique(np.minimum(cuts, distinct[-2]))
-    shown = [f"{top:.3g}" if top % 1 else f"{top:g}" for top in tops]
-    return [*(f"to {top}" for top in shown), f"over {shown[-1]}"], tops
+def _binned(values: Floats, real: Floats, most: int, n_bins: int) -> Axis:
+    """Each of the `real` values is a bin, or else their quantiles make `n_bins`."""
+    distinct = np.unique(real)
+    labels, tops = [f"{x:g}" for x in distinct], distinct[:-1]
+    if len(distinct) > most:
+        cuts = np.quantile(real, np.arange(1, n_bins) / n_bins, method="lower")
+        tops = np.unique(np.minimum(cuts, distinct[-2]))
+        shown = [f"{top:.3g}" if top % 1 else f"{top:g}" for top in tops]
+        labels = [*(f"to {top}" for top in shown), f"over {shown[-1]}"]
+    return labels, np.where(np.isnan(values), -1, np.searchsorted(tops, values))
 
 
 def _better(task: Task, choice: Choose) -> Floats | None:
@@ -134,10 +133,9 @@ def _better(task: Task, choice: Choose) -> Floats | None:
     assert isinstance(step, See)
     if any(mismatch.rules_it_out for mismatch in task.mismatches):
         return None
+    pays = table_of(task.coder, step, rule)
     if rule.mean is None and rule.stored is None:
-        pays = chances_of(task.coder, step, rule) @ np.array(rule.values)
-    else:
-        pays = task.coder.grid(rule.grid, step.codebook, step.may_be_absent)
+        pays = pays @ np.array(rule.values)
     if choice.available and not choice.available.given:
         pays = np.where(task.coder.grid(choice.available.mask) > 0, pays, np.nan)
     table = pd.DataFrame(pays)
@@ -157,9 +155,7 @@ def _earlier(setting: Setting, number: int, rows: Floats) -> Indices:
 
 def _as_written(setting: Setting, number: int, rows: Floats) -> Indices:
     choice = setting.task.layout.choices[number]
-    orders = setting.task.coder.orders[choice.name][setting.places]
-    chosen = rows[:, choice.chosen].astype(int)
-    return np.where(chosen >= 0, orders[np.arange(len(rows)), chosen.clip(0)], -1)
+    return setting.task.coder.as_written(choice.name, rows[:, choice.chosen], setting.places)
 
 
 def measures_of(setting: Setting, number: int, history: Floats, made: Floats) -> dict[str, Floats]:
@@ -195,7 +191,7 @@ def axes_of(setting: Setting, number: int, history: Floats) -> dict[str, Axis]:
     axes = dict([trial, (name, (labels, np.where(earlier >= 0, places[earlier], -1))), *others])
     for condition in setting.conditions:
         if step := _simulated_step(task, condition):
-            values, levels = _of_step(setting, step, history, covariates.MOST_GROUPS, _N_BINS)
+            values, levels = _of_step(setting, step, history)
             if task.layout.field(step.name).after <= number:
                 axes[condition] = (values, levels)
             else:  # it follows this choice, so what can matter is the last trial's
@@ -207,10 +203,8 @@ def options_of(setting: Setting, number: int, made: Floats) -> Axis:
     """What was chosen: the better option or another if that is known, and otherwise which."""
     chosen = _as_written(setting, number, made)
     if (better := setting.better[number]) is not None:
-        is_better = better[np.arange(len(chosen)), chosen.clip(0)]
-        return ["the better option", "a worse option"], np.nan_to_num(1 - is_better, nan=-1).astype(
-            int
-        )
+        is_worse = 1 - better[np.arange(len(chosen)), chosen.clip(0)]
+        return ["the better option", "a worse option"], np.nan_to_num(is_worse, nan=-1).astype(int)
     codes = setting.task.spec.choices[number].codes
     if len(codes) > _MOST_OPTIONS:
         return ["any option"], np.zeros(len(chosen), int)
@@ -231,16 +225,22 @@ def axes_before(setting: Setting, field: Field, history: Floats) -> dict[str, Ax
     for step in earlier:
         is_asked_for = {step.name, step.source} & set(setting.conditions)
         if step.source not in axes and (is_asked_for or step in earlier[-_MOST_STEPS:]):
-            axes[step.name] = _of_step(setting, step, history, covariates.MOST_GROUPS, _N_BINS)
+            axes[step.name] = _of_step(setting, step, history)
     later = [x for name in setting.conditions if (x := _simulated_step(task, name))]
     for step in (x for x in later if x not in earlier):
-        labels, levels = _of_step(setting, step, history, covariates.MOST_GROUPS, _N_BINS)
+        labels, levels = _of_step(setting, step, history)
         goes_on = np.diff(setting.blocks, prepend=-1) == 0
         axes[f"last {step.name}"] = (labels, np.where(goes_on, np.roll(levels, 1), -1))
     return axes
 
 
-def _of_step(setting: Setting, step: Step, rows: Floats, most: int, n_bins: int) -> Axis:
+def _of_step(
+    setting: Setting,
+    step: Step,
+    rows: Floats,
+    most: int = covariates.MOST_GROUPS,
+    n_bins: int = _N_BINS,
+) -> Axis:
     """Numbers are binned as in the real data."""
     task = setting.task
     labels = [str(code) for code in step.codes]
@@ -250,5 +250,4 @@ def _of_step(setting: Setting, step: Step, rows: Floats, most: int, n_bins: int)
     if labels:
         return labels, rows[:, offset].astype(int)
     real = np.concatenate([person.rows[:, offset] for person in task.everyone])[setting.places]
-    labels, tops = _bins(real[~np.isnan(real)], most, n_bins)
-    return labels, np.where(np.isnan(rows[:, offset]), -1, np.searchsorted(tops, rows[:, offset]))
+    return _binned(rows[:, offset], real[~np.isnan(real)], most, n_bins)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,9 +30,8 @@ class Column:
         """Codes that are numbers come as the file writes them, and others as 0 to n - 1."""
         values = rows[:, self.places]
         if self.codes and not any(isinstance(code, str) for code in self.codes):
-            values = np.array([*self.codes, np.nan], float)[
-                np.nan_to_num(values, nan=-1).clip(-1).astype(int)
-            ]
+            positions = np.nan_to_num(values, nan=-1).clip(-1).astype(int)
+            values = np.array([*self.codes, np.nan], float)[positions]
         return (values.astype(int) if np.all(values % 1 == 0) else values).tolist()
 
 
@@ -42,6 +42,11 @@ class Likelihood:
     bounds: Bounds
     columns: Mapping[str, Column]  # by argument
     constants: Mapping[str, Any]
+
+    @cached_property
+    def places(self) -> set[int]:
+        """Those of a row that the function is given."""
+        return {int(place) for column in self.columns.values() for place in column.places.flat}
 
     def rows_of(self, person: Trials) -> Floats:
         """The participant's rows, and after them the block and order columns."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cogsmith import __version__
-from cogsmith.checks.traces import trace_model
+from cogsmith.checks.simulation import trace_model
 from cogsmith.data import tables
 from cogsmith.errors import CogsmithError
 from cogsmith.fits.plan import Plan

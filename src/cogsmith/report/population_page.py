@@ -7,8 +7,7 @@ from pathlib import Path
 
 from cogsmith import __version__
 from cogsmith.checks.analysis import Checks
-from cogsmith.checks.curves import BAND_LEVEL, Curves, misfit
-from cogsmith.checks.quantiles import QUANTILES
+from cogsmith.checks.curves import BAND_LEVEL, QUANTILES, Curves, misfit
 from cogsmith.fits.effects import EFFECT_LEVEL, LEVEL
 from cogsmith.fits.plan import Plan
 from cogsmith.fits.result import Fit, Fits, Row

@@ -28,14 +28,8 @@ def describe_data(task: Task) -> str:
 def account_of(task: Task) -> list[str]:
     """The lines that follow `describe_data`."""
     cautions = [mismatch.message for mismatch in task.mismatches]
-    return [
-        _people(task),
-        _restarts(task),
-        *_learning(task),
-        *task.notes,
-        *_unusual(task),
-        *cautions,
-    ]
+    design = [_people(task), _restarts(task), *_learning(task)]
+    return [*design, *task.notes, *_unusual(task), *cautions]
 
 
 def account_text(task: Task) -> str:
@@ -55,10 +49,10 @@ def _people(task: Task) -> str:
         source = f"from file names, by {spec.participant.from_file!r}"
     elif spec.participant:
         source = f"in {' and '.join(map(repr, spec.participant))}"
+    elif spec.wide and ROW_NAME in cells:
+        source = "the rows' names or numbers"
     else:
-        source = (
-            "the rows' names or numbers" if spec.wide and ROW_NAME in cells else "the files' names"
-        )
+        source = "the files' names"
     sessions = [
         f"{_span(counts)} values of {name!r} each"
         for name in columns.named_like(columns.SESSION_NAMES, cells)
@@ -122,6 +116,5 @@ def _unusual(task: Task) -> list[str]:
 
 
 def _span(counts: pd.Series) -> str:
-    return (
-        f"{counts.min()}" if counts.min() == counts.max() else f"{counts.min()} to {counts.max()}"
-    )
+    fewest, most = counts.min(), counts.max()
+    return f"{fewest}" if fewest == most else f"{fewest} to {most}"

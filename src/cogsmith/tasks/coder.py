@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -186,6 +187,11 @@ class Coder:
                     np.random.default_rng(seed_from(step.name, *key)).shuffle(order)
             orders[step.name] = by_block[block_of_trial]
         return orders
+
+    def as_written(self, choice: str, chosen: Floats, places: Any) -> NDArray[np.intp]:
+        """Undoes the relabelling of what was chosen in these trials. -1 where nothing was."""
+        written = self.orders[choice][places][np.arange(len(chosen)), chosen.clip(0).astype(int)]
+        return np.where(chosen >= 0, written, -1)
 
     def _leaf(self, leaf: str | float, codebook: Codebook, optional: bool) -> Floats:
         codes = list(codebook.names)

@@ -1,6 +1,7 @@
 """The steps of a trial, as a task file gives them: what is seen, chosen and rated."""
 
 import re
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
@@ -173,7 +174,17 @@ class Availability(Settings):
     mask: Grid  # 0 or 1, with an axis for each `given` step and a last one for the options
 
 
-class Choose(Settings):
+class _Coded(Settings):
+    @property
+    @abstractmethod
+    def codebook(self) -> Codebook: ...
+
+    @property
+    def codes(self) -> tuple[Code, ...]:
+        return self.codebook.names
+
+
+class Choose(_Coded):
     choose: str
     column: str | None = None  # if it differs from the name
     options: Options
@@ -216,10 +227,6 @@ class Choose(Settings):
         return Codebook.of(self.options, self.missed, takes_blanks=True)
 
     @property
-    def codes(self) -> tuple[Code, ...]:
-        return self.codebook.names
-
-    @property
     def flags(self) -> list[str]:
         """The 0/1 columns that say if it is scored, and which options were on offer."""
         return grid_columns([self.scored_if, self.available and self.available.mask])
@@ -229,7 +236,7 @@ class Choose(Settings):
         return self.column or self.choose
 
 
-class See(Settings):
+class See(_Coded):
     see: str
     column: Grid = None  # if it differs from the name; a nested list is seen as one array
     role: Role | None = None
@@ -267,10 +274,6 @@ class See(Settings):
         return bool(self.values or self.running_total)
 
     @property
-    def codes(self) -> tuple[Code, ...]:
-        return self.codebook.names
-
-    @property
     def may_be_absent(self) -> bool:
         return self.optional or bool(self.missed) or self.running_total == "before"
 
@@ -280,7 +283,7 @@ class See(Settings):
 
 
 _keys: dict[str, Any] = {key: (kind, None) for x in SCALES for key, kind in x.keys.items()}
-_FamilyKeys = create_model("FamilyKeys", __base__=Settings, **_keys)
+_FamilyKeys = create_model("FamilyKeys", __base__=_Coded, **_keys)
 
 
 class Respond(_FamilyKeys):  # type: ignore[valid-type, misc]
@@ -310,10 +313,6 @@ class Respond(_FamilyKeys):  # type: ignore[valid-type, misc]
     @property
     def codebook(self) -> Codebook:
         return Codebook.of(self.levels, self.missed)
-
-    @property
-    def codes(self) -> tuple[Code, ...]:
-        return self.codebook.names
 
     @property
     def source(self) -> str:

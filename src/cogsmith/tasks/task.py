@@ -26,10 +26,9 @@ from cogsmith.tasks.columns import (
 from cogsmith.tasks.exclusions import without_copied_people, without_criterion
 from cogsmith.tasks.layout import Layout, Trials
 from cogsmith.tasks.ledger import Ledger, splits_file
-from cogsmith.tasks.outcomes import Learning, learning_in
+from cogsmith.tasks.outcomes import Learning, check_numbers, learning_in
 from cogsmith.tasks.people import matching_ids
 from cogsmith.tasks.rules import Mismatch, mismatches
-from cogsmith.tasks.seen_numbers import check_numbers
 from cogsmith.tasks.sequence import arrange
 from cogsmith.tasks.splits import SPLITS, assign_splits, default_splits, of_whole_people
 from cogsmith.tasks.task_file import TaskFile, read_task_file

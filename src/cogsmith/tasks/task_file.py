@@ -69,13 +69,8 @@ class Range(Settings):
     max: float | None = None
 
 
-Criteria = dict[
-    str,
-    Annotated[
-        Annotated[Codes, Tag(LIST)] | Annotated[Range, Tag(MAPPING)],
-        _LIST_OR_MAPPING,
-    ],
-]
+_Wanted = Annotated[Codes, Tag(LIST)] | Annotated[Range, Tag(MAPPING)]
+Criteria = dict[str, Annotated[_Wanted, _LIST_OR_MAPPING]]
 
 
 def _kind_of_size(size: Any) -> str:
@@ -124,8 +119,7 @@ class TaskFile(Reading):
     dataset: str | None = None  # or a public dataset that cogsmith downloads
     wide: dict[str, str] = {}  # for one row a person: a new column, and the old ones' pattern
     participant: Annotated[  # leave out to use file names
-        Annotated[Columns, Tag(LIST)] | Annotated[FromFile, Tag(MAPPING)],
-        _LIST_OR_MAPPING,
+        Annotated[Columns, Tag(LIST)] | Annotated[FromFile, Tag(MAPPING)], _LIST_OR_MAPPING
     ] = ()
     similar_ids: Literal["same", "different"] | None = None  # such as 7 and 007
     several_files: Literal["continue", "restart", "first", "last", "longest"] | None = None
@@ -134,8 +128,7 @@ class TaskFile(Reading):
     participants: Annotated[tuple[PeopleTable, ...], BeforeValidator(_as_tables)] = ()
     include: Criteria = {}
     exclude: Annotated[
-        Annotated[Codes, Tag(LIST)] | Annotated[Criteria, Tag(MAPPING)],
-        _LIST_OR_MAPPING,
+        Annotated[Codes, Tag(LIST)] | Annotated[Criteria, Tag(MAPPING)], _LIST_OR_MAPPING
     ] = ()
     block: Columns = ()
     recurring_blocks: Literal["restart", "resume"] | None = None  # when a label comes back

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from cogsmith.checks.traces import trace_model
+from cogsmith.checks.simulation import trace_model
 from cogsmith.fits.people import FitSettings
 from cogsmith.fits.result import Fit
 from cogsmith.tasks.cohort import Sitting

@@ -8,8 +8,13 @@ from functools import partial
 from cogsmith.llm.interface import Guidance, Reply, Request
 from cogsmith.models import contract
 from cogsmith.models.allowed import bound_names
-from cogsmith.search.proposers.edits import Edit, plan_edits
-from cogsmith.search.proposers.guide import EditGuide, declared_parameter, guide_declaration
+from cogsmith.search.proposers.edits import (
+    Edit,
+    EditGuide,
+    declared_parameter,
+    guide_declaration,
+    plan_edits,
+)
 from cogsmith.search.proposers.jobs import Job
 from cogsmith.search.proposers.prompt import fenced
 from cogsmith.search.proposers.replies import function_has_ended, last_function_has_ended, models_in
