@@ -102,7 +102,7 @@ class Choice(Response):
         return Guess(f"softmax({values})", setup=[f"{values} = np.zeros({self.n_options})"])
 
     def log_chance(self, rows: Floats) -> float | None:
-        return float(-rows[:, self.scored] @ np.log(rows[:, self.mask].sum(axis=1).clip(1)))
+        return -float(rows[:, self.scored] @ np.log(rows[:, self.mask].sum(axis=1).clip(1)))
 
     def draw(self, row: list[float], numbers: list[float], rng: np.random.Generator) -> list[float]:
         return [pick(np.multiply(numbers, row[self.mask]), rng)]

@@ -173,7 +173,7 @@ class Rating(Scale):
         return Guess(f"normal(baseline{suffix}, rating_noise{suffix})", parameters)
 
     def log_chance(self, rows: Floats) -> float:
-        return float(-rows[:, self.scored].sum() * np.log(self.n_points))
+        return -float(rows[:, self.scored].sum() * np.log(self.n_points))
 
     def draw(self, row: list[float], numbers: list[float], rng: np.random.Generator) -> list[float]:
         return [self._rating_at(numbers, rng.standard_normal())]
