@@ -129,3 +129,18 @@ def test_the_sandbox_loads_no_heavy_library():
     code = "import sys, cogsmith.engine.sandbox.server; print(*sys.modules)"
     loaded = tool(sys.executable, "-c", code, check=True).stdout.split()
     assert not {"pandas", "pydantic", "scipy", "numba"} & set(loaded)
+
+
+def test_a_changed_density_outdates_compiled_code_and_fits():
+    source = copy_of_package("elsewhere")
+    code = (
+        "from cogsmith.engine.compiler.code_cache import toolchain; print(toolchain()); "
+        "from cogsmith.study.stamps import stage_stamps; print(stage_stamps()['compare'])"
+    )
+
+    def hashes():
+        return tool(sys.executable, "-c", code, check=True, PYTHONPATH=str(source)).stdout
+
+    before = hashes().splitlines()
+    edit(source / "cogsmith/responses/first_passage.py", "math.inf", "1e300")
+    assert not set(before) & set(hashes().splitlines())
