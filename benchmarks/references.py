@@ -65,7 +65,7 @@ def model(task, beta=(0, 5), power=(0.2, 2)):
 """
 # Times, ports, scratch folders and hashes of code differ between runs of the same code.
 _UNSTABLE = (
-    r"/tmp/[\w-]+|127\.0\.0\.1:\d+|\b1[78]\d{8}\.\d+|20\d\d-?\d\d-?\d\d[T\d:+. -]*\w*"
+    r"/tmp/[\w-]+|127\.0\.0\.1:\d+|\b1[78]\d{8}\.\d+|(?<![.\d])20\d\d-?\d\d-?\d\d[T -][\d:+]+"
     r"|cogsmith \d+\.\d+\.\d+|\"seconds\": [\d.e-]+|data:[\w/+;=-]+,[\w/+=]+"
 )
 _log: list[str] = []
@@ -216,7 +216,10 @@ def networks() -> None:
 def drafts() -> None:
     """Every case that has a task file is read, and drafted where it has one table."""
     for case in sorted((ROOT / "tests/cases").iterdir()):
-        with chdir(case):
+        with (
+            tempfile.TemporaryDirectory() as copy,
+            chdir(shutil.copytree(case, Path(copy, "case"))),
+        ):
             for task in sorted(Path().glob("*.yaml")):
                 try:
                     found = cogsmith.validate(task)

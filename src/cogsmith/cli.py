@@ -517,11 +517,7 @@ def predict(
     row |= {"b_outcomes": b, "b_probabilities": b_probabilities, "b_delay": b_delay}
     row["delay_unit"] = delay_unit
     result = cogsmith.predict(file or pd.DataFrame([row]), predictor, encoding=encoding)
-    if as_csv:
-        show(tables.as_csv(result).rstrip())
-        return
-    leading, trailing = ["rate", "low", "high"], ["trained_on", "warning"]
-    show(result[[*leading, *result.columns.drop(leading + trailing), *trailing]])
+    show(tables.as_csv(result).rstrip() if as_csv else result)
 
 
 @app.command(hidden=True)

@@ -1,5 +1,6 @@
 """Searches of cogsmith 0.8.0 and before, which were known by a hash of their objects' reprs."""
 
+import json
 from dataclasses import make_dataclass
 from pathlib import Path
 from typing import Any
@@ -39,13 +40,13 @@ def is_same_search(
             {"library": False} | stored["search"],
             {x: asked["search"][x] for x in ["library", *stored["search"]]},
         ),
-        (search.participants_seen, subject.seen),
+        (list(search.participants_seen), subject.seen),
         (
             search.template.model.source,
             subject.brief.without(search.settings.without).template.source,
         ),
     ]
-    if any(fingerprint(first) != fingerprint(second) for first, second in pairs):
+    if any(first != json.loads(json.dumps(second)) for first, second in pairs):  # as it is stored
         return False
     fit = search.winner or search.template
     points = [person.best_point for person in fit.participants]

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from cogsmith.console import say
+from cogsmith.console import say, warn
 from cogsmith.data.choice_files import read_choice_problems, read_rates
 from cogsmith.data.problems import in_group_order
 from cogsmith.errors import CogsmithError
@@ -88,9 +88,8 @@ def predict(
                 "under `predictor.datasets` in params.yaml, run `dvc repro`, or name a predictor."
             )
     result, notes = load_predictor(Path(predictor)).predict(table)
-    result.attrs["notes"] = notes  # released programs may read them here
     for note in notes:
         say(f"For the network, {note}.")
     if n_outside := (result["warning"] != "").sum():
-        say(f"Warning: {n_outside} of {len(result)} problems lie outside the training range.")
+        warn(f"Warning: {n_outside} of {len(result)} problems lie outside the training range.")
     return result
