@@ -73,7 +73,8 @@ def test_every_function_is_listed_and_documents_its_arguments():
 def test_every_example_runs(human_data, monkeypatch):
     monkeypatch.setenv("COGSMITH_DATA_MIRROR", str(human_data))
     learners(12).to_csv("trials.csv", index=False)
-    task_file(name="bandit", data="trials.csv")
+    reward = {"see": "reward", "simulate": {"given": ["choice"], "probability": [0.3, 0.7]}}
+    task_file(name="bandit", data="trials.csv", trial=[TASK["trial"][0], reward])
     Path("likelihood.py").write_text(inspect.getsource(likelihood))
     make_tiny(study := cogsmith.init_study("small study", simulated=True))
     grid = {"A": {"factors": {"count": [200], "hidden": [8]}}}
@@ -99,6 +100,15 @@ def test_a_function_is_fitted_with_its_helpers_and_outside_numbers(trials):
     [plain] = cogsmith.fit(TASK, likelihood, data=trials, starts=1)
     shares = trials.groupby("id")["choice"].mean().tolist()
     assert plain.to_frame()["bias"].tolist() == pytest.approx(shares, abs=1e-3)
+
+
+def test_a_default_for_task_takes_no_parameters_bounds(trials):
+    def biased(task=None, bias=(0, 1), unused=(2, 3)):
+        while task.next_trial():
+            task.choose((1 - bias, bias))
+
+    [fit] = cogsmith.fit(TASK, biased, data=trials, bounds={"bias": (0.1, 0.9)}, starts=1)
+    assert fit.bounds == {"bias": (0.1, 0.9), "unused": (2, 3)}
 
 
 def test_a_function_runs_only_in_the_sandbox_and_only_as_it_was_defined(trials, monkeypatch):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from conftest import ROOT, commit, copy_of_package, edit, stages_run, tool
+from conftest import ROOT, change, commit, copy_of_package, edit, stages_run, tool
 from mock_endpoint import failure, handler_for
 
 import cogsmith
@@ -61,6 +61,15 @@ def test_replies_that_only_its_work_folder_holds_are_not_paid_for_again(version)
     assert again.best_proposal.model.source == stored.best_proposal.model.source
 
 
+def test_a_stage_replaces_its_search_once_the_settings_differ(version, run):
+    cogsmith.upgrade()
+    change(".", llms={"smollm2": {"backend": "none"}}, search={"library_candidates": 3})
+    assert run("stage", "search", "learning_full", "smollm2")[0] == 0
+    assert (
+        cogsmith.load_search("outputs/gecco/searches/learning_full-smollm2").label == "the library"
+    )
+
+
 @pytest.mark.slow
 def test_it_upgrades_travels_and_pays_for_nothing_again(version):
     from cogsmith.study.tracker import mlflow
@@ -74,10 +83,7 @@ def test_it_upgrades_travels_and_pays_for_nothing_again(version):
     assert "search@learning_full-smollm2" in upgraded.reruns
     tool("cogsmith", "sweep", check=True)
     assert stages_run(tool("cogsmith", "run", check=True)) >= set(upgraded.reruns)
-    written = [
-        [x.source for x in one.proposals] for one in (searched, cogsmith.load_search(folder))
-    ]
-    assert written[0] == written[1] != []
+    assert (cogsmith.load_search(folder), bool(searched.proposals)) == (searched, True)
     # The stage that tests has changed, and so has run again.
     assert "learning_full was scored 2 times" in Path("outputs/report.html").read_text()
     assert read_record(Path("outputs/populations/learning_full-smollm2/fits.json"))["fits"]

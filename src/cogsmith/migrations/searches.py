@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from cogsmith.console import say
 from cogsmith.fits.people import FitSettings, evaluate_model
+from cogsmith.llm.cache import read_settings
 from cogsmith.llm.interface import SHORTEST_LIMIT, LLMSettings
 from cogsmith.migrations.replies import as_version_1, cache_version_1_replies
 from cogsmith.models.contract import ModelError
@@ -19,6 +21,13 @@ from cogsmith.storage import WORK, fingerprint, study_root
 _OF_SEARCH = """protocol runs iterations candidates repairs reruns prompt_trials metric
     system_prompt regret_problems without seed""".split()
 _OF_FIELD = "name offset after kind shape n_codes".split()
+
+
+def has_earlier_replies(folder: Path) -> bool:
+    """Then a stage keeps it if it is the same search. Today's library or scores would give other
+    prompts, whose replies would have to be paid for."""
+    is_search = (folder / "search.json").is_file() and (folder / "replies").is_dir()
+    return is_search and "key" in read_settings(folder)
 
 
 def is_same_search(
@@ -54,7 +63,9 @@ def is_same_search(
         nlls = evaluate_model(fit.model, subject.layout, subject.validation, points, FitSettings())
     except ModelError:
         return False
-    return bool(np.allclose(nlls, fit.values("nll"), rtol=1e-6))
+    if is_same := np.allclose(nlls, fit.values("nll"), rtol=1e-6):
+        say(f"An earlier release made this search, and it is kept. To redo it, remove {folder}.")
+    return bool(is_same)
 
 
 def cache_unfinished_replies(subject: Subject, asked: dict[str, Any], llm: LLMSettings) -> None:

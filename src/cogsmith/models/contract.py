@@ -98,9 +98,14 @@ def bounds_of(source: str, limited: bool = True) -> Bounds:
         raise ModelError("contract", f"a model has at most {MAX_PARAMETERS} parameters")
     if len({"task", *names}) <= len(names):
         raise ModelError("contract", "a parameter is named twice")
+    return {name: _read_bounds(name, default) for name, default in _defaults(arguments).items()}
+
+
+def _defaults(arguments: ast.arguments) -> dict[str, ast.expr | None]:
+    """Of each parameter. `task` may have one too."""
+    names = [argument.arg for argument in arguments.args[1:]]
     defaults = [None] * len(names) + arguments.defaults
-    pairs = zip(names, defaults[len(defaults) - len(names) :], strict=True)
-    return {name: _read_bounds(name, default) for name, default in pairs}
+    return dict(zip(names, defaults[len(defaults) - len(names) :], strict=True))
 
 
 def _read_bounds(name: str, default: ast.expr | None) -> tuple[float, float]:
@@ -127,8 +132,7 @@ def with_bounds(source: str, bounds: Bounds) -> str:
     names = parameter_names(source)
     if not bounds.keys() & names:
         return source
-    defaults = [None] * (len(names) - len(arguments.defaults)) + arguments.defaults
-    pairs = [bounds.get(x) or _read_bounds(x, old) for x, old in zip(names, defaults, strict=True)]
+    pairs = [bounds.get(x) or _read_bounds(x, old) for x, old in _defaults(arguments).items()]
     arguments.defaults = [parse_expression(repr(pair)) for pair in pairs]
     return ast.unparse(tree) + "\n"
 

@@ -36,7 +36,8 @@ def model_table(task: Task | Rates, names: Sequence[str]) -> pd.DataFrame:
     for name in names:
         if name not in known:
             known[name] = _row(catalog.find_model(task, name), "composition")
-    return pd.DataFrame([known[name] for name in names] or rows, columns=_COLUMNS).fillna("")
+    listed = [known[name] for name in names] or rows
+    return pd.DataFrame([dict.fromkeys(_COLUMNS, "") | row for row in listed])
 
 
 def _task_models(task: Task | Rates) -> list[dict[str, str]]:

@@ -111,7 +111,7 @@ def likelihood_function(source: str) -> ast.FunctionDef:
 
 def with_bounds(source: str, bounds: Bounds) -> str:
     """These take the place of the docstring's. Those of other functions' parameters are ignored."""
-    names = _parameter_names(likelihood_function(source))
+    names = parameter_names(source)
     given = _given(source) | {name: pair for name, pair in bounds.items() if name in names}
     return f"{source.rstrip()}\n\n{_GIVEN}{json.dumps(given)}\n" if given else source
 
@@ -190,6 +190,10 @@ def _subjects(text: str, names: list[str], others: list[str]) -> list[str]:
         if named or words[0] in others:
             break
     return []
+
+
+def parameter_names(source: str) -> list[str]:
+    return _parameter_names(likelihood_function(source))
 
 
 def _parameter_names(function: ast.FunctionDef) -> list[str]:

@@ -27,7 +27,7 @@ from cogsmith.report.population_tables import (
 from cogsmith.report.sections import Code, Item, Picture, Prose, Section
 from cogsmith.report.tables import Table
 from cogsmith.responses.choices import CHOICES
-from cogsmith.responses.times import TIMES
+from cogsmith.responses.registry import BY_KIND
 from cogsmith.storage import fingerprint, write_text
 from cogsmith.tasks.account import account_of, describe_data
 from cogsmith.tasks.columns import SIMULATED_FROM
@@ -100,7 +100,7 @@ def _findings(plan: Plan, estimates: Fits, checks: Checks, best: Fit, metric: st
             f"against {second.mean(metric):.2f} for {second.model.name}."
         )
     if best.has("new_person") and best.responses != (CHOICES,):
-        kind = "density" if TIMES in best.responses else "probability"
+        kind = "density" if any(BY_KIND[x].is_density for x in best.responses) else "probability"
         lines.append(
             f"{name} predicts {in_words(best.responses)}, and gives a new person's response a "
             f"{kind} of {best.per_choice('new_person'):.3f} (geometric mean)."

@@ -30,6 +30,10 @@ from cogsmith.storage import file_hash, fingerprint, holding, write_record
 _LOCK = ".lock"
 
 
+class FolderTaken(CogsmithError):
+    """It holds something other than the search that was asked for."""
+
+
 def search_to_folder(
     subject: Subject,
     folder: Path,
@@ -147,5 +151,5 @@ def _is_finished(folder: Path, asked: dict[str, Any], subject: Subject, llm: LLM
         folder, stored, asked, subject, llm
     ):
         what = "another search" if stored else "other files"
-        raise CogsmithError(f"{folder} holds {what}. Choose another folder, or remove it.")
+        raise FolderTaken(f"{folder} holds {what}. Choose another folder, or remove it.")
     return (folder / "search.json").exists() and stored["llm"]["token_budget"] == llm.token_budget

@@ -97,8 +97,13 @@ def _define(module: Any, function: Any, given: list[Any], substitutes: Substitut
         annotations = [parameter.annotation for parameter in signature.parameters.values()]
         types = [_TYPES.get(x) or given[i].type for i, x in enumerate(annotations)]
         shape = ir.FunctionType(_TYPES[signature.return_annotation], types)
-        _Translator(function, ir.Function(module, shape, function.__name__), substitutes).run()
-    return module.globals[function.__name__]
+        target = ir.Function(module, shape, function.__name__)
+        target.written_as = function
+        _Translator(function, target, substitutes).run()
+    defined = module.globals[function.__name__]
+    if getattr(defined, "written_as", function) is not function:
+        raise TypeError(f"Two compiled functions are called {function.__name__}.")
+    return defined
 
 
 class _Translator(ast.NodeVisitor):

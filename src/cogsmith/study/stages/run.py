@@ -43,6 +43,9 @@ def run_stage(name: str, arguments: list[str]) -> None:
 
 
 def _clear(folder: Path) -> None:
+    from cogsmith.migrations.searches import has_earlier_replies
+
     if folder.exists():
         cache_replies_in(folder)
-        shutil.rmtree(folder)
+        if not has_earlier_replies(folder):
+            shutil.rmtree(folder)

@@ -1,6 +1,7 @@
 """GeCCo's stages on trials: the search, the only stage that fits the test participants, and the
 winner's checks."""
 
+import shutil
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ from cogsmith.models.catalog import find_model, literature_models
 from cogsmith.models.contract import Model, ModelError, as_predicted
 from cogsmith.report.tables import as_csv
 from cogsmith.search.record import TEMPLATE, Search, load_search
-from cogsmith.search.run import search_to_folder
+from cogsmith.search.run import FolderTaken, search_to_folder
 from cogsmith.search.settings import SearchSettings
 from cogsmith.search.subject import Subject, task_subject
 from cogsmith.search.verdict import WINNER, ComparisonSettings, judge
@@ -60,7 +61,11 @@ def search_and_log(
     subject, settings, llm, fitting = work
     if llm.backend == "replay":  # one entry replays a folder for each search
         llm = llm.changed(model=llm.model.replace("{task}", name.replace(", ", "-")))
-    found = search_to_folder(subject, folder, settings, llm, fitting)
+    try:
+        found = search_to_folder(subject, folder, settings, llm, fitting)
+    except FolderTaken:  # by an earlier release's search of other settings or data
+        shutil.rmtree(folder)
+        found = search_to_folder(subject, folder, settings, llm, fitting)
     write_text(folder / "mechanisms.csv", as_csv(found.mechanisms()))
     logged = {
         "task": name,
@@ -87,7 +92,7 @@ def search_and_log(
         log_metrics((0, summary | (found.validity() if found.proposals else {})), *by_iteration)
         log_files(folder)
         for run, curve in curves.items():
-            span = found.times[run - 1 : run + 1]
+            span = found.times[run - 1 : run + 1] or (log.started, log.started)  # if it was kept
             own = logged | {"run": run}
             with log.during(*span).run(experiment, f"{name}, run {run}", own, inputs):
                 steps = [(iteration, {f"best_{metric}": best}) for iteration, best in curve.items()]
