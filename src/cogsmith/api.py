@@ -15,6 +15,7 @@ from cogsmith.checks.audit import Audit
 from cogsmith.checks.commands import audit_function, require_sound, simulated_table
 from cogsmith.checks.recovery import Drawing, Recovery, recover_models
 from cogsmith.console import progress
+from cogsmith.data.choice_files import read_rates
 from cogsmith.errors import CogsmithError
 from cogsmith.executor import parallel_map
 from cogsmith.fits import comparison
@@ -414,7 +415,7 @@ def pretrain(
     from cogsmith.papers.arithmetic_gpt import commands
 
     changes = {"equations": equations, "network": network, "training": training}
-    return commands.pretrain(out, variant=variant, profile=profile, **changes)
+    return commands.pretrain(out, variant, profile, changes)
 
 
 def probe(
@@ -442,16 +443,9 @@ def probe(
     """
     from cogsmith.papers.arithmetic_gpt import commands
 
-    return commands.probe(
-        checkpoint,
-        dataset,
-        layers=layers,
-        penalty=penalty,
-        folds=folds,
-        seed=seed,
-        encoding=encoding,
-        pairs=pairs,
-    )
+    probing = {"layers": layers, "penalty": penalty, "pairs": pairs}
+    rates = read_rates(dataset, encoding)
+    return commands.probe(checkpoint, rates, probing, {"count": folds, "seed": seed})
 
 
 def predict(
@@ -475,7 +469,7 @@ def predict(
         return predictions(the_only(predictor), problems, encoding)
     from cogsmith.papers.arithmetic_gpt import commands
 
-    return commands.predict(problems, predictor, encoding=encoding)
+    return commands.predict(problems, predictor, encoding)
 
 
 def fetch_data(folder: File = "data", example: str | None = None) -> list[Path]:
@@ -518,16 +512,8 @@ def init_study(
     """
     from cogsmith.study import init
 
-    return init.init_study(
-        folder,
-        profile,
-        simulated=simulated,
-        source=source,
-        encoding=encoding,
-        header=header,
-        skip_rows=skip_rows,
-        table=table,
-    )
+    reading = {"encoding": encoding, "header": header, "skip_rows": skip_rows, "table": table}
+    return init.init_study(Path(folder), profile, simulated, source, reading)
 
 
 def upgrade(folder: File = ".") -> "Upgrade":

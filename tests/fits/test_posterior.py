@@ -26,6 +26,7 @@ from cogsmith.models.catalog import find_model
 from cogsmith.models.contract import Model, with_bounds
 from cogsmith.report.exports import exported_tables
 from cogsmith.report.population_page import population_section
+from cogsmith.storage import from_plain, to_plain
 from cogsmith.tasks.cohort import cohort_of
 from cogsmith.tasks.task import load_task
 
@@ -252,7 +253,7 @@ def test_an_unconverged_fit_names_the_trade_off_and_gives_no_estimate(run, monke
     [fit] = found = fit_all([find_model(task, "twice.py")], plan, goes_on=True)  # as a stage does
     [(name, table)] = exported_tables(task, plan.cohort, [fit]).items()
     assert (name, "beta" in table, "log_evidence" in table) == ("participants", False, True)
-    checks = Checks.from_json(check(plan, found.estimated).to_json())
+    checks = from_plain(Checks, to_plain(check(plan, found.estimated)))
     section = population_section(plan, found, checks, "evidence")
     assert ("trades off" in section.findings[-1], "Estimates" in section.items) == (True, False)
 

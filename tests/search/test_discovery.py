@@ -32,6 +32,7 @@ from cogsmith.search.record import Candidate
 from cogsmith.search.selection import Selection
 from cogsmith.search.settings import SearchSettings
 from cogsmith.settings import profile_values
+from cogsmith.storage import read_record
 from cogsmith.study.params import Params
 from cogsmith.tasks.task import load_task
 
@@ -130,10 +131,15 @@ def test_a_library_search_that_was_cut_short_screens_nothing_twice(bandit, monke
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(Evaluator, "fitted", lambda *_: 1 / 0)
         cogsmith.discover(bandit, "found", **options)
-    kept = {path: path.stat().st_mtime_ns for path in Path(".cogsmith/fitted").iterdir()}
+
+    def screened():
+        paths = Path(".cogsmith/fitted").iterdir()
+        return {x: x.stat().st_mtime_ns for x in paths if "values" in read_record(x)}
+
+    kept = screened()
     assert cogsmith.discover(bandit, "found", **options).credit == "the library"
     assert kept and kept == {path: path.stat().st_mtime_ns for path in kept}
-    assert len(list(Path(".cogsmith/fitted").iterdir())) <= len(kept) + 1  # the removals
+    assert len(screened()) <= len(kept) + 1  # the removals
 
 
 def test_a_users_mechanism_can_win_and_makes_it_another_search(bandit):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from conftest import IDENTITY, ROOT, change, commit, copy_of_package, tool
+from conftest import IDENTITY, ROOT, change, commit, copy_of_package, learners, task_file, tool
 from hypothesis import given
 from hypothesis import strategies as st
 from messy_export import write_export
@@ -279,3 +279,20 @@ def test_the_tutorial_from_a_wheel_and_then_a_move(serve, monkeypatch):
     [run] = client.search_runs([client.get_experiment_by_name("Reports").experiment_id])
     assert "report.html" in [artifact.path for artifact in client.list_artifacts(run.info.run_id)]
     assert "Running stage" not in tool("dvc", "repro", cwd=moved, check=True).stdout
+
+
+@pytest.mark.slow
+def test_a_covariate_under_analysis_reaches_the_report(run):
+    make_study(Path())
+    trials = learners(8).assign(
+        group=lambda x: x["id"] % 2, choice=lambda x: x.index // x["id"].add(2) % 2
+    )
+    trials.to_csv("tasks/d.csv", index=False)
+    task_file("tasks/t.yaml", template="repeat")
+    change(".", tasks=["t"], proposers=["library"], analysis={"t": {"covariates": ["group"]}})
+    change(".", search={"library_candidates": 1, "metric": "bic"}, comparison={"gru": False})
+    assert run("stage", "prepare_task", "t")[0] == 0
+    for stage in ("search", "compare", "population", "population_checks"):
+        assert run("stage", stage, "t", "library")[0] == 0, stage
+    assert run("stage", "population_report")[0] == 0
+    assert "group" in Path("outputs/populations/t-library/effects.csv").read_text()

@@ -1,11 +1,14 @@
 """Predictive checks for any task: people's curves of choices and quantiles of times and ratings,
 each with the band that a fitted model allows."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
+from pydantic import PlainSerializer, PlainValidator
 from scipy.special import stdtrit
 
 from cogsmith.checks.simulation import drawn_one_step_ahead, twins_of
@@ -36,13 +39,17 @@ Dataset = tuple[Floats, Floats]
 _Key = tuple[str, str, str]  # choice, measure, axis
 _Cell = tuple[str, str, str, str, int]  # measure, response, axis, and a label and place on it
 
+StoredFrame = Annotated[
+    pd.DataFrame, PlainValidator(pd.DataFrame), PlainSerializer(lambda x: x.to_dict("list"))
+]
+
 
 @dataclass(frozen=True)
 class Curves:
-    points: pd.DataFrame  # of choices
+    points: StoredFrame  # of choices
     n_repeats: int
     why_one_step: Mapping[str, str]  # for each model that could not be simulated
-    quantiles: pd.DataFrame  # of times and ratings
+    quantiles: StoredFrame = dataclasses.field(default_factory=pd.DataFrame)  # of times and ratings
 
 
 def predictive_curves(

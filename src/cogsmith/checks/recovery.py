@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import PlainSerializer, PlainValidator
 
+from cogsmith.checks.curves import StoredFrame
 from cogsmith.checks.simulation import require_simulation, simulate_sittings
 from cogsmith.console import progress, say
 from cogsmith.engine.bayes.prior import by_logit, share_of_range
@@ -35,9 +36,6 @@ Source = Mapping[str, Any]  # a population of logits, as in `Population.typical`
 Truth = dict[str, float]  # one person's parameters, named as in a fit
 
 
-StoredFrame = Annotated[
-    pd.DataFrame, PlainValidator(pd.DataFrame), PlainSerializer(lambda x: x.to_dict("list"))
-]
 _Square = Annotated[
     pd.DataFrame,
     PlainValidator(lambda x: pd.DataFrame.from_dict(x, "tight")),

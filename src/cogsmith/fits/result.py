@@ -11,6 +11,7 @@ from pydantic import PlainSerializer, PlainValidator
 
 from cogsmith.errors import CogsmithError
 from cogsmith.fits.scores import HELD_OUT, SCORES
+from cogsmith.migrations.fits import migrated_fit
 from cogsmith.models import contract, plain_code
 from cogsmith.models.contract import Model
 from cogsmith.responses.choices import CHOICES
@@ -179,8 +180,6 @@ class Fit(_Shown):
     def error(self, measure: str) -> float:
         """The Monte Carlo error of the mean of "evidence", "new_person" or "new_blocks"."""
         of_sum = (self.population.errors if self.population else {}).get(measure, math.nan)
-        if measure == "evidence" and math.isnan(of_sum):  # a stored fit has each person's alone
-            of_sum = float(np.linalg.norm(self.values("evidence_error")))
         return 2 * of_sum / len(self.participants)
 
     def per_choice(self, measure: str) -> float:
@@ -242,7 +241,7 @@ class Fit(_Shown):
     @classmethod
     def from_json(cls, values: Row) -> "Fit":
         people = [{"nll": math.nan} | x for x in values["participants"]]  # a network has none
-        return from_plain(cls, values | {"model": values, "participants": people})
+        return from_plain(cls, migrated_fit(values) | {"model": values, "participants": people})
 
 
 # As a field of a stored record.

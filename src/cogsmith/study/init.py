@@ -1,8 +1,8 @@
 """`cogsmith init`: a study with an example task, or one made from a user's own files."""
 
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from cogsmith.console import say
 from cogsmith.data.download import DataUnavailable, fetch_data
@@ -28,29 +28,16 @@ _NO_PUBLIC_DATA = {
 
 
 def init_study(
-    folder: str | Path,
-    profile: str = "quick",
-    *,
-    simulated: bool = False,
-    source: str | Path | None = None,
-    encoding: str = "utf-8-sig",
-    header: int | Sequence[str] | None = None,
-    skip_rows: Sequence[int] = (),
-    table: str | None = None,
+    folder: Path, profile: str, simulated: bool, source: str | Path | None, reading: dict[str, Any]
 ) -> Path:
-    """Makes a study in a new or empty folder: on the public data, on simulated data, or on
-    `source`, which is a table of trials, a folder of them, or the GeCCo authors' config.yaml.
-
-    `encoding` and the arguments after it say how to read `source`, as in a task file.
-    """
-    folder = Path(folder)
+    """In a new or empty folder: on the public data, on simulated data, or on `source`, which is a
+    table of trials, a folder of them, or the GeCCo authors' config.yaml."""
     profile_path(profile)
     require_new(folder)
     if source is not None:
         if simulated:
             raise CogsmithError("Give either your own data or --simulated.")
-        given = {"encoding": encoding, "header": header, "skip_rows": skip_rows, "table": table}
-        return _from_own_data(folder, profile, Path(source), Reading.parse(given))
+        return _from_own_data(folder, profile, Path(source), Reading.parse(reading))
     make_study(folder, profile, simulated)
     if not simulated:
         try:

@@ -1,13 +1,13 @@
 """Pretraining, probing and predicting, as the commands and the Python API offer them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from cogsmith.console import say, warn
-from cogsmith.data.choice_files import read_choice_problems, read_rates
+from cogsmith.data.choice_files import read_choice_problems
 from cogsmith.data.problems import in_group_order
 from cogsmith.errors import CogsmithError
 from cogsmith.fits.cross_validation import FoldSettings, Row
@@ -25,18 +25,11 @@ DEFAULT_PREDICTORS = {"risky": "choices13k", "delayed": "ericson15"}
 
 
 def pretrain(
-    out: str | Path,
-    *,
-    variant: str = "ecological",
-    profile: str = "quick",
-    equations: Mapping[str, Any] | None = None,
-    network: Mapping[str, Any] | None = None,
-    training: Mapping[str, Any] | None = None,
+    out: str | Path, variant: str, profile: str, changes: Mapping[str, Any]
 ) -> pd.DataFrame:
     """Trains with a profile's recipe and any changes to it. Returns the learning curve."""
     from cogsmith.papers.arithmetic_gpt.network.trainer import pretrain_on
 
-    changes = {"equations": equations, "network": network, "training": training}
     recipe = profile_recipe(profile, variant).with_sections(changes)
     if Path(out).is_dir():
         raise CogsmithError(f"{out} is a folder. Name a file, such as {out}/model.safetensors.")
@@ -47,19 +40,14 @@ def pretrain(
 
 def probe(
     checkpoint: str | Path,
-    dataset: str | Path | pd.DataFrame,
-    *,
-    layers: Sequence[int] = (),
-    penalty: str = "ridge",
-    folds: int = 10,
-    seed: int = 0,
-    encoding: str = "utf-8-sig",
-    pairs: bool = False,
+    rates: pd.DataFrame,
+    probing: Mapping[str, Any],
+    folds: Mapping[str, int],
 ) -> pd.DataFrame:
     """Cross-validates a checkpoint, beside its untrained control and expected value."""
-    settings = ProbeSettings.parse({"layers": layers, "penalty": penalty, "pairs": pairs})
-    fold_settings = FoldSettings.parse({"count": folds, "seed": seed}, "folds")
-    table = in_group_order(read_rates(dataset, encoding))
+    settings = ProbeSettings.parse(probing)
+    fold_settings = FoldSettings.parse(folds, "folds")
+    table = in_group_order(rates)
     trained, rows = load_checkpoint(Path(checkpoint)).model, dict[str, Row]()
     for name, model in (("checkpoint", trained), ("untrained", GPT(trained.settings))):
         found, notes, _ = probe_networks([model], table, settings, fold_settings)
@@ -72,10 +60,7 @@ def probe(
 
 
 def predict(
-    problems: str | Path | pd.DataFrame,
-    predictor: str | Path | None = None,
-    *,
-    encoding: str = "utf-8-sig",
+    problems: str | Path | pd.DataFrame, predictor: str | Path | None, encoding: str
 ) -> pd.DataFrame:
     """The share choosing B, a row a problem. By default with the study's own predictor."""
     table = read_choice_problems(problems, with_rates=False, encoding=encoding)

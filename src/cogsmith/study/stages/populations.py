@@ -15,7 +15,7 @@ from cogsmith.report.population_page import population_section, prefixed
 from cogsmith.report.population_tables import statements
 from cogsmith.report.sections import Item, Section
 from cogsmith.search.verdict import WINNER
-from cogsmith.storage import read_record, write_record
+from cogsmith.storage import from_plain, read_record, to_plain, write_record
 from cogsmith.study import params as paths
 from cogsmith.study.params import PARAMS, Params
 from cogsmith.study.sources import study_task
@@ -60,7 +60,7 @@ def population_checks(params: Params, task: str, llm: str) -> None:
     log = tracker(params)
     plan = _plan(params, task)
     checks = check(plan, _estimates(task, llm).estimated)
-    write_record(path := paths.population_checks_file(task, llm), checks.to_json())
+    write_record(path := paths.population_checks_file(task, llm), to_plain(checks))
     logged = {"task": task, "llm": llm, "analysis": plan.settings.model_dump()}
     curves = ((checks.curves.points, ["axis"]), (checks.curves.quantiles, ["measure", "axis"]))
     tables = [misfit(points, by) for points, by in curves if len(points)]
@@ -81,7 +81,7 @@ def population_report(params: Params) -> None:
     for task in params.tasks:
         plan = _plan(params, task)
         for llm in params.proposers:
-            checks = Checks.from_json(read_record(paths.population_checks_file(task, llm)))
+            checks = from_plain(Checks, read_record(paths.population_checks_file(task, llm)))
             section = population_section(plan, _estimates(task, llm), checks, "evidence")
             items += prefixed(section.items, f"{task}-{llm}")
             findings += [f"{task}-{llm}: {line}" for line in section.findings]
