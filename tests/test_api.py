@@ -18,6 +18,7 @@ from scipy.special import softmax
 
 import cogsmith
 from cogsmith import CogsmithError, api
+from cogsmith.storage import write_record
 
 FUNCTIONS = [name for name in cogsmith.__all__ if name.islower()]
 TASK = {"participant": "id", "trial": [{"choose": "choice", "options": [0, 1]}, {"see": "reward"}]}
@@ -100,6 +101,35 @@ def test_a_function_is_fitted_with_its_helpers_and_outside_numbers(trials):
     [plain] = cogsmith.fit(TASK, likelihood, data=trials, starts=1)
     shares = trials.groupby("id")["choice"].mean().tolist()
     assert plain.to_frame()["bias"].tolist() == pytest.approx(shares, abs=1e-3)
+
+
+def test_a_users_own_softmax_is_the_one_that_runs(trials):
+    def softmax(logits):
+        return 0.1 + 0.8 * np.exp(logits) / np.exp(logits).sum()
+
+    def certain(task):
+        while task.next_trial():
+            task.choose(softmax(np.array([0.0, 50.0])))
+
+    [fit] = cogsmith.fit(TASK, certain, data=trials)
+    expected = -np.log(np.where(trials["choice"], 0.9, 0.1)).sum()
+    assert fit.values("nll").sum() == pytest.approx(expected)
+    softmax = np.tanh  # noqa: F811
+    with pytest.raises(CogsmithError, match="softmax must be a plain function"):
+        cogsmith.fit(TASK, certain, data=trials)
+
+
+def test_a_function_that_an_editor_ran_as_a_cell_is_taken(trials):
+    source = Path("learner.py").read_text()
+    Path("cells.py").write_text(f"import numpy as np\n{source}")
+    exec(compile(f"\n{source}", "cells.py", "exec"), names := {})
+    assert cogsmith.fit(TASK, names["model"], data=trials, starts=1)[0].model.source == source
+
+
+def test_a_damaged_search_is_refused_by_name():
+    write_record(Path("found/search.json"), {"llm": "none", "template": {}})
+    with pytest.raises(CogsmithError, match=r"search\.json is damaged"):
+        cogsmith.load_search("found")
 
 
 def test_a_default_for_task_takes_no_parameters_bounds(trials):

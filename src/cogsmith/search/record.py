@@ -241,4 +241,7 @@ def save_search(search: Search, folder: Path) -> None:
 def load_search(folder: str | Path) -> Search:
     if not (path := Path(folder) / "search.json").is_file():
         raise CogsmithError(f"{folder} holds no finished search.")
-    return from_plain(Search, read_record(path, SEARCH_FORMAT))
+    try:
+        return from_plain(Search, read_record(path, SEARCH_FORMAT))
+    except (ValueError, LookupError, TypeError) as error:
+        raise CogsmithError(f"{path} is damaged: {error}") from None
