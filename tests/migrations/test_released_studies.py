@@ -46,10 +46,14 @@ def discover_as_then(version, out):
     return stored, cogsmith.discover(OWN_TASK, out, llm=llm, search=search)
 
 
-def test_its_search_is_known_again_unless_the_data_differs(version):
+def test_its_search_is_known_again_unless_its_description_or_data_differs(version):
     before = file_hash(Path("searches/first/search.json"))
     stored, again = discover_as_then(version, "searches/first")
     assert (again, file_hash(Path("searches/first/search.json"))) == (stored, before)
+    edit(OWN_TASK, "description: ", "description: Reworded. ")
+    with pytest.raises(CogsmithError, match="holds another search"):
+        discover_as_then(version, "searches/first")
+    edit(OWN_TASK, "Reworded. ", "")
     trials = pd.read_csv(path := Path("tasks/simulated_bandit.csv"))
     trials.assign(reward=trials["reward"][::-1].to_numpy()).to_csv(path, index=False)
     with pytest.raises(CogsmithError, match="holds another search"):

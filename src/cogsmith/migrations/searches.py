@@ -1,6 +1,5 @@
 """Searches of cogsmith 0.8.0 and before, which were known by a hash of their objects' reprs."""
 
-import json
 from dataclasses import make_dataclass
 from pathlib import Path
 from typing import Any
@@ -9,13 +8,14 @@ import numpy as np
 
 from cogsmith.console import say
 from cogsmith.fits.people import FitSettings, evaluate_model
-from cogsmith.llm.cache import read_settings
+from cogsmith.llm.cache import REPLIES_FORMAT, read_settings
 from cogsmith.llm.interface import SHORTEST_LIMIT, LLMSettings
 from cogsmith.migrations.replies import as_version_1, cache_version_1_replies
 from cogsmith.models.contract import ModelError
 from cogsmith.search.record import load_search
+from cogsmith.search.settings import SearchSettings
 from cogsmith.search.subject import Subject
-from cogsmith.storage import WORK, fingerprint, study_root
+from cogsmith.storage import WORK, fingerprint, read_record, study_root
 
 # The settings that version 1 had.
 _OF_SEARCH = """protocol runs iterations candidates repairs reruns prompt_trials metric
@@ -33,29 +33,19 @@ def has_earlier_replies(folder: Path) -> bool:
 def is_same_search(
     folder: Path, stored: dict[str, Any], asked: dict[str, Any], subject: Subject, llm: LLMSettings
 ) -> bool:
-    """Whether the folder holds an earlier release's search with these settings, template, people
-    and trials. The trials are the same if they give the winner the likelihoods that it had."""
+    """Whether the folder holds an earlier release's search with these settings, description,
+    template, people and trials. The trials are the same if the winner's likelihoods are."""
     if "key" not in stored or not (folder / "search.json").is_file():
         return False
     search = load_search(folder)
-    was, now = stored["llm"] | {"token_budget": None}, llm.in_effect() | {"token_budget": None}
-    if was["max_tokens"] == SHORTEST_LIMIT and not llm.max_tokens:  # it was the default
-        now["max_tokens"] = SHORTEST_LIMIT
-    pairs = [
-        ({"options": {}} | was, now),
-        (stored.get("server", llm.server), llm.server),
-        (stored["fitting"], asked["fitting"]),
-        (
-            {"library": False} | stored["search"],
-            {x: asked["search"][x] for x in ["library", *stored["search"]]},
-        ),
-        (list(search.participants_seen), subject.seen),
-        (
-            search.template.model.source,
-            subject.brief.without(search.settings.without).template.source,
-        ),
-    ]
-    if any(first != json.loads(json.dumps(second)) for first, second in pairs):  # as it is stored
+    brief = subject.brief.without(search.settings.without)
+    replies = [read_record(path, REPLIES_FORMAT) for path in folder.glob("replies/[!.]*.json")]
+    if not (
+        _has_settings(stored, asked, llm)
+        and all(brief.description in reply["request"]["prompt"] for reply in replies)
+        and search.template.model.source == brief.template.source
+        and search.participants_seen == subject.seen
+    ):
         return False
     fit = search.winner or search.template
     points = [person.best_point for person in fit.participants]
@@ -66,6 +56,19 @@ def is_same_search(
     if is_same := np.allclose(nlls, fit.values("nll"), rtol=1e-6):
         say(f"An earlier release made this search, and it is kept. To redo it, remove {folder}.")
     return bool(is_same)
+
+
+def _has_settings(stored: dict[str, Any], asked: dict[str, Any], llm: LLMSettings) -> bool:
+    """A setting that the release did not store had its default."""
+    was = LLMSettings.parse(stored["llm"]).changed(token_budget=llm.token_budget)
+    if was.max_tokens == SHORTEST_LIMIT and not llm.max_tokens:  # it was the default
+        was = was.changed(max_tokens=None)
+    return (
+        was.in_effect() == llm.in_effect()
+        and stored.get("server", llm.server) == llm.server
+        and stored["fitting"] == asked["fitting"]
+        and SearchSettings.parse(stored["search"]).model_dump() == asked["search"]
+    )
 
 
 def cache_unfinished_replies(subject: Subject, asked: dict[str, Any], llm: LLMSettings) -> None:
