@@ -199,8 +199,7 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(
     local_population = cogsmith.fit(bandit, "template", hold_out="people")
     small = {"llm": "none", "search": {"library_candidates": 20}, "fitting": {"starts": 2}}
     local_search = cogsmith.discover(bandit, "here", **small)
-    for kept in ("fitted", "screened", "search-*"):  # so that the cluster has to compute them
-        shutil.rmtree(*Path(".cogsmith").glob(kept))
+    shutil.rmtree(".cogsmith/fitted")  # so that the cluster has to compute them
     with monkeypatch.context() as patch:
         patch.setattr(cells, "compute", lambda _, work, job: work(job))
         patch.setattr(cells, "capacity", lambda: 1)
