@@ -56,9 +56,9 @@ def main() -> None:
             repeats.append(measure(Path(scratch)))
     imports, first, second, other = map(median, zip(*repeats, strict=True))
     report("importing pandas, SciPy's optimisers and Numba: CPU seconds", imports)
-    report("a first fit of 30 rows after installing: times that", first / imports, at_most=4.5)
+    report("a first fit of 30 rows after installing: times that", first / imports, at_most=3.5)
     report("the same fit again: times that", second / imports, at_most=1.7)
-    report("another model on the same data: times that", other / imports)
+    report("a larger model on the same data: times that", other / imports)
     finish()
 
 
