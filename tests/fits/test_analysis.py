@@ -158,6 +158,7 @@ def curves_of(kind):
 
 
 @pytest.mark.parametrize("kind", ["simulated", "one step"])
+@pytest.mark.slow
 def test_the_true_model_stays_within_its_bands_and_a_wrong_one_does_not(kind):
     simulated, curves = curves_of(kind)
     assert bool(curves.why_one_step) == (kind == "one step")
@@ -172,6 +173,7 @@ def test_the_true_model_stays_within_its_bands_and_a_wrong_one_does_not(kind):
     assert set(curves.points.query("axis == 'group'")["x"]) == {"control", "patient"}
 
 
+@pytest.mark.slow
 def test_checks_draw_from_each_posterior_so_that_the_true_model_shows_no_bias():
     paths = simulate_learners(1, 200, 40).save(Path())
     [fit] = cogsmith.fit(*paths, population=True, starts=1)

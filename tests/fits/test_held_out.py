@@ -93,6 +93,7 @@ def test_a_network_sees_nothing_of_a_choice_or_its_outcome_before_it():
     assert (inputs[0] != inputs[1]).any(axis=1).tolist() == [False] * 13 + [True] * 17
 
 
+@pytest.mark.slow
 def test_the_gru_comes_near_the_true_model_and_is_marked_on_few_data():
     from cogsmith.fits.gru.reference import reference_fit
 

@@ -100,6 +100,7 @@ def test_a_few_seeded_samples_are_calibrated():
     assert 0.85 < np.mean([x["people"] for x in found]) < 0.95
 
 
+@pytest.mark.slow
 def test_a_planted_reliability_and_a_shift_between_sessions_are_recovered():
     learners = simulate_learners(3, 50, 80, 2, reliability=0.8, shift=0.6)
     fit = fitted(learners, by="session")

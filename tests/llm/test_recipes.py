@@ -119,6 +119,7 @@ def test_check_names_what_is_refused_and_costs_what_a_search_then_asks(bandit, d
     assert checked.cost.most_tokens > 4 * 16384
 
 
+@pytest.mark.slow
 def test_a_study_is_switched_by_two_settings(serve, run, monkeypatch):
     from cogsmith.settings import read_yaml
     from cogsmith.study.tracker import mlflow

@@ -196,6 +196,7 @@ def test_a_simulation_has_no_real_response_but_those_that_it_says(capsys):
     assert (twins["mood"].notna() == (twins["choice"] == 1)).all()
 
 
+@pytest.mark.slow
 def test_a_planted_rating_model_and_its_parameters_are_recovered():
     trials = moody(12, 180)
     task = mood_task(trials)

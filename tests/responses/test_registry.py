@@ -91,6 +91,7 @@ def test_a_new_family_is_fitted_compiled_as_scipy_does_and_is_simulated(run):
     assert (errors.mean(), errors.std()) == pytest.approx((0, 1), abs=0.15)
 
 
+@pytest.mark.slow
 def test_a_new_family_has_a_posterior_and_a_report(run):
     fit = "-m cogsmith fit task.yaml model.py --report page.html --export tables"
     told = run(*fit.split(), check=True)

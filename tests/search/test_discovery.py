@@ -108,6 +108,7 @@ def test_the_library_alone_finds_what_was_planted_and_explains_it(bandit):
     assert (replayed.explanation, replayed.credit) == (found.explanation, "replay of the library")
 
 
+@pytest.mark.slow
 def test_random_choices_have_no_mechanism():
     found = cogsmith.discover(
         planted.drifting_bandit(2, 0, n_people=6), "found", llm="none", fitting=FITTING
@@ -142,6 +143,7 @@ def test_a_library_search_that_was_cut_short_screens_nothing_twice(bandit, monke
     assert len(screened()) <= len(kept) + 1  # the removals
 
 
+@pytest.mark.slow
 def test_a_users_mechanism_can_win_and_makes_it_another_search(bandit):
     search = {"library_candidates": 25, "moves": ["add"]}
     cogsmith.discover(bandit, "before", llm="none", search=search, fitting=FITTING)

@@ -189,6 +189,7 @@ def test_rates_header_ignored():
         refused("If it is `b_delay`", name)
 
 
+@pytest.mark.slow
 def test_audit_offset():
     offset, prior, honest = cogsmith.audit("task.yaml", ["offset.py", "log_prior.py", "honest.py"])
     assert [(finding.kind, finding.size) for finding in offset.findings] == [("offset", 50)]

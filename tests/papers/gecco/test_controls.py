@@ -161,6 +161,7 @@ def test_reading_in_windows_scores_each_choice_once(bandit):
     assert nll == pytest.approx((80 * np.log(256), 20 * np.log(2)))
 
 
+@pytest.mark.slow
 def test_recovery_tells_a_learner_from_a_repeater(bandit, run):
     code, out, _ = run(
         "recover",
