@@ -6,6 +6,7 @@ mid-tree and lets another thread parse, one of them raises SystemError (CPython 
 
 import ast
 import gc
+import re
 import threading
 from collections.abc import Mapping
 from typing import Any
@@ -40,6 +41,11 @@ def substituted(tree: ast.AST, meanings: Mapping[str, str]) -> ast.AST:
             return parse_expression(meanings[node.id]) if node.id in meanings else node
 
     return Substitution().visit(tree)
+
+
+def names_read(code: str) -> set[str]:
+    """Every word that is no attribute, which is much quicker than parsing."""
+    return set(re.findall(r"(?<![.\w])\w+", code))
 
 
 def changed_by(line: ast.stmt) -> set[str]:

@@ -15,9 +15,10 @@ from cogsmith.engine.program import Program
 from cogsmith.fits.people import FitSettings, committed_probabilities, evaluate_model
 from cogsmith.models.catalog import find_model, rates_library, search_library_of, task_library
 from cogsmith.models.contract import Model, bounds_of
-from cogsmith.models.library.composition import compose, switchboard, written_names
+from cogsmith.models.library.composition import compose, written_names
 from cogsmith.models.library.definitions import with_responses
 from cogsmith.models.library.moves import classics, composition_of, named, neighbours
+from cogsmith.models.library.switchboard import switchboard
 from cogsmith.papers.arithmetic_gpt import theories
 from cogsmith.storage import seed_from
 from cogsmith.tasks.rates import as_trials

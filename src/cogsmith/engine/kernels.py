@@ -1,4 +1,4 @@
-"""The loops of a posterior's density as machine code, each bound to its arrays once."""
+"""The loops of a posterior's density and of a score test as machine code, each bound to its arrays once."""
 
 import ctypes
 import math
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cogsmith.engine import harness, tape
+from cogsmith.engine import harness, tape, term_kernels
 from cogsmith.engine.bayes import placement, spread
 from cogsmith.engine.compiler import loops, machine_code
 from cogsmith.engine.compiler.machine_code import Loaded, MachineCode
@@ -46,7 +46,7 @@ def slopes_at(
                 values[person] += 0 * slope
 
 
-_KERNELS = [slopes_at, *spread.KERNELS, *placement.KERNELS]
+_KERNELS = [slopes_at, *spread.KERNELS, *placement.KERNELS, *term_kernels.KERNELS]
 
 
 def compile_kernels() -> MachineCode:

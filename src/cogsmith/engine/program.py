@@ -141,11 +141,12 @@ def _define(code: Any) -> dict[str, Any]:
     # NumPy imports lazily through its caller's builtins; a model cannot name `__import__`.
     visible = {name: getattr(builtins, name) for name in (*allowed.BUILTINS, "__import__")}
     on_tape = (tape.next_trial, tape.rule_out, tape.see, tape.see_array, tape.see_table)
+    recording = (tape.keep, tape.keep_all, tape.log_likelihood)
     namespace = {
         "__builtins__": visible,
         **{"np": np, "math": math, "softmax": given.softmax, "sigmoid": given.sigmoid},
         **{name: distribution.make for name, distribution in DISTRIBUTIONS.items()},
-        **{f"_{x.__name__}": x for x in (*on_tape, given.choose, given.respond)},
+        **{f"_{x.__name__}": x for x in (*on_tape, *recording, given.choose, given.respond)},
         **{"_int": int, "_float": np.float64, "_shaped": np.ndarray.reshape},
     }
     exec(code, namespace)

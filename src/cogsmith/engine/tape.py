@@ -109,6 +109,24 @@ def see_table(
     return values
 
 
+def keep(tape: Tape, value: float) -> float:
+    """No model can call it. `engine/recording.py` writes the calls."""
+    if tape[header.KEPT_AT] < tape[header.KEPT_END]:
+        tape[int(tape[header.KEPT_AT])] = value
+        tape[header.KEPT_AT] += 1
+    return value
+
+
+def keep_all(tape: Tape, values: Any) -> None:
+    for value in values:
+        keep(tape, value)
+
+
+def log_likelihood(tape: Tape) -> float:
+    """Of the responses so far."""
+    return float(tape[LOG_SUM] + math.log(tape[PRODUCT]))
+
+
 def call(model: Any, tape: Tape, parameters: Any) -> None:
     """Compiled code has its own version of this, in which `model` is an address."""
     model(tape, parameters)
@@ -124,7 +142,7 @@ def negative_log_likelihood(model: Any, tape: Tape, edges: Floats, parameters: A
             fail(tape, STOPPED_EARLY, 0.0)
         if tape[ERROR]:
             return RULED_OUT_NLL if tape[ERROR] == RULED_OUT else math.nan
-    return float(-tape[LOG_SUM] - math.log(tape[PRODUCT]))
+    return -log_likelihood(tape)
 
 
 def broken_rule(tape: Tape, layout: Layout) -> str:

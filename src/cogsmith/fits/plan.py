@@ -1,6 +1,5 @@
 """What is asked of a fit, and on whom. It is checked against the data before anything is fitted."""
 
-import hashlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -24,7 +23,7 @@ from cogsmith.settings import Settings, as_list
 from cogsmith.storage import fingerprint
 from cogsmith.tasks.cohort import Cohort, cohort_of, plain_cohort, require_whole_people
 from cogsmith.tasks.covariates import column_of_people
-from cogsmith.tasks.layout import Layout, Trials
+from cogsmith.tasks.layout import Layout, Trials, key_of
 from cogsmith.tasks.rates import Rates
 from cogsmith.tasks.task import Task
 
@@ -105,11 +104,8 @@ class Plan:
 
 
 def _described(cohort: Cohort) -> list[object]:
-    sittings = [
-        (x.person, x.level, x.trials.id, x.trials.person, x.trials.block_ends)
-        for x in cohort.sittings
-    ]
-    rows = hashlib.sha256(b"".join(x.trials.rows.tobytes() for x in cohort.sittings)).hexdigest()
+    sittings = [(x.person, x.level) for x in cohort.sittings]
+    rows = key_of([x.trials for x in cohort.sittings])
     design = cohort.design
     return [sittings, rows, design.values.tolist(), repr((design.columns, cohort.factors))]
 

@@ -169,10 +169,7 @@ class Fit(_Shown):
 
     def by_person(self, values: Floats, how: Literal["mean", "sum"] = "mean") -> Floats:
         """From a row for each participant. Tests are over people, not over their sessions."""
-        if not self.participants[0].person:
-            return values
-        people = pd.DataFrame(values).groupby([x.person for x in self.participants], sort=False)
-        return np.reshape(people.agg(how).to_numpy(), (-1, *values.shape[1:]))
+        return by_person([x.person for x in self.participants], values, how)
 
     def mean(self, measure: str) -> float:
         return float(self.values(measure).mean())
@@ -283,3 +280,12 @@ def population_rows(fits: Iterable[Fit], part: str) -> pd.DataFrame:
 
 def _is_unknown(value: object) -> bool:
     return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def by_person(
+    owners: list[str | None], values: Floats, how: Literal["mean", "sum"] = "mean"
+) -> Floats:
+    if not owners[0]:
+        return values
+    people = pd.DataFrame(values).groupby(owners, sort=False)
+    return np.reshape(people.agg(how).to_numpy(), (-1, *values.shape[1:]))

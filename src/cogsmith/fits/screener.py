@@ -1,5 +1,6 @@
 """Rough fits of many variants of one model, at the price of one compilation."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,19 +10,17 @@ import numpy as np
 
 from cogsmith.engine.optimiser import EDGE
 from cogsmith.engine.sandbox.client import run_in_sandbox
-from cogsmith.executor import compute, parallel_map
+from cogsmith.executor import capacity, compute, parallel_map
 from cogsmith.fits.cache import recalled
 from cogsmith.fits.people import FitSettings
 from cogsmith.fits.scores import SCORES
 from cogsmith.models.contract import Bounds
-from cogsmith.storage import (
-    fingerprint,
-    seed_from,
-)
-from cogsmith.tasks.layout import Floats, Layout, Trials
+from cogsmith.models.library.switchboard import KEPT
+from cogsmith.storage import fingerprint, seed_from
+from cogsmith.tasks.layout import Floats, Layout, Trials, key_of, packed
 
-_BATCH = 8  # variants in a job
-_COMPILING_SECONDS = 600
+_MOST_IN_JOB = 32  # variants
+COMPILING_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,13 @@ class Variant:
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    score: float
+    scores: Floats  # for each person, with their share of the charges
     values: dict[str, Floats]  # for each person
+    charge: float
+
+    @property
+    def score(self) -> float:
+        return float(self.scores.mean())
 
     @property
     def first(self) -> dict[str, float]:
@@ -52,6 +56,11 @@ class Estimate:
 def charge_for_one(metric: str, n_choices: Floats) -> float:
     """What a number that is fitted once, for everyone, adds to a mean score."""
     return SCORES[metric].penalty(n_choices.sum()) / len(n_choices)
+
+
+def charge_for_choosing(n_rivals: Sequence[int], n_people: int) -> float:
+    """What terms add to a mean score, if each was one of so many that were as likely beforehand."""
+    return 2 * sum(map(math.log, n_rivals)) / n_people
 
 
 @dataclass(frozen=True)
@@ -65,10 +74,12 @@ class Screener:
 
     def screen(self, variants: Sequence[Variant]) -> list[Estimate | None]:
         """None for a variant that fails. Raises ModelError if the model cannot be compiled."""
-        asked = [self._as_json(variant) for variant in variants]
-        batches = [asked[start : start + _BATCH] for start in range(0, len(asked), _BATCH)]
-        answers = parallel_map(self._run_or_recall, batches, self.settings.workers)
-        results = [result for answer in answers for result in answer]
+        asked = [self.as_json(variant) for variant in variants]
+        workers = self.settings.workers or capacity()
+        n_jobs = min(len(asked), workers * math.ceil(len(asked) / (workers * _MOST_IN_JOB)))
+        batches = [asked[first::n_jobs] for first in range(n_jobs)]
+        answers = list(parallel_map(self._run_or_recall, batches, workers))
+        results = [answers[index % n_jobs][index // n_jobs] for index in range(len(asked))]
         return [self._estimate(y, x) if x else None for x, y in zip(results, variants, strict=True)]
 
     @cached_property
@@ -85,24 +96,25 @@ class Screener:
             "kind": "screen",
             "source": self.source,
             "layout": self.layout.to_json(),
-            "people": [person.to_json() for person in self.people],
+            "people": [packed(person) for person in self.people],
+            "has_policies": KEPT in self.source,
             "by_evidence": SCORES[self.metric].needs_population,
         }
 
     @cached_property
     def _key(self) -> str:
-        return fingerprint(self._job)
+        return fingerprint(self._job | {"people": key_of(self.people)})
 
     def _run_or_recall(self, variants: list[dict[str, Any]]) -> list[Any]:
         def work() -> list[Any]:
             settings = self.settings
-            seconds = _COMPILING_SECONDS + settings.seconds_for(len(self.people)) * len(variants)
+            seconds = COMPILING_SECONDS + settings.seconds_for(len(self.people)) * len(variants)
             job = {**self._job, "variants": variants}
             return list(compute(run_in_sandbox, job, seconds, settings.megabytes)["variants"])
 
         return recalled([self._key, variants], work)
 
-    def _as_json(self, variant: Variant) -> dict[str, Any]:
+    def as_json(self, variant: Variant) -> dict[str, Any]:
         columns = variant.columns
         wiring = np.zeros((3, len(self.parameters)))
         for index, name in enumerate(self.parameters):
@@ -148,4 +160,4 @@ class Screener:
         for name, shares in zip(variant.columns, np.transpose(result["shares"]), strict=True):
             low, high = variant.bounds[name]
             values[name] = low + (high - low) * shares
-        return Estimate(float(2 * np.mean(result["losses"]) + charge), values)
+        return Estimate(2 * np.array(result["losses"]) + charge, values, float(charge))

@@ -199,6 +199,10 @@ def search_library_of(task: Task, people: Sequence[Trials]) -> Library:
                 f"One option of {task.spec.choices[index].name} pays clearly more, so the search "
                 "tries no bias, which would know the answer. `relabel: false` allows one."
             )
+    if library.has_many_options:  # a term for each would take long, and explain little
+        wide = [x for x in library.mechanisms if library.stages[x.stage].n_options > 8]
+        left_out += [x.name for x in wide if x.definition.for_each in ("option", "trial_input")]
+        notes = [x for x in notes if not x.startswith(("bias is tried", "trial_input is tried"))]
     required = tuple(x.name for x in bases if x.name not in left_out)
     return replace(library.without(left_out), required=required, notes=tuple(notes))
 

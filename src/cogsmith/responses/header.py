@@ -22,7 +22,8 @@ ERROR = 7  # the first rule that was broken
 DETAIL = 8  # a number for that rule's message
 BY_RATE = 9
 N_IMPOSSIBLE = 10  # responses that the model cannot give, such as times before its delay
-ENTRIES = 11  # from here on, one for each response of a trial
+KEPT_AT, KEPT_END = 11, 12  # the room that is left, after the trials, for what a search records
+ENTRIES = 13  # from here on, one for each response of a trial
 BEFORE_BLOCK, AFTER_BLOCK = -1, -2
 
 # Within an entry. N_PROBABILITIES is negative unless the step takes plain probabilities, which lets

@@ -9,9 +9,9 @@ from dataclasses import replace
 from functools import partial
 
 from cogsmith.console import progress, say
+from cogsmith.search.composed import Composed, replay_composed, search_composed
 from cogsmith.search.evaluator import Evaluator
 from cogsmith.search.population import Population
-from cogsmith.search.proposers.library import LibraryResult, replay_library, search_library
 from cogsmith.search.proposers.llm import LLMProposer, opening_for
 from cogsmith.search.proposers.meter import BudgetSpent, Meter, diagnosis
 from cogsmith.search.record import NO_LLM, Arm, Candidate, Search
@@ -36,14 +36,12 @@ def run_search(
     opening, cut = opening_for(subject, settings, meter) if meter else ("", None)
     selection = Selection(settings, subject.by_problem)
     library = Population(template, settings)
-    found = LibraryResult()
+    found = Composed()
     if settings.library and recorded:
-        found = replay_library(recorded, library, evaluator)
+        found = replay_composed(recorded, library, evaluator, selection)
     elif settings.library:
-        found = search_library(subject.library(), library, evaluator, selection)
-    picks: dict[Arm, Candidate] = {}
-    if settings.library:
-        picks["library"] = selection.pick(library.ranked())
+        found = search_composed(subject, library, evaluator, selection)
+    picks = dict(found.picks)
 
     def proposer(arm: Arm, run: int, written: Sequence[Candidate] = ()) -> LLMProposer:
         assert meter and settings.protocol != "auto"
@@ -69,6 +67,10 @@ def run_search(
     notes += _notes_on_llm(meter, candidates) if meter else []
     for note in notes:
         say(note)
+    explanation = explain(everyone, picks, selection) if settings.seeks_simplest else None
+    if explanation:
+        left = found.left.get(explanation.winner, [])
+        explanation = replace(explanation, left=left, n_terms=found.n_terms)
     return Search(
         llm=meter.settings.model if meter else NO_LLM,
         replay=False,
@@ -79,7 +81,7 @@ def run_search(
         reply_tokens=meter.reply_tokens if meter else 0,
         notes=tuple(notes),
         screened=found.screened,
-        explanation=explain(everyone, picks, selection) if settings.seeks_simplest else None,
+        explanation=explanation,
         times=times,
     )
 

@@ -68,9 +68,9 @@ class Population:
         for old in earlier:
             assert old.fit and new.fit
             gaps = np.abs(old.fit.values("nll") - new.fit.values("nll"))
-            # Only the library can say how many mechanisms its models have.
+            # Only of a composed model is it known how many mechanisms it has.
             saved = old.size - new.size
-            saved -= 0 if new.arm == "library" else old.n_unfitted - new.n_unfitted
+            saved -= 0 if new.is_composed else old.n_unfitted - new.n_unfitted
             if saved <= 0 and old.n_parameters <= new.n_parameters and gaps.max() < _ALIKE:
                 return old.name
         return None

@@ -1,22 +1,24 @@
 """A search on choice rates: what the LLM is told, and the regret that is fed back."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from cogsmith.data.problems import DAYS_IN, Problem, problems_in, targets_in
+from cogsmith.data.problems import DAYS_IN, Problem, Targets, problems_in, targets_in
 from cogsmith.fits.cross_validation import Features, Learner, assign_folds, held_out_predictions
 from cogsmith.fits.people import FitSettings, committed_probabilities
 from cogsmith.fits.result import Fit
 from cogsmith.models.catalog import EXPECTED_VALUE, rates_library, users_mechanisms
+from cogsmith.models.contract import Model
+from cogsmith.models.grammar.vocabulary import rates_vocabulary
 from cogsmith.search.proposers.brief import Brief, in_figures
 from cogsmith.search.proposers.prompt import score_feedback
 from cogsmith.search.subject import Subject
 from cogsmith.storage import file_hash, fingerprint
-from cogsmith.tasks.layout import Floats
+from cogsmith.tasks.layout import Floats, Layout, Trials
 from cogsmith.tasks.rates import Rates, as_trials, problem_ids, split_problems
 
 _REFERENCE_FOLDS = 5
@@ -39,8 +41,11 @@ _MEANINGS = {
 
 
 def predicted_rates(fit: Fit, table: pd.DataFrame) -> Floats:
-    layout, trials = as_trials(table)
-    committed = committed_probabilities(fit.model, layout, trials, fit.participants[0].parameters)
+    return _rates_at(fit.model, fit.participants[0].parameters, *as_trials(table))
+
+
+def _rates_at(model: Model, point: Mapping[str, float], layout: Layout, trials: Trials) -> Floats:
+    committed = committed_probabilities(model, layout, trials, dict(point))
     return np.asarray(np.array(committed)[:, 1] / np.sum(committed, axis=1))
 
 
@@ -90,9 +95,11 @@ def rates_subject(task: Rates, reference: Floats | None, n_shown: int) -> Subjec
         [trials],
         seen,
         partial(rates_library, layout, trials),
+        partial(rates_vocabulary, layout, trials),
         fingerprint([file_hash(path) for path in users_mechanisms()]),
         partial(_misfits, splits.validation, reference, n_shown),
-        by_problem=partial(_deviance_by_group, splits.validation),
+        by_problem=partial(_deviance_by_group, targets_in(splits.validation), layout, trials),
+        groups=np.asarray(targets_in(splits.validation).groups),
     )
     if reference is None or not n_shown:
         return subject
@@ -117,9 +124,11 @@ def _most_regret(predicted: Floats, reference: Floats, rates: Floats) -> list[in
     return list(np.argsort(-regret, kind="stable"))
 
 
-def _deviance_by_group(table: pd.DataFrame, fit: Fit) -> Floats:
-    targets = targets_in(table)
-    losses = 2 * targets.weights * cross_entropy(predicted_rates(fit, table), targets.rates)
+def _deviance_by_group(
+    targets: Targets, layout: Layout, trials: Trials, model: Model, point: Mapping[str, float]
+) -> Floats:
+    predicted = _rates_at(model, point, layout, trials)
+    losses = 2 * targets.weights * cross_entropy(predicted, targets.rates)
     return np.asarray(pd.Series(losses).groupby(targets.groups).sum())
 
 

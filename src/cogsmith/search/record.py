@@ -12,16 +12,16 @@ import pandas as pd
 
 from cogsmith.errors import CogsmithError
 from cogsmith.fits.result import Fit, Row, StoredFit
-from cogsmith.fits.screener import charge_for_one
+from cogsmith.fits.screener import charge_for_choosing, charge_for_one
 from cogsmith.models import contract
 from cogsmith.search.settings import SearchSettings
 from cogsmith.storage import from_plain, read_record, to_plain, write_record, write_text
 
-SEARCH_FORMAT = 2
+SEARCH_FORMAT = 3
 TEMPLATE = "template"
 NO_LLM = "none"
-# Who made a candidate: the library alone, an LLM alone, or an LLM with the library's models.
-Arm = Literal["library", "llm", "both"]
+# Who made a candidate: the library alone, the grammar with it, an LLM alone, or an LLM with those.
+Arm = Literal["library", "grammar", "llm", "both"]
 
 # The paper's Table 2, and two more. A parameter counts for the first pattern in its name.
 _MECHANISMS = {
@@ -49,15 +49,16 @@ class Candidate:
     error: str | None = None
     duplicate_of: str | None = None
     repair_of: str | None = None
-    proposer: Literal["library", "llm", "simplifier"] = "llm"
+    proposer: Literal["library", "grammar", "llm", "simplifier"] = "llm"
     arm: Arm = "llm"
     parents: tuple[str, ...] = ()
     # What the LLM was asked for, the simplifier's step, or the library's composition.
     job: str = ""
     n_constants: int = 0  # that its score is charged for
     n_unfitted: int = 0  # library mechanisms without a parameter
+    n_rivals: tuple[int, ...] = ()  # for each of the grammar's terms, among how many it was chosen
     pruned: tuple[str, ...] = ()  # statements that changed nothing
-    # Each mechanism or parameter, with the name of the candidate that is `without` it.
+    # Each mechanism or term with its worth; or each parameter, with the candidate `without` it.
     parts: tuple[Row, ...] = ()
 
     @cached_property
@@ -66,13 +67,19 @@ class Candidate:
         return len(contract.bounds_of(self.source))
 
     @property
+    def is_composed(self) -> bool:
+        """Of mechanisms and terms, whose equations then say all that it does."""
+        return self.proposer in ("library", "grammar")
+
+    @property
     def size(self) -> int:
         return self.n_parameters + self.n_constants + self.n_unfitted
 
     def score(self, metric: str) -> float:
         assert self.fit
         charge = charge_for_one(metric, self.fit.values("n_choices"))
-        return self.fit.mean(metric) + self.n_constants * charge
+        luck = charge_for_choosing(self.n_rivals, len(self.fit.participants))
+        return self.fit.mean(metric) + self.n_constants * charge + luck
 
 
 def as_candidate(template: Fit) -> Candidate:
@@ -88,6 +95,8 @@ class Explanation:
     arms: list[Row]
     front: list[Row]
     worth: list[Row]
+    left: list[Row] = field(default_factory=list)  # the patterns in the residuals
+    n_terms: int = 0  # that the grammar screened
 
 
 @dataclass(frozen=True, repr=False)
@@ -116,19 +125,26 @@ class Search:
     def label(self) -> str:
         """Who searched. `credit` says whose the winner is."""
         names = ["the library"] if self.settings.library else []
+        names += ["the grammar"] if self.settings.has_grammar else []
         names += [self.llm] if self.llm != NO_LLM else []
-        return f"replay of {' and '.join(names)}" if self.replay else " and ".join(names)
+        listed = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+        return f"replay of {listed}" if self.replay else listed
 
     @property
     def credit(self) -> str:
         chosen = self.chosen
         if not chosen or chosen.name == TEMPLATE:
             return "the template, which nothing beat"
+        by_library = ["proposer" not in part for part in chosen.parts]
+        before = "the library's and the grammar's" if self.settings.has_grammar else "the library's"
         credit = {
             "library": "the library",
+            "grammar": "the grammar and the library" if any(by_library) else "the grammar",
             "llm": f"{self.llm} alone" if self.settings.library else self.llm,
-            "both": f"{self.llm}, which started from the library's models",
+            "both": f"{self.llm}, which started from {before} models",
         }[chosen.arm]
+        if chosen.arm == "both" and chosen.is_composed:
+            credit = f"the grammar, with an idea of {self.llm}"
         return f"replay of {credit}" if self.replay else credit
 
     @property
@@ -214,7 +230,7 @@ class Search:
         """The parameters that the LLM's valid models brought in, grouped by their names alone."""
         given = set(contract.bounds_of(self.template.model.source))
         for candidate in self.candidates:
-            given.update(contract.bounds_of(candidate.source) if candidate.arm == "library" else ())
+            given.update(contract.bounds_of(candidate.source) if candidate.is_composed else ())
         sources = [candidate.source for candidate in self.proposals if candidate.fit]
         counts = Counter(
             n for source in sources for n in contract.bounds_of(source) if n not in given
@@ -242,6 +258,8 @@ def load_search(folder: str | Path) -> Search:
     if not (path := Path(folder) / "search.json").is_file():
         raise CogsmithError(f"{folder} holds no finished search.")
     try:
-        return from_plain(Search, read_record(path, SEARCH_FORMAT))
+        record = read_record(path, SEARCH_FORMAT)
+        record["settings"].setdefault("grammar", False)  # before version 3, there was none
+        return from_plain(Search, record)
     except (ValueError, LookupError, TypeError) as error:
         raise CogsmithError(f"{path} is damaged: {error}") from None

@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from cogsmith.executor import parallel_map
-from cogsmith.fits.result import Fit, Row
+from cogsmith.fits.result import Row
 from cogsmith.models import contract
+from cogsmith.models.contract import Model
 from cogsmith.search.population import Population
 from cogsmith.search.record import TEMPLATE, Arm, Candidate, Explanation
 from cogsmith.search.settings import SearchSettings
@@ -32,11 +33,14 @@ def front_of(ranked: Sequence[Sized]) -> list[Sized]:
     return front
 
 
+ByProblem = Callable[[Model, Mapping[str, float]], Floats]
+
+
 @dataclass
 class Selection:
     settings: SearchSettings
     # For choice rates: twice the NLL of each group of problems, which then stand for the people.
-    by_problem: Callable[[Fit], Floats] | None = None
+    by_problem: ByProblem | None = None
     _scores: dict[str, Floats] = field(default_factory=dict)
 
     def scores(self, candidate: Candidate) -> Floats:
@@ -44,7 +48,9 @@ class Selection:
         if candidate.source not in self._scores:
             assert candidate.fit
             if self.by_problem:
-                losses = self.by_problem(candidate.fit)
+                losses = self.by_problem(
+                    candidate.fit.model, candidate.fit.participants[0].parameters
+                )
                 values = losses * len(losses)
             else:
                 values = candidate.fit.by_person(candidate.fit.values(self.settings.metric))
@@ -62,7 +68,9 @@ class Selection:
 
     def gap(self, one: Candidate, other: Candidate) -> Row:
         """How much worse the first is, and in how many resamples it is worse at all."""
-        gaps = self.scores(one) - self.scores(other)
+        return self.gap_of(self.scores(one) - self.scores(other))
+
+    def gap_of(self, gaps: Floats) -> Row:
         return {
             "gap": float(gaps.mean()),
             "se": float(_standard_error(gaps)) if len(gaps) > 1 else None,
@@ -75,6 +83,11 @@ class Selection:
         scores = np.array([self.scores(x) for x in contenders])
         picks = [self._pick(contenders, scores[:, x]) for x in self._resamples(scores.shape[1])]
         return {x.name: picks.count(i) / len(picks) for i, x in enumerate(contenders)}
+
+    def is_within_noise(self, gaps: Floats) -> Any:
+        """Along the last axis, which is of the people."""
+        noise = _ERRORS * _standard_error(gaps) if gaps.shape[-1] > 1 else MOST_NOISE
+        return gaps.mean(axis=-1) <= (noise if self.by_problem else np.minimum(noise, MOST_NOISE))
 
     def _readable(self, ranked: Sequence[Candidate]) -> list[Candidate]:
         most = self.settings.max_lines
@@ -94,15 +107,11 @@ class Selection:
         self, contenders: Sequence[Candidate], scores: Floats, barred: Collection[str] = ()
     ) -> int:
         """Nothing that is worse than the template can win. Between models of one size, the
-        library's is preferred, so that an LLM is not credited with noise."""
+        library's or the grammar's is preferred, so that an LLM is not credited with noise."""
         means = scores.mean(axis=1)
-        gaps = scores - scores[means.argmin()]
-        noise = (
-            _ERRORS * _standard_error(gaps) if gaps.shape[1] > 1 else np.full(len(gaps), MOST_NOISE)
-        )
-        noise = noise if self.by_problem else np.minimum(noise, MOST_NOISE)
+        is_near = self.is_within_noise(scores - scores[means.argmin()])
         template = next(i for i, x in enumerate(contenders) if x.name == TEMPLATE)
-        near = np.flatnonzero((gaps.mean(axis=1) <= noise) & (means <= means[template]))
+        near = np.flatnonzero(is_near & (means <= means[template]))
 
         def simplicity(index: int) -> tuple[bool, int, bool, bool, float]:
             one = contenders[index]
@@ -110,7 +119,7 @@ class Selection:
                 one.name in barred,
                 one.size,
                 one.name != TEMPLATE,
-                one.arm != "library",
+                one.arm not in ("library", "grammar"),
                 means[index],
             )
 
@@ -128,7 +137,12 @@ def n_lines(source: str) -> int:
     return sum(bool(line.strip()) and line.split()[0][0] != "#" for line in source.splitlines())
 
 
-ARMS: dict[Arm, str] = {"library": "library alone", "llm": "LLM alone", "both": "both"}
+ARMS: dict[Arm, str] = {
+    "library": "library alone",
+    "grammar": "with the grammar",
+    "llm": "LLM alone",
+    "both": "both",
+}
 
 
 def explain(
@@ -150,6 +164,7 @@ def explain(
     arms = [
         {"arm": title} | (_summary(picks[arm], everyone) if arm in picks else {})
         for arm, title in ARMS.items()
+        if arm != "grammar" or selection.settings.has_grammar
     ]
     worth = []
     for part in winner.parts:
@@ -171,8 +186,9 @@ def losers(population: Population, picks: Mapping[Arm, Candidate]) -> set[str]:
 
 
 def _summary(one: Candidate, everyone: Population) -> Row:
-    by = {"library": "library", "llm": "LLM", "both": "LLM, from the library"}[one.arm]
-    described = one.job if one.arm == "library" else ", ".join(contract.bounds_of(one.source))
+    by = {"llm": "LLM", "both": "LLM, from the library"}.get(one.arm, one.arm)
+    by = "grammar, with an LLM's idea" if one.arm == "both" and one.is_composed else by
+    described = one.job if one.is_composed else ", ".join(contract.bounds_of(one.source))
     return {
         "model": one.name,
         "by": TEMPLATE if one.name == TEMPLATE else by,

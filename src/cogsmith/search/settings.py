@@ -20,10 +20,13 @@ SYSTEM = "You are a cognitive scientist who writes computational models of behav
 class SearchSettings(Settings):
     library: bool = False  # searches the mechanism library first; an LLM starts from its models
     llm_alone: bool = True  # with the library, the LLM also searches without it, as the control
+    grammar: bool = True  # with the library, terms are then built from the task's own columns
+    grammar_rounds: int = Field(default=6, ge=1, le=50)  # at most; each may add several terms
+    ideas: int = Field(default=8, ge=0, le=64)  # that an LLM is asked for, for the grammar to try
     moves: Moves | None = None  # by default those of `allowed_moves`
     beam: int = Field(default=2, ge=1, le=50)  # the library's best models, whose moves are tried
     library_candidates: int = Field(default=1500, ge=1, le=100_000)  # at most
-    max_lines: int = Field(default=35, ge=6, le=200)  # of a library model, and of any winner
+    max_lines: int = Field(default=40, ge=6, le=200)  # of a composed model, and of any winner
     # jobs: one whole function a reply, each for another purpose. edit: a few guided lines at a
     # time, for small local models. function: one more mechanism a reply. paper: all of an
     # iteration's functions in one reply. auto: edit if the LLM is local; else jobs with the
@@ -42,6 +45,10 @@ class SearchSettings(Settings):
     regret_problems: int = Field(default=4, ge=0, le=50)
     without: tuple[Part, ...] = ()  # for ablations
     seed: NonNegativeInt = 0
+
+    @property
+    def has_grammar(self) -> bool:
+        return self.library and self.grammar
 
     @property
     def seeks_simplest(self) -> bool:

@@ -9,10 +9,13 @@ from cogsmith.fits.people import FitSettings
 from cogsmith.fits.result import Fit
 from cogsmith.models import contract
 from cogsmith.models.catalog import find_model, search_library_of, users_mechanisms
+from cogsmith.models.grammar.vocabulary import task_vocabulary
+from cogsmith.models.grammar.words import Vocabulary
 from cogsmith.models.library.parts import Library
 from cogsmith.search.proposers.brief import Brief, brief_for
 from cogsmith.search.proposers.misfits import misfits
 from cogsmith.search.proposers.prompt import score_feedback
+from cogsmith.search.selection import ByProblem
 from cogsmith.storage import file_hash, fingerprint
 from cogsmith.tasks.layout import Floats, Layout, Trials
 from cogsmith.tasks.task import Task
@@ -30,11 +33,13 @@ class Subject:
     validation: Sequence[Trials]
     seen: tuple[str, ...]  # the participants or problems in the prompt or in validation
     library: Callable[[], Library]  # only a search that uses it needs the task's roles
+    vocabulary: Callable[[Library], Vocabulary]
     library_key: str  # changes with those roles, and with the user's own mechanisms
     misfits: Callable[[Fit, FitSettings], list[str]]
     feedback: Feedback = score_feedback
     feedback_key: str = ""  # changes whenever the feedback would
-    by_problem: Callable[[Fit], Floats] | None = None  # as in `Selection`
+    by_problem: ByProblem | None = None
+    groups: Floats | None = None  # of choice rates: each problem's
 
 
 def task_subject(task: Task, people: Sequence[Trials] | None = None) -> Subject:
@@ -48,7 +53,8 @@ def task_subject(task: Task, people: Sequence[Trials] | None = None) -> Subject:
     task = replace(task, layout=layout)
     people = people or task.participants("validation")
     seen = dict.fromkeys([*task.ids_in("prompt"), *(person.id for person in people)])
-    roles = {step.name: step.role for step in task.spec.sees}
+    roles: dict[str, object] = {step.name: step.role for step in task.spec.sees}
+    roles |= {step.name: step.layout for step in task.spec.choices if step.layout}
     return Subject(
         task.name,
         brief_for(task),
@@ -56,6 +62,7 @@ def task_subject(task: Task, people: Sequence[Trials] | None = None) -> Subject:
         people,
         tuple(seen),
         partial(search_library_of, task, people),
+        partial(task_vocabulary, task, people),
         fingerprint(roles, [file_hash(path) for path in users_mechanisms(task)]),
         partial(misfits, task, people),
     )

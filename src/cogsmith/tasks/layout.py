@@ -3,8 +3,9 @@
 This module and those that the sandbox imports stay clear of pandas, to start quickly.
 """
 
+import hashlib
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
@@ -133,6 +134,17 @@ class Trials:
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> "Trials":
         return cls(values["id"], np.array(values["rows"], dtype=float), tuple(values["block_ends"]))
+
+
+def packed(trials: Trials) -> dict[str, Any]:
+    """As `to_json`, for a job, in which an array travels much faster than a list."""
+    return {"id": trials.id, "rows": trials.rows, "block_ends": trials.block_ends}
+
+
+def key_of(people: Sequence[Trials]) -> list[object]:
+    """Plain values that change whenever these trials do."""
+    rows = hashlib.sha256(b"".join(person.rows.tobytes() for person in people)).hexdigest()
+    return [rows, *((person.id, person.person, person.block_ends) for person in people)]
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,15 @@ def _named_options(value: Any) -> Any:
     return as_list(value)
 
 
+def _arrangement(value: Any) -> Any:
+    sides = value.get("grid") if isinstance(value, dict) and len(value) == 1 else None
+    is_grid = isinstance(sides, list | tuple) and [type(side) for side in sides] == [int, int]
+    if value not in (None, "line", "ring") and not is_grid:
+        raise ValueError("a layout is line, ring, or {grid: [ROWS, COLUMNS]}")
+    return value
+
+
+Arrangement = Literal["line", "ring"] | dict[Literal["grid"], tuple[int, int]]
 Code = str | bool | int | float  # a cell as it is written in the data
 Codes = Annotated[  # None is an empty cell
     tuple[Annotated[Code | None, BeforeValidator(_one_code)], ...], BeforeValidator(as_list)
@@ -61,6 +70,7 @@ Deadline = Annotated[  # a number, or a column with each trial's
         lambda x: "column" if isinstance(x, str) and not tables.is_number(x) else "number"
     ),
 ]
+_MOST_COUNTED = 1024
 _UNITS = {"": "s", "sec": "s", "second": "s", "m": "ms", "msec": "ms", "millisecond": "ms"}
 Grid = Any  # a number or a column name, or lists of them nested to any depth
 
@@ -195,6 +205,7 @@ class Choose(_Coded):
         Availability | None, BeforeValidator(lambda v: {"mask": v} if isinstance(v, list) else v)
     ] = None
     relabel: bool = False  # permute the options for each participant and block
+    layout: Annotated[Arrangement | None, BeforeValidator(_arrangement)] = None
     time: str | None = None  # the column of response times
     unit: Unit = "s"  # of that column, and of the next two
     too_fast: float = Field(default=0, ge=0)
@@ -213,6 +224,32 @@ class Choose(_Coded):
         if self.signed and len(self.options) != 2:
             raise ValueError("`signed` times need two options: the negative one, then the other")
         return self
+
+    @model_validator(mode="before")
+    @classmethod
+    def _counted_options(cls, given: Any) -> Any:
+        """`options: 64` stands for the codes 0 to 63."""
+        if not (isinstance(given, dict) and type(count := given.get("options")) is int):
+            return given
+        if not 2 <= count <= _MOST_COUNTED:
+            raise ValueError(f"a number of `options` is from 2 to {_MOST_COUNTED:,}")
+        return given | {"options": list(range(count))}
+
+    @model_validator(mode="after")
+    def _laid_out_soundly(self) -> Self:
+        if self.layout and self.relabel:
+            raise ValueError("`relabel` shuffles the options, so they can have no `layout`")
+        if isinstance(sides := self.arrangement, tuple) and (
+            min(sides) < 1 or sides[0] * sides[1] != len(self.options)
+        ):
+            raise ValueError(
+                f"a grid of {sides[0]} by {sides[1]} does not hold {len(self.options)} options"
+            )
+        return self
+
+    @property
+    def arrangement(self) -> str | tuple[int, int] | None:
+        return self.layout["grid"] if isinstance(self.layout, dict) else self.layout
 
     @property
     def per_second(self) -> int:

@@ -9,11 +9,9 @@ import numpy as np
 
 from cogsmith.engine.bayes.prior import (
     MEAN_SCALE,
-    SPREAD_SCALE,
     Floats,
     LogLikelihood,
     Prior,
-    Shape,
     by_logit,
     joined,
 )
@@ -83,28 +81,6 @@ def laplace_em(
         prior = _best_prior(prior, design, normals)
         normals, _heights = _climb(people, design, prior, _modes(normals), _LATER_STEPS)
     return prior, normals
-
-
-def laplace_evidence(
-    people: Sequence[LogLikelihood], starts: Floats, n_rounds: int
-) -> tuple[Floats, Floats]:
-    """A quick estimate from logits near each person's mode: their log evidence, and their modes."""
-    design = np.ones((len(people), 1, 1))
-    size = starts.shape[1]
-    normals = [Normal(start, np.eye(size) / 2) for start in starts]
-    spare = len(people) - 1
-    for n_steps in [_FIRST_STEPS, *[_LATER_STEPS] * n_rounds]:
-        starts = _modes(normals)
-        means = starts.sum(axis=0) / (len(people) + MEAN_SCALE**-2)
-        within = sum(np.diag(normal.covariance) for normal in normals)
-        scatter = np.square(starts - means).sum(axis=0) + within
-        # The best variances under the weak prior on them, which the full fit also has.
-        variances = 2 * scatter / (spare + np.sqrt(spare**2 + 4 * scatter / SPREAD_SCALE**2))
-        prior = Prior(Shape(size, 1, 1, 0), np.append(means, np.log(variances) / 2))
-        normals, heights = _climb(people, design, prior, starts, n_steps)
-    volumes = np.array([np.linalg.slogdet(normal.covariance)[1] for normal in normals])
-    log_evidence = heights + volumes / 2 - np.log(prior.spreads).sum()
-    return log_evidence, _modes(normals)
 
 
 def _modes(normals: Sequence[Normal]) -> Floats:

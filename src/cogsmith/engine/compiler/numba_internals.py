@@ -278,5 +278,7 @@ def _choose_from_other(cells: Any, probabilities: Any) -> Any:
 _offer(tape.next_trial, lambda cells: types.boolean)
 _offer(tape.rule_out, lambda cells: types.boolean)
 _offer(tape.see, lambda cells, offset, after: types.float64, types.int64, types.int64)
+_offer(tape.keep, lambda cells, value: types.float64, types.float64)
+_offer(tape.log_likelihood, lambda cells: types.float64)
 _offer_commit(given.choose)
 _offer_commit(given.respond)

@@ -20,7 +20,7 @@ from cogsmith.responses.registry import DISTRIBUTIONS
 Define = Callable[[ast.Module], dict[str, Any]]  # runs a module, and gives its namespace
 
 _DISTRIBUTIONS = [distribution.make for distribution in DISTRIBUTIONS.values()]
-for _function in (tape.see_array, tape.see_table, given.sigmoid, *_DISTRIBUTIONS):
+for _function in (tape.see_array, tape.see_table, tape.keep_all, given.sigmoid, *_DISTRIBUTIONS):
     numba_internals.compiled(_function)
 
 

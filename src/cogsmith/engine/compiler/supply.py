@@ -44,8 +44,8 @@ class _Stock:
 _stock = _Stock()
 
 
-def prepare(folder: Path, key: str, samples: bool) -> None:
-    for name in ("harness", "kernels") if samples else ("harness",):
+def prepare(folder: Path, key: str, has_kernels: bool) -> None:
+    for name in ("harness", "kernels") if has_kernels else ("harness",):
         if (kept := _decode(code_cache.read(folder, name)).get(name)) and kept.code:
             _stock.ours[name] = kept.code
         else:

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from cogsmith.engine import tape
+from cogsmith.engine.jobs.phrases import phrases_job
 from cogsmith.engine.jobs.population import chain_job, jump_job, population_job
 from cogsmith.engine.jobs.screen import screening_job
 from cogsmith.engine.jobs.simulation import simulate
+from cogsmith.engine.jobs.terms import terms_job
 from cogsmith.engine.jobs.trace import trace_job
 from cogsmith.engine.optimiser import EDGE, best_minimum
 from cogsmith.engine.plain import PlainProgram, call_each
@@ -23,6 +25,8 @@ _WHOLE_JOBS = {
     "chain": chain_job,
     "jump": jump_job,
     "screen": screening_job,
+    "phrases": phrases_job,
+    "terms": terms_job,
     "trace": trace_job,
 }
 

@@ -11,21 +11,21 @@ from typing import Any
 
 import numpy as np
 
-from cogsmith.engine import native, optimiser, tape
-from cogsmith.engine.bayes.laplace import laplace_evidence
-from cogsmith.engine.bayes.prior import LogLikelihood, share_of_range
+from cogsmith.engine import optimiser
+from cogsmith.engine.bayes import laplace
+from cogsmith.engine.bayes.prior import share_of_range
+from cogsmith.engine.bayes.quadratics import Quadratic, quick_evidence
 from cogsmith.engine.optimiser import EDGE
-from cogsmith.engine.program import Program
-from cogsmith.models.contract import ModelError
+from cogsmith.engine.recording import Recorder, recording_program
+from cogsmith.responses.choices import CHOICES
 from cogsmith.tasks.layout import Floats, Layout, Trials
 
 _TOLERANCE = 0.002  # of an NLL
-_EM_ROUNDS = 3
-_INSIDE = 0.04  # how far from a bound a logit starts, as a share of the range
+_INSIDE = 0.01  # how far from a bound a logit starts, as a share of the range
 _MOST_POOLED = 24  # people, to whom a shared parameter is fitted
+_DIFFERENCE = 1e-7
 
 # For choice rates:
-_DIFFERENCE = 1e-7
 _LONGEST_STEP = 0.25
 _SETTLED = 0.02  # a gain in NLL
 _MOST_STEPS = 40
@@ -38,15 +38,18 @@ class _Failed(Exception):
 
 @dataclass(frozen=True)
 class _Variant:
-    people: Sequence[native.Evaluator]
+    people: Sequence[Recorder]
     low: Floats  # of each of the model's parameters
     span: Floats
     moved_by: Any  # the column that moves each
     n_varying: int
+    has_policies: bool  # the model records its probabilities, and predicts nothing but choices
+
+    def points(self, shares: Floats) -> Floats:
+        return self.low + self.span * shares[:, self.moved_by]
 
     def nll(self, person: int, shares: Floats) -> Floats:
-        points = self.low + self.span * shares[:, self.moved_by]
-        values, n_failed = self.people[person].values_at(points)
+        values, n_failed = self.people[person].evaluator.values_at(self.points(shares))
         if n_failed:
             raise _Failed
         return values
@@ -58,7 +61,7 @@ class _Variant:
         wiring = np.array([low, self.span * ~is_shared, self.moved_by * ~is_shared])
         points = starts[:, : self.n_varying].copy()
         values = np.zeros(len(points))
-        self.people[person].descend(points, values, 0, wiring, _TOLERANCE)
+        self.people[person].evaluator.descend(points, values, 0, wiring, _TOLERANCE)
         if np.isnan(values).any():
             raise _Failed
         return np.append(points[values.argmin()], starts[0, self.n_varying :]), values.min()
@@ -78,10 +81,7 @@ class _Variant:
 
 
 def screening_job(job: dict[str, Any]) -> dict[str, Any]:
-    program = Program(job["source"], Layout.from_json(job["layout"]), limited=False)
-    program.compile()
-    if not program.compiled:
-        raise ModelError("interpreted", program.why_interpreted or "it cannot be compiled")
+    program = recording_program(job["source"], Layout.from_json(job["layout"]))
     layout = program.layout
     trials = [Trials.from_json(person) for person in job["people"]]
     fit = partial(_in_turns, _by_evidence if job["by_evidence"] else _by_likelihood)
@@ -90,12 +90,16 @@ def screening_job(job: dict[str, Any]) -> dict[str, Any]:
         slots = [layout.choices[0].chosen, layout.choices[0].scored]
         fit = partial(_by_rates, *trials[0].rows[:, slots].T)
         trials[0].rows[:, slots] = 1
-    tapes = [tape.write_tape(layout, person) for person in trials]
-    people = [native.Evaluator(program.compiled, *x, len(program.low)) for x in tapes]
+    has_policies = job["has_policies"] and layout.responses == (CHOICES,)
+    width = sum(choice.n_options for choice in layout.choices) if has_policies else 0
+    most = 1 + max(asked["n_varying"] for asked in job["variants"])
+    people = [Recorder(program, person, width, most * job["by_evidence"]) for person in trials]
     results: list[dict[str, Any] | None] = []
     for asked in job["variants"]:
         low, span, moved_by = np.array(asked["wiring"], float).reshape(3, -1)
-        variant = _Variant(people, low, span, moved_by.astype(int), asked["n_varying"])
+        variant = _Variant(
+            people, low, span, moved_by.astype(int), asked["n_varying"], has_policies
+        )
         try:
             losses, shares = fit(variant, np.array(asked["starts"], float))
             results.append({"losses": losses.tolist(), "shares": shares.tolist()})
@@ -122,7 +126,7 @@ def _by_rates(
 ) -> tuple[Floats, Floats]:
     def predict(shares: Floats) -> Floats:
         point = variant.low + variant.span * np.append(shares, 0)[variant.moved_by]
-        if np.isnan(losses := variant.people[0].block_values(point)).any():
+        if np.isnan(losses := variant.people[0].evaluator.block_values(point)).any():
             raise _Failed
         return np.exp(-losses)
 
@@ -177,15 +181,34 @@ def _by_likelihood(variant: _Variant, starts: Floats) -> tuple[Floats, Floats]:
 def _by_evidence(variant: _Variant, starts: Floats) -> tuple[Floats, Floats]:
     shared = starts[0, 0, variant.n_varying :]
 
-    def with_shared(shares: Floats) -> Floats:
+    def shares_at(logits: Floats) -> Floats:
         if not len(shared):
-            return shares
-        return np.column_stack([shares, np.tile(shared, (len(shares), 1))])
+            return share_of_range(logits)
+        return np.column_stack([share_of_range(logits), np.tile(shared, (len(logits), 1))])
 
-    def log_likelihood(person: int) -> LogLikelihood:
-        return lambda logits, _: -variant.nll(person, with_shared(share_of_range(logits)))
+    def height(person: int, logits: Floats) -> float:
+        return -float(variant.nll(person, shares_at(logits[None]))[0])
+
+    def by_differences(person: int, logits: Floats) -> Quadratic:
+        size = len(logits)
+        heights = -variant.nll(person, shares_at(logits + laplace.stencil(size)))
+        slopes, hessians = laplace.derivatives(heights[None], size)
+        return heights[0], slopes[0], laplace.at_least(-hessians[0], 0)
+
+    steps = _DIFFERENCE * np.eye(1 + variant.n_varying, variant.n_varying, -1)
+
+    def by_fisher(person: int, logits: Floats) -> Quadratic:
+        """It takes a run for each parameter, where the Hessian takes one for each pair."""
+        recorder = variant.people[person]
+        nlls, policies = recorder.record(variant.points(shares_at(logits + steps)))
+        if np.isnan(nlls).any():
+            raise _Failed
+        policies = policies.reshape(len(steps), -1)
+        changes = policies[1:] - policies[0]
+        changes *= recorder.is_scored / np.sqrt(policies[0] + 1e-12) / _DIFFERENCE
+        return -nlls[0], (nlls[0] - nlls[1:]) / _DIFFERENCE, changes @ changes.T
 
     inside = np.clip(starts[:, 0, : variant.n_varying], _INSIDE, 1 - _INSIDE)
-    people = [log_likelihood(person) for person in range(len(starts))]
-    log_evidence, modes = laplace_evidence(people, np.log(inside / (1 - inside)), _EM_ROUNDS)
-    return -log_evidence, with_shared(share_of_range(modes))
+    expand = by_fisher if variant.has_policies else by_differences
+    log_evidence, modes = quick_evidence(height, expand, np.log(inside / (1 - inside)))
+    return -log_evidence, shares_at(modes)

@@ -25,7 +25,7 @@ from cogsmith.models.contract import ModelError
 MEGABYTES = 2048  # by default; it is address space, which Numba's own takes half of
 CACHE_VARIABLE = "COGSMITH_CACHE"
 SERVER = ["-m", "cogsmith.engine.sandbox.server"]
-_COMPILING = ("fit", "population", "chain", "jump", "screen")  # kinds of job
+_COMPILING = ("fit", "population", "chain", "jump", "screen", "terms")  # kinds of job
 
 Worker = subprocess.Popen[bytes]
 _idle: list[Worker] = []  # warm workers; a list's append and pop are atomic

@@ -55,7 +55,7 @@ def _do(
     for name in _IMPORTS.get(kind, ()):
         import_module(name)
     if key:
-        supply.prepare(Path(cache), key, samples=kind == "chain")
+        supply.prepare(Path(cache), key, has_kernels=kind in ("chain", "terms"))
     restrictions = [confinement.LAYERS[name] for name in layers]
     if kind == "chain":
         restrictions = confinement.with_threads(restrictions)

@@ -1,16 +1,16 @@
-"""Composes parts into a model: a readable one, or one with a switch for each part."""
+"""Composes parts into a readable model."""
 
 import ast
 import copy
 import re
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cogsmith.models.edits import folded
 from cogsmith.models.library.inputs import Stage
-from cogsmith.models.library.parts import AGAIN, Library, Part, write_out
-from cogsmith.syntax import changed_by, parse_code, substituted
+from cogsmith.models.library.parts import AGAIN, CARRY, Library, Part, write_out
+from cogsmith.syntax import changed_by, parse_code, parse_expression, substituted
 
 SHARED = "  # fitted once, for everyone"
 _WIDTH = 100
@@ -51,6 +51,10 @@ class Composition:
         has_own = {x.general_name for x in parts if fitted & set(x.dials)}
         return len({x.general_name for x in parts} - has_own)
 
+    def n_rivals(self, library: Library) -> tuple[int, ...]:
+        """For each term of the grammar's, among how many it was chosen."""
+        return tuple(term.n_rivals for x in self.parts if (term := library.parts[x].term))
+
     def __str__(self) -> str:
         ties = ["=".join(group) for group in self.ties]
         shared = f"; shared: {', '.join(self.shared)}" if self.shared else ""
@@ -72,7 +76,7 @@ def compose(
     """`values` has those of the shared dials."""
     parts = library.with_needs(composition.parts)
     names = written_names(library, composition)
-    body = _body(library.stages, parts, lambda part, place: part.code[place].splitlines())
+    body = model_body(library.stages, gated(parts), _own_lines)
     renamed = ast.unparse(substituted(parse_code("\n".join(body)), names))
     lines = [f"{names[x]} = {(values or {}).get(x, 0):.4g}{SHARED}" for x in composition.shared]
     lines += _tidied(renamed, any(part.response for part in parts)).splitlines()
@@ -82,7 +86,21 @@ def compose(
     ]
     head = _wrapped(f"def model({', '.join(['task', *parameters])}):", "", " " * 10)
     about = _wrapped(f'"""{_in_words(library, composition)}"""', " " * 4, " " * 4)
-    return "\n".join([head.replace("\0", " "), about, *_indented(lines), ""])
+    return "\n".join([head.replace("\0", " "), about, *indented(lines), ""])
+
+
+def is_within(library: Library, composition: Composition, most_lines: int) -> bool:
+    """Most are so short that they need not be written out to know it."""
+    parts = library.with_needs(composition.parts)
+    n_lines = len(model_body(library.stages, parts, _own_lines))
+    n_letters = sum(len(x) + 20 for x in [*composition.parts, *composition.dials(library)])
+    if n_lines + len(composition.shared) + 2 + n_letters // (_WIDTH // 2) <= most_lines:
+        return True
+    return len(compose(library, composition).splitlines()) <= most_lines
+
+
+def _own_lines(part: Part, place: str) -> list[str]:
+    return part.code[place].splitlines()
 
 
 def _wrapped(text: str, first: str, later: str) -> str:
@@ -98,23 +116,26 @@ def _in_words(library: Library, composition: Composition) -> str:
     return f"{text[0].upper()}{text[1:]}."
 
 
-def switchboard(library: Library) -> tuple[str, list[str]]:
-    """A model that is any composition, so that all are compiled at once. Returns its source, and
-    its parameters: every dial, and then the name of each part, which is 1 if that is on."""
-    switches = {name: f"is_on_{index}" for index, name in enumerate(library.parts)}
+def gated(parts: Sequence[Part], switches: Mapping[str, str] | None = None) -> list[Part]:
+    """With what each gate makes of its dial, in that dial's place. In a switchboard, a gate acts
+    only while the variable that `switches` names for it is on."""
+    meanings: dict[str, str] = {}
+    for part in parts:
+        for dial, expression in part.gates.items():
+            before = {dial: meanings.get(dial, dial)}
+            after = ast.unparse(substituted(parse_expression(expression), before))
+            condition = f" if {switches[part.name]} else ({before[dial]})" if switches else ""
+            meanings[dial] = after + condition
 
-    def guarded(part: Part, place: str) -> list[str]:
-        if part.name in library.required:
-            return part.code[place].splitlines()
-        return [f"if {switches[part.name]}:", *_indented(part.code[place].splitlines())]
+    def rewritten(code: str) -> str:
+        return ast.unparse(substituted(parse_code(code), meanings))
 
-    parameters = [f"{name}=(0, 1)" for name in [*library.dials, *switches.values()]]
-    body = _body(library.stages, list(library.parts.values()), guarded)
-    source = "\n".join([f"def model({', '.join(['task', *parameters])}):", *_indented(body), ""])
-    return source, [*library.dials, *(f"{name}?" for name in switches)]
+    if not meanings:
+        return list(parts)
+    return [replace(x, code={at: rewritten(code) for at, code in x.code.items()}) for x in parts]
 
 
-def _body(stages: Sequence[Stage], parts: Sequence[Part], lines: Lines) -> list[str]:
+def model_body(stages: Sequence[Stage], parts: Sequence[Part], lines: Lines) -> list[str]:
     def placed(among: Sequence[Part], *places: str) -> list[str]:
         written = [(part, at) for at in places for part in among if at in part.code]
         return [y for part, at in written for x in lines(part, at) for y in appraised(x, part)]
@@ -161,14 +182,15 @@ def _body(stages: Sequence[Stage], parts: Sequence[Part], lines: Lines) -> list[
         updates += placed(sorted(present, key=lambda part: part.is_bookkeeping), "remember")
         learning += _only_if(f"{stage.choice} >= 0", updates) if stage.may_be_unasked else updates
     learning += placed([part for part in parts if part.rating], "remember")
-    return [*placed(parts, "setup"), "while task.next_trial():", *_indented(choosing + learning)]
+    learning += placed(parts, CARRY)
+    return [*placed(parts, "setup"), "while task.next_trial():", *indented(choosing + learning)]
 
 
 def _only_if(condition: str, lines: list[str]) -> list[str]:
-    return [f"if {condition}:", *_indented(lines)] if lines else []
+    return [f"if {condition}:", *indented(lines)] if lines else []
 
 
-def _indented(lines: Sequence[str]) -> list[str]:
+def indented(lines: Sequence[str]) -> list[str]:
     return [f"    {line}" for line in lines]
 
 

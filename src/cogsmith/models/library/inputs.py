@@ -103,7 +103,7 @@ def number(value: float) -> str:
 def targets_of(seen: Sequence[Seen], step: Choose) -> dict[str, list[Target]]:
     n_options = len(step.options)
     # The first option is the reference. Relabelled options differ in nothing that lasts.
-    options = [] if step.relabel else list(enumerate(map(_word, step.codes)))[1:]
+    options = [] if step.relabel else list(enumerate(map(as_word, step.codes)))[1:]
     by_option = [term for x in seen for term in _option_terms(x, n_options)]
     conditions = [term for x in seen for term in _trial_terms(x, n_options)]
     crossed = [
@@ -144,7 +144,7 @@ def _trial_terms(seen: Seen, n_options: int) -> list[Target]:
         levels = [] if seen.shape or len(seen.step.codes) > _MOST_LEVELS else seen.step.codes
         for i, level in enumerate(levels[1:], 1):
             is_level = 1.0 * (seen.values == i)
-            terms += _term(f"{name}_{_word(level)}", f"{seen.code} == {i}", is_level)
+            terms += _term(f"{name}_{as_word(level)}", f"{seen.code} == {i}", is_level)
         return terms
     if seen.shape[:1] == (n_options,):
         return []
@@ -154,12 +154,12 @@ def _trial_terms(seen: Seen, n_options: int) -> list[Target]:
         known = values[np.isfinite(values)]
         # Centred, so that it helps before there is a bias. A signed input has its own zero.
         if len(known) and not known.min() < 0 < known.max():
-            code = f"{code} - {known.mean():.{_digits(known)}g}"
+            code = f"{code} - {known.mean():.{digits_for(known)}g}"
         terms += _term("_".join([name, *(str(i + 1) for i in index)]), seen.or_zero(code), values)
     return terms
 
 
-def _digits(values: Floats) -> int:
+def digits_for(values: Floats) -> int:
     """Enough to write their mean to a tenth of their spread."""
     return 2 + int(np.log10(max(1, abs(values.mean()) / (values.std() or 1))))
 
@@ -171,7 +171,7 @@ def _term(name: str, code: str, values: Floats) -> list[Target]:
     return [Target(name, {"input": code, "input_spread": number(2 * known.std())})]
 
 
-def _word(code: object) -> str:
+def as_word(code: object) -> str:
     return re.sub(r"[^a-z0-9]+", "_", label(code).replace("-", "minus_")).strip("_")[:20] or "other"
 
 

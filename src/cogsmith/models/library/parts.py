@@ -4,7 +4,7 @@ import ast
 import copy
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from cogsmith.errors import CogsmithError
@@ -28,6 +28,7 @@ from cogsmith.syntax import changed_by, parse_code, parse_expression, substitute
 
 NEXT = "next."
 AGAIN = "appraise again"  # a part's lines for an outcome other than the one received
+CARRY = "carry"  # lines that end a trial, after all else
 _GIVEN = """task np math softmax sigmoid state choice rivals other logits policy appraised
     on_offer""".split()
 _OF_ANY_OUTCOME = {
@@ -50,6 +51,16 @@ class Dial:
 
 
 @dataclass(frozen=True)
+class Term:
+    """What a part that the grammar made has besides."""
+
+    sentences: tuple[str, str]  # for a weight above zero, and below
+    weight: str  # the dial
+    n_rivals: int  # it was chosen from among so many
+    known_as: str  # in the literature
+
+
+@dataclass(frozen=True)
 class Part:
     name: str  # such as perseveration, perseveration@1 or bias:left
     mechanism: str
@@ -60,6 +71,9 @@ class Part:
     needs: tuple[str, ...]  # other parts
     equation: str  # with the values of its scales in this task
     rating: str | None = None  # whose prediction it is part of
+    # For another part's dial, the expression that takes its place.
+    gates: dict[str, str] = field(default_factory=dict)
+    term: Term | None = None  # if the grammar made it
 
     @property
     def general_name(self) -> str:
@@ -106,6 +120,14 @@ class Library:
     @cached_property
     def mechanisms(self) -> list[Part]:
         return [part for part in self.parts.values() if not part.is_bookkeeping]
+
+    @property
+    def most_options(self) -> int:
+        return max(stage.n_options for stage in self.stages)
+
+    @property
+    def has_many_options(self) -> bool:
+        return self.most_options > 8
 
     def with_needs(self, names: Collection[str]) -> list[Part]:
         wanted = set(names)
