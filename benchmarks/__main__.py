@@ -13,13 +13,18 @@ NAMES = (
     "population",
     "times",
     "library",
+    "grammar",
     "pretraining",
     "decoding",
 )
 LONG = (
     "calibration",
     "planted",
+    "planted_terms",
     "new_people",
+    "paradigms",
+    "rates_theory",
+    "ideas",
     "new_blocks",
     "local_llms",
 )  # run only when they are named

@@ -124,7 +124,7 @@ def moves(llm: LocalLLM, task: str, seed: int) -> dict:
     names = np.random.default_rng(seed).permutation(list(added)).tolist()
     prompt = CHOOSING.format(
         description=subject.brief.description,
-        model=fenced(search.source(parent)),
+        model=fenced(search.bench.source(parent)),
         options="\n".join(f"- {x}: {library.parts[x].definition.equation}" for x in names),
     )
 
@@ -151,7 +151,7 @@ def moves(llm: LocalLLM, task: str, seed: int) -> dict:
 def cells_of(model: str, work: Path) -> Iterator[dict]:
     llm = LocalLLM(LLMSettings(model=model, max_tokens=SHORTEST_LIMIT))
     for task in TASKS:
-        library = cogsmith.discover(task, work / task, search={"metric": "bic"})
+        library = cogsmith.discover(task, work / task, search={"metric": "bic", "grammar": False})
         # The moves have another prompt, and come last so that the opening is read only once.
         for arm, seed in product([*ARMS, None], SEEDS):
             path = work / "cells" / f"{fingerprint(model, task, arm, seed)}.json"

@@ -41,7 +41,7 @@ def blocks_of(person: Trials, layout: Layout, held_out: bool) -> Trials:
 
 def search(task: Task) -> Candidate:
     people = [blocks_of(x, task.layout, False) for x in task.participants("validation")[:SEARCHED]]
-    settings = SearchSettings(library_candidates=450)
+    settings = SearchSettings(library_candidates=450, grammar=False)
     subject = task_subject(task, people)
     return search_to_folder(
         subject, Path("found"), settings, LLMSettings(backend="none"), FITTING

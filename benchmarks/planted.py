@@ -78,7 +78,9 @@ def plant(path: Path, model: str, ranges: dict[str, tuple[float, float]], seed: 
 
 
 def mechanisms_found(path: Path, metric: str = "bic") -> set[str]:
-    search = cogsmith.discover(path, "found", llm="none", search={"metric": metric})
+    search = cogsmith.discover(
+        path, "found", llm="none", search={"metric": metric, "grammar": False}
+    )
     return {part["name"].partition(":")[0] for part in search.chosen.parts}
 
 

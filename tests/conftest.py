@@ -110,7 +110,10 @@ def make_tiny(study, has_library=True):
         training={"budget": 640, "checks": 2},
         folds={"count": 3},
         tasks=["learning_full"],
-        search={"candidates": 1, **({"library_candidates": 6} if has_library else {})},
+        search={
+            "candidates": 1,
+            **({"library_candidates": 6, "grammar": False} if has_library else {}),
+        },
         fitting={"starts": 2},
         recovery=4,
     )

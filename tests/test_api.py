@@ -225,5 +225,5 @@ def test_a_new_score_takes_one_entry(bandit):
     cells = dict(zip(*map(str.split, fitted.stdout.splitlines()[:3:2]), strict=True))
     expected = 2 * float(cells["nll"]) + 2 * 2 * np.log(np.log(80))
     assert float(cells["hqc"]) == pytest.approx(expected, abs=0.02)
-    options = ("-Ssearch.metric=hqc", "-Ssearch.library_candidates=5")
+    options = ("-Ssearch.metric=hqc", "-Ssearch.library_candidates=5", "-Ssearch.grammar=false")
     assert "Validation HQC" in tool("cogsmith", "discover", bandit, *options, **other).stdout

@@ -66,7 +66,12 @@ def test_three_people_are_compared_by_bic_and_told_so(run):
 
 def test_test_ignores_fitting(run):
     """Also a bare search: it is the library's, by evidence."""
-    changes = ["search.library_candidates=3", "fitting.starts=1", "fitting.seed=7"]
+    changes = [
+        "search.library_candidates=3",
+        "search.grammar=false",
+        "fitting.starts=1",
+        "fitting.seed=7",
+    ]
     assert run("discover", "task.yaml", *(f"-S{x}" for x in changes))[0] == 0
     found = cogsmith.load_search(folder := "searches/task-library")
     assert (found.label, found.settings.metric) == ("the library", "evidence")

@@ -292,12 +292,12 @@ def discover(
     Args:
         task, data: As for `fit`.
         out: The folder in which it is saved.
-        llm: Settings, as in params.yaml. The library searches first, and any LLM goes on from it.
+        llm: Settings, as in params.yaml. Any LLM goes on from the library and the grammar.
         search, fitting: Settings too. With `search={"library": False}`, the LLM searches alone.
         checkpoint: For choice rates: its probe is the reference, in place of the trees.
 
     >>> discover("task.yaml", "found", search={"library_candidates": 5}).label
-    'the library'
+    'the library and the grammar'
     """
     from cogsmith.search import rates, run
     from cogsmith.search.settings import proposers

@@ -389,10 +389,10 @@ def discover(
     scheduler: Scheduler = None,
     changes: Changes = None,
 ) -> None:
-    """Search for a model with the library, and any LLM named. Sections: llm, search, fitting."""
+    """Search with the library, the grammar and any LLM named. Sections: llm, search, fitting."""
     from cogsmith.console import say
     from cogsmith.fits.comparison import cautions
-    from cogsmith.report.search_tables import explanation_tables, outcome
+    from cogsmith.report.search_tables import explanation_tables, ideas_tables, outcome
     from cogsmith.search.settings import proposers
 
     use_cluster(scheduler)
@@ -420,7 +420,8 @@ def discover(
         why = why or f"{search.label} wrote no valid new model."
         raise CogsmithError(f"{why} Its replies are in {out}.")
     show(f"{search.winner.model.source}\n{outcome(search)}\nSaved in {out}.")
-    for table in explanation_tables(search.explanation, search.settings.metric):
+    tables = explanation_tables(search.explanation, search.settings.metric)
+    for table in [*tables, *ideas_tables(search)]:
         show(f"\n{table.text().rstrip()}")
     for caution in cautions(search.winner, constants_are_charged=bool(search.explanation)):
         say(f"The winner: {caution}.")

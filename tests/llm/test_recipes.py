@@ -129,7 +129,7 @@ def test_a_study_is_switched_by_two_settings(serve, run, monkeypatch):
         return (status, reply) if status != 200 else completion(REPLY)
 
     monkeypatch.chdir(cogsmith.init_study("study", simulated=True))
-    search = {"candidates": 2, "library_candidates": 4, "metric": "bic"}
+    search = {"candidates": 2, "library_candidates": 4, "grammar": False, "metric": "bic"}
     change(".", tasks=["learning_full"], search=search, fitting={"starts": 2})
     with serve(handler_for(answer, [])) as url:
         llm = read_yaml(Path("params.yaml"))["llms"]["smollm2"] | {"model": "m", "base_url": url}

@@ -67,7 +67,11 @@ def test_replies_that_only_its_work_folder_holds_are_not_paid_for_again(version)
 
 def test_a_stage_replaces_its_search_once_the_settings_differ(version, run):
     cogsmith.upgrade()
-    change(".", llms={"smollm2": {"backend": "none"}}, search={"library_candidates": 3})
+    change(
+        ".",
+        llms={"smollm2": {"backend": "none"}},
+        search={"library_candidates": 3, "grammar": False},
+    )
     assert run("stage", "search", "learning_full", "smollm2")[0] == 0
     assert (
         cogsmith.load_search("outputs/gecco/searches/learning_full-smollm2").label == "the library"

@@ -241,6 +241,6 @@ def test_a_task_of_ratings_alone_has_models_a_search_and_a_report():
 @pytest.mark.slow
 def test_the_library_finds_a_planted_model_of_mood():
     mood_task(moody(12, 120), {"splits": {"prompt": 0, "validation": 10}})
-    search = {"metric": "evidence", "library_candidates": 200}
+    search = {"metric": "evidence", "library_candidates": 200, "grammar": False}
     found = cogsmith.discover("task.yaml", "found", llm="none", search=search)
     assert found.chosen.job == "delta_rule + rating + recent_surprises"

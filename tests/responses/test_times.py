@@ -415,7 +415,7 @@ def test_the_library_finds_a_planted_change_of_the_boundary():
     timed_task(
         walkers(14, 120, tiring=-0.25), more={"splits": splits, "literature": ["softmax.py"]}
     )
-    search = {"metric": "evidence", "library_candidates": 150}
+    search = {"metric": "evidence", "library_candidates": 150, "grammar_rounds": 1}
     found = cogsmith.discover("task.yaml", "found", llm="none", search=search)
     assert found.chosen.job == "delta_rule + diffusion + changing_boundary"
     table = cogsmith.score_on_test("task.yaml", "found").set_index("model")

@@ -38,6 +38,7 @@ from cogsmith.tasks.task import load_task
 
 JOBS = SearchSettings(protocol="jobs", metric="bic")
 FITTING = {"starts": 4}
+LIBRARY = {"library": True, "grammar": False}
 STICKY = """def model(task, rate=(0, 1), beta=(0, 10), repeat=(-5, 5)):
     values, last = np.zeros(2), np.zeros(2)
     while task.next_trial():
@@ -65,7 +66,7 @@ def discover(bandit, serve):
 
         with serve(handler_for(answer, requests)) as url:
             llm = {"backend": "endpoint", "model": "m", "base_url": url, "concurrency": 1}
-            search = {"library": True, "iterations": 1, "candidates": 1, "reruns": 0, **search}
+            search = {**LIBRARY, "iterations": 1, "candidates": 1, "reruns": 0, **search}
             found = cogsmith.discover(task, out, llm=llm, search=search, fitting=FITTING)
         return found, [request["messages"][-1]["content"] for request in requests]
 
@@ -78,7 +79,7 @@ def test_the_library_alone_finds_what_was_planted_and_explains_it(bandit):
         "import sys; from cogsmith.cli import app; app(standalone_mode=False); "
         "print('loaded', {'torch', 'transformers'} & set(sys.modules))"
     )
-    command = [sys.executable, "-c", program, "discover", bandit, "--llm", "none", "--test"]
+    command = [sys.executable, "-c", program, "discover", bandit, "--llm", "none"]
     out = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     assert "loaded set()" in out
     found = cogsmith.load_search("searches/bandit-library")
@@ -88,9 +89,12 @@ def test_the_library_alone_finds_what_was_planted_and_explains_it(bandit):
 
     # Every figure can be had again with `fit`, and a shared value costs one parameter's BIC, once.
     worth = {row["name"]: row for row in found.explanation.worth}
-    without = f"searches/bandit-library/candidates/{worth['perseveration']['without']}.py"
+    source = found.winner.model.source
+    Path("without.py").write_text(
+        re.sub(r"stickiness(=\(.*?\))", "", source).replace("stickiness *", "0 *")
+    )
     winner, rest = cogsmith.fit(
-        bandit, "searches/bandit-library/winner.py", without, split="validation"
+        bandit, "searches/bandit-library/winner.py", "without.py", split="validation"
     )
     scores = [
         fit.mean("bic") + fit.model.source.count("for everyone") * np.log(3 * 80) / 3
@@ -118,7 +122,7 @@ def test_random_choices_have_no_mechanism():
 
 
 def test_a_search_by_evidence_screens_close_to_the_full_fit_and_shares_nothing(bandit):
-    search = {"metric": "evidence", "library_candidates": 60}
+    search = {**LIBRARY, "metric": "evidence", "library_candidates": 60}
     found = cogsmith.discover(bandit, "found", llm="none", search=search, fitting=FITTING)
     assert {"delta_rule", "perseveration"} <= {x["name"] for x in found.chosen.parts}
     screened = {row["model"]: row["score"] for row in found.screened}
@@ -128,7 +132,7 @@ def test_a_search_by_evidence_screens_close_to_the_full_fit_and_shares_nothing(b
 
 
 def test_a_library_search_that_was_cut_short_screens_nothing_twice(bandit, monkeypatch):
-    options = {"llm": "none", "search": {"library_candidates": 30}, "fitting": FITTING}
+    options = {"llm": "none", "search": {**LIBRARY, "library_candidates": 30}, "fitting": FITTING}
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(Evaluator, "fitted", lambda *_: 1 / 0)
         cogsmith.discover(bandit, "found", **options)
@@ -145,7 +149,7 @@ def test_a_library_search_that_was_cut_short_screens_nothing_twice(bandit, monke
 
 @pytest.mark.slow
 def test_a_users_mechanism_can_win_and_makes_it_another_search(bandit):
-    search = {"library_candidates": 25, "moves": ["add"]}
+    search = {**LIBRARY, "library_candidates": 25, "moves": ["add"]}
     cogsmith.discover(bandit, "before", llm="none", search=search, fitting=FITTING)
     Path("mechanisms").mkdir()
     Path("mechanisms/ours.yaml").write_text(
@@ -177,7 +181,7 @@ def test_each_job_and_diagnostic_reaches_the_prompt_and_nothing_of_the_test_spli
         leader.source,
         "Runners-up",
         "a gain of",
-        "What standard mechanisms gained",
+        "What mechanisms and terms gained",
         "Model A's fitted parameters:\n- learning_rate: ",
         "called afresh for each block",
         "when the last reward is",
@@ -185,7 +189,7 @@ def test_each_job_and_diagnostic_reaches_the_prompt_and_nothing_of_the_test_spli
         "people's own gaps run from",
     ):
         assert text in both[0]
-    assert not [x for x in alone if "stickiness" in x or "standard mechanisms" in x]
+    assert not [x for x in alone if "stickiness" in x or "mechanisms and terms" in x]
 
     # The template has no term for the agents' alternation, and that is its clearest misfit.
     [(people, model)] = re.findall(
@@ -306,7 +310,7 @@ def test_a_part_that_the_llm_took_from_the_library_stays_the_librarys(bandit, di
         "repeat": "LLM",
     }
     assert explanation_tables(found.explanation, "bic")[-1].name == "search-worth"
-    composed = cogsmith.discover(bandit, "alone", llm="none", search={"moves": ["drop"]})
+    composed = cogsmith.discover(bandit, "alone", llm="none", search={**LIBRARY, "moves": ["drop"]})
     equations = explanation_tables(composed.explanation, "bic")[-1]
     assert (equations.name, len(equations.notes)) == ("search-equations", 1)
 

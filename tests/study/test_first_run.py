@@ -39,7 +39,7 @@ def test_make_run_reaches_the_report_and_then_reruns_only_what_changes(
         folds={"count": 2},
         predictor={"datasets": []},
         tasks=["learning_full"],
-        search={"candidates": 2, "library_candidates": 40},
+        search={"candidates": 2, "library_candidates": 40, "grammar_rounds": 1, "ideas": 2},
         fitting={"starts": 2},
         recovery=4,
         llms={"smollm2": {"model": small_llm, "max_tokens": 70}},

@@ -290,7 +290,11 @@ def test_a_covariate_under_analysis_reaches_the_report(run):
     trials.to_csv("tasks/d.csv", index=False)
     task_file("tasks/t.yaml", template="repeat")
     change(".", tasks=["t"], proposers=["library"], analysis={"t": {"covariates": ["group"]}})
-    change(".", search={"library_candidates": 1, "metric": "bic"}, comparison={"gru": False})
+    change(
+        ".",
+        search={"library_candidates": 1, "grammar": False, "metric": "bic"},
+        comparison={"gru": False},
+    )
     assert run("stage", "prepare_task", "t")[0] == 0
     for stage in ("search", "compare", "population", "population_checks"):
         assert run("stage", stage, "t", "library")[0] == 0, stage

@@ -1,4 +1,4 @@
-"""The loops of a posterior's density and of a score test as machine code, each bound to its arrays once."""
+"""The loops of a posterior and of a score test as machine code, each bound to its arrays once."""
 
 import ctypes
 import math

@@ -50,7 +50,7 @@ def remember(
         signal = signals[trial, VALUE]
         present = signals[trial, PRESENT]
         rate = rates[0] * present
-        if kind == LAST or kind == TRACE:
+        if kind <= TRACE:  # or LAST, whose rate is 1
             for cell in range(size):
                 table[row, cell] *= 1 - rate
         if kind == SHARED_ERROR:

@@ -18,12 +18,12 @@ N_FOLDS = 5
 Fold = tuple[Cohort, Cohort]  # those who are fitted, and those who are scored
 
 
-def folds_of(cohort: Cohort, seed: int) -> list[Fold]:
+def folds_of(cohort: Cohort, seed: int, count: int = N_FOLDS) -> list[Fold]:
     owners = {x.person: x.trials.person or x.person for x in cohort.sittings}
     if len(set(owners.values())) < 2:
         raise CogsmithError("Holding people out takes at least 2 participants.")
     drawn = sorted(set(owners.values()), key=lambda name: fingerprint(seed, "fold", name))
-    held = [set(drawn[start::N_FOLDS]) for start in range(min(N_FOLDS, len(drawn)))]
+    held = [set(drawn[start::count]) for start in range(min(count, len(drawn)))]
     held = [{name for name in owners if owners[name] in people} for people in held]
     return [(cohort.only(set(owners) - ids), cohort.only(ids)) for ids in held]
 

@@ -1,4 +1,5 @@
-"""Searches of cogsmith 0.8.0 and before, which were known by a hash of their objects' reprs."""
+"""Searches of earlier releases: those before the grammar, whose settings hash differently, and
+those of 0.8.0 and before, which were known by a hash of their objects' reprs."""
 
 from dataclasses import make_dataclass
 from pathlib import Path
@@ -20,6 +21,7 @@ from cogsmith.storage import WORK, fingerprint, read_record, study_root
 # The settings that version 1 had.
 _OF_SEARCH = """protocol runs iterations candidates repairs reruns prompt_trials metric
     system_prompt regret_problems without seed""".split()
+_MAX_LINES = 35  # the default, before the grammar
 _OF_FIELD = "name offset after kind shape n_codes".split()
 
 
@@ -27,7 +29,11 @@ def has_earlier_replies(folder: Path) -> bool:
     """Then a stage keeps it if it is the same search. Today's library or scores would give other
     prompts, whose replies would have to be paid for."""
     is_search = (folder / "search.json").is_file() and (folder / "replies").is_dir()
-    return is_search and "key" in read_settings(folder)
+    return is_search and _is_earlier(read_settings(folder))
+
+
+def _is_earlier(stored: dict[str, Any]) -> bool:
+    return "search" in stored and "grammar" not in stored["search"]
 
 
 def is_same_search(
@@ -35,7 +41,7 @@ def is_same_search(
 ) -> bool:
     """Whether the folder holds an earlier release's search with these settings, description,
     template, people and trials. The trials are the same if the winner's likelihoods are."""
-    if "key" not in stored or not (folder / "search.json").is_file():
+    if not _is_earlier(stored) or not (folder / "search.json").is_file():
         return False
     search = load_search(folder)
     brief = subject.brief.without(search.settings.without)
@@ -63,11 +69,14 @@ def _has_settings(stored: dict[str, Any], asked: dict[str, Any], llm: LLMSetting
     was = LLMSettings.parse(stored["llm"]).changed(token_budget=llm.token_budget)
     if was.max_tokens == SHORTEST_LIMIT and not llm.max_tokens:  # it was the default
         was = was.changed(max_tokens=None)
+    search = SearchSettings.parse(stored["search"]).changed(grammar=asked["search"]["grammar"])
+    if search.max_lines == _MAX_LINES != asked["search"]["max_lines"]:
+        search = search.changed(max_lines=SearchSettings().max_lines)
     return (
         was.in_effect() == llm.in_effect()
         and stored.get("server", llm.server) == llm.server
         and stored["fitting"] == asked["fitting"]
-        and SearchSettings.parse(stored["search"]).model_dump() == asked["search"]
+        and search.model_dump() == asked["search"]
     )
 
 

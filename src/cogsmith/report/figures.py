@@ -67,7 +67,7 @@ def front(
     figure, [[axes]] = grid_of_panels(1, 1)
     rows = pd.DataFrame(explanation.front)
     if tried := [(row["size"], row["score"]) for row in screened if row["score"] is not None]:
-        axes.plot(*zip(*tried, strict=True), ".", color="0.8", label="library models, screened")
+        axes.plot(*zip(*tried, strict=True), ".", color="0.8", label="screened")
     for by, found in rows[rows["by"] != "template"].groupby("by", sort=False):
         axes.plot(found["size"], found["score"], "o", label=f"finalists: {by}")
     winner = rows[rows["model"] == explanation.winner]

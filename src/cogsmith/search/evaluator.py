@@ -28,13 +28,17 @@ class Evaluator:
 
     @cached_property
     def _plan(self) -> Plan:
-        alone = self.settings.changed(workers=1)  # candidates are fitted side by side
-        return plan_for(self.metric, self.layout, self.people, alone)
+        return plan_for(self.metric, self.layout, self.people, self.settings)
+
+    @cached_property
+    def _plan_for_one_worker(self) -> Plan:
+        """For candidates that are fitted side by side."""
+        return replace(self._plan, fitting=self.settings.changed(workers=1))
 
     def screener(self, source: str, parameters: Sequence[str]) -> Screener:
         return Screener(source, parameters, self.layout, self.people, self.metric, self.settings)
 
-    def fit(self, model: Model, near: Point | None = None) -> Fit:
+    def fit(self, model: Model, near: Point | None = None, has_company: bool = True) -> Fit:
         """Raises ModelError. People are fitted just as `cogsmith fit` does, so that it gives the
         same score. Choice rates are one large fit, which goes on from `near`, a screened fit."""
         predicted = contract.as_predicted(model.source, self.layout).responses
@@ -44,7 +48,8 @@ class Evaluator:
                 f"it predicts {contract.in_words(predicted)}, and must predict "
                 f"{contract.in_words(self.layout.responses)}, as the template does",
             )
-        return fit(model, self._plan, near if self.layout.by_rate else None)
+        plan = self._plan_for_one_worker if has_company else self._plan
+        return fit(model, plan, near if self.layout.by_rate else None)
 
     def fitted(
         self, candidates: Sequence[Candidate], near: Sequence[Point | None] = ()
@@ -57,7 +62,10 @@ class Evaluator:
                 return candidate
             model = Model(candidate.name, candidate.source)
             try:
-                return replace(candidate, fit=self.fit(model, near[index] if near else None))
+                return replace(
+                    candidate,
+                    fit=self.fit(model, near[index] if near else None, len(candidates) > 1),
+                )
             except ModelError as error:
                 return replace(candidate, fit=None, failure=error.kind, error=error.reason)
 

@@ -1,4 +1,4 @@
-"""The search: the library proposes, an LLM goes on from its models, and a winner is explained.
+"""The search: the library and the grammar propose, an LLM goes on, and a winner is explained.
 
 Given the same replies and fits it takes the same steps, so resuming is simply running it again.
 """
@@ -9,9 +9,10 @@ from dataclasses import replace
 from functools import partial
 
 from cogsmith.console import progress, say
-from cogsmith.search.composed import Composed, replay_composed, search_composed
+from cogsmith.search.composed import Composed, replay_composed, search_composed, try_ideas
 from cogsmith.search.evaluator import Evaluator
 from cogsmith.search.population import Population
+from cogsmith.search.proposers.ideas import ask_for_ideas
 from cogsmith.search.proposers.llm import LLMProposer, opening_for
 from cogsmith.search.proposers.meter import BudgetSpent, Meter, diagnosis
 from cogsmith.search.record import NO_LLM, Arm, Candidate, Search
@@ -41,6 +42,11 @@ def run_search(
         found = replay_composed(recorded, library, evaluator, selection)
     elif settings.library:
         found = search_composed(subject, library, evaluator, selection)
+    if meter and settings.has_grammar and settings.ideas:
+        lines = ask_for_ideas(
+            meter, opening, found.picks["grammar"], subject.brief.layout, settings
+        )
+        found = found if recorded else try_ideas(found, lines, library, evaluator, selection)
     picks = dict(found.picks)
 
     def proposer(arm: Arm, run: int, written: Sequence[Candidate] = ()) -> LLMProposer:
@@ -56,11 +62,11 @@ def run_search(
     times, stopped = _iterate(runs, settings)
     candidates = list(library.candidates)
     for arm in arms:
-        written = [x for run in runs for x in run.population.candidates if x.arm == arm]
+        written = [x for run in runs for x in _written(run.population, arm)]
         if settings.seeks_simplest and written:
             pooled = proposer(arm, 0, written)
             picks[arm] = explained_pick(pooled, selection, losers(library, picks))
-            written = [x for x in pooled.population.candidates if x.arm == arm]
+            written = _written(pooled.population, arm)
         candidates += written
     everyone = Population(template, settings, candidates)
     notes = [note for note in (*found.notes, cut, stopped) if note]
@@ -68,9 +74,6 @@ def run_search(
     for note in notes:
         say(note)
     explanation = explain(everyone, picks, selection) if settings.seeks_simplest else None
-    if explanation:
-        left = found.left.get(explanation.winner, [])
-        explanation = replace(explanation, left=left, n_terms=found.n_terms)
     return Search(
         llm=meter.settings.model if meter else NO_LLM,
         replay=False,
@@ -81,9 +84,15 @@ def run_search(
         reply_tokens=meter.reply_tokens if meter else 0,
         notes=tuple(notes),
         screened=found.screened,
+        n_terms=found.n_terms,
+        ideas=found.ideas,
         explanation=explanation,
         times=times,
     )
+
+
+def _written(population: Population, arm: Arm) -> list[Candidate]:
+    return [x for x in population.candidates if x.arm == arm and not x.is_composed]
 
 
 def _notes_on_llm(meter: Meter, candidates: Sequence[Candidate]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +42,11 @@ class Population:
         """The one that was fitted, if this name's is its duplicate."""
         found = self.candidate(name)
         return self.named(found.duplicate_of) if found.duplicate_of and not found.fit else found
+
+    def amend(self, candidate: Candidate, **changes: Any) -> Candidate:
+        amended = replace(candidate, **changes)
+        self.candidates[self.candidates.index(candidate)] = amended
+        return amended
 
     def checked(self, candidate: Candidate) -> Candidate:
         """Before its fit: marked if it does not parse, or differs from another only in names."""

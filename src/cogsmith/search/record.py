@@ -60,6 +60,7 @@ class Candidate:
     pruned: tuple[str, ...] = ()  # statements that changed nothing
     # Each mechanism or term with its worth; or each parameter, with the candidate `without` it.
     parts: tuple[Row, ...] = ()
+    left: tuple[Row, ...] = ()  # the grammar's best terms that it lacks: its residuals' patterns
 
     @cached_property
     def n_parameters(self) -> int:
@@ -75,11 +76,16 @@ class Candidate:
     def size(self) -> int:
         return self.n_parameters + self.n_constants + self.n_unfitted
 
+    @property
+    def luck(self) -> float:
+        """What its terms are charged for having been chosen among many."""
+        assert self.fit
+        return charge_for_choosing(self.n_rivals, len(self.fit.participants))
+
     def score(self, metric: str) -> float:
         assert self.fit
         charge = charge_for_one(metric, self.fit.values("n_choices"))
-        luck = charge_for_choosing(self.n_rivals, len(self.fit.participants))
-        return self.fit.mean(metric) + self.n_constants * charge + luck
+        return self.fit.mean(metric) + self.n_constants * charge + self.luck
 
 
 def as_candidate(template: Fit) -> Candidate:
@@ -95,8 +101,7 @@ class Explanation:
     arms: list[Row]
     front: list[Row]
     worth: list[Row]
-    left: list[Row] = field(default_factory=list)  # the patterns in the residuals
-    n_terms: int = 0  # that the grammar screened
+    left: list[Row] = field(default_factory=list)  # the patterns in the winner's residuals
 
 
 @dataclass(frozen=True, repr=False)
@@ -112,7 +117,9 @@ class Search:
     reply_tokens: int
     notes: tuple[str, ...]
     participants_seen: tuple[str, ...] = ()  # in the prompt or in validation
-    screened: tuple[Row, ...] = ()  # all that the library tried
+    screened: tuple[Row, ...] = ()  # all that the library and the grammar refitted
+    n_terms: int = 0  # that the grammar ranked
+    ideas: tuple[Row, ...] = ()  # the LLM's, for the grammar, each with what became of it
     explanation: Explanation | None = None
     # When each run began, and the last one ended. It is not stored, so that a rerun's files match.
     times: tuple[float, ...] = field(default=(), compare=False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -84,8 +84,10 @@ class Selection:
         picks = [self._pick(contenders, scores[:, x]) for x in self._resamples(scores.shape[1])]
         return {x.name: picks.count(i) / len(picks) for i, x in enumerate(contenders)}
 
-    def is_within_noise(self, gaps: Floats) -> Any:
-        """Along the last axis, which is of the people."""
+    def is_within_noise(self, gaps: Floats, luck: Floats | float) -> Any:
+        """Along the last axis, which is of the people. `luck` is what the better model was charged
+        for choosing its terms, beyond the other. Noise allows for the same, so it counts once."""
+        gaps = gaps + np.maximum(luck, 0)
         noise = _ERRORS * _standard_error(gaps) if gaps.shape[-1] > 1 else MOST_NOISE
         return gaps.mean(axis=-1) <= (noise if self.by_problem else np.minimum(noise, MOST_NOISE))
 
@@ -109,7 +111,9 @@ class Selection:
         """Nothing that is worse than the template can win. Between models of one size, the
         library's or the grammar's is preferred, so that an LLM is not credited with noise."""
         means = scores.mean(axis=1)
-        is_near = self.is_within_noise(scores - scores[means.argmin()])
+        lucks = np.array([x.luck for x in contenders])
+        best = means.argmin()
+        is_near = self.is_within_noise(scores - scores[best], lucks[best] - lucks[:, None])
         template = next(i for i, x in enumerate(contenders) if x.name == TEMPLATE)
         near = np.flatnonzero(is_near & (means <= means[template]))
 
@@ -173,11 +177,10 @@ def explain(
             row |= selection.gap(rest, winner)
             kept = {x["name"] for x in everyone.candidate(part["without"]).parts}
             gone = [x["name"] for x in winner.parts if x["name"] not in (*kept, part["name"])]
-            row["takes_with_it"] = gone if winner.arm == "library" else []
+            row["takes_with_it"] = gone if winner.is_composed else []
         worth.append(row)
-    return Explanation(
-        winner.name, "problems" if selection.by_problem else "people", arms, front, worth
-    )
+    units: Literal["people", "problems"] = "problems" if selection.by_problem else "people"
+    return Explanation(winner.name, units, arms, front, worth, list(winner.left))
 
 
 def losers(population: Population, picks: Mapping[Arm, Candidate]) -> set[str]:

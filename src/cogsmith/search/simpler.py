@@ -1,7 +1,6 @@
 """Follows up an LLM's leading model with smaller ones."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 from cogsmith.fits.result import Row
 from cogsmith.fits.scores import in_sample
@@ -48,14 +47,14 @@ def explained_pick(
             _part(name, picked, proposer) | {"without": removals.get(name)}
             for name in contract.bounds_of(picked.source)
         )
-        population.candidates[population.candidates.index(picked)] = replace(picked, parts=parts)
+        population.amend(picked, parts=parts)
     return picked
 
 
 def _stand_ins(population: Population) -> dict[str, set[str]]:
     found: dict[str, set[str]] = {}
     for one in population.candidates:
-        for part in one.parts if one.arm == "library" else ():
+        for part in one.parts if one.is_composed else ():
             for name, values in part.get("stand_ins", {}).items():
                 found.setdefault(name, set()).update(values)
     return found
@@ -83,15 +82,15 @@ def _evaluated(
 
 
 def _part(name: str, picked: Candidate, proposer: LLMProposer) -> Row:
-    """A parameter is the library's or the template's if the LLM was shown it under that name.
+    """A parameter is another proposer's or the template's if the LLM was shown it by that name.
     It stands for a mechanism only beside the others of that: a `beta` alone is no delta rule."""
     population = proposer.population
-    library_models = [x for x in population.ranked() if x.arm == "library"]
+    library_models = [x for x in population.ranked() if x.is_composed]
     shown = [part for x in library_models for part in x.parts if name in part["parameters"]]
     for part in shown:
         if set(part["parameters"]) <= contract.bounds_of(picked.source).keys():
-            credited = {"name": f"{name}, of {part['name']}", "proposer": "library"}
-            return part | credited | {"parameters": [name]}
+            credited = {"name": f"{name}, of {part['name']}", "parameters": [name]}
+            return {"proposer": part.get("proposer", "library"), **credited}
     is_given = name in contract.bounds_of(population.template.model.source)
-    origin = "template" if is_given else "library" if shown else "LLM"
+    origin = "template" if is_given else shown[0].get("proposer", "library") if shown else "LLM"
     return {"name": name, "parameters": [name], "proposer": origin}

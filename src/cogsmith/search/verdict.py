@@ -123,7 +123,7 @@ def judge_search(task: Task, search: Search, fitting: FitSettings) -> Verdict:
         task,
         winner,
         search.settings.metric,
-        ComparisonSettings(),
+        ComparisonSettings(gru=search.template.responses == (CHOICES,)),
         fitting,
         search.controls(),
     )

@@ -11,6 +11,7 @@ import numpy as np
 
 from cogsmith.engine.bayes.prior import MEAN_SCALE, Floats
 
+CLOSE_RIVALS = 3  # of the leading terms, which may be alike: a rate from the grid can mislead
 _VARIANCES = (0, 0.1, 0.4, 1.5, 6, 25)  # of the weight over people, times their mean information
 _LEAST_LEFT = 0.01  # of the information; below it, what is left is rounding and unfinished fitting
 

@@ -42,6 +42,6 @@ def _as_array(values: list[Any]) -> Floats:
 def _joined(parts: list[tuple[Any, Floats]]) -> Floats:
     is_known = np.concatenate([known for known, _ in parts])
     values = np.concatenate([x for _, x in parts if len(x)] or [np.zeros(0)])
-    joined = np.full((len(is_known), *values.shape[1:]), np.nan, np.float32)
+    joined: Any = np.full((len(is_known), *values.shape[1:]), np.nan, np.float32)
     joined[is_known] = values
-    return joined
+    return np.asarray(joined)

@@ -13,7 +13,7 @@ import numpy as np
 
 from cogsmith.engine import kernels, term_kernels
 from cogsmith.engine.bayes.placement import N_LANES
-from cogsmith.engine.bayes.score_test import Parent, gains
+from cogsmith.engine.bayes.score_test import CLOSE_RIVALS, Parent, gains
 from cogsmith.engine.compiler.supply import loaded_kernels
 from cogsmith.engine.jobs.sensitivity import SLIGHT, Fitted, Response, responses_of
 from cogsmith.engine.term_kernels import CROSSED, SHARED
@@ -22,7 +22,6 @@ from cogsmith.tasks.layout import Floats
 # Correlations between two terms' scores, trial by trial.
 _SAME, _ALIKE, _RELATED = 0.97, 0.8, 0.3
 _DISTINCT = 0.55
-_CLOSE_RIVALS = 3  # of the leaders, which may be alike: a rate from the grid can mislead
 _RESAMPLES = 200
 
 Group = dict[str, Any]
@@ -135,6 +134,7 @@ class Ledger:
         n_trials = len(job["begins"])
         given = {name: tables[place] for name, place in address["tables"].items()}
         size = int(np.prod(address["shape"]))
+        reads: tuple[Any, Any]
         if "features" in given:
             reads = (np.arange(size), given["features"])
         elif "cues" in given:
@@ -188,9 +188,9 @@ def _best_of(
     net = raw - batch.charges
     places = {(int(net[:, 0].argmax()), 0), divmod(int(net.argmax()), n_gates)}
     if watched[:1] == (batch.group,):
-        own = [lane for lane, (signal, _) in enumerate(batch.columns) if signal == watched[1]]
+        lanes = [lane for lane, (signal, _) in enumerate(batch.columns) if signal == watched[1]]
         places |= (
-            {(max(own, key=lambda x: net[x, watched[2] + 1]), watched[2] + 1)} if own else set()
+            {(max(lanes, key=lambda x: net[x, watched[2] + 1]), watched[2] + 1)} if lanes else set()
         )
     found = []
     for lane, gate in sorted(places):
@@ -226,7 +226,7 @@ def _distinct(ranked: Sequence[Found], count: int) -> list[Found]:
     for one in ranked:
         if len(kept) == count:
             break
-        limit = _SAME if len(kept) < _CLOSE_RIVALS else _DISTINCT
+        limit = _SAME if len(kept) < CLOSE_RIVALS else _DISTINCT
         if all(abs(one.scores @ x.scores) < limit and one.place != x.place for x in kept):
             kept.append(one)
     return kept

@@ -72,7 +72,7 @@ def choice_addresses(
                 target,
                 name=f"near_{target.name}",
                 kind="nearby",
-                subject=f"options near one, {words},",
+                subject=f"whatever is near, {words}, to the option",
                 at="",
                 share=f"np.exp(-{distances}[{target.at}] / reach)",
                 reach=reach,
@@ -118,7 +118,7 @@ def _around_ring(target: Address, anchors: Sequence[Column], count: int) -> Iter
         )
     for anchor in anchors:
         words = anchor.phrase().words
-        step = f"the step from {words}" if count > 2 else f"the way, with {words} or against it,"
+        step = f"the step from {words}" if count > 2 else f"the move, matching {words} or not,"
         yield replace(
             target,
             name=f"{target.name}_step",
@@ -143,27 +143,28 @@ def _by_features(
     if len(naming := pointers(before, count)) > 1:
         codes = ", ".join(x.code for x in naming)
         matches = f"1.0 * (np.arange({count})[:, None] == np.array([{codes}]))"
-        names = " or ".join(x.name for x in naming)
+        names = ", ".join(x.name for x in naming)
         yield having(
-            "match", matches, len(naming), f"the option that matches on the one of {names}"
+            "match", matches, len(naming), f"the option that matches on the dimension ({names})"
         )
     described = [x for x in before if x.shape[:1] == (count,) and len(x.shape) < 3 and not x.when]
     kinds = [x for x in described if x.levels]
     for column in (x for x in kinds if len(x.shape) == 1):
         subject, at = f"the {column.name}", f"{column.code}[{choice.code}]"
-        size = (len(column.levels),)
-        yield Address(column.name, "feature", size, subject, at=at, cells=column.code)
+        yield Address(
+            column.name, "feature", (len(column.levels),), subject, at=at, cells=column.code
+        )
     flags = [code for x in kinds for code in _one_hot(x)]
     n_flags = sum(len(x.levels) * math.prod(x.shape[1:]) for x in kinds)
     if len(flags) > 1 and n_flags <= _MOST_CUES:
         names = " or ".join(x.name for x in kinds)
         table = f"1.0 * np.hstack(({', '.join(flags)}))"
-        yield having("feature", table, n_flags, f"options with a feature, of {names},")
+        yield having("feature", table, n_flags, f"options with the feature (of {names})")
     amounts = [x for x in described if not x.levels and np.ptp(x.values)]
     if 0 < (size := sum(math.prod(x.shape[1:]) for x in amounts)) <= _MOST_CUES:
         names = " or ".join(x.name for x in amounts)
         table = f"np.column_stack(({', '.join(map(_scaled, amounts))},))"
-        yield having("attribute", table, size, f"options with much of an attribute, of {names},")
+        yield having("attribute", table, size, f"options with much of the attribute (of {names})")
 
 
 def _one_hot(column: Column) -> list[str]:

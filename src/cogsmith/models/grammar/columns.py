@@ -78,7 +78,7 @@ class Column:
 
     def entry(self, index: tuple[int, ...]) -> "Column":
         code = f"{self.code}[{', '.join(map(str, index))}]"
-        values = self.values[:, *index]
+        values = self.values[(slice(None), *index)]
         return replace(
             self,
             name="_".join([self.name, *(str(i + 1) for i in index)]),
@@ -120,7 +120,7 @@ def columns_of(task: Task, sample: Sample, stages: Sequence[Stage]) -> Iterator[
 
 
 def columns_of_rates(sample: Sample) -> list[Column]:
-    fields = [x for x in sample.layout.fields if not x.shape]
+    fields = sample.layout.fields
     return [_column(sample.layout, found, sample, None, (), False) for found in fields]
 
 

@@ -38,11 +38,13 @@ _OF_EVENTS = {
 
 def source_of(recipe: Recipe) -> tuple[str, str]:
     """What it is known as, and from where. Both are empty if it is in no list here."""
+    if recipe.gate or recipe.is_idea:
+        return "", ""
     if not (recipe.memory and recipe.address):
-        is_linear = not (recipe.gate or recipe.signal.is_idea) and recipe.signal.kind == "column"
+        is_linear = recipe.signal.kind == "column"
         return ("a linear effect", "McFadden 1974") if is_linear else ("", "")
     key = (recipe.memory.name, recipe.address.kind)
-    if recipe.gate or recipe.context.is_past:
+    if recipe.context.is_past:
         return "", ""
     if recipe.signal.kind == "one":
         return _OF_EVENTS.get(key, ("", ""))
@@ -54,7 +56,7 @@ def library_twin(recipe: Recipe, library: Library, stage: int) -> str | None:
     """The library's part that is this term."""
     own = library.stages[stage]
     name = None
-    if recipe.gate or own.items:
+    if recipe.gate or recipe.is_idea or own.items:
         return None
     if recipe.memory and recipe.address:
         key = (recipe.memory.name, recipe.signal.kind, recipe.address.kind)

@@ -69,6 +69,7 @@ TOTAL = Memory(
     "total",
     "cell += share * signal",
     "that has brought {it} in sum",
+    "that has been {event} most often",
     was="has been in sum",
 )
 FAMILIARITY = Memory(
@@ -87,8 +88,9 @@ UNCERTAINTY = Memory(
 )
 BELIEF = Memory(
     "inferred",
-    "cell *= odds ** (share * signal)\nmemory[:] = (1 - rate) * memory / memory.sum() + rate / size",
-    "that they infer to be the one that now brings {it}",
+    "cell *= odds ** (share * signal)\n"
+    "memory[:] = (1 - rate) * memory / memory.sum() + rate / size",
+    "that they infer now brings {it}",
     rates=(0.03, 0.1, 0.25, 0.5),
 )
 MEMORIES = (LAST, TRACE, DELTA, SHARED_ERROR, MEAN, TOTAL, FAMILIARITY, UNCERTAINTY, BELIEF)

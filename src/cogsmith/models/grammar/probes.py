@@ -24,7 +24,7 @@ _SAFE_TO_SCALE = {"choose", "total", "expect", "remember"}
 
 @dataclass(frozen=True)
 class Asked:
-    """A phrase's code, and when it is worked out: before an outlet's response, or after the trial."""
+    """A phrase's code, which is worked out before an outlet's response, or after the trial."""
 
     outlet: int
     is_late: bool
@@ -79,8 +79,8 @@ def nudging_board(library: Library, outlets: Sequence[Outlet]) -> Board:
         nudgers.append(replace(plain_part(dial_switch(name).removesuffix("?"), 0, {}), gates=gates))
     parts = library.parts | {x.name: x for x in [*nudgers, *recorders]}
     source, parameters = switchboard(replace(library, parts=parts), [NUDGE, NUDGED_OPTION, GATE])
-    kept = {name: widths.get(name, 1) for name in kept_names(source)}
-    return Board(source, parameters, kept, [f"{x.name}?" for x in recorders])
+    widths = {name: widths.get(name, 1) for name in kept_names(source)}
+    return Board(source, parameters, widths, [f"{x.name}?" for x in recorders])
 
 
 def outlet_switch(index: int) -> str:

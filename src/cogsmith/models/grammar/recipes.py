@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from cogsmith.models.grammar import memories as of
 from cogsmith.models.grammar.memories import Memory
-from cogsmith.models.grammar.words import ONE, Address, Context, Phrase
+from cogsmith.models.grammar.words import NO_CONTEXT, ONE, Address, Context, Phrase
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Recipe:
     is_lean: bool  # it is one number, and not one for each option
     memory: Memory | None = None
     address: Address | None = None
-    context: Context = Context()
+    context: Context = NO_CONTEXT
     gate: Phrase | None = None
     top_rate: float = 1  # above which cues that share an error would overshoot
 
@@ -34,8 +34,9 @@ class Recipe:
         """Of a memory, the context and the gate are left out: its lines show them."""
         words = [self.signal.name]
         if self.memory and self.address:
-            words.insert(0, self.memory.name)
-            if self.signal == ONE or self.address.kind == "nearby":
+            is_plain = self.signal.kind in ("outcome", "sign") and self.address.kind != "option"
+            words = [self.memory.name, *([] if is_plain and self.address.name else words)]
+            if self.signal == ONE or is_plain or self.address.kind == "nearby":
                 words.append(self.address.name)
             elif self.address.name and self.address.kind != "option":
                 words += ["by", self.address.name]
@@ -71,7 +72,7 @@ def memories_for(
     update are 0 or 1."""
     events = [x for x in signals if x == ONE]
     amounts = [x for x in signals if x.kind not in ("one", "win", "loss", "record")]
-    outcomes = [x for x in amounts if x.kind in ("outcome", "sign")]
+    outcomes = [x for x in amounts if x.kind in ("outcome", "sign") or x.is_idea]
     marks = [x for x in signals if x.kind in ("win", "loss")]
     records = [x for x in signals if x.kind == "record"]
     if address.kind == "lean":

@@ -27,7 +27,9 @@ def _of_gating(recipe: Gating, library: Library) -> tuple[str, str]:
         tendency = term.sentences[0].removeprefix("People ")
         ways = [f"people are {x} inclined to {tendency}" for x in ("more", "less")]
     elif term and recipe.dial == f"{recipe.part}_rate":
-        ways = [f"people update {recipe.part} {x}." for x in ("faster", "more slowly")]
+        ways = [
+            f"people update {recipe.part.replace('_', ' ')} {x}." for x in ("faster", "more slowly")
+        ]
     else:
         name = library.dials[recipe.dial].base.replace("_", " ")
         ways = [f"people's {name} is {x}." for x in ("higher", "lower")]
@@ -48,6 +50,6 @@ def _what(recipe: Recipe) -> str:
         return f"the higher the {words} {memory.was}{given}"
     if signal == ONE:
         return f"{address.subject} {memory.happened.replace('{event}', address.event)}"
-    it = signal.words if signal.is_whole else f"a higher {signal.words}"
+    it = signal.words if signal.is_whole else f"higher {signal.words}"
     when = f" when it was {address.event}" if address.event != "chosen" else ""
     return f"{address.subject} {memory.brought.replace('{it}', it)}{when}"

@@ -142,7 +142,8 @@ def _remembered(
     update = _filled(lines, meanings)
     if when := " and ".join(dict.fromkeys(filter(None, [address.when, recipe.signal.when]))):
         update = "\n    ".join([f"if {when}:", *update.splitlines()])
-    ranges = {"rate": (0, recipe.top_rate, rate)} if memory.has_rate else {}
+    ranges: dict[str, tuple[float, float, float]] = {}
+    ranges |= {"rate": (0, recipe.top_rate, rate)} if memory.has_rate else {}
     ranges |= {"odds": (*_ODDS, memories.FIRST_ODDS)} if is_belief else {}
     ranges |= {"reach": (*_REACH, address.reach)} if address.reach else {}
     dials = {f"{name}_{x}": Dial(f"{name}_{x}", *y, None, False) for x, y in ranges.items()}

@@ -11,7 +11,7 @@ from cogsmith.data.tables import label
 from cogsmith.models.grammar import addresses, prospects
 from cogsmith.models.grammar.columns import Column, columns_of, columns_of_rates
 from cogsmith.models.grammar.history import Helpers
-from cogsmith.models.grammar.words import ONE, Context, Outlet, Phrase, Vocabulary
+from cogsmith.models.grammar.words import NO_CONTEXT, ONE, Context, Outlet, Phrase, Vocabulary
 from cogsmith.models.library.inputs import Sample, Stage, as_word
 from cogsmith.models.library.parts import Library
 from cogsmith.syntax import names_read
@@ -42,11 +42,12 @@ def task_vocabulary(task: Task, people: Sequence[Trials], library: Library) -> V
         outcome = _outcome(stage, task, columns)
         if not isinstance(step, Choose):
             if response in layout.ratings:
-                outlet = _rating(own, index, stage)
+                outlet = replace(_rating(own, index, stage), position=position)
                 outlets.append(_with_leanings(outlet, before, after, outcome, helpers))
             continue
         layouts = addresses.layouts_of(step, helpers)
         outlet = _choice(own.name, index, stage, step, "on a line" in layouts)
+        outlet.position = position
         after.remove(own)
         outlet.by_option = [*_by_option(outlet, step, before, layouts), *prospects.by_option(stage)]
         outlet.by_option += _near_numbers(step, [*before, *map(helpers.previous, _numbers(after))])
@@ -54,9 +55,10 @@ def task_vocabulary(task: Task, people: Sequence[Trials], library: Library) -> V
         outlet.addresses += addresses.choice_addresses(outlet, own, before, after, layouts, helpers)
         outlets.append(_with_leanings(outlet, before, [own, *after], outcome, helpers))
         if response.measure:
-            boundary = _boundary(outlet)
+            boundary = replace(_boundary(outlet), position=position)
             outlets.append(_with_leanings(boundary, before, [own, *after], outcome, helpers))
-    return with_helpers(library, outlets, helpers)
+    columns += [helpers.previous(x) for x in columns if not x.shape]
+    return _with_helpers(library, outlets, helpers, columns)
 
 
 def rates_vocabulary(layout: Layout, trials: Trials, library: Library) -> Vocabulary:
@@ -64,8 +66,9 @@ def rates_vocabulary(layout: Layout, trials: Trials, library: Library) -> Vocabu
     outlet = _choice("choice", 0, stage, Choose(choose="choice", options=("A", "B")), False)
     outlet.by_option = prospects.by_option(stage)
     columns = columns_of_rates(Sample(layout, trials.rows))
-    outlet.gates = [*prospects.gates(stage), *(gate for x in columns for gate in _gates_of(x))]
-    return with_helpers(library, [outlet], Helpers(names_in(library)))
+    single = [x for x in columns if not x.shape]
+    outlet.gates = [*prospects.gates(stage), *(gate for x in single for gate in _gates_of(x))]
+    return _with_helpers(library, [outlet], Helpers(names_in(library)), columns)
 
 
 def names_in(library: Library) -> set[str]:
@@ -73,14 +76,16 @@ def names_in(library: Library) -> set[str]:
     return {*library.dials, *names_read("\n".join(lines))}
 
 
-def with_helpers(library: Library, outlets: list[Outlet], helpers: Helpers) -> Vocabulary:
+def _with_helpers(
+    library: Library, outlets: list[Outlet], helpers: Helpers, columns: Sequence[Column]
+) -> Vocabulary:
     def needs(name: str) -> tuple[str, ...]:
         used = names_read(" ".join(helpers.parts[name].code.values()))
         return tuple(helpers.parts[x].name for x in helpers.parts if x in used and x != name)
 
     parts = {name: replace(part, needs=needs(name)) for name, part in helpers.parts.items()}
     library = replace(library, parts=library.parts | {part.name: part for part in parts.values()})
-    return Vocabulary(library, outlets, parts)
+    return Vocabulary(library, outlets, parts, {x.name: x for x in columns})
 
 
 def _choice(name: str, index: int, stage: Stage, step: Choose, is_line: bool) -> Outlet:
@@ -221,9 +226,12 @@ def _of_outcome(
         return
     column, won = outcome
     name, code = column.name, column.code
-    good, bad = f"a high {name}", f"a low {name}"
+    good, bad = f"high {name}", f"low {name}"
+    either = f"high rather than low {name}"
     if column.is_binary:
-        bad, good = (f"{name} = {x:g}" for x in np.unique(column.values))
+        low, high = np.unique(column.values)
+        good, bad = f"{name} = {high:g}", f"{name} = {low:g}"
+        either = f"{good} rather than {low:g}"
     usual = helpers.recent(column)
     signed = name if column.is_binary else f"{name}_sign"
     signals = [
@@ -231,7 +239,7 @@ def _of_outcome(
         Phrase(
             signed,
             f"1.0 if {won} else -1.0",
-            f"{good} rather than {bad}",
+            either,
             kind="sign",
             is_whole=True,
         ),
@@ -274,7 +282,7 @@ def _contexts(
             whole = whole.crossed(other)
         pairs.insert(0, whole)
     found = [x for x in [*present[-6:], *past, *pairs] if np.prod(x.sizes) <= _MOST_ROWS]
-    return [Context(), *found[:_MOST_CONTEXTS]]
+    return [NO_CONTEXT, *found[:_MOST_CONTEXTS]]
 
 
 def _transformed(numbers: Sequence[Column], helpers: Helpers) -> Iterator[Phrase]:
@@ -332,12 +340,13 @@ def _by_option(
                 f"{words.split()[2]}_distance_to_{{}}",
                 f"that is further from {{}}, {words}",
             )
-            yield column.phrase(name, f"{distances}[{{0}}] * float({{0}} >= 0)", far)
+            yield column.phrase(name, f"{distances}[{{0}}] * ({{0}} >= 0)", far)
     if len(naming) > 1:
         matches = " + ".join(f"1.0 * ({options} == {x.code})" for x in naming)
         names = ", ".join(x.name for x in naming)
-        yield Phrase("matches", matches, f"that more of {names} name")
-        yield Phrase("any_match", f"np.minimum({matches}, 1)", f"that any of {names} names")
+        yield Phrase("matches", matches, f"that matches on more of {names}")
+        either = " | ".join(f"({options} == {x.code})" for x in naming)
+        yield Phrase("any_match", f"1.0 * ({either})", f"that matches on any of {names}")
     for column in (x for x in before if x.shape[:1] == (count,)):
         yield from _of_each_option(column)
     for words, distances in layouts.items() if outlet.direction or count > _MOST_NUMBERS else ():

@@ -1,9 +1,12 @@
 """The parts of speech. Each has its code, a name for variables, and its words for a sentence."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from cogsmith.models.library.parts import Library, Part
+
+if TYPE_CHECKING:
+    from cogsmith.models.grammar.columns import Column
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,9 @@ class Context:
         return Context(name, words, keys, sizes, self.is_idea or other.is_idea)
 
 
+NO_CONTEXT = Context()
+
+
 @dataclass(frozen=True)
 class Address:
     """Where a signal is stored, and how each option reads it."""
@@ -84,6 +90,7 @@ class Outlet:
     place: str  # of a mechanism's lines
     variable: str
     rating: str | None = None
+    position: int = 0  # the responses of a trial that come before it
     asked: str = ""  # a condition, if it is not always
     # One number acts along this direction, which `leaning` puts in words. Without, it does nothing.
     direction: tuple[float, ...] = ()
@@ -114,3 +121,4 @@ class Vocabulary:
     library: Library  # with the helpers
     outlets: list[Outlet]
     helpers: dict[str, Part]  # the bookkeeping that sets each variable of the phrases
+    columns: "dict[str, Column]"  # that an idea may read, by name

@@ -191,7 +191,8 @@ def _add_outcome(stage: Stage, task: Task, step: Choose, sample: Sample) -> None
     low, high = values.min(), values.max()
     is_graded = len(np.unique(values)) > 2
     middle = float(number(values.mean())) if is_graded else (low + high) / 2
-    threshold = 0 if low < 0 < high else middle if is_graded else low
+    has_losses = low < 0 < high and (values <= 0).mean() > 0.02  # rarer ones are mere noise
+    threshold = 0 if has_losses else middle if is_graded else low
     origin = 0.0 if low <= 0 <= high else float(middle)
     stage.roles |= {
         "won": f"{outcome} > {threshold:.12g}",
@@ -227,12 +228,15 @@ def _wins_and_losses(terms: Sequence[tuple[str, Floats]]) -> dict[str, str]:
 
 
 def _has_better_option(chosen: Floats, outcomes: Floats) -> bool:
-    """One that leads by half a standard deviation, and by four standard errors."""
+    """One that leads by half a standard deviation, and by four standard errors. No bias
+    stands in for learning that if people mostly leave it, as they do an option to cash out."""
     options = [int(x) for x in np.unique(chosen[chosen >= 0])]
     if len(options) < 2:
         return False
     best = max(options, key=lambda option: outcomes[chosen == option].mean())
     its, others = outcomes[chosen == best], outcomes[(chosen != best) & (chosen >= 0)]
+    if len(its) < 0.8 * (len(its) + len(others)) / len(options):
+        return False
     lead = (its.mean() - others.mean()) / outcomes.std()
     return bool(lead > max(0.5, 4 * np.sqrt(1 / len(its) + 1 / len(others))))
 

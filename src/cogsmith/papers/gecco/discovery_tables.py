@@ -15,7 +15,13 @@ from cogsmith.models import contract
 from cogsmith.report import figures
 from cogsmith.report.population_tables import column_notes, exceedance_notes
 from cogsmith.report.response_notes import response_notes
-from cogsmith.report.search_tables import arm_scores, explanation_tables, outcome
+from cogsmith.report.search_tables import (
+    arm_scores,
+    claims,
+    explanation_tables,
+    ideas_tables,
+    outcome,
+)
 from cogsmith.report.sections import Code, Item, Picture, Prose
 from cogsmith.report.tables import Table
 from cogsmith.search.record import TEMPLATE, Search
@@ -62,12 +68,13 @@ def _in_words(search: Search) -> str:
     assert chosen
     if chosen.name == TEMPLATE:
         return f"nothing by {search.label} clearly beat the template, the model it started from."
-    if chosen.arm == "library":
+    if chosen.is_composed:
         # Ties, and which choice a mechanism serves, are for the tables.
         parts = chosen.job.partition("; shared: ")[0].split(" + ")
         names_once = dict.fromkeys(part.partition("@")[0] for part in parts if "=" not in part)
         mechanisms = ", ".join(names_once).replace("_", " ")
-        return f"the best model is by {search.credit}: {mechanisms or 'guessing'}."
+        found = f"the best model is by {search.credit}: {mechanisms or 'guessing'}."
+        return " ".join([found, *claims(chosen.parts)])
     # An LLM's own account of its model may be untrue, so it is not quoted.
     names = ", ".join(contract.bounds_of(chosen.source)) or "none"
     return f"the best model is by {search.credit}. Its parameters are {names}."
@@ -225,6 +232,7 @@ def details(found: Discovery) -> list[Item]:
             Code(name, f"{task}: the winner", search.winner.model.source),
             Prose(f"{name}-outcome", f"{task}: how it was chosen", [outcome(search)]),
             *explanation_tables(search.explanation, metric, name, task),
+            *ideas_tables(search, name, task),
         ]
         if search.explanation:
             drawn = figures.front(search.explanation, search.screened, metric, levels)

@@ -14,6 +14,10 @@ from cogsmith.tasks.layout import Floats
 _SAME_SCORE = 0.02
 
 
+class Unrunnable(CogsmithError):
+    """A switchboard cannot be compiled or run."""
+
+
 @dataclass(frozen=True, eq=False)
 class Tried:
     composition: Composition
@@ -61,7 +65,7 @@ class Bench:
         try:
             estimates = self.screener.screen([self.variant(x, parent) for x, parent, _ in ordered])
         except ModelError as error:
-            raise CogsmithError(f"The mechanisms for this task cannot be run: {error}") from None
+            raise Unrunnable(f"The mechanisms for this task cannot be run: {error}") from None
         for (composition, parent, move), estimate in zip(ordered, estimates, strict=True):
             n_unfitted = composition.n_unfitted(self.library)
             size = len(composition.dials(self.library)) + n_unfitted

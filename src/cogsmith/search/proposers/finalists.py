@@ -2,7 +2,7 @@
 the one that is picked is worth."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -39,7 +39,10 @@ class Finalists:
         near = [
             index
             for index, one in enumerate(front)
-            if self.selection.is_within_noise(self._scores(one) - best + _MARGIN) or not index
+            if self.selection.is_within_noise(
+                self._scores(one) - best + _MARGIN, front[0].luck - one.luck
+            )
+            or not index
         ]
         wanted = dict.fromkeys([near[-1], 0, near[-1] + 1, near[-1] - 1, *range(len(front))[::-1]])
         places = [index for index in wanted if 0 <= index < len(front)][:most]
@@ -87,9 +90,8 @@ class Finalists:
                 gone = set(one.composition.parts) - {*rest.composition.parts, name}
                 gap = self.selection.gap_of(self._scores(rest) - self._scores(one))
                 rows[name] = rows.get(name, {}) | gap | {"takes_with_it": sorted(gone)}
-        explained = replace(picked, parts=tuple(x | rows.get(x["name"], {}) for x in picked.parts))
-        self.population.candidates[self.population.candidates.index(picked)] = explained
-        return explained
+        parts = tuple(x | rows.get(x["name"], {}) for x in picked.parts)
+        return self.population.amend(picked, parts=parts)
 
     def _scores(self, one: Tried) -> Floats:
         """As `Selection.scores`, from the screened fit."""

@@ -1,14 +1,15 @@
 """The grammar as a proposer. In each round, a score test ranks all its terms from a model's fit,
 the best are compiled beside that model's parts, and what earns its charge is added.
 
-One line of models begins with guessing, and one with the library's pick. Each may take the other's
-parts, and the library's most useful mechanisms.
+Usually one line of models begins with guessing, and one with the library's pick. Each may take the
+other's parts, and the library's most useful mechanisms.
 """
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from cogsmith.console import progress
+from cogsmith.engine.bayes.score_test import CLOSE_RIVALS
 from cogsmith.executor import parallel_map
 from cogsmith.fits.result import Row
 from cogsmith.models.grammar.probes import Board, nudging_board
@@ -33,7 +34,9 @@ _CONTENDING = 0.6  # a line's share of the leader's gain over guessing
 @dataclass(frozen=True)
 class Effort:
     n_leads: int = 10  # for each line, in each round
-    n_mechanisms: int = 5  # of the library's, besides its pick's
+    most_added: int = 10  # before the terms are ranked again
+    n_finalists: int = 2
+    most_parameters: int = 20
 
 
 @dataclass
@@ -43,11 +46,13 @@ class GrammarSearch:
     settings: SearchSettings
     library: Library  # with every term that was ever compiled
     mechanisms: Sequence[str]  # of the library's, that any line may take
-    effort: Effort = Effort()
+    effort: Effort
+    is_for_ideas: bool = False  # it adds only terms with an LLM's idea in them
     tried: dict[Composition, Tried] = field(default_factory=dict)
     recipes: dict[str, Recipe | Gating] = field(default_factory=dict)  # by their parts' names
     answers: dict[Composition, Answer] = field(default_factory=dict)
     n_screened: int = 0  # the most terms in one test
+    compiled: frozenset[str] = frozenset()  # the parts on the board
     bench: Bench = field(init=False)
     board: Board = field(init=False)
 
@@ -58,7 +63,7 @@ class GrammarSearch:
         self._compile([name for one in lines for name in one.composition.parts])
         moving = lines
         with progress("searching the grammar", unit="round") as bar:
-            for _ in range(self.settings.grammar_rounds):
+            for number in range(self.settings.grammar_rounds):
                 leads = list(parallel_map(self._leads_for, moving, self.evaluator.settings.workers))
                 offered = [[self._part_for(lead) for lead in own] for own in leads]
                 if not any(offered):
@@ -71,7 +76,8 @@ class GrammarSearch:
                 lines = ranked({one.composition: one for one in [*ends, *rest]}.values())
                 least = _CONTENDING * (plain - lines[0].score)
                 moving = [x for x in lines if x.composition not in self.answers]
-                moving = [x for x in moving if plain - x.score >= least or not bar.n]
+                moving = [x for x in moving if x.size < self.effort.most_parameters]
+                moving = [x for x in moving if plain - x.score >= least or not number]
                 bar.set_postfix(best=lines[0].score, refresh=False)
                 bar.update()
                 if not moving:
@@ -80,8 +86,13 @@ class GrammarSearch:
 
     def contenders(self) -> list[Tried]:
         """Those that the last board holds, so that they can be taken apart."""
-        held = self.bench.library.parts.keys()
-        return ranked(x for x in self.tried.values() if held >= set(x.composition.parts))
+        return ranked(filter(self._holds, self.tried.values()))
+
+    def has_added_to(self, one: Tried) -> bool:
+        """A model of the library's parts alone is not the grammar's, nor is one without an idea
+        an LLM's."""
+        own = [self.recipes[name] for name in one.composition.parts if name in self.recipes]
+        return any(recipe.is_idea or not self.is_for_ideas for recipe in own)
 
     def stability(self, finalists: Finalists, one: Tried) -> dict[str, Row]:
         """How often each of the grammar's terms returns to the model without it."""
@@ -95,19 +106,25 @@ class GrammarSearch:
         found = parallel_map(returns, rests, self.evaluator.settings.workers)
         return dict(zip(rests, found, strict=True))
 
-    def near_misses(self, one: Tried) -> list[Row]:
+    def near_misses(self, one: Tried) -> tuple[Row, ...]:
         """What it leaves in the residuals, the strongest first."""
+        if not self._holds(one):
+            self._compile(one.composition.parts)
         self._leads_for(one)
         rows = []
         for lead in self.answers[one.composition].leads:
             ways = sentences(lead.recipe, self.test.vocabulary, self.library)
             sentence = ways[lead.screened.weight < 0]
             rows.append({"sentence": sentence, "gain": 2 * lead.gain / len(self.evaluator.people)})
-        return [rows[0], *rows[_NEAR_MISSES:]][:_NEAR_MISSES] if rows else []
+        return (*rows[:1], *rows[CLOSE_RIVALS:])[:_NEAR_MISSES]
+
+    def _holds(self, one: Tried) -> bool:
+        return self.compiled >= set(one.composition.parts)
 
     def _compile(self, names: Collection[str]) -> None:
         parts = self.library.with_needs([*names, *self.library.required])
         pool = replace(self.library, parts={part.name: part for part in parts})
+        self.compiled = frozenset(pool.parts)
         self.board = nudging_board(pool, self.test.vocabulary.outlets)
         screener = self.evaluator.screener(self.board.source, self.board.parameters)
         self.bench = Bench(pool, screener, self.settings.max_lines, self.tried)
@@ -122,7 +139,8 @@ class GrammarSearch:
             self.answers[one.composition] = self._test(one, self.effort.n_leads)
         answer = self.answers[one.composition]
         self.n_screened = max(self.n_screened, answer.n_terms)
-        return [lead for lead in answer.leads if lead.gain > _LONG_SHOT]
+        leads = [lead for lead in answer.leads if lead.recipe.is_idea or not self.is_for_ideas]
+        return [lead for lead in leads if lead.gain > _LONG_SHOT]
 
     def _part_for(self, lead: Lead) -> str:
         known = (name for name, recipe in self.recipes.items() if recipe == lead.recipe)
@@ -135,13 +153,12 @@ class GrammarSearch:
 
     def _climb(self, one: Tried, names: Sequence[str]) -> Tried:
         """Adds the best of these parts while one pays, and drops what they have made needless."""
-        start = None
-        while one is not start:
-            start = one
+        for _ in range(self.effort.most_added):
             longer = self._screened(one, self._additions(one, names))
-            if longer and longer[0].score < one.score:
-                names = [x.move.removeprefix("add ") for x in longer[1:] if x.score < one.score]
-                one = longer[0]
+            if not (longer and longer[0].score < one.score):
+                break
+            names = [x.move.removeprefix("add ") for x in longer[1:] if x.score < one.score]
+            one, longer = longer[0], []
         swaps = [
             self._pruned(x) for x in longer[:_SWAPS] if x.score < one.score + 2 * x.charge_over(one)
         ]
@@ -166,9 +183,13 @@ class GrammarSearch:
             one = shorter[0]
             names = [x.move.removeprefix("drop ") for x in shorter[1:]]
 
+    def _has_room_for(self, composition: Composition) -> bool:
+        n_parameters = len(composition.dials(self.library))
+        return n_parameters <= self.effort.most_parameters and self.bench.is_short(composition)
+
     def _screened(self, parent: Tried, steps: Iterator[tuple[Composition, str]]) -> list[Tried]:
         """From the best down, each with this move, though it may have been reached by another."""
-        moves = {x: move for x, move in steps if self.bench.is_short(x)}
+        moves = {x: move for x, move in steps if self._has_room_for(x)}
         self.bench.screen([(x, parent, move) for x, move in moves.items()])
         found = [replace(self.tried[x], move=move) for x, move in moves.items()]
         return sorted((x for x in found if x.estimate), key=lambda x: x.score)

@@ -54,7 +54,7 @@ def describe_population(
         lines = [f"- {_summary(one)}: {_standing(one, population)}" for one in others]
         parts.append("\n".join(["Runners-up, whose ideas may help in combination:", *lines]))
     if gains := _library_gains(screened):
-        parts.append("\n".join(["What standard mechanisms gained when they were added:", *gains]))
+        parts.append("\n".join(["What mechanisms and terms gained when they were added:", *gains]))
     assert ranked[0].fit
     if lines := _parameters(ranked[0].fit):
         parts.append("\n".join(["Model A's fitted parameters:", *lines]))
@@ -116,7 +116,7 @@ def _standing(one: Candidate, population: Population) -> str:
 
 
 def _summary(one: Candidate) -> str:
-    if one.arm == "library":
+    if one.is_composed:
         return one.job
     parameters = ", ".join(contract.bounds_of(one.source)) or "no parameters"
     said = ast.get_docstring(contract.model_function(contract.parse(one.source))) or ""

@@ -71,7 +71,7 @@ class ScoreTest:
         source, point = probes.phrase_recorder(self.vocabulary, asked)
         names = [str(index) for index in range(len(asked))]
 
-        def of(places: Floats) -> dict[str, Any]:
+        def of(places: Any) -> dict[str, Any]:
             people = [packed(self.people[index]) for index in places]
             job = {"source": source, "point": point, "names": names, "people": people}
             return self._run("phrases", job)

@@ -14,7 +14,7 @@ from cogsmith.search.evaluator import Evaluator, Point
 from cogsmith.search.population import Population
 from cogsmith.search.proposers import jobs
 from cogsmith.search.proposers.meter import Meter, stop_if_hopeless, stop_if_unanswered
-from cogsmith.search.proposers.prompt import fit_opening
+from cogsmith.search.proposers.prompt import fit_opening, near_misses
 from cogsmith.search.proposers.protocols import Ask, Round, job_asks, plan_asks
 from cogsmith.search.proposers.simplifier import pruned
 from cogsmith.search.record import Arm, Candidate
@@ -115,7 +115,7 @@ class LLMProposer:
         """The numbers in these are facts of the task or the literature's, but for shared values."""
         given = statements_of(self.population.template.model.source)
         for one in self.population.candidates:
-            if one.arm == "library":
+            if one.is_composed:
                 lines = [x for x in one.source.splitlines() if not x.endswith(SHARED)]
                 given |= statements_of("\n".join(lines))
         return given
@@ -133,6 +133,7 @@ class LLMProposer:
             text = jobs.describe_population(population, misfits, self.screened)
         elif sees_feedback:
             text = self.subject.feedback(parent.fit, self._parameter_sets(), settings.metric)
+        text = "\n\n".join(filter(None, [text, near_misses(parent.left)]))
         start = Round(
             settings.system_prompt,
             self.opening,
@@ -148,7 +149,7 @@ class LLMProposer:
     def _parameter_sets(self) -> list[tuple[str, ...]]:
         """Of the library's, only the best, whose source the feedback then shows."""
         fitted = [x for x in self.population.candidates if x.fit and x.proposer == "llm"]
-        leader = [x for x in self.population.ranked()[:1] if x.arm == "library"]
+        leader = [x for x in self.population.ranked()[:1] if x.is_composed]
         sets = [tuple(contract.bounds_of(x.source)) for x in fitted or leader]
         return list(dict.fromkeys(sets))[-_MAX_SETS_LISTED:]
 

@@ -20,6 +20,7 @@ class Meter:
     llm: LLM
     settings: LLMSettings
     replies: list[Reply] = field(default_factory=list)
+    aside: list[Reply] = field(default_factory=list)  # to requests that ask for no model
     on_reply: Callable[[], None] = lambda: None
     has_valid_model: bool = False  # among all the replies so far
 
@@ -30,24 +31,24 @@ class Meter:
 
     @property
     def prompt_tokens(self) -> int:
-        return sum(reply.prompt_tokens for reply in self.replies)
+        return sum(reply.prompt_tokens for reply in [*self.aside, *self.replies])
 
     @property
     def reply_tokens(self) -> int:
-        return sum(reply.reply_tokens for reply in self.replies)
+        return sum(reply.reply_tokens for reply in [*self.aside, *self.replies])
 
     @property
     def tokens(self) -> int:
         return self.prompt_tokens + self.reply_tokens
 
-    def ask(self, requests: list[Request]) -> list[Reply]:
+    def ask(self, requests: list[Request], is_aside: bool = False) -> list[Reply]:
         """Replies to the first ones, or all. Most are far under their limit, which leaves room."""
         answered: list[Reply] = []
         while affordable := self._affordable(requests[len(answered) :]):
             new = {}
             for index, reply in self.llm.complete(affordable):
                 new[index] = reply
-                self.replies.append(reply)
+                (self.aside if is_aside else self.replies).append(reply)
                 self.on_reply()
             answered += [new[index] for index in sorted(new)]
             if len(new) < len(affordable):  # a replay, where the recorded budget ended

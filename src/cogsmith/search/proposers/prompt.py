@@ -4,7 +4,7 @@ a local model computes the rest once."""
 from collections.abc import Sequence
 
 from cogsmith.errors import CogsmithError
-from cogsmith.fits.result import Fit
+from cogsmith.fits.result import Fit, Row
 from cogsmith.fits.scores import SCORES
 from cogsmith.llm.interface import LLM
 from cogsmith.responses.choices import CHOICES
@@ -60,6 +60,12 @@ def fit_opening(
         f"To fit the context, the prompt has {low} of {wanted} trials of each prompt participant."
     )
     return opening(brief, low), note
+
+
+def near_misses(left: Sequence[Row]) -> str:
+    lines = [f"- {row['sentence']}" for row in left]
+    head = "The clearest patterns that the best model misses, each too weak to add as it stands:"
+    return "\n".join([head, *lines]) if lines else ""
 
 
 def score_feedback(best: Fit, tried: Sequence[tuple[str, ...]], metric: str) -> str:

@@ -113,12 +113,14 @@ def _explained(found: Search) -> dict[str, float | None]:
     metric = found.settings.metric
     return {
         "library_models": len(found.screened),
+        "grammar_terms": found.n_terms,
         **{
             f"{x['arm'].replace(' ', '_').lower()}_{metric}": x.get("score")
             for x in explanation.arms
         },
         **{f"front/size_{x['size']}": x["score"] for x in explanation.front if x["by"] != TEMPLATE},
         **{f"worth/{x['name']}": x.get("gap") for x in explanation.worth},
+        **{f"returns/{x['name']}": x["returns"] for x in explanation.worth if "returns" in x},
     }
 
 
