@@ -92,8 +92,11 @@ def repeats_only_under_a_cue(world, rate, weight):
     learner(world, rate, lambda last: weight * world.cue * at(world, last))
 
 
-def is_noisier_under_load(world, rate, weight):
-    learner(world, rate, beta=lambda: 4 * np.exp(-0.25 * weight * (world.load - 4)))
+def learns_faster_under_load(world, rate, weight):
+    values = np.zeros(world.n)
+    while world.next_trial():
+        choice = world.choose(4 * weight * values)
+        values[choice] += (world.load / 7) ** 2 * (world.reward - values[choice])
 
 
 def pays_a_squared_cost(world, rate, weight):
@@ -138,7 +141,7 @@ AGENTS = {
     beats_the_others_last_move: (3, "option", "other", r"favour the option after .*the other l"),
     moves_round_after_a_loss: (3, "option", "", r"(after the one|step from).*reward"),
     repeats_only_under_a_cue: (2, "option", "cue", r"(?=.*cue).*(stickiness|chosen|last choice)"),
-    is_noisier_under_load: (2, "option", "", r"higher load is, people's beta is lower"),
+    learns_faster_under_load: (2, "option", "", r"higher load is, .*learning rate is higher"),
     pays_a_squared_cost: (3, "option", "cost", r"avoid .*the square of cost"),
     learns_colours: (3, "colour", "colour", r"favour the colour .*reward"),
     predicts_the_others_sequence: (3, "option", "other", r"favour .*the other.*each last other"),
@@ -161,9 +164,9 @@ def planted_task(agent, n_options, pays, shown, seed, n_people=PEOPLE) -> Path:
     options = list(range(n_options))
     before = {
         "cue": {"see": "cue", "levels": [0, 1]},
-        "cost": {"see": "cost", "columns": [f"cost{i}" for i in options]},
-        "colour": {"see": "colour", "columns": [f"colour{i}" for i in options], "levels": options},
-        "cards": {"see": "cards", "columns": [f"cards{i}" for i in range(4)]},
+        "cost": {"see": "cost", "column": [f"cost{i}" for i in options]},
+        "colour": {"see": "colour", "column": [f"colour{i}" for i in options], "levels": options},
+        "cards": {"see": "cards", "column": [f"cards{i}" for i in range(4)]},
     }
     trial = [{"see": "load"}, *filter(None, [before.get(shown)])]
     trial += [{"choose": "choice", "options": options}, {"see": "reward", "role": "outcome"}]
