@@ -1,5 +1,4 @@
-"""Searches of earlier releases: those before the grammar, whose settings hash differently, and
-those of 0.8.0 and before, which were known by a hash of their objects' reprs."""
+"""Searches from before the grammar, whose settings and data were hashed in other ways."""
 
 from dataclasses import make_dataclass
 from pathlib import Path
