@@ -61,7 +61,7 @@ def test_a_parameter_that_fails_in_two_iterations_makes_way_for_another(bandit, 
         values = dict.fromkeys(bounds_of(model.source), 0.5)
         return Fit(model, (ParticipantFit("1", 10, 5.0, values),), True, ())
 
-    monkeypatch.setattr(Evaluator, "fit", lambda _, model, near=None: evaluate(model))
+    monkeypatch.setattr(Evaluator, "fit", lambda _, model, *more: evaluate(model))
     settings = SearchSettings(protocol="edit", metric="bic", iterations=3, candidates=1)
     subject = task_subject(load_task(bandit))
     evaluator = Evaluator(subject.layout, subject.validation, "bic", FitSettings())

@@ -7,6 +7,7 @@ from cogsmith.errors import CogsmithError
 from cogsmith.llm.dialect import advice_on
 from cogsmith.llm.interface import LLM, LLMSettings, Reply, estimate_tokens
 from cogsmith.llm.recorder import open_llm
+from cogsmith.search.proposers.ideas import requests_for_ideas
 from cogsmith.search.proposers.llm import opening_for, reserved_tokens
 from cogsmith.search.proposers.meter import Meter, why_cut_off
 from cogsmith.search.proposers.protocols import NEW_PARAMETERS, function_request
@@ -154,6 +155,8 @@ def _cost(
         settings.protocol, n_proposals
     )
     most_requests = (requests + n_proposals * settings.repairs) * (1 + settings.reruns)
+    n_for_ideas = requests_for_ideas(settings)
+    requests, most_requests = requests + n_for_ideas, most_requests + n_for_ideas
     written = n_proposals * (_USUAL_EDIT if settings.protocol == "edit" else _USUAL_FUNCTION)
     most_tokens = most_requests * (opening + reserved_tokens(settings, meter.limit))
     return Cost(

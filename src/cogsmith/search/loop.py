@@ -12,7 +12,7 @@ from cogsmith.console import progress, say
 from cogsmith.search.composed import Composed, replay_composed, search_composed, try_ideas
 from cogsmith.search.evaluator import Evaluator
 from cogsmith.search.population import Population
-from cogsmith.search.proposers.ideas import ask_for_ideas
+from cogsmith.search.proposers.ideas import ask_for_ideas, requests_for_ideas
 from cogsmith.search.proposers.llm import LLMProposer, opening_for
 from cogsmith.search.proposers.meter import BudgetSpent, Meter, diagnosis
 from cogsmith.search.record import NO_LLM, Arm, Candidate, Search
@@ -42,7 +42,7 @@ def run_search(
         found = replay_composed(recorded, library, evaluator, selection)
     elif settings.library:
         found = search_composed(subject, library, evaluator, selection)
-    if meter and settings.has_grammar and settings.ideas:
+    if meter and requests_for_ideas(settings):
         lines = ask_for_ideas(
             meter, opening, found.picks["grammar"], subject.brief.layout, settings
         )

@@ -9,8 +9,7 @@ from cogsmith.fits.people import FitSettings
 from cogsmith.fits.result import Fit
 from cogsmith.models import contract
 from cogsmith.models.catalog import find_model, search_library_of, users_mechanisms
-from cogsmith.models.grammar.vocabulary import task_vocabulary
-from cogsmith.models.grammar.words import Vocabulary
+from cogsmith.models.grammar.vocabulary import Vocabulary, task_vocabulary
 from cogsmith.models.library.parts import Library
 from cogsmith.search.proposers.brief import Brief, brief_for
 from cogsmith.search.proposers.misfits import misfits

@@ -14,7 +14,8 @@ import numpy as np
 
 from cogsmith.models import allowed
 from cogsmith.models.contract import ModelError
-from cogsmith.models.grammar.words import Address, Context, Outlet, Phrase, Vocabulary
+from cogsmith.models.grammar.vocabulary import Vocabulary
+from cogsmith.models.grammar.words import Address, Context, Outlet, Phrase
 from cogsmith.syntax import names_read, parse_expression, substituted
 from cogsmith.tasks.layout import Floats, Layout
 

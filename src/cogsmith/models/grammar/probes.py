@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from cogsmith.models.grammar.terms import gated_dial, needs_of
-from cogsmith.models.grammar.words import Outlet, Vocabulary
+from cogsmith.models.grammar.vocabulary import Vocabulary
+from cogsmith.models.grammar.words import Outlet
 from cogsmith.models.library.definitions import WITH_OUTCOME
 from cogsmith.models.library.parts import CARRY, Library
 from cogsmith.models.library.switchboard import (

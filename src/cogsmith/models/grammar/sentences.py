@@ -1,7 +1,8 @@
 """A term in the words that a psychologist would use."""
 
 from cogsmith.models.grammar.recipes import Gating, Recipe
-from cogsmith.models.grammar.words import ONE, Phrase, Vocabulary
+from cogsmith.models.grammar.vocabulary import Vocabulary
+from cogsmith.models.grammar.words import ONE, Phrase
 from cogsmith.models.library.parts import Library
 
 

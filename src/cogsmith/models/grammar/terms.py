@@ -10,8 +10,8 @@ from cogsmith.models.grammar import memories
 from cogsmith.models.grammar.known import source_of
 from cogsmith.models.grammar.recipes import Gating, Recipe
 from cogsmith.models.grammar.sentences import sentences
-from cogsmith.models.grammar.vocabulary import names_in
-from cogsmith.models.grammar.words import Outlet, Vocabulary
+from cogsmith.models.grammar.vocabulary import Vocabulary, names_in
+from cogsmith.models.grammar.words import Outlet
 from cogsmith.models.library.definitions import Mechanism
 from cogsmith.models.library.parts import Dial, Library, Part, Term
 from cogsmith.syntax import names_read, parse_code, parse_expression, substituted

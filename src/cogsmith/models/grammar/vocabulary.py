@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -11,9 +11,9 @@ from cogsmith.data.tables import label
 from cogsmith.models.grammar import addresses, prospects
 from cogsmith.models.grammar.columns import Column, columns_of, columns_of_rates
 from cogsmith.models.grammar.history import Helpers
-from cogsmith.models.grammar.words import NO_CONTEXT, ONE, Context, Outlet, Phrase, Vocabulary
+from cogsmith.models.grammar.words import NO_CONTEXT, ONE, Context, Outlet, Phrase
 from cogsmith.models.library.inputs import Sample, Stage, as_word
-from cogsmith.models.library.parts import Library
+from cogsmith.models.library.parts import Library, Part
 from cogsmith.syntax import names_read
 from cogsmith.tasks.layout import Layout, Trials
 from cogsmith.tasks.steps import Choose
@@ -24,6 +24,14 @@ _MOST_GATES = 48
 _MOST_CONTEXTS = 12
 _MOST_ROWS = 128  # of a context
 _MOST_REMEMBERED_LEVELS = 8  # of a last choice that selects a table
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    library: Library  # with the helpers
+    outlets: list[Outlet]
+    helpers: dict[str, Part]  # the bookkeeping that sets each variable of the phrases
+    columns: dict[str, Column]  # that an idea may read, by name
 
 
 def task_vocabulary(task: Task, people: Sequence[Trials], library: Library) -> Vocabulary:

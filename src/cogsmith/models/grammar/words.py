@@ -1,12 +1,7 @@
 """The parts of speech. Each has its code, a name for variables, and its words for a sentence."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
-
-from cogsmith.models.library.parts import Library, Part
-
-if TYPE_CHECKING:
-    from cogsmith.models.grammar.columns import Column
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -114,11 +109,3 @@ class Outlet:
         if self.size == 2:
             return f"logits[1] += {value}"
         return f"logits += {value} * np.linspace(0, 1, {self.size})"
-
-
-@dataclass(frozen=True)
-class Vocabulary:
-    library: Library  # with the helpers
-    outlets: list[Outlet]
-    helpers: dict[str, Part]  # the bookkeeping that sets each variable of the phrases
-    columns: "dict[str, Column]"  # that an idea may read, by name

@@ -34,10 +34,15 @@ _KEYWORDS = {"if", "else", "and", "or", "not", "task"}
 _WORD = re.compile(r"(?<![\w.])(?:(task|np)\.(\w*)|([A-Za-z_]\w*))")
 
 
+def requests_for_ideas(settings: SearchSettings) -> int:
+    """A local model writes one in each reply, under a guide. Any other writes all in one."""
+    wanted = settings.ideas * settings.has_grammar
+    return wanted if settings.protocol == "edit" else min(wanted, 1)
+
+
 def ask_for_ideas(
     meter: Meter, opening: str, best: Candidate, layout: Layout, settings: SearchSettings
 ) -> list[str]:
-    """A local model writes one in each reply, under a guide. Any other writes all in one."""
     names = ideas.readable_names(layout)
     is_guided = settings.protocol == "edit"
     wanted = "one idea" if is_guided else f"up to {settings.ideas} different ideas, one a line,"

@@ -17,7 +17,7 @@ from cogsmith.models.grammar.known import library_twin
 from cogsmith.models.grammar.probes import Asked, Board
 from cogsmith.models.grammar.recipes import Gating, Recipe
 from cogsmith.models.grammar.terms import Screened
-from cogsmith.models.grammar.words import Vocabulary
+from cogsmith.models.grammar.vocabulary import Vocabulary
 from cogsmith.models.library.parts import Library
 from cogsmith.search.evaluator import Evaluator
 from cogsmith.search.proposers.stock import Stock, stock_of

@@ -65,6 +65,8 @@ class Meter:
             notes.append(
                 f"{len(errors)} of {len(self.replies)} requests failed, such as with: {errors[0]}."
             )
+        if errors := sorted(reply.error for reply in self.aside if reply.error):
+            notes.append(f"A request for ideas failed: {errors[0]}.")
         if n_cut := sum(x.truncated for x in self.replies if "server" in x.sent):
             notes.append(f"{n_cut} of {len(self.replies)} replies were cut off; see `max_tokens`.")
         return notes

@@ -9,7 +9,8 @@ import numpy as np
 from cogsmith.models.grammar.memories import SHARED_ERROR
 from cogsmith.models.grammar.probes import Asked
 from cogsmith.models.grammar.recipes import Recipe, memories_for
-from cogsmith.models.grammar.words import Address, Context, Outlet, Phrase, Vocabulary
+from cogsmith.models.grammar.vocabulary import Vocabulary
+from cogsmith.models.grammar.words import Address, Context, Outlet, Phrase
 from cogsmith.models.library.inputs import digits_for
 from cogsmith.tasks.layout import Floats
 
