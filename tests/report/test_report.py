@@ -85,7 +85,7 @@ def test_the_combined_predictor_is_compared_with_trees_and_with_itself_without_e
 def test_the_opening_names_the_winner_and_tells_a_tie_on_bic_from_a_loss_on_new_people():
     fit = SimpleNamespace(model=SimpleNamespace(source="def model(task): pass"))
     job = "delta_rule@1 + delta_rule@2 + lapse + beta_1=beta_2; shared: lapse"
-    chosen = SimpleNamespace(name="library_3", arm="library", job=job)
+    chosen = SimpleNamespace(name="library_3", is_composed=True, job=job, parts=())
     settings = SimpleNamespace(metric="bic")
     search = SimpleNamespace(settings=settings, winner=fit, chosen=chosen, credit="the library")
     verdict = {

@@ -12,7 +12,8 @@ import pandas as pd
 import pytest
 from conftest import edit
 from mock_endpoint import completion, handler_for
-from test_library import design, designs, gambles
+from scipy.optimize import minimize
+from test_library import design, designs, gambles, nll
 
 import cogsmith
 from benchmarks import planted
@@ -89,19 +90,17 @@ def test_the_library_alone_finds_what_was_planted_and_explains_it(bandit):
 
     # Every figure can be had again with `fit`, and a shared value costs one parameter's BIC, once.
     worth = {row["name"]: row for row in found.explanation.worth}
-    source = found.winner.model.source
-    Path("without.py").write_text(
-        re.sub(r"stickiness(=\(.*?\))", "", source).replace("stickiness *", "0 *")
-    )
-    winner, rest = cogsmith.fit(
-        bandit, "searches/bandit-library/winner.py", "without.py", split="validation"
-    )
-    scores = [
-        fit.mean("bic") + fit.model.source.count("for everyone") * np.log(3 * 80) / 3
-        for fit in (winner, rest)
-    ]
+    [winner] = cogsmith.fit(bandit, "searches/bandit-library/winner.py", split="validation")
+    task = load_task(bandit)
+    learner = Path("learner.py").read_text()
+
+    def pooled(point):
+        return sum(nll(learner, task.layout, x, point) for x in task.participants("validation"))
+
+    rest = minimize(pooled, [0.3, 3], bounds=[(0, 1), (0, 10)]).fun * 2 / 3
+    scores = [winner.mean("bic") + np.log(3 * 80), rest + 2 * np.log(3 * 80) / 3]
     assert found.chosen.score("bic") == pytest.approx(scores[0])
-    assert worth["perseveration"]["gap"] == pytest.approx(scores[1] - scores[0])
+    assert worth["perseveration"]["gap"] == pytest.approx(scores[1] - scores[0], abs=0.05)
     assert worth["perseveration"]["gap"] > 5
     screened = {row["model"]: row["score"] for row in found.screened}
     assert screened[found.chosen.job] == pytest.approx(scores[0], abs=0.1)

@@ -9,7 +9,7 @@ import numpy as np
 from cogsmith.engine import native, tape
 from cogsmith.engine.program import Program
 from cogsmith.models.contract import ModelError
-from cogsmith.models.library.switchboard import GATE, KEPT, KEPT_SCORE
+from cogsmith.models.kept import GATE, KEPT, KEPT_SCORE
 from cogsmith.responses.header import KEPT_AT, KEPT_END
 from cogsmith.syntax import parse_expression
 from cogsmith.tasks.layout import Floats, Layout, Trials

@@ -15,7 +15,7 @@ from cogsmith.fits.cache import recalled
 from cogsmith.fits.people import FitSettings
 from cogsmith.fits.scores import SCORES
 from cogsmith.models.contract import Bounds
-from cogsmith.models.library.switchboard import KEPT
+from cogsmith.models.kept import KEPT
 from cogsmith.storage import fingerprint, seed_from
 from cogsmith.tasks.layout import Floats, Layout, Trials, key_of, packed
 

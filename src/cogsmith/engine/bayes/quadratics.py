@@ -17,6 +17,7 @@ _FIRST_VARIANCE = 0.2  # beyond that of the starts
 _LONGEST_MOVE, _LONGEST_SHIFT, _MOST_GROWTH = 2.0, 0.75, 6.0
 _STEP_LENGTHS = (1, 0.4, 0.1)
 _SETTLED = 0.02  # a round's gain in log evidence, for each person
+_UNSETTLED = 0.1  # its loss, which shows that it overshot
 
 
 @dataclass
@@ -29,10 +30,12 @@ class _People:
     information: Floats
 
     def posteriors(self, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
-        """The moves to their modes, and their covariances."""
+        """The moves towards their modes, and their covariances. Where a quadratic is flat, a whole
+        move would be endless, and the population's spread would follow it."""
         covariances = np.linalg.inv(self.information + np.diag(1 / variances))
         pulls = self.slopes - (self.logits - means) / variances
-        return (covariances @ pulls[..., None])[..., 0], covariances
+        moves = (covariances @ pulls[..., None])[..., 0]
+        return moves / np.abs(moves / _LONGEST_MOVE).max(1, initial=1, keepdims=True), covariances
 
     def log_evidence(self, means: Floats, variances: Floats) -> Floats:
         """By Laplace's method, as if each stood at their mode."""
@@ -50,10 +53,10 @@ def quick_evidence(
     people = _People(starts.copy(), *map(np.array, zip(*found, strict=True)))
     means, variances = starts.mean(axis=0), starts.var(axis=0) + _FIRST_VARIANCE
     best, modes = np.full(len(starts), -np.inf), starts
+    last = -np.inf
     for _ in range(_MOST_ROUNDS):
         means, variances = _next_population(people, means, variances)
         moves, _ = people.posteriors(means, variances)
-        moves /= np.abs(moves / _LONGEST_MOVE).max(axis=1, initial=1, keepdims=True)
         tried = people.logits + np.multiply.outer(_STEP_LENGTHS, moves)
         to_beat = people.heights + _log_prior(people.logits, means, variances)
         to_beat = to_beat - _log_prior(tried, means, variances)
@@ -66,10 +69,10 @@ def quick_evidence(
                     people.information[person] = quadratic[2]
                     break
         evidence = people.log_evidence(means, variances)
-        gain = evidence.mean() - best.mean()
-        if gain > 0:
+        if evidence.mean() > best.mean():
             best, modes = evidence, people.logits.copy()
-        if not gain > _SETTLED:
+        change, last = evidence.mean() - last, evidence.mean()
+        if not (change > _SETTLED or change < -_UNSETTLED):
             break
     return best, modes
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from cogsmith.engine.recording import keeping_program
 from cogsmith.models.contract import ModelError
-from cogsmith.models.library.switchboard import kept_names
+from cogsmith.models.kept import kept_names
 from cogsmith.tasks.layout import Floats, Layout, Trials
 
 _MOST_ENTRIES = 4096  # of one phrase in one trial

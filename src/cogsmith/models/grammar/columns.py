@@ -78,7 +78,7 @@ class Column:
 
     def entry(self, index: tuple[int, ...]) -> "Column":
         code = f"{self.code}[{', '.join(map(str, index))}]"
-        values = self.values[(slice(None), *index)]
+        values = np.moveaxis(self.values, 0, -1)[index]
         return replace(
             self,
             name="_".join([self.name, *(str(i + 1) for i in index)]),

@@ -6,16 +6,10 @@ from dataclasses import dataclass, replace
 from cogsmith.models.grammar.terms import gated_dial, needs_of
 from cogsmith.models.grammar.vocabulary import Vocabulary
 from cogsmith.models.grammar.words import Outlet
+from cogsmith.models.kept import GATE, KEPT, KEPT_SCORE, kept_names
 from cogsmith.models.library.definitions import WITH_OUTCOME
 from cogsmith.models.library.parts import CARRY, Library
-from cogsmith.models.library.switchboard import (
-    GATE,
-    KEPT,
-    KEPT_SCORE,
-    kept_names,
-    plain_part,
-    switchboard,
-)
+from cogsmith.models.library.switchboard import plain_part, switchboard
 from cogsmith.syntax import names_read
 
 NUDGE, NUDGED_OPTION = "nudge__size", "nudge__option"

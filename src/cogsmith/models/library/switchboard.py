@@ -1,16 +1,11 @@
 """One model that is any composition of a library's parts, so that all are compiled at once."""
 
-import re
 from collections.abc import Mapping, Sequence
 
+from cogsmith.models.kept import KEPT
 from cogsmith.models.library.composition import gated, indented, model_body
 from cogsmith.models.library.definitions import Mechanism
 from cogsmith.models.library.parts import Library, Part
-
-# What is assigned to a name that begins so is recorded, in a job that asks for that.
-KEPT = "kept__"
-KEPT_SCORE = f"{KEPT}score"  # whatever it is given, it stands for the log likelihood so far
-GATE = "nudge__gate"  # a parameter in whose place each trial has a number of its own
 
 
 def switchboard(library: Library, more: Sequence[str] = ()) -> tuple[str, list[str]]:
@@ -37,8 +32,3 @@ def switchboard(library: Library, more: Sequence[str] = ()) -> tuple[str, list[s
 def plain_part(name: str, stage: int, code: Mapping[str, str], rating: str | None = None) -> Part:
     """Bookkeeping that is written by the program, and not in a file of mechanisms."""
     return Part(name, name, Mechanism.model_construct(), stage, {}, dict(code), (), "", rating)
-
-
-def kept_names(source: str) -> list[str]:
-    """In the order in which a trial records them."""
-    return re.findall(rf"^ *{KEPT}(\w+) =", source, re.MULTILINE)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from cogsmith.errors import CogsmithError
 from cogsmith.fits.screener import Estimate, Screener, Variant, charge_for_choosing
@@ -77,6 +77,13 @@ class Bench:
                 composition, parent, move, estimate, size, handicap, luck
             )
         return [self.tried[composition] for composition, _, _ in ordered]
+
+    def screen_again(self, steps: Sequence[Step]) -> None:
+        """From other parents. A rough fit may have stopped short, so the better one is kept."""
+        for one in replace(self, tried={}).screen(steps):
+            old = self.tried.setdefault(one.composition, one)
+            if one.score < old.score - _SAME_SCORE:
+                self.tried[one.composition] = one
 
     def source(self, one: Tried) -> str:
         assert one.estimate

@@ -78,7 +78,7 @@ class Finalists:
         library = self.bench.library
         optional = [name for name in one.composition.parts if name not in library.required]
         rests = {name: without(library, one.composition, name) for name in optional}
-        self.bench.screen([(rest, one, "drop") for rest in rests.values()])
+        self.bench.screen_again([(rest, one, "drop") for rest in rests.values()])
         return {name: self.bench.tried[rest] for name, rest in rests.items()}
 
     def explain(self, picked: Candidate, more: Mapping[str, Row] | None = None) -> Candidate:
