@@ -1,7 +1,8 @@
 """A default search on tasks that are not built in: its time, and how it predicts new people.
 
 PARADIGMS names a folder with a folder for each task, whose task.yaml lists a literature model.
-Arguments: `time` or `folds` for one part alone, and the names of tasks.
+Arguments: `time` or `folds` for one part alone, and the names of tasks. With `test`, the timed
+search's winner is then scored on the test people. Do that once.
 """
 
 import os
@@ -11,13 +12,17 @@ import threading
 from contextlib import chdir, suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 import cogsmith
 from benchmarks.measuring import finish, report, timed
-from benchmarks.new_people import leads_on, report_leads
+from benchmarks.new_people import leads_in, leads_on, report_leads, scores_of
+from cogsmith.report.search_tables import outcome
 from cogsmith.responses.choices import CHOICES
-from cogsmith.tasks.task import load_task
+from cogsmith.search.record import Search
+from cogsmith.tasks.cohort import plain_cohort
+from cogsmith.tasks.task import Task, load_task
 
 N_FOLDS = 3
 
@@ -31,19 +36,27 @@ def watch_memory(peaks: list[float], stopped: threading.Event) -> None:
             peaks.append(sum(getattr(x, "pss", x.uss) for x in sizes) / 2**30)
 
 
-def time_search(path: Path) -> None:
+def timed_search(path: Path) -> Search:
     peaks, stopped = [0.0], threading.Event()
     threading.Thread(target=watch_memory, args=(peaks, stopped), daemon=True).start()
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         search, seconds = timed(lambda: cogsmith.discover(path, "found"))
     stopped.set()
-    print(search.winner.model.source)
+    print(search.winner.model.source, outcome(search))
     report(
         f"{path.parent.name}: seconds for a search of {search.n_terms:,} terms",
         seconds,
         at_most=120,
     )
     report("  GB", max(peaks), at_most=2)
+    return search
+
+
+def score_test_people(task: Task, search: Search) -> None:
+    """Under a population that is fitted to the validation people."""
+    fitted, tested = task.participants("validation"), task.participants("test")
+    scores = scores_of(task, search, (plain_cohort(fitted), plain_cohort(tested)))
+    leads_in(task, tested, np.array(scores))
 
 
 if __name__ == "__main__":
@@ -53,7 +66,9 @@ if __name__ == "__main__":
     parts = {"time", "folds"} & set(sys.argv) or {"time", "folds"}
     paths = [x for x in paths if x.parent.name in sys.argv] or paths
     for path in paths if "time" in parts else ():
-        time_search(path)
+        search = timed_search(path)
+        if "test" in sys.argv and (task := load_task(path)).layout.responses == (CHOICES,):
+            score_test_people(task, search)
     if "folds" in parts:
         tasks = [x for x in map(load_task, paths) if x.layout.responses == (CHOICES,)]
         report_leads([leads_on(task, N_FOLDS) for task in tasks], 4)

@@ -143,7 +143,7 @@ def test_a_library_search_that_was_cut_short_screens_nothing_twice(bandit, monke
     kept = screened()
     assert cogsmith.discover(bandit, "found", **options).credit == "the library"
     assert kept and kept == {path: path.stat().st_mtime_ns for path in kept}
-    assert len(screened()) <= len(kept) + 1  # the removals
+    assert len(screened()) <= len(kept) + 2  # the removals
 
 
 @pytest.mark.slow

@@ -16,6 +16,7 @@ _FIRST_VARIANCE = 0.2  # beyond that of the starts
 # How far the quadratics are trusted in a round: for a person's logit, a mean and a variance.
 _LONGEST_MOVE, _LONGEST_SHIFT, _MOST_GROWTH = 2.0, 0.75, 6.0
 _STEP_LENGTHS = (1, 0.4, 0.1)
+_LEAPS = (-0.2, 0.2)  # along each logit
 _SETTLED = 0.02  # a round's gain in log evidence, for each person
 _UNSETTLED = 0.1  # its loss, which shows that it overshot
 
@@ -47,17 +48,17 @@ def quick_evidence(
     height: Callable[[int, Floats], float],
     expand: Callable[[int, Floats], Quadratic],
     starts: Floats,
+    is_rugged: bool,
 ) -> tuple[Floats, Floats]:
-    """Each person's log evidence, and their mode. Both functions take a person and their logits."""
+    """Each person's log evidence, and their mode. Both functions take a person and their logits.
+
+    Where a likelihood `is_rugged`, as that of times is in their delay, a person could stay on a low
+    peak. So they also try points around the population's mean."""
     found = [expand(person, logits) for person, logits in enumerate(starts)]
     people = _People(starts.copy(), *map(np.array, zip(*found, strict=True)))
-    means, variances = starts.mean(axis=0), starts.var(axis=0) + _FIRST_VARIANCE
-    best, modes = np.full(len(starts), -np.inf), starts
-    last = -np.inf
-    for _ in range(_MOST_ROUNDS):
-        means, variances = _next_population(people, means, variances)
-        moves, _ = people.posteriors(means, variances)
-        tried = people.logits + np.multiply.outer(_STEP_LENGTHS, moves)
+
+    def climb(tried: Floats, means: Floats, variances: Floats) -> None:
+        """Each person takes the first of their points that is better than where they stand."""
         to_beat = people.heights + _log_prior(people.logits, means, variances)
         to_beat = to_beat - _log_prior(tried, means, variances)
         for person in range(len(starts)):
@@ -68,6 +69,18 @@ def quick_evidence(
                     people.heights[person], people.slopes[person] = quadratic[:2]
                     people.information[person] = quadratic[2]
                     break
+
+    means, variances = starts.mean(axis=0), starts.var(axis=0) + _FIRST_VARIANCE
+    best, modes = np.full(len(starts), -np.inf), starts
+    last = -np.inf
+    for _ in range(_MOST_ROUNDS):
+        means, variances = _next_population(people, means, variances)
+        moves, _ = people.posteriors(means, variances)
+        steps = people.logits + np.multiply.outer(_STEP_LENGTHS, moves)
+        climb(steps, means, variances)
+        if is_rugged:
+            leaps = means + np.multiply.outer(_LEAPS, np.eye(len(means))).reshape(-1, len(means))
+            climb(np.repeat(np.vstack([means, leaps])[:, None], len(starts), 1), means, variances)
         evidence = people.log_evidence(means, variances)
         if evidence.mean() > best.mean():
             best, modes = evidence, people.logits.copy()

@@ -210,5 +210,6 @@ def _by_evidence(variant: _Variant, starts: Floats) -> tuple[Floats, Floats]:
 
     inside = np.clip(starts[:, 0, : variant.n_varying], _INSIDE, 1 - _INSIDE)
     expand = by_fisher if variant.has_policies else by_differences
-    log_evidence, modes = quick_evidence(height, expand, np.log(inside / (1 - inside)))
+    logits = np.log(inside / (1 - inside))
+    log_evidence, modes = quick_evidence(height, expand, logits, not variant.has_policies)
     return -log_evidence, shares_at(modes)
