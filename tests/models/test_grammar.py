@@ -23,7 +23,7 @@ from cogsmith.models.grammar.vocabulary import task_vocabulary
 from cogsmith.models.library.composition import compose
 from cogsmith.models.library.moves import composition_of, guessing
 from cogsmith.responses.choices import CHOICES
-from cogsmith.search.proposers.ideas import guide_idea
+from cogsmith.search.proposers.ideas import _PREFILL, guide_idea
 from cogsmith.search.proposers.stock import stock_of
 from cogsmith.tasks.layout import packed
 from cogsmith.tasks.steps import Choose
@@ -179,14 +179,18 @@ def test_an_idea_is_known_only_once_its_columns_are():
 @pytest.mark.parametrize(
     ("written", "guidance"),
     [
-        ("ga", "continue"),
-        ("gap = np.ab", "continue"),
-        ("gap = abs(task.lo", "continue"),
-        ("gap = abs(load - 2)\n", "done"),
-        ("gap = abs(load\n", "redo_token"),
-        ("gap = lord", "redo_token"),
-        ("def model(", "redo_token"),
+        (" np.ab", "continue"),
+        (" abs(task.lo", "continue"),
+        (" (load >", "continue"),
+        (" load i", "continue"),
+        (" load if options[0] el", "continue"),
+        (" abs(load - 2)\n", "done"),
+        (" abs(load\n", "redo_token"),
+        (" lord", "redo_token"),
+        (" load 1", "redo_token"),
+        (" load, 1", "redo_token"),
+        (" load)", "redo_token"),
     ],
 )
 def test_a_small_model_is_guided_to_an_idea(written, guidance):
-    assert guide_idea(["load", "options"], f"```python\n{written}") == guidance
+    assert guide_idea(["load", "options"], _PREFILL + written) == guidance

@@ -1,7 +1,9 @@
 """Asks an LLM for ideas, a line each, and finds out which of them the grammar can build with."""
 
+import ast
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -21,6 +23,7 @@ from cogsmith.search.proposers.prompt import near_misses
 from cogsmith.search.record import Candidate
 from cogsmith.search.settings import SearchSettings
 from cogsmith.storage import fingerprint, seed_from
+from cogsmith.syntax import parse_expression
 from cogsmith.tasks.layout import Floats, Layout
 
 _REQUEST = (
@@ -29,7 +32,11 @@ _REQUEST = (
     "option. It will be tried as a reason for choosing, as something that is remembered, and as "
     "the place where outcomes are stored. An expression may use np and these names: {names}."
 )
-_PREFILL = "```python\n"
+# After a bare fence, a small model would begin yet another model.
+_PREFILL = "```python\n# One line: a quantity that people may notice in a trial.\nnoticed ="
+_LONGEST_GUIDED = 80  # characters
+# One of these finishes an expression that was cut off at some point, but for its brackets.
+_COMPLETIONS = ("", "x", "= x", " else x", "x else x")
 _KEYWORDS = {"if", "else", "and", "or", "not", "task"}
 _WORD = re.compile(r"(?<![\w.])(?:(task|np)\.(\w*)|([A-Za-z_]\w*))")
 
@@ -72,19 +79,16 @@ def ask_for_ideas(
 
 
 def guide_idea(names: Collection[str], reply: str) -> Guidance:
-    line, has_ended, _ = reply[len(_PREFILL) :].partition("\n")
+    text, has_ended, _ = reply[len(_PREFILL) :].partition("\n")
     if has_ended:
         try:
-            ideas.parsed_idea(line, names)
+            ideas.parsed_idea(f"noticed ={text}", names)
         except ModelError:
             return "redo_token"
         return "done"
-    if len(line) > ideas.LONGEST_LINE:
+    if len(text) > _LONGEST_GUIDED:
         return "redo_line"
-    if not (match := re.fullmatch(rf"[a-z]?|{ideas.NAME}(?: |( =(?: .*)?))?", line)):
-        return "redo_token"
-    text = match[1] or ""
-    if re.search(r"[#\"'`;\\^{]|  ", text) or text.count(")") > text.count("("):
+    if re.search(r"[#\"'`;\\^{]|  |\d{4}", text) or not _can_be_finished(text):
         return "redo_token"
     by_owner = {"task": names, "np": allowed.NUMPY, None: {*names, *ideas.FUNCTIONS, *_KEYWORDS}}
     for word in _WORD.finditer(text):
@@ -93,6 +97,19 @@ def guide_idea(names: Collection[str], reply: str) -> Guidance:
         if not any(x == name or (is_unfinished and x.startswith(name)) for x in known):
             return "redo_token"
     return "continue"
+
+
+def _can_be_finished(text: str) -> bool:
+    head, space, word = text.rpartition(" ")
+    if space and head and any(x.startswith(word) for x in _KEYWORDS):  # it may be half of one
+        text = head
+    closing = ""
+    for mark in text:
+        closing = {"(": f"){closing}", "[": f"]{closing}"}.get(mark, closing[mark in ")]" :])
+    for ending in _COMPLETIONS:
+        with suppress(SyntaxError, ValueError):
+            return not isinstance(parse_expression(f"{text}{ending}{closing}".strip()), ast.Tuple)
+    return False
 
 
 def measured_ideas(
