@@ -34,6 +34,8 @@ _REQUEST = (
 )
 # After a bare fence, a small model would begin yet another model.
 _PREFILL = "```python\n# One line: a quantity that people may notice in a trial.\nnoticed ="
+# Given the chance, it would fill an array with constants.
+_NUMPY = {x for x in allowed.NUMPY if not x.startswith(("zeros", "ones", "empty", "full", "array"))}
 _LONGEST_GUIDED = 80  # characters
 # One of these finishes an expression that was cut off at some point, but for its brackets.
 _COMPLETIONS = ("", "x", "= x", " else x", "x else x")
@@ -88,9 +90,9 @@ def guide_idea(names: Collection[str], reply: str) -> Guidance:
         return "done"
     if len(text) > _LONGEST_GUIDED:
         return "redo_line"
-    if re.search(r"[#\"'`;\\^{]|  |\d{4}", text) or not _can_be_finished(text):
+    if re.search(r"[#\"'`;\\^{\t]|  |\d{4}", text) or not _can_be_finished(text):
         return "redo_token"
-    by_owner = {"task": names, "np": allowed.NUMPY, None: {*names, *ideas.FUNCTIONS, *_KEYWORDS}}
+    by_owner = {"task": names, "np": _NUMPY, None: {*names, *ideas.FUNCTIONS, *_KEYWORDS}}
     for word in _WORD.finditer(text):
         known, name = by_owner[word[1]], word[2] if word[1] else word[3]
         is_unfinished = word.end() == len(text)
