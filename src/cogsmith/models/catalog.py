@@ -200,7 +200,7 @@ def search_library_of(task: Task, people: Sequence[Trials]) -> Library:
                 "tries no bias, which would know the answer. `relabel: false` allows one."
             )
     if library.has_many_options:  # a term for each would take long, and explain little
-        wide = [x for x in library.mechanisms if library.stages[x.stage].n_options > 8]
+        wide = [x for x in library.mechanisms if library.stages[x.stage].has_many_options]
         left_out += [x.name for x in wide if x.definition.for_each in ("option", "trial_input")]
         notes = [x for x in notes if not x.startswith(("bias is tried", "trial_input is tried"))]
     required = tuple(x.name for x in bases if x.name not in left_out)

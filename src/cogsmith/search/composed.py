@@ -124,7 +124,7 @@ def _pick(
     own.fit([one for one in leaders if grammar.has_added_to(one)])
     picked = _next_pick(population, own.selection, picks, earlier)
     if one := own.fitted.get(picked.name):
-        picked = own.explain(picked, grammar.stability(own, one))
+        picked = own.explain(picked, grammar.stability)
     if picked.name != TEMPLATE and (one or not picked.left):
         picked = population.amend(picked, left=grammar.near_misses(one or start))
     return picked, one or start

@@ -88,6 +88,7 @@ def rates_subject(task: Rates, reference: Floats | None, n_shown: int) -> Subjec
         "Problems, set",
     )
     seen = (*problem_ids(splits.prompt), *problem_ids(splits.validation))
+    targets = targets_in(splits.validation)
     subject = Subject(
         task.name,
         brief,
@@ -98,12 +99,12 @@ def rates_subject(task: Rates, reference: Floats | None, n_shown: int) -> Subjec
         partial(rates_vocabulary, layout, trials),
         fingerprint([file_hash(path) for path in users_mechanisms()]),
         partial(_misfits, splits.validation, reference, n_shown),
-        by_problem=partial(_deviance_by_group, targets_in(splits.validation), layout, trials),
-        groups=np.asarray(targets_in(splits.validation).groups),
+        by_problem=partial(_deviance_by_group, targets, layout, trials),
+        groups=np.asarray(targets.groups),
     )
     if reference is None or not n_shown:
         return subject
-    rates, words = targets_in(splits.validation).rates, _narrate(splits.validation)
+    rates, words = targets.rates, _narrate(splits.validation)
 
     def with_regret(best: Fit, tried: Sequence[tuple[str, ...]], metric: str) -> str:
         own = predicted_rates(best, splits.validation)

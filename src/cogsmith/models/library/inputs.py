@@ -91,6 +91,10 @@ class Stage:
     rated_after: list[str] = field(default_factory=list)
 
     @property
+    def has_many_options(self) -> bool:
+        return self.n_options > 8
+
+    @property
     def has_responses(self) -> bool:
         return bool("timed" in self.facts or self.rated_before or self.rated_after)
 

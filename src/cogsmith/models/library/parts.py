@@ -127,7 +127,7 @@ class Library:
 
     @property
     def has_many_options(self) -> bool:
-        return self.most_options > 8
+        return any(stage.has_many_options for stage in self.stages)
 
     def with_needs(self, names: Collection[str]) -> list[Part]:
         wanted = set(names)

@@ -1,7 +1,7 @@
 """Takes screened compositions into the population: fits them in full, and says what each part of
 the one that is picked is worth."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -20,6 +20,8 @@ from cogsmith.search.selection import Selection, front_of
 from cogsmith.tasks.layout import Floats
 
 _MARGIN = 0.2  # by which a screened score may be out
+
+More = Callable[[Mapping[str, Tried]], dict[str, Row]]  # of parts, from the model without each
 
 
 @dataclass
@@ -50,9 +52,8 @@ class Finalists:
 
     def fit(self, finalists: Sequence[Tried]) -> None:
         bench = self.bench
-        known = {one.composition for one in self.fitted.values()}
         candidates, points = [], []
-        for one in (x for x in finalists if x.estimate and x.composition not in known):
+        for one in (x for x in finalists if x.estimate):
             stem = "idea" if self.arm == "both" else self.proposer
             self.fitted[name := f"{stem}_{len(self.fitted) + 1}"] = one
             candidate = Candidate(
@@ -73,7 +74,7 @@ class Finalists:
             points.append(bench.point(one))
         self.population.add(self.evaluator.fitted(candidates, points))
 
-    def removals(self, one: Tried) -> dict[str, Tried]:
+    def _removals(self, one: Tried) -> dict[str, Tried]:
         """For each part, the model without it, refitted."""
         library = self.bench.library
         optional = [name for name in one.composition.parts if name not in library.required]
@@ -81,14 +82,15 @@ class Finalists:
         self.bench.screen_again([(rest, one, "drop") for rest in rests.values()])
         return {name: self.bench.tried[rest] for name, rest in rests.items()}
 
-    def explain(self, picked: Candidate, more: Mapping[str, Row] | None = None) -> Candidate:
+    def explain(self, picked: Candidate, more: More = lambda _: {}) -> Candidate:
         """With each part's worth, and anything `more`, here and in the population."""
         one = self.fitted[picked.name]
-        rows = {name: dict(row) for name, row in (more or {}).items()}
-        for name, rest in self.removals(one).items():
+        removals = self._removals(one)
+        rows, scores = more(removals), self._scores(one)
+        for name, rest in removals.items():
             if rest.estimate:
                 gone = set(one.composition.parts) - {*rest.composition.parts, name}
-                gap = self.selection.gap_of(self._scores(rest) - self._scores(one))
+                gap = self.selection.gap_of(self._scores(rest) - scores)
                 rows[name] = rows.get(name, {}) | gap | {"takes_with_it": sorted(gone)}
         parts = tuple(x | rows.get(x["name"], {}) for x in picked.parts)
         return self.population.amend(picked, parts=parts)

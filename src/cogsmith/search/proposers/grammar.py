@@ -5,7 +5,7 @@ Usually one line of models begins with guessing, and one with the library's pick
 other's parts, and the library's most useful mechanisms.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from cogsmith.console import progress
@@ -21,7 +21,6 @@ from cogsmith.models.library.moves import composition_of, without
 from cogsmith.models.library.parts import Library
 from cogsmith.search.evaluator import Evaluator
 from cogsmith.search.proposers.bench import Bench, Tried, ranked
-from cogsmith.search.proposers.finalists import Finalists
 from cogsmith.search.proposers.leads import Answer, Lead, ScoreTest
 from cogsmith.search.settings import SearchSettings
 
@@ -56,8 +55,7 @@ class GrammarSearch:
     bench: Bench = field(init=False)
     board: Board = field(init=False)
 
-    def run(self, lines: list[Tried]) -> list[Tried]:
-        """Returns where the lines end, the best first."""
+    def run(self, lines: list[Tried]) -> None:
         self.tried |= {one.composition: one for one in lines}
         plain = max(one.score for one in lines)
         self._compile([name for one in lines for name in one.composition.parts])
@@ -82,7 +80,6 @@ class GrammarSearch:
                 bar.update()
                 if not moving:
                     break
-        return ranked(lines)
 
     def contenders(self) -> list[Tried]:
         """Those that the last board holds, so that they can be taken apart."""
@@ -94,11 +91,9 @@ class GrammarSearch:
         own = [self.recipes[name] for name in one.composition.parts if name in self.recipes]
         return any(recipe.is_idea or not self.is_for_ideas for recipe in own)
 
-    def stability(self, finalists: Finalists, one: Tried) -> dict[str, Row]:
+    def stability(self, removals: Mapping[str, Tried]) -> dict[str, Row]:
         """How often each of the grammar's terms returns to the model without it."""
-        rests = {
-            k: x for k, x in finalists.removals(one).items() if k in self.recipes and x.estimate
-        }
+        rests = {k: x for k, x in removals.items() if k in self.recipes and x.estimate}
 
         def returns(name: str) -> Row:
             return {"returns": self._test(rests[name], 0, self.recipes[name]).returns}
