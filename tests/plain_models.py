@@ -12,7 +12,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import product
-from math import copysign, exp, isnan, log, nan, sqrt
+from math import copysign, exp, floor, isnan, log, nan, pi, radians, sqrt
 from types import SimpleNamespace
 
 import numpy as np
@@ -92,6 +92,9 @@ class Terms:
         self.row = row
         for term in self.terms:
             vars(self).update(term.scales(row))
+
+    def either(self, *names):
+        return next(getattr(self, name) for name in names if hasattr(self, name))
 
     def each(self, mechanism):
         """For a mechanism that a model may hold once for each option or input."""
@@ -524,7 +527,7 @@ class Pacer:
 
     def boundary(self, values, t):
         m = self.m
-        boundary = m.race_boundary if "race" in m else m.boundary
+        boundary = m.either("boundary", "race_boundary", "lba_boundary")
         if "changing_boundary" in m:
             boundary *= (t / m.typical_trial) ** m.boundary_change
         if "value_boundary" in m:
@@ -539,7 +542,7 @@ class Pacer:
 
     def delay(self, t):
         m = self.m
-        delay = m.race_delay if "race" in m else m.delay
+        delay = m.either("delay", "race_delay", "lba_delay")
         if "changing_delay" in m:
             delay *= (t / m.typical_trial) ** m.delay_change
         return delay * exp(sum(x.lag * x.input for x in m.each("input_delay")))
@@ -561,10 +564,21 @@ class Pacer:
             urgency = m.urgency + (m.value_urgency * mean(values) if "value_urgency" in m else 0)
             drifts = [urgency + x - mean(logits) for x in logits]
             return [*drifts, self.boundary(values, t), self.delay(t)]
+        if "ballistic_race" in m:
+            drifts = [m.lba_speed + x - mean(logits) for x in logits]
+            boundary = self.boundary(values, t)
+            return [*drifts, boundary, self.delay(t), m.lba_start * boundary, 1]
         drift = logits[1] - logits[0]
         if "saturating_drift" in m:
             drift /= 1 + m.saturation * abs(drift)
-        return [drift, self.boundary(values, t), self.start(values, responses), self.delay(t)]
+        start, delay = self.start(values, responses), self.delay(t)
+        in_full = [
+            m.drift_sd if "drift_variability" in m else 0,
+            2 * m.start_spread * min(start, 1 - start) if "start_variability" in m else 0,
+            2 * m.delay_spread * delay if "delay_variability" in m else 0,
+            m.collapse_rate if "collapsing_bounds" in m else 0,
+        ]
+        return [drift, self.boundary(values, t), start, delay, *(in_full if any(in_full) else [])]
 
     def end_trial(self, c):
         m = self.m
@@ -604,7 +618,7 @@ class Chooser:
     def predict(self):
         m, c = self.m, self.choice
         self.logits = [self.logit(option) for option in c.offered]
-        if "diffusion" in m or "race" in m:
+        if "diffusion" in m or "race" in m or "ballistic_race" in m:
             values = self.learner.values(c)
             return self.pacer.predict(self.logits, values, self.habits.responses, self.t)
         policy = softmax(self.logits)
@@ -624,6 +638,79 @@ class Chooser:
         self.t += 1
 
 
+def gap(m, to, origin):
+    """On a circle, which is of 360 degrees in every design, the shorter way."""
+    straight = to - origin
+    return straight - 360 * floor(straight / 360 + 0.5) if "angle" in m else straight
+
+
+def pull(distance, height, reach):
+    return height * distance / reach * exp((1 - (distance / reach) ** 2) / 2)
+
+
+def around(m, means, sd):
+    """A distribution's spread, in its own terms, and then its means."""
+    means = [x for x in means if not isnan(x)]
+    if "count" in m:
+        usual = max(means[0], 0.01)
+        return [usual**2 / sd**2, usual]
+    return [radians(sd) ** -2 if "angle" in m else sd, *means]
+
+
+@dataclass
+class Answers:
+    """A mixture. Each part is its weight, and then what `around` gives."""
+
+    parts: list
+    guesses: float = 0
+
+    def add(self, share, part=None):
+        for earlier in self.parts:
+            earlier[0] *= 1 - share
+        self.guesses = self.guesses * (1 - share) + (0 if part else share)
+        self.parts += [[share, *part]] if part and share else []
+
+    def numbers(self):
+        return [self.guesses, *(x for part in self.parts for x in part)]
+
+
+class Tracker:
+    """Moves from its last answer towards the outcome."""
+
+    def __init__(self, m):
+        self.m = m
+        self.standing, self.error, self.update = nan, 0, 0
+        self.relative_variance = 1
+
+    def expected(self, otherwise):
+        return otherwise if isnan(self.standing) else self.standing + self.update
+
+    def end_trial(self, trial):
+        m = self.m
+        if "tracking" not in m:
+            return
+        self.standing = self.expected(nan) if isnan(trial.rating) else trial.rating
+        self.error = 0 if isnan(self.standing) else gap(m, trial.coming, self.standing)
+        kept = 1 - m.tracking_rate
+        if "surprise_tracking" in m:
+            kept /= 1 + (self.error / (m.surprise_point * m.typical_miss)) ** 2
+        if "change_points" in m:
+            noise = m.typical_miss**2
+            variance = self.relative_variance * noise
+            log_density = (
+                -(self.error**2 / (variance + noise) + log(2 * pi * (variance + noise))) / 2
+            )
+            evidence = -log(m.scale_span) - log_density
+            change = sigmoid(log(m.hazard / (1 - m.hazard)) + m.change_sensitivity * evidence)
+            unsure = variance / (variance + noise)
+            variance = (change + (1 - change) * unsure) * noise
+            variance += change * (1 - change) * (self.error * (1 - unsure)) ** 2
+            self.relative_variance = variance / noise
+            kept *= 1 - change
+            kept *= 1 - m.uncertainty_share * unsure if "uncertain_tracking" in m else 1
+        self.update = (1 - kept) * self.error
+
+
 class Rater:
     """A rating comes before anything is learned from the trial."""
 
@@ -631,6 +718,9 @@ class Rater:
         self.m = m
         self.last = nan
         self.mood = self.happiness = self.momentum = self.forecast = 0
+        self.tracker = Tracker(m)
+        self.last_target = nan
+        self.last_shown = {}
 
     def feel(self, c, learner):
         """An outcome that was not shown counts as 0, and is no surprise."""
@@ -653,7 +743,8 @@ class Rater:
         m, c = self.m, chooser and chooser.choice
         if c:
             self.feel(c, chooser.learner)
-        rating = m.baseline + self.happiness
+        rating = self.tracker.expected(m.either("baseline", "usual_count", "to_report"))
+        rating += self.happiness
         rating += sum(x.slope * x.input for x in m.each("rating_input"))
         if "anchoring" in m and not isnan(self.last):
             rating += m.anchoring * (self.last - m.scale_middle)
@@ -674,10 +765,52 @@ class Rater:
             rating += m.momentum_weight * self.momentum
         if "outcome_forecast" in m:
             rating += m.forecast_weight * self.forecast
-        return [rating, m.rating_noise]
+        for index, term in enumerate(m.each("shown_value")):
+            if not isnan(shown := self.last_shown.get(index, nan)):
+                rating += term.shown_share * gap(m, shown, rating)
+        if "angle_offset" in m:
+            rating += m.angle_offset
+        if "target_attraction" in m and not isnan(self.last_target):
+            rating += pull(gap(m, self.last_target, m.to_report), m.target_pull, m.target_reach)
+        if "answer_attraction" in m and not isnan(self.last):
+            rating += pull(gap(m, self.last, m.to_report), m.answer_pull, m.answer_reach)
+        sd = m.either("rating_noise", "count_noise", "angle_noise")
+        if "set_size_noise" in m:
+            sd *= m.items_held**m.noise_growth
+        if "update_noise" in m:
+            sd += m.update_noise * abs(self.tracker.update)
+        return self.answers(rating, sd).numbers()
+
+    def answers(self, expected, sd):
+        m = self.m
+        answers = Answers([[1, *around(m, [expected], sd)]])
+        if "wide_answers" in m:
+            answers.add(m.wide_share, around(m, [expected], m.widening * sd))
+        if "swaps" in m and m.items_held > 1:
+            answers.add(m.swap_rate, around(m, m.distractors, sd))
+        if "swaps_by_item" in m:
+            swaps = 1 - (1 - m.item_swap_rate) ** (m.items_held - 1)
+            answers.add(swaps, around(m, m.distractors, sd))
+        if "random_answers" in m:
+            answers.add(m.guess_rate)
+        if "memory_slots" in m and m.items_held > m.slots:
+            answers.add(1 - m.slots / m.items_held)
+        if "guesses_by_item" in m:
+            answers.add(1 - (1 - m.item_loss_rate) ** (m.items_held - 1))
+        if "outcome_matching" in m and not isnan(self.tracker.standing):
+            answers.add(m.matching_rate, [0, self.tracker.standing + self.tracker.error])
+        if "staying" in m and not isnan(self.last):
+            answers.add(m.stay_rate, [0, self.last])
+        if "staying_when_close" in m and not isnan(self.last):
+            odds = m.stay_odds - m.urge * abs(gap(m, expected, self.last))
+            answers.add(sigmoid(odds), [0, self.last])
+        return answers
 
     def end_trial(self, trial):
         m = self.m
+        self.tracker.end_trial(trial)
+        self.last_target = m.to_report if "angle" in m else nan
+        self.last_shown = dict(enumerate(x.shown_later for x in m.each("shown_value")))
         if not isnan(trial.rating):
             self.last = trial.rating
         if "outcome_forecast" in m and not isnan(trial.coming):
@@ -703,7 +836,7 @@ def predictions(terms, block):
         asked = [chooser for chooser in choosers if chooser.choice]
         for chooser in asked:
             yield chooser.predict()
-        if "rating" in of_rating:
+        if of_rating.names:
             yield rater.predict(asked[-1] if asked else None, t)
             rater.end_trial(trial)
         for chooser in asked:
@@ -1110,3 +1243,94 @@ def rl_race(p, choices):
         drifts = [p.urgency + w_d * sum(own - q) + w_s * sum(q) for own in q]
         yield [*drifts, p.race_boundary, p.race_delay]
         q[c.chosen] += p.learning_rate * (c.outcome - q[c.chosen])
+
+
+def recalled(sd, items, swaps=0, guesses=0):
+    """Weights of the target, the other items and guesses that sum to one, as the papers have."""
+    kappa = (180 / pi / sd) ** 2
+    target, *others = (x for x in items if not isnan(x))
+    swapped = [swaps, kappa, *others] if others and swaps else []
+    return [guesses, 1 - guesses - (swaps if others else 0), kappa, target, *swapped]
+
+
+def items_in(row):
+    return [row["target"], *row["others"]]
+
+
+@classic
+def memory_and_guesses(p, rows):
+    for row in rows:
+        yield recalled(p.angle_noise, items_in(row), guesses=p.guess_rate)
+
+
+@classic
+def three_part_mixture(p, rows):
+    for row in rows:
+        yield recalled(p.angle_noise, items_in(row), (1 - p.guess_rate) * p.swap_rate, p.guess_rate)
+
+
+@classic
+def slot_memory(p, rows):
+    for row in rows:
+        in_memory = (1 - p.guess_rate) * min(1, p.slots / row["set_size"])
+        yield recalled(p.angle_noise, items_in(row), guesses=1 - in_memory)
+
+
+@classic
+def resource_memory(p, rows):
+    for row in rows:
+        size = row["set_size"]
+        swaps = (1 - p.guess_rate) * (1 - (1 - p.item_swap_rate) ** (size - 1))
+        yield recalled(p.angle_noise * size**p.noise_growth, items_in(row), swaps, p.guess_rate)
+
+
+@classic
+def serial_dependence(p, rows):
+    width = 1 / (sqrt(2) * p.target_reach)
+    for before, row in zip([rows[0], *rows], rows, strict=False):
+        x = (before["target"] - row["target"] + 180) % 360 - 180
+        bias = x * p.target_pull * width * sqrt(2) / exp(-0.5) * exp(-((width * x) ** 2))
+        yield recalled(p.angle_noise, [row["target"] + bias], guesses=p.guess_rate)
+
+
+def tracked(p, rows, rate_at, stays=None):
+    yield [0, 1, p.rating_noise, p.baseline]
+    for row in rows[:-1]:
+        error = row["reward"] - row["guess"]
+        update = rate_at(error, row["noise"]) * error
+        moving = [p.rating_noise + p.update_noise * abs(update), row["guess"] + update]
+        stay = stays(update) if stays else 0
+        yield [0, 1 - stay, *moving, *([stay, 0, row["guess"]] if stays else [])]
+
+
+def reduced_bayesian(p):
+    tau = 0.5
+
+    def rate_at(error, sd):
+        nonlocal tau
+        total = sd**2 / (1 - tau)
+        stable = exp(-(error**2) / (2 * total)) / sqrt(2 * pi * total)
+        odds = p.hazard / (1 - p.hazard) * (1 / p.scale_span / stable) ** p.change_sensitivity
+        omega = odds / (1 + odds)
+        rate = omega + (1 - omega) * p.uncertainty_share * tau
+        variance = omega * sd**2 + (1 - omega) * tau * sd**2
+        variance += omega * (1 - omega) * (error * (1 - tau)) ** 2
+        tau = variance / (variance + sd**2)
+        return p.tracking_rate + (1 - p.tracking_rate) * rate
+
+    return rate_at
+
+
+@classic
+def delta_tracker(p, rows):
+    return tracked(p, rows, lambda error, sd: p.tracking_rate)
+
+
+@classic
+def change_point_tracker(p, rows):
+    return tracked(p, rows, reduced_bayesian(p))
+
+
+@classic
+def satisficing_tracker(p, rows):
+    return tracked(p, rows, reduced_bayesian(p), lambda x: sigmoid(p.stay_odds - p.urge * abs(x)))

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 import pandas as pd
 
-from cogsmith.checks.audit import Audit
 from cogsmith.checks.commands import audit_function, require_sound, simulated_table
+from cogsmith.checks.findings import Audit
 from cogsmith.checks.recovery import Drawing, Recovery, recover_models
 from cogsmith.console import progress
 from cogsmith.data.choice_files import read_rates

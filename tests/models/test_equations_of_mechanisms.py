@@ -18,10 +18,10 @@ from cogsmith.engine import tape
 from cogsmith.engine.program import Program
 from cogsmith.models.catalog import task_library
 from cogsmith.models.library.composition import compose, written_names
-from cogsmith.models.library.definitions import with_responses
+from cogsmith.models.library.definitions import OF_RATINGS, OF_TIMES, with_responses
 from cogsmith.models.library.moves import composition_of, named
 from cogsmith.models.library.parts import Library
-from cogsmith.responses import first_passage, ratings
+from cogsmith.responses import diffusions, mixtures, points, races, scales
 from cogsmith.storage import seed_from
 from cogsmith.tasks.task import Task
 
@@ -77,7 +77,36 @@ def more_designs():
     delay = {"see": "d", "column": ["d0", "d1"], "role": "delay"}
     rated = table(choice=draw(0, 1), reward=draw(-20, 0, 30), mood=draw(*range(9)), **pairs)
     cues = [[f"x{i}{k}" for k in range(3)] for i in range(3)]
+    sizes = draw(1, 2, 3)
+    colours = {x: np.where(i < sizes, draw(*range(360)), np.nan) for i, x in enumerate("tab")}
+    angle = {"respond": "guess", "range": [0, 360], "circular": True}
+    estimate = {"respond": "guess", "range": [0, 100]}
+    hint = {"see": "hint", "optional": True}
     return {
+        "colours": (
+            table(set_size=sizes, target=colours.pop("t"), guess=draw(*range(360)), **colours),
+            {
+                "trial": [
+                    *({"see": x} for x in ("set_size", "target")),
+                    {"see": "others", "column": ["a", "b"], "optional": True},
+                    angle,
+                ]
+            },
+        ),
+        "predictions": (
+            table(noise=draw(15, 30), guess=draw(*range(100)), reward=draw(*range(100))).assign(
+                hint=draw(np.nan, np.nan, *range(0, 100, 9))
+            ),
+            {"trial": [{"see": "noise", "role": "noise"}, estimate, reward, hint]},
+        ),
+        "directions": (
+            table(guess=draw(*range(360), *[np.nan] * 40), reward=draw(*range(360))),
+            {"trial": [angle, reward]},
+        ),
+        "counts": (
+            table(size=draw(1, 2, 5), guess=draw(*range(12)), reward=draw(*range(12))),
+            {"trial": [{"see": "size"}, {"respond": "guess", "count": True}, reward]},
+        ),
         "mixed feedback": (
             table(
                 block=np.arange(N) // 20,
@@ -185,7 +214,7 @@ def choices_in(design, row):
     """What a row means, by "Roles" in docs/mechanisms.md."""
     outcome = row.get("reward", np.nan)
     match design:
-        case "estimates":
+        case "estimates" | "colours" | "predictions" | "directions" | "counts":
             return []
         case "iowa":
             return [Choice(row["deck"], row["gain"] - row["loss"], n_options=4, row=row)]
@@ -268,9 +297,9 @@ class Study:
         model = program.define(lambda cells, step, numbers: found.append(numbers))["_model"]
         cells, edges = tape.write_tape(program.layout, self.task.everyone[0])
         point = [estimates[x] for x in composition.dials(self.library)]
-        program.run(model, cells.tolist(), edges, np.array(point))
+        program.run(model, cells.tolist(), edges, np.array(point), "0")
         parts = [self.library.parts[x] for x in composition.parts]
-        timing = {x.stage: x.mechanism for x in parts if x.mechanism in ("diffusion", "race")}
+        timing = {x.stage: x.mechanism for x in parts if x.mechanism in OF_TIMES}
         numbers = iter(found)
         for trial in (trial for block in self.blocks for trial in block):
             for stage, choice in enumerate(trial.choices):
@@ -278,7 +307,7 @@ class Study:
                 if choice:
                     yield as_plain(committed, choice, timing.get(stage))
             if any(x.rating for x in parts):
-                yield next(numbers)[ratings.MEAN : ratings.SD + 1]
+                yield as_answers(next(numbers))
         assert next(numbers, None) is None
 
     def predicted(self, terms):
@@ -324,14 +353,29 @@ def is_close(one, other):
     return isclose(one, other, rel_tol=1e-6, abs_tol=1e-12)
 
 
+def as_answers(numbers):
+    """The share of guesses, and then each other part's weight, spread and means."""
+    parts = [np.array(x) for x in mixtures.parts_of(numbers) if scales.is_placed(x)]
+    total = sum(x[mixtures.WEIGHT] for x in parts)
+    found = [0]
+    for part in parts:
+        share = part[mixtures.WEIGHT] / total
+        if part[mixtures.KIND] == mixtures.UNIFORM:
+            found[0] += share
+        else:
+            found += [share, *part[points.SPREAD :][~np.isnan(part[points.SPREAD :])]]
+    return found
+
+
 def as_plain(numbers, choice, timing):
-    delay = numbers[first_passage.DELAY]
     if timing == "diffusion":
-        return [*numbers[first_passage.DRIFT :], delay]
-    if timing == "race":
-        drifts, boundaries = np.split(np.array(numbers[first_passage.DRIFTS :]), 2)
-        [boundary] = set(boundaries)
-        return [*drifts[choice.offered], boundary, delay]
+        delay, drift, boundary, bias, *in_full = numbers[diffusions.DELAY :]
+        return [drift, boundary, bias, delay, *(in_full if any(in_full) else [])]
+    if timing:
+        drifts, *others = np.reshape(numbers[races.RUNNERS :], (-1, races.RUNNER_SIZE)).T
+        [boundary], [start], [sd] = map(set, others)
+        shared = [boundary, numbers[diffusions.DELAY]]
+        return [*drifts[choice.offered], *shared, *([] if timing == "race" else [start, sd])]
     on_offer = np.array(numbers)[choice.offered]
     return list(on_offer / on_offer.sum())
 
@@ -359,7 +403,7 @@ def test_a_mechanism_is_its_printed_equation(studies, mechanism):
     for draw, study in product(range(5), studies.values()):
         if study.name not in EDGES and study.parts_of(mechanism):
             terms = study.check_alone(mechanism, draw)
-            if mechanism in (*BASES, "diffusion", "race", "rating"):
+            if mechanism in (*BASES, *OF_TIMES, *OF_RATINGS):
                 return
             renamed = [replace(x, mechanism="") if x.mechanism == mechanism else x for x in terms]
             if differences(study.predicted(terms), study.predicted(renamed)):
@@ -428,6 +472,8 @@ DESIGNS_OF_FAMILY = {
     "delay": ["sooner or later"],
     "attributes": ["attributes"],
     "learning with times": ["timed", "timed feedback"],  # two options; the last shows both outcomes
+    "memory on a circle": ["colours"],
+    "prediction": ["predictions"],
 }
 
 
@@ -446,6 +492,7 @@ def test_a_classic_model_is_its_papers(studies, name):
                 printed |= term.scales(block[0].row)
             free = {x: estimates[x] for x in composition.dials(study.library)}
             choices = [choice for trial in block for choice in trial.choices]
+            choices = choices or [trial.row for trial in block]
             papers = plain.CLASSICS[name](SimpleNamespace(**free, **printed), choices)
             gaps = differences(study.committed(composition, estimates), papers)
             assert not gaps, f"{name} in {design!r}, at {free}: {gaps[0]}"

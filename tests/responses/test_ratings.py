@@ -162,7 +162,7 @@ def test_a_rating_that_cannot_be_is_named(trials, keys, message):
         ),
         ("task.choose([0.5, 0.5]); task.choose([0.5, 0.5]); normal(0, 1)", "the rating mood comes"),
         ("task.respond(normal(50, -1))", "sd must be finite and not negative"),
-        ("task.respond([0.5, 0.5])", "task.respond needs normal(mean, sd) or"),
+        ("task.respond([0.5, 0.5])", "task.respond needs a distribution, such as normal"),
         ("task.respond(ordinal(0, [0, 1]))", "ordinal needs 100 cuts"),
         ("task.respond(ordinal(0, -np.arange(100)))", "they must not fall"),
     ],

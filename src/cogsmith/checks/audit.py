@@ -6,71 +6,29 @@ must sum to one, and must not move when something revealed afterwards is changed
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 from scipy.special import softmax
 
+from cogsmith.checks.answer_audit import audit_of_answers
+from cogsmith.checks.findings import EXACT, SUM_TOLERANCE, Audit, Finding, as_numbers, largest
+from cogsmith.checks.whole_data import on_whole_data, point_of, some_people
 from cogsmith.fits.likelihood import Likelihood
-from cogsmith.models.contract import Bounds, ModelError
+from cogsmith.models.contract import ModelError
 from cogsmith.tasks import columns
 from cogsmith.tasks.layout import Field, Floats, Layout, Trials
 from cogsmith.tasks.steps import leaves
 
-_PEOPLE, _TRIALS, _POINTS = 4, 12, 3  # how much is tried
+_TRIALS = 12  # of each person, that are tried
 _WHOLE = (1000, 200)  # trials whose total is checked: of the first person, and of the others
 
 _PROBED_TRIALS = 30
 _CALLS_AT_ONCE = 50
 _MOST_SUSPECTS = 25
 _OFFSET_TOLERANCE = 0.02
-_EXACT = 1e-6  # of a log-likelihood
-# Room for an epsilon or clipping, in a sum of probabilities and in one probability.
-_SUM_TOLERANCE = 0.02
-_SHIFT_TOLERANCE = 0.005
-
-
-@dataclass(frozen=True)
-class Finding:
-    kind: str  # look-ahead, sum, offset, unscored, forced, no effect, random or not finite
-    column: str  # or the parameter
-    participant: str | None
-    trial: int | None  # from 1, among the participant's trials that have every response
-    size: float
-    message: str
-
-    def __str__(self) -> str:
-        parts = {"participant": self.participant, "trial": self.trial}
-        place = [f"{name} {value}" for name, value in parts.items() if value]
-        return f"{', '.join([self.kind, *place])}: {self.message}."
-
-
-@dataclass(frozen=True)
-class Audit:
-    findings: tuple[Finding, ...]  # the largest of each kind and column
-    n_trials: int  # that were tested for look-ahead
-    n_sums: int  # of those, the ones whose probabilities could be summed
-    assumed: Bounds = field(default_factory=dict)  # ranges that were tried, where none were given
-    error: str | None = None  # why it could not be audited, or not in full
-
-    def coverage(self) -> str:
-        text = (
-            f"{self.n_trials} trials were tested for look-ahead, and {self.n_sums} for their sums."
-        )
-        if not self.n_sums and not self.findings:
-            text += " The function fails on shortened data, so its sums are unchecked."
-        if self.assumed:
-            ranges = ", ".join(
-                f"{x} from {low:g} to {high:g}" for x, (low, high) in self.assumed.items()
-            )
-            text += f" With no bounds given, it tried {ranges}; --bounds sets others."
-        return text
-
-    def __str__(self) -> str:
-        if self.error:
-            return "\n".join([*map(str, self.findings), f"Not audited: {self.error}"])
-        return "\n".join([*map(str, self.findings or ["No findings."]), self.coverage()])
+_SHIFT_TOLERANCE = 0.005  # room for an epsilon or clipping, in one probability
 
 
 @np.errstate(invalid="ignore")  # results that are not finite are findings
@@ -79,6 +37,8 @@ def audit_likelihood(likelihood: Likelihood, people: Sequence[Trials], seed: int
     responses = [*spec.time_names.values(), *(step.name for step in spec.scales)]
     joint = [name for name in responses if layout.field(name).offset in likelihood.places]
     if not spec.choices:
+        if len(spec.scales) == 1:
+            return audit_of_answers(likelihood, people, seed)
         return _unjudged(likelihood, responses[0], ())
     try:
         found = _audit_of_choices(likelihood, people, seed)
@@ -121,15 +81,15 @@ def _audit_of_choices(likelihood: Likelihood, people: Sequence[Trials], seed: in
             "contract",
             "where one choice decides if another is asked, write a model with task.choose",
         )
-    chosen = [people[i] for i in sorted(rng.permutation(len(people))[:_PEOPLE])]
-    findings = list(_on_whole_data(likelihood, chosen, rng))
+    chosen = some_people(people, rng)
+    findings = list(on_whole_data(likelihood, chosen, rng))
     n_trials = n_sums = 0
     if not any(finding.kind == "random" for finding in findings):  # or every difference is noise
         everything = np.concatenate([person.rows for person in people])
         for person in chosen:
             rows = likelihood.rows_of(person)
             for trial, settled in _trials_to_try(person, layout, rng):
-                point = _point(likelihood, rng.uniform(0.1, 0.9, len(likelihood.bounds)))
+                point = point_of(likelihood, rng.uniform(0.1, 0.9, len(likelihood.bounds)))
                 last = _LastTrial(likelihood, person.id, rows[: trial + 1], point)
                 if np.isnan(nlls := last.distribution()).any():
                     continue
@@ -143,58 +103,10 @@ def _audit_of_choices(likelihood: Likelihood, people: Sequence[Trials], seed: in
         # Probabilities that do not sum to one would pass for an offset.
         explained = {"offset"} if any(f.kind in ("sum", "forced") for f in findings) else set()
         for person in chosen:
-            point = _point(likelihood, rng.uniform(0.1, 0.9, len(likelihood.bounds)))
+            point = point_of(likelihood, rng.uniform(0.1, 0.9, len(likelihood.bounds)))
             found = _check_total(likelihood, person, point, _WHOLE[person is not chosen[0]])
             findings += [finding for finding in found if finding.kind not in explained]
-    largest = {(f.kind, f.column): f for f in sorted(findings, key=lambda f: f.size)}
-    return Audit(tuple(largest[key] for key in sorted(largest)), n_trials, n_sums)
-
-
-def _point(likelihood: Likelihood, unit: Floats) -> Floats:
-    low, high = np.transpose([*likelihood.bounds.values()])
-    return np.asarray(low + (high - low) * unit)
-
-
-def _on_whole_data(
-    likelihood: Likelihood, people: Sequence[Trials], rng: np.random.Generator
-) -> Iterator[Finding]:
-    names = list(likelihood.bounds)
-    effects = np.zeros(len(names))
-    for person, _ in product(people, range(_POINTS)):
-        rows, unit = likelihood.rows_of(person), rng.uniform(0.02, 0.98, len(names))
-        units = [unit, *((unit + np.eye(len(names)) / 2) % 1).clip(0.02, 0.98), unit]
-        points = [_point(likelihood, x) for x in units]
-        results = likelihood.evaluate([(rows, point) for point in points])
-        if errors := [result for result in results if isinstance(result, str)]:
-            raise ModelError("runtime", errors[0])
-        first, *moved, again = values = _as_numbers(results)
-        if not np.isfinite(values).all():
-            yield _not_finite(likelihood, person, rows, points[np.isfinite(values).argmin()])
-            effects[:] = np.inf  # it cannot be told
-        elif (gap := abs(again - first)) > _EXACT:
-            message = f"the same call gave {first:.6g} and then {again:.6g}"
-            yield Finding("random", "", person.id, None, gap, message)
-            effects[:] = np.inf
-        else:
-            effects = np.maximum(effects, np.abs(np.array(moved) - first))
-    for name, effect in zip(names, effects, strict=True):
-        if effect <= _EXACT:
-            message = f"moving {name} by half its range changes the result by at most {effect:.1g}"
-            yield Finding("no effect", name, None, None, effect, message)
-
-
-def _not_finite(likelihood: Likelihood, person: Trials, rows: Floats, point: Floats) -> Finding:
-    low, high = 0, len(rows)  # the first `high` trials give a result that is not finite
-    while high - low > 1:
-        middle = (low + high) // 2
-        [result] = likelihood.evaluate([(rows[:middle], point)])
-        sound = isinstance(result, str) or np.isfinite(result)
-        low, high = (middle, high) if sound else (low, middle)
-    [result] = likelihood.evaluate([(rows[:high], point)])
-    values = ", ".join(f"{n}={x:.3g}" for n, x in zip(likelihood.bounds, point, strict=True))
-    return Finding(
-        "not finite", "", person.id, high, np.inf, f"the result is {result} with {values}"
-    )
+    return Audit(largest(findings), n_trials, n_sums)
 
 
 def _trials_to_try(
@@ -206,11 +118,6 @@ def _trials_to_try(
     edges = [*starts[:2], person.block_ends[0] - 1, len(person.rows) - 1]
     trials = {*edges, *settled[:3], *rng.permutation(settled)[:_TRIALS].tolist()}
     return [(trial, trial in settled) for trial in sorted(trials)]
-
-
-def _as_numbers(results: Sequence[float | str]) -> Floats:
-    """NaN where a call failed."""
-    return np.array([np.nan if isinstance(result, str) else result for result in results])
 
 
 @dataclass(frozen=True)
@@ -225,7 +132,7 @@ class _LastTrial:
         return self.likelihood.task.layout
 
     def before(self) -> float:
-        return float(_as_numbers(self.likelihood.evaluate([(self.rows[:-1], self.point)]))[0])
+        return float(as_numbers(self.likelihood.evaluate([(self.rows[:-1], self.point)]))[0])
 
     def distribution(self, place: int = 0, value: float | None = None) -> Floats:
         """The result for each available option of each choice, with one number changed."""
@@ -241,7 +148,7 @@ class _LastTrial:
             if value is not None:
                 rows[-1, place] = value
             calls.append((rows, self.point))
-        return _as_numbers(self.likelihood.evaluate(calls)).reshape([*map(len, options)])
+        return as_numbers(self.likelihood.evaluate(calls)).reshape([*map(len, options)])
 
     def mass(self, surprises: Floats) -> float:
         """The sum of the options' probabilities. Each of a forced choice's has probability one."""
@@ -256,7 +163,7 @@ class _LastTrial:
         last = self.rows[-1]
         is_forced = any(last[x.chosen] >= 0 and not last[x.scored] for x in choices)
         total = self.mass(surprises)
-        if abs(total - 1) <= _SUM_TOLERANCE:
+        if abs(total - 1) <= SUM_TOLERANCE:
             return
         if not is_forced:
             message = (
@@ -292,7 +199,7 @@ class _LastTrial:
         else:
             finite = np.isfinite(nlls) & np.isfinite(changed)
             size = np.abs(nlls[finite] - changed[finite]).max()
-            tolerance = _EXACT
+            tolerance = EXACT
             effect = f"the log probability of {choice} or of earlier choices"
         if size > tolerance:
             message = (
@@ -326,7 +233,7 @@ def _check_total(
     for start in range(0, len(rows) + 1, _CALLS_AT_ONCE):
         lengths = range(start, min(start + _CALLS_AT_ONCE, len(rows) + 1))
         results += likelihood.evaluate([(rows[:length], point) for length in lengths])
-    totals = _as_numbers(results)
+    totals = as_numbers(results)
     first = _LastTrial(likelihood, person.id, rows[:1], point)
     offset, counts_options = _offset(first, _always_first_option(likelihood, person, rows, point))
     if abs(offset) > _OFFSET_TOLERANCE:
@@ -339,7 +246,7 @@ def _check_total(
 
     layout = likelihood.task.layout
     is_scored = rows[:, [choice.scored for choice in layout.choices]].any(axis=1)
-    suspects = np.flatnonzero(is_scored & (np.diff(totals) < _EXACT)).tolist()
+    suspects = np.flatnonzero(is_scored & (np.diff(totals) < EXACT)).tolist()
     if counts_options:
         suspects = sorted(set(suspects) & set(_settled_trials(person, layout)))
     # A near-certain choice adds nothing either, but it adds more than a skipped one does.
@@ -347,7 +254,7 @@ def _check_total(
     for trial in suspects[:_MOST_SUSPECTS]:
         last = _LastTrial(likelihood, person.id, rows[: trial + 1], point)
         surprises = last.distribution() - totals[trial]
-        if surprises.size > 1 and (np.abs(surprises) < _EXACT).all():
+        if surprises.size > 1 and (np.abs(surprises) < EXACT).all():
             message = "this trial adds nothing to the result, whatever was chosen"
             yield Finding("unscored", "", person.id, trial + 1, 1 / (trial + 1), message)
             return
@@ -369,8 +276,8 @@ def _offset(first: _LastTrial, constant: _LastTrial) -> tuple[float, bool]:
     """What the result holds before any choice is scored, and whether the function counts the
     options in its data. If it does, it goes wrong for someone who only ever takes the first."""
     calls = [(constant.rows[:length], constant.point) for length in (0, 1, len(constant.rows))]
-    of_none, of_one, of_all = _as_numbers(first.likelihood.evaluate(calls))
-    sees_one_option = len(constant.rows) > 1 and abs(of_all - of_one) < _EXACT
+    of_none, of_one, of_all = as_numbers(first.likelihood.evaluate(calls))
+    sees_one_option = len(constant.rows) > 1 and abs(of_all - of_one) < EXACT
     mass = constant.mass(constant.distribution() - constant.before())
     counts_options = bool(sees_one_option or not abs(mass - 1) < _OFFSET_TOLERANCE)
     if np.isfinite(of_none) and of_none:
@@ -380,6 +287,6 @@ def _offset(first: _LastTrial, constant: _LastTrial) -> tuple[float, bool]:
     results = first.distribution()
     if not np.isfinite(results).all():
         return 0, counts_options
-    if counts_options or (np.abs(results) < _EXACT).all():
+    if counts_options or (np.abs(results) < EXACT).all():
         return float(min(results.min(), 0)), counts_options
     return float(-np.log(first.mass(results))), False

@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from cogsmith.checks.audit import Audit, audit_likelihood
+from cogsmith.checks.audit import audit_likelihood
+from cogsmith.checks.findings import Audit
 from cogsmith.checks.simulated_table import as_table
-from cogsmith.checks.simulation import draw_parameters, simulate_cells
+from cogsmith.checks.simulation import possible_draws, simulate_cells
 from cogsmith.console import say
 from cogsmith.data import tables
 from cogsmith.errors import CogsmithError
@@ -19,7 +21,9 @@ from cogsmith.fits.result import Fit, Fits, the_only
 from cogsmith.models import contract, plain_code
 from cogsmith.models.catalog import GivenModel, find_model, is_composed
 from cogsmith.models.contract import Model, ModelError, failure_of
+from cogsmith.tasks.cohort import whole_sittings
 from cogsmith.tasks.columns import SIMULATED_FROM
+from cogsmith.tasks.measures import with_measures
 from cogsmith.tasks.task import Task
 
 
@@ -42,6 +46,11 @@ def require_sound(model: Model, plan: Plan) -> None:
     # An idle parameter only costs the model BIC, and the fit reports it.
     if serious := [str(finding) for finding in result.findings if finding.kind != "no effect"]:
         raise CogsmithError("\n  ".join([f"{model.name} failed its audit:", *serious]))
+    if not plan.task.spec.choices:
+        raise CogsmithError(
+            f"{model.name} cannot be fitted: its score need not compare with a model's. Write it "
+            "as a model that calls task.respond."
+        )
     if result.error:
         raise CogsmithError(f"{model.name} cannot be fitted: {result.error}")
     say(f"{model.name}: {result.coverage()}")
@@ -55,11 +64,13 @@ def simulated_table(
 ) -> pd.DataFrame:
     model = find_model(task, name)
     if isinstance(parameters, Fit | Fits):
-        values = {person.id: person.parameters for person in the_only(parameters).participants}
+        fit = the_only(parameters)
+        values = {person.id: person.parameters for person in fit.participants}
+        if fit.plan and fit.plan.cohort.slopes:
+            task = with_measures(task, fit.plan.settings.formulas).task
+            model = fit.model
     else:
-        drawn = draw_parameters(model, [person.id for person in task.participants()], seed)
-        given = _for_each_person(parameters, list(drawn))
-        values = {person: some | given[person] for person, some in drawn.items()}
+        values = _drawn_unless_given(task, model, parameters, seed)
     if is_composed(task, name):
         # The library's bounds follow the data's unit, which must not rule out a given value.
         bounds = holding(contract.bounds_of(model.source), values.values())
@@ -81,6 +92,25 @@ def simulated_table(
     if replayed:
         say(f"Replayed from the real data: {tables.listed(replayed)}.")
     return trials.assign(**added).reset_index(drop=True)
+
+
+def _drawn_unless_given(
+    task: Task, model: Model, parameters: Mapping[str, Any] | pd.DataFrame, seed: int
+) -> dict[str, dict[str, float]]:
+    """Uniformly within the bounds."""
+    rng, bounds = np.random.default_rng(seed), contract.bounds_of(model.source)
+    sittings = whole_sittings(task, task.participants())
+    ids = [sitting.person for sitting in sittings]
+    given = _for_each_person(parameters, ids)
+
+    def draw(index: int) -> dict[str, float]:
+        return {name: rng.uniform(*pair) for name, pair in bounds.items()} | given[ids[index]]
+
+    # What is given may lie beyond the bounds, which the caller then widens or refuses.
+    roomy = {x: (-1e300, 1e300) for x in bounds if x in given[ids[0]]}
+    model = replace(model, source=contract.with_bounds(model.source, roomy))
+    drawn = possible_draws(model, task.layout, [[x] for x in sittings], draw)
+    return dict(zip(ids, drawn, strict=True))
 
 
 def _for_each_person(

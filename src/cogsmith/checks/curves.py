@@ -142,11 +142,12 @@ def _cells(
         if step in layout.choices:
             responses, chosen = options_of(setting, layout.choices.index(step), made)
         axes = axes_before(setting, field, history)
+        plotted = step.plotted(history, made)
         for index, response in enumerate(responses):
-            given = (history[:, step.scored] > 0) & (chosen == index)
+            given = (history[:, step.scored] > 0) & (chosen == index) & ~np.isnan(plotted)
             for axis, (labels, places) in axes.items():
                 for place, label in enumerate(labels):
-                    if len(values := made[given & (places == place), field.offset]):
+                    if len(values := plotted[given & (places == place)]):
                         cell = (name, response, axis, label, place)
                         yield cell, (len(values), step.quantiles(values, QUANTILES))
 

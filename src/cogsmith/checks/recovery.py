@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import PlainSerializer, PlainValidator
 
 from cogsmith.checks.curves import StoredFrame
-from cogsmith.checks.simulation import require_simulation, simulate_sittings
+from cogsmith.checks.simulation import possible_draws, require_simulation, simulate_sittings
 from cogsmith.console import progress, say
 from cogsmith.engine.bayes.prior import by_logit, share_of_range
 from cogsmith.errors import CogsmithError
@@ -154,9 +154,13 @@ def _simulated(
     n_real = len(cohort.ids)
     originals = np.arange(count) * n_real // count if count < n_real else np.arange(count) % n_real
     rng = np.random.default_rng(seed_from(request.settings.seed, request.model.name))
-    truths = [_drawn(request, cohort, source, cohort.design.values[x], rng) for x in originals]
-    ids = [f"simulated {number}" for number in range(1, count + 1)]
     real = list(cohort.by_person().values())
+
+    def draw(index: int) -> Truth:
+        return _drawn(request, cohort, source, cohort.design.values[originals[index]], rng)
+
+    truths = possible_draws(request.model, task.layout, [real[x] for x in originals], draw)
+    ids = [f"simulated {number}" for number in range(1, count + 1)]
     names = contract.parameter_names(request.model.source)
     sittings = []
     # In rounds, so that two people on the same trials do not get the same outcomes.
@@ -204,6 +208,6 @@ def look_ahead(
         rows[cut:] = person.rows[rng.integers(0, n_trials, n_trials - cut)]
         changed = committed_probabilities(model, layout, replace(person, rows=rows), parameters)
         n_earlier = cut * len(original) // n_trials
-        first, second = (np.concatenate(x[:n_earlier]) for x in (original, changed))
+        first, second = (np.nan_to_num(np.concatenate(x[:n_earlier])) for x in (original, changed))
         largest = max(largest, float(np.abs(first - second).max()))
     return largest

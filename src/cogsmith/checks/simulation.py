@@ -2,7 +2,7 @@
 participants, or along their real responses, to trace what it expects and holds in each trial."""
 
 import ast
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -30,6 +30,7 @@ from cogsmith.tasks.task import Task
 Parameters = Mapping[str, Mapping[str, float]]  # by participant
 
 _AT_ONCE = 50_000  # trials, which keeps a job's answer within its limit
+_MOST_DRAWS, _TRIED_TRIALS = 30, 30  # for parameters that are not ruled out
 _TRACES, _DRAWS_A_TRACE = 5, 8
 _SUMMARY = ["median", "likelihood", "below", "up_to"]
 
@@ -46,10 +47,32 @@ class Trace:
     variables: pd.DataFrame
 
 
-def draw_parameters(model: Model, ids: list[str], seed: int) -> dict[str, dict[str, float]]:
-    """Uniformly within the bounds."""
-    rng, bounds = np.random.default_rng(seed), contract.bounds_of(model.source)
-    return {person: {name: rng.uniform(*pair) for name, pair in bounds.items()} for person in ids}
+def possible_draws(
+    model: Model,
+    layout: Layout,
+    people: Sequence[Sequence[Sitting]],
+    draw: Callable[[int], dict[str, float]],
+) -> list[dict[str, float]]:
+    """The parameters that `draw` gives each person, drawn again while they are ruled out."""
+    drawn = [draw(index) for index in range(len(people))]
+    bounds = contract.check(model.source, layout)
+    may_be = "task.require" in model.source or contract.as_predicted(model.source, layout).measures
+    waiting = list(range(len(people))) if may_be and bounds else []
+    for _ in range(_MOST_DRAWS):
+        if not (pairs := [(index, x) for index in waiting for x in people[index]]):
+            break
+        firsts = [_first_trials(sitting.trials) for _, sitting in pairs]
+        extras = [{"point": point_in(bounds, x.point(drawn[i], bounds))} for i, x in pairs]
+        results, _ = run_on_people("rule_out", model, layout, firsts, extras, FitSettings())
+        waiting = sorted({i for (i, _), x in zip(pairs, results, strict=True) if x["is_ruled_out"]})
+        for index in waiting:
+            drawn[index] = draw(index)
+    return drawn
+
+
+def _first_trials(trials: Trials) -> Trials:
+    count = min(_TRIED_TRIALS, trials.block_ends[0])
+    return replace(trials, rows=trials.rows[:count], block_ends=(count,))
 
 
 def simulate_trials(
@@ -126,6 +149,11 @@ def require_simulation(task: Task) -> None:
         raise CogsmithError(
             f"To simulate {task.name}, its task file must say how {unexplained[0]} follows from "
             "the responses: add a `simulate` rule, or `simulate: replay` if it does not."
+        )
+    for step in (x for x in task.spec.scales if x.censored_if):
+        raise CogsmithError(
+            f"To simulate {task.name}, every trial's limit must be known: give {step.name} that "
+            "column as its `limit`, in place of `censored_if`."
         )
     task.require_sound_rules()
 

@@ -1,5 +1,6 @@
 """What a predictive curve counts in each choice, and what it is drawn against."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -24,6 +25,7 @@ _MOST_TRIAL_POINTS = 30
 _MOST_OPTIONS = 4  # that each get a curve
 _MOST_OUTCOMES = 3  # more are split at their median
 _MOST_STEPS = 3  # that a time or a rating is drawn against, unasked
+_MOST_CROSSED = 48
 _N_BINS = 4  # of a number with many values
 
 Indices = NDArray[np.intp]
@@ -42,6 +44,7 @@ class Setting:
     axes: dict[str, Axis]
     conditions: Sequence[str]
     better: list[Floats | None]  # for each choice, 1 for the options that pay most on average
+    crossings: Sequence[Sequence[str]]  # of conditions
 
     @classmethod
     def of(cls, task: Task, cohort: Cohort, conditions: Sequence[str]) -> "Setting":
@@ -56,6 +59,8 @@ class Setting:
         if cohort.factors:
             in_block = in_block - pd.Series(in_block).groupby(blocks).transform("min").to_numpy()
         axes = {TRIAL: _in_runs(in_block)}
+        crossings = [_crossed_names(task, text) for text in conditions]
+        conditions = list(dict.fromkeys(name for names in crossings for name in names))
         for name, values in cohort.known.items():
             axes[name] = _axis(values[owners])
         for name in dict.fromkeys([*cohort.factors, *conditions]):
@@ -64,7 +69,45 @@ class Setting:
         better = [_better(task, step) for step in task.spec.choices]
         shown = [None if x is None else x[places] for x in better]
         people = pd.factorize(owners)[0]
-        return cls(task, places, people, blocks, in_block + 1, axes, conditions, shown)
+        return cls(
+            task,
+            places,
+            people,
+            blocks,
+            in_block + 1,
+            axes,
+            conditions,
+            shown,
+            [x for x in crossings if len(x) > 1],
+        )
+
+
+def _crossed_names(task: Task, text: str) -> list[str]:
+    """`a * b` or `a:b` crosses two conditions, unless a column is called so."""
+    if text in task.cells or text in task.rows.people:
+        return [text]
+    return [name.strip() for name in re.split(r"[*:]", text)]
+
+
+def _with_crossings(setting: Setting, axes: dict[str, Axis]) -> dict[str, Axis]:
+    for names in setting.crossings:
+        steps = [_simulated_step(setting.task, name) for name in names]
+        called = [
+            [x, y.name, f"last {x}", f"last {y.name}"] if y else [x]
+            for x, y in zip(names, steps, strict=True)
+        ]
+        keys = [key for group in called if (key := next((x for x in group if x in axes), None))]
+        labels, places = [""], np.zeros(len(setting.places), int)
+        for own, levels in map(axes.__getitem__, keys):
+            labels = [f"{x}, {y}".removeprefix(", ") for x in labels for y in own]
+            places = np.where((places >= 0) & (levels >= 0), places * len(own) + levels, -1)
+        if len(labels) > _MOST_CROSSED:
+            raise CogsmithError(
+                f"{' and '.join(names)} cross into {len(labels)} cells. A plot has room for "
+                f"{_MOST_CROSSED}."
+            )
+        axes = axes | {" x ".join(keys): (labels, places)}
+    return axes
 
 
 def _simulated_step(task: Task, name: str) -> Choose | See | None:
@@ -196,7 +239,7 @@ def axes_of(setting: Setting, number: int, history: Floats) -> dict[str, Axis]:
                 axes[condition] = (values, levels)
             else:  # it follows this choice, so what can matter is the last trial's
                 axes[f"last {condition}"] = (values, np.where(earlier >= 0, levels[earlier], -1))
-    return axes
+    return _with_crossings(setting, axes)
 
 
 def options_of(setting: Setting, number: int, made: Floats) -> Axis:
@@ -231,7 +274,7 @@ def axes_before(setting: Setting, field: Field, history: Floats) -> dict[str, Ax
         labels, levels = _of_step(setting, step, history)
         goes_on = np.diff(setting.blocks, prepend=-1) == 0
         axes[f"last {step.name}"] = (labels, np.where(goes_on, np.roll(levels, 1), -1))
-    return axes
+    return _with_crossings(setting, axes)
 
 
 def _of_step(

@@ -6,7 +6,9 @@ import numpy as np
 
 from cogsmith.responses import choices
 from cogsmith.responses.header import Tape
-from cogsmith.responses.registry import BY_PREDICTION, SCALES
+from cogsmith.responses.mixtures import Prediction
+from cogsmith.responses.scales import respond_on_scale
+from cogsmith.responses.times import choose_in_time
 
 
 def sigmoid(x: Any) -> Any:
@@ -22,19 +24,14 @@ def softmax(values: Any) -> Any:
 
 def choose(tape: Tape, prediction: Any) -> int:
     """Compiled code has its own versions of this and of `respond`, which go by type."""
-    if family := BY_PREDICTION.get(type(prediction)):
-        if family.verb != "choose":
-            names = " and ".join(distribution.name for distribution in family.distributions)
-            raise TypeError(f"{names} go to task.{family.verb}")
-        return int(family.commit(tape, prediction.numbers.tolist()))
+    if isinstance(prediction, Prediction):
+        return choose_in_time(tape, prediction.numbers.tolist())
     if np.ndim(prediction) != 1:
         raise TypeError("task.choose needs one probability for each option")
     return choices.choose(tape, [float(probability) for probability in prediction])
 
 
 def respond(tape: Tape, prediction: Any) -> float:
-    family = BY_PREDICTION.get(type(prediction))
-    if not family or family.verb != "respond":
-        ways = " or ".join(str(x) for scale in SCALES for x in scale.distributions)
-        raise TypeError(f"task.respond needs {ways}")
-    return np.float64(family.commit(tape, prediction.numbers.tolist()))
+    if not isinstance(prediction, Prediction):
+        raise TypeError("task.respond needs a distribution, such as normal(mean, sd)")
+    return np.float64(respond_on_scale(tape, prediction.numbers.tolist()))

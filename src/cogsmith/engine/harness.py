@@ -63,14 +63,19 @@ def find_minima(
     n_done: int,
     wiring: int,
     n_free: int,
+    sloped: int,
+    width: int,
     tolerance: float,
 ) -> None:
     """`wiring` has three rows: each parameter's lowest value, its span, and which of a point's
-    `n_free` numbers moves it. A span of zero holds it, and one number can move several."""
+    `n_free` numbers moves it. A span of zero holds it, and one number can move several.
+
+    `sloped` is the same model, differentiated with tangents of this `width`; or 0.
+    """
     person = (row(cells, 0, 0), row(edges, 0, n_edges))
     rows = (row(wiring, 0, n), row(wiring, 1, n), row(wiring, 2, n))
     optimiser.descend_all(
-        (model, person, rows, np.zeros(n)),
+        (model, person, rows, np.zeros(n), (sloped, width, np.zeros(n + 2 * width))),
         row(points, 0, n_free * n_points),
         row(values, 0, n_points),
         n_done,
@@ -80,10 +85,34 @@ def find_minima(
 
 
 def _value_of_model(function: Any, point: Floats) -> float:
-    model, (cells, edges), (low, span, moved_by), parameters = function
+    model, (cells, edges), (low, span, moved_by), parameters, _ = function
     for i in range(len(parameters)):
         parameters[i] = low[i] + span[i] * point[int(moved_by[i])]
     return tape.negative_log_likelihood(model, cells, edges, parameters)
+
+
+def _slope_of_model(function: Any, point: Floats, slope: Floats) -> bool:
+    _, (cells, edges), (low, span, moved_by), _parameters, (sloped, width, given) = function
+    if not sloped:
+        return False
+    n = len(low)
+    for i in range(len(given)):
+        given[i] = 0.0
+    for i in range(n):
+        given[i] = low[i] + span[i] * point[int(moved_by[i])]
+    total = tape.negative_log_likelihood(sloped, cells, edges, given)
+    for i in range(len(slope)):
+        slope[i] = 0.0
+    for i in range(0 if cells[tape.ERROR] else n):
+        own = span[i] * log_slope(cells, given, n + i, width)
+        slope[int(moved_by[i])] -= own
+        total += own
+    return abs(total) < math.inf
+
+
+def log_slope(cells: Floats, tangents: Floats, at: int, width: int) -> float:
+    """Of the log likelihood in one parameter, after a differentiated model has run."""
+    return float(tangents[at] / cells[tape.PRODUCT] + tangents[at + width])
 
 
 def _call_by_address(model: int, cells: Floats, parameters: Floats) -> None:
@@ -113,6 +142,7 @@ row: Any = loops.Written(_write_row)  # (address, index, width): that row of the
 _raises: Any = loops.Written(_write_model_call)  # (address, cells, parameters): runs the model
 SUBSTITUTES = {
     optimiser.value_at: _value_of_model,
+    optimiser.exact_slope: _slope_of_model,
     tape.call: _call_by_address,
     pulse.beat: loops.Written(write_beat),
 }

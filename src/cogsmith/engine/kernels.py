@@ -41,7 +41,7 @@ def slopes_at(
             edges = harness.row(int(tapes[person, level, 1]), 0, int(tapes[person, level, 2]))
             values[person] -= tape.negative_log_likelihood(int(model[0]), cells, edges, point)
             for index in range(size):
-                slope = point[size + index] / cells[tape.PRODUCT] + point[size + width + index]
+                slope = harness.log_slope(cells, point, size + index, width)
                 slopes[person, index, level] = slope * stretch[index]
                 values[person] += 0 * slope
 

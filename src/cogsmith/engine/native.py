@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cogsmith.engine.compiler import machine_code, supply
+from cogsmith.engine.compiler import derivatives, machine_code, supply
 from cogsmith.engine.compiler.machine_code import Loaded, MachineCode
 from cogsmith.engine.sandbox import pulse
 from cogsmith.tasks.layout import Floats
@@ -35,7 +35,7 @@ class Evaluator:
         person = (model.address, cells.ctypes.data, edges.ctypes.data, len(edges), n_parameters)
         self._values_at = partial(_function("values_at", 8, 0), *person)
         self._block_values = partial(_function("block_values", 7, 0), *person)
-        self._find_minima = partial(_function("find_minima", 11, 1), *person)
+        self._find_minima = partial(_function("find_minima", 13, 1), *person)
 
     def values_at(self, points: Floats) -> tuple[Floats, int]:
         """Also says how many failed."""
@@ -54,12 +54,19 @@ class Evaluator:
         return values
 
     def descend(
-        self, points: Floats, values: Floats, n_done: int, wiring: Floats, tolerance: float = 0
+        self,
+        points: Floats,
+        values: Floats,
+        n_done: int,
+        wiring: Floats,
+        tolerance: float = 0,
+        sloped: Compiled | None = None,
     ) -> None:
         """As `harness.find_minima`, in the unit cube."""
         rows = (_address(points), len(points), _address(values), n_done)
+        exact = (sloped.address, derivatives.width_for(self._n_parameters)) if sloped else (0, 0)
         with _WATCHED:
-            self._find_minima(*rows, _address(wiring), points.shape[1], tolerance)
+            self._find_minima(*rows, _address(wiring), points.shape[1], *exact, tolerance)
 
 
 def _address(array: Floats) -> int:

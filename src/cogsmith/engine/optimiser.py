@@ -63,6 +63,11 @@ def value_at(function: Any, point: Floats) -> float:
     return float(function(point))
 
 
+def exact_slope(function: Any, point: Floats, slope: Floats) -> bool:
+    """Fills it in, and says so. Only the compiled version can, for a differentiated model."""
+    return False
+
+
 def descend_all(
     function: Any, points: Floats, values: Floats, n_done: int, n: int, tolerance: float
 ) -> None:
@@ -138,14 +143,18 @@ def has_joined(point: Floats, value: float, ends: Floats, values: Floats, n_ends
 def measure_slope(
     function: Any, point: Floats, value: float, slope: Floats, change: Floats
 ) -> float:
-    """By forward differences. Returns its largest size, which is NaN if any value was."""
+    """Exactly, or else by forward differences. Returns its largest size, which is NaN if any
+    value was."""
     steepest = 0.0
+    is_exact = exact_slope(function, point, change)
     for i in range(len(point)):
-        before = point[i]
-        difference = _DIFFERENCE if before < 0.5 else -_DIFFERENCE
-        point[i] = before + difference
-        measured = (value_at(function, point) - value) / difference
-        point[i] = before
+        measured = change[i]
+        if not is_exact:
+            before = point[i]
+            difference = _DIFFERENCE if before < 0.5 else -_DIFFERENCE
+            point[i] = before + difference
+            measured = (value_at(function, point) - value) / difference
+            point[i] = before
         if math.isnan(measured):
             return math.nan
         change[i] = measured - slope[i]

@@ -4,7 +4,7 @@ import builtins
 import math
 import traceback
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -67,7 +67,17 @@ class Program:
         self.compiled = native.load_model(outcome.code) if outcome.code else None
         self.why_interpreted = outcome.why_not
 
-    def run(self, model: Any, cells: list[float], edges: Floats, point: Floats) -> float:
+    @cached_property
+    def sloped(self) -> native.Compiled | None:
+        """With its exact gradient, which is worth its compiling where densities are costly."""
+        if not (self.compiled and self.layout.measures and len(self.low) > 1):
+            return None
+        code = supply.differentiated_code(self.tree, len(self.low))
+        return native.load_model(code) if code else None
+
+    def run(
+        self, model: Any, cells: list[float], edges: Floats, point: Floats, whose: str
+    ) -> float:
         """One interpreted pass, which is also how a compiled failure gets its line number."""
         try:
             with pulse.Watched():
@@ -79,16 +89,19 @@ class Program:
                 raise ModelError("runtime", describe_error(error, self.source)) from None
         if cells[ERROR]:
             values = ", ".join(f"{n}={v:.3g}" for n, v in zip(self.bounds, point, strict=True))
-            depends = RULES[int(cells[ERROR])].of_parameters and values
+            depends = RULES[int(cells[ERROR])].of_parameters
             reason = tape.broken_rule(cells, self.layout)
-            raise ModelError("contract", f"{reason} (with {values})" if depends else reason)
+            if depends and self.layout.measures:
+                trial = tape.trial_number(cells, int(edges[0]))
+                reason = f"in trial {trial} of participant {whose}, {reason}"
+            raise ModelError("contract", reason + f" (with {values})" * bool(depends and values))
         return value
 
     def interpret(self, trials: Trials, point: Any, model: Any = None) -> tuple[float, list[float]]:
         """The NLL at one point, and the tape afterwards. `model` may be one from `define`."""
         written, edges = tape.write_tape(self.layout, trials)
         cells = written.tolist()
-        return self.run(model or self.interpreted, cells, edges, np.array(point)), cells
+        return self.run(model or self.interpreted, cells, edges, np.array(point), trials.id), cells
 
     def likelihood(self, trials: Trials, layout: Layout | None = None) -> AtRows:
         """The NLL at each row of an array of parameters, on their own scale."""
@@ -96,9 +109,9 @@ class Program:
 
         def at(listed: list[float], point: Floats) -> float:
             try:
-                return self.run(self.interpreted, listed, edges, point)
+                return self.run(self.interpreted, listed, edges, point, trials.id)
             except ModelError:
-                if listed[ERROR] != tape.RULED_OUT:
+                if listed[ERROR] >= 0:
                     raise
                 return tape.RULED_OUT_NLL
 
@@ -129,7 +142,11 @@ class Program:
 
         def compiled(points: Floats, values: Floats, n_done: int) -> None:
             starts = points.copy()
-            evaluator.descend(points, values, n_done, wiring)
+            evaluator.descend(points, values, n_done, wiring, sloped=self.sloped)
+            if self.sloped and not np.isnan(values).any():
+                # Differences have the last word, since a slope misleads beside a kink or a wall.
+                best = n_done + int(values[n_done:].argmin())
+                evaluator.descend(points[best : best + 1], values[best : best + 1], 0, wiring)
             if np.isnan(values).any():  # this retraces its steps, and so raises with the line
                 points[:] = starts
                 interpreted(points, values, n_done)

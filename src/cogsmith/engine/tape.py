@@ -35,7 +35,7 @@ TOO_EARLY = rule("task.{field} was read before it is revealed; read it after {mo
 TOO_FEW = rule("a trial ended after {detail:g} {responses}: {each_trial}", False)
 STOPPED_EARLY = rule("the model stopped before task.next_trial() returned False", False)
 RAISED = rule("the compiled model raised an error", False)
-RULED_OUT = rule("task.require rules these values out")  # no fault: the model is undefined there
+RULED_OUT = rule("task.require rules these values out", is_joint=True)
 
 RULED_OUT_NLL = 1e7  # finite, for the optimiser, and far above any that data can give
 _IF_ABSENT = (
@@ -55,7 +55,7 @@ def write_tape(layout: Layout, trials: Trials) -> tuple[Floats, Floats]:
 
 def _entry(step: Response) -> Floats:
     n_probabilities = step.n_options if type(step) is choices.Choice else -1
-    numbers = [step.offset, header.code_of(step.kind), n_probabilities, *step.entry()]
+    numbers = [step.offset, header.code_of(step.commit.__name__), n_probabilities, *step.entry()]
     entry = np.zeros(header.ENTRY_WIDTH)
     entry[: len(numbers)] = numbers
     return entry
@@ -141,8 +141,14 @@ def negative_log_likelihood(model: Any, tape: Tape, edges: Floats, parameters: A
         if next_trial(tape):
             fail(tape, STOPPED_EARLY, 0.0)
         if tape[ERROR]:
-            return RULED_OUT_NLL if tape[ERROR] == RULED_OUT else math.nan
+            return RULED_OUT_NLL if tape[ERROR] < 0 else math.nan
     return -log_likelihood(tape)
+
+
+def trial_number(tape: Tape, first: int) -> int:
+    """Of the current one, from 1. A row begins with the number of missed trials before it."""
+    missed = tape[first : int(tape[ROW]) + 1 : int(tape[WIDTH])]
+    return len(missed) + int(sum(missed))
 
 
 def broken_rule(tape: Tape, layout: Layout) -> str:

@@ -43,26 +43,27 @@ def prepare(asked: Asked, names: Sequence[GivenModel]) -> tuple[list[Model], Pla
     if isinstance(task, Rates) and (asked.needs_population or asked.export):
         raise CogsmithError("Choice rates have no participants, so no population and no export.")
     models = find_models(task, names, asked.bounds)
-    if asked.needs_population or asked.export or asked.analysis.fixed:
-        models = constrained(models, asked.analysis)
     if isinstance(task, Rates):
         fitted = replace(task, table=task.problems(asked.split))
         layout, trials = as_trials(fitted.table)
         cohort = plain_cohort([trials])
-        return models, Plan(layout, cohort, asked.fitting, settings=asked.analysis, source=fitted)
+        plan = Plan(layout, cohort, asked.fitting, settings=asked.analysis, source=fitted)
+        return constrained(models, plan) if asked.analysis.fixed else models, plan
     if asked.report:
         responses_in_common(models, task.layout)
     if asked.needs_population:
         plan = _of_population(task, asked)
     else:
         cohort = cohort_of(task, task.participants(asked.split))
-        movable = {
-            model: set(bounds_of(model.source)) - set(asked.bounds or ())
-            for name, model in zip(names, models, strict=True)
-            if is_composed(task, name)
-        }
-        plan = Plan(task.layout, cohort, asked.fitting, settings=asked.analysis, movable=movable)
-    return models, replace(plan, source=task, given=asked.task, columns=asked.columns)
+        plan = Plan(task.layout, cohort, asked.fitting, settings=asked.analysis, source=task)
+    if asked.needs_population or asked.export or asked.analysis.fixed:
+        models = constrained(models, plan)
+    movable = {
+        model: set(bounds_of(model.source)) - set(asked.bounds or ())
+        for name, model in zip(names, models, strict=True)
+        if is_composed(task, name) and not asked.needs_population
+    }
+    return models, replace(plan, movable=movable, given=asked.task, columns=asked.columns)
 
 
 def _check(asked: Asked) -> None:

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import stdtr
+from scipy.special import expit, logit, stdtr
 
 from cogsmith.engine.bayes.density import Hierarchy, Parts
 from cogsmith.fits.population import Request
 from cogsmith.fits.result import Row
+from cogsmith.models.slopes import link_of
 from cogsmith.tasks.cohort import Cohort
 from cogsmith.tasks.layout import Floats
 
@@ -117,7 +118,8 @@ class Drawn:
 
 
 def quantities_of(drawn: Drawn) -> list[Quantity]:
-    return [*_parameters(drawn), *_effects(drawn), *_correlations(drawn), *_reliabilities(drawn)]
+    effects = [*_effects(drawn), *_slopes(drawn)]
+    return [*_parameters(drawn), *effects, *_correlations(drawn), *_reliabilities(drawn)]
 
 
 def _parameters(drawn: Drawn) -> Iterator[Quantity]:
@@ -144,12 +146,34 @@ def _effects(drawn: Drawn) -> Iterator[Quantity]:
             if not (column.terms and column.is_for(name)):
                 continue
             of = {"parameter": name, "term": column.label}
-            logit = drawn.parts.coefficients[:, place, index]
+            shift = drawn.parts.coefficients[:, place, index]
             if len(column.terms) == 1:
                 rows = _midway(drawn.cohort, place)
-                above, below = (drawn.moments(index, rows, x * logit)[0] for x in (0.5, -0.5))
+                above, below = (drawn.moments(index, rows, x * shift)[0] for x in (0.5, -0.5))
                 yield Quantity("effect", of, np.ptp(drawn.request.bounds[name]) * (above - below))
-            yield Quantity("logit", of, logit)
+            yield Quantity("logit", of, shift)
+
+
+def _slopes(drawn: Drawn) -> Iterator[Quantity]:
+    """People's mean slope on a trial's own measure, which is on its parameter's link; and what it
+    does to the mean of that parameter."""
+    bounds, design = drawn.request.bounds, drawn.cohort.design
+    rows = design.values.reshape(-1, len(design.columns))
+
+    def mean(name: str) -> Floats:
+        low, high = bounds[name]
+        return np.asarray(low + (high - low) * drawn.moments(drawn.names.index(name), rows)[0])
+
+    for slope in (x for x in drawn.cohort.slopes if {x.name, x.parameter} <= bounds.keys()):
+        of = {"parameter": slope.parameter, "term": slope.label}
+        centre, size = mean(slope.parameter), mean(slope.name)
+        link = link_of(*bounds[slope.parameter])
+        if link == "logit":
+            change = expit(logit(centre) + size / 2) - expit(logit(centre) - size / 2)
+        else:
+            change = 2 * centre * np.sinh(size / 2) if link == "log" else size
+        yield Quantity("effect", of, change)
+        yield Quantity("logit", of, size)
 
 
 def _midway(cohort: Cohort, place: int) -> Floats:

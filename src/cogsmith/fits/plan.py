@@ -18,12 +18,14 @@ from cogsmith.fits.scores import SCORES
 from cogsmith.models import contract, plain_code
 from cogsmith.models.contract import Model, ModelError, failure_of
 from cogsmith.models.edits import with_fixed
+from cogsmith.models.slopes import with_slopes
 from cogsmith.responses.choices import CHOICES
 from cogsmith.settings import Settings, as_list
 from cogsmith.storage import fingerprint
 from cogsmith.tasks.cohort import Cohort, cohort_of, plain_cohort, require_whole_people
 from cogsmith.tasks.covariates import column_of_people
 from cogsmith.tasks.layout import Layout, Trials, key_of
+from cogsmith.tasks.measures import with_measures
 from cogsmith.tasks.rates import Rates
 from cogsmith.tasks.task import Task
 
@@ -127,7 +129,7 @@ def plan_analysis(
     """Of a population. `lifted` is the task without the criterion that `sensitivity` names."""
     if settings.gru and not settings.hold_out:
         settings = settings.changed(hold_out=["people"])
-    cohort = cohort_of(task, people, settings.covariates, settings.by, settings.formulas)
+    task, cohort = _measured_cohort(task, {person.id for person in people}, settings)
     require_whole_people(task, cohort)
     blocks = []
     if set(settings.hold_out) - {"people"}:
@@ -138,6 +140,17 @@ def plan_analysis(
     return Plan(task.layout, cohort, fitting, True, folds, blocks, True, settings, wider, task)
 
 
+def _measured_cohort(
+    task: Task, ids: Collection[str], settings: AnalysisSettings
+) -> tuple[Task, Cohort]:
+    """With the task that shows the trials' own measures, if a formula has any."""
+    measured = with_measures(task, settings.formulas, settings.by)
+    people = [person for person in measured.task.participants() if person.id in ids]
+    cohort = cohort_of(measured.task, people, settings.covariates, settings.by, measured.formulas)
+    notes = (*measured.notes, *cohort.notes)
+    return measured.task, replace(cohort, slopes=measured.slopes, notes=notes)
+
+
 def _wider_cohort(
     lifted: Task, people: Sequence[Trials], cohort: Cohort, settings: AnalysisSettings
 ) -> Cohort:
@@ -146,15 +159,15 @@ def _wider_cohort(
     values = column_of_people(lifted, settings.sensitivity)
     assert values is not None
     wanted = {person.id for person in people} | set(values.index[~tables.is_empty(values)])
-    everyone = [person for person in lifted.participants() if person.id in wanted]
-    wider = cohort_of(lifted, everyone, settings.covariates, settings.by, settings.formulas)
+    _, wider = _measured_cohort(lifted, wanted, settings)
     if len(wider.ids) == len(cohort.ids):
         raise CogsmithError(f"No one is left out for their {settings.sensitivity!r} alone.")
     return replace(wider, design=wider.design.in_terms_of(cohort.design))
 
 
-def constrained(models: Sequence[Model], settings: AnalysisSettings) -> list[Model]:
-    """With the fixed parameters written in. Refuses a name that no model has."""
+def constrained(models: Sequence[Model], plan: Plan) -> list[Model]:
+    """With the slopes and the fixed parameters written in. Refuses a name that no model has."""
+    settings, slopes = plan.settings, plan.cohort.slopes
     known = set[str]()
     changed = []
     for model in models:
@@ -164,11 +177,12 @@ def constrained(models: Sequence[Model], settings: AnalysisSettings) -> list[Mod
                 "exports need a model that calls task.choose."
             )
         try:
-            known.update(contract.parameter_names(model.source))
-            changed.append(replace(model, source=with_fixed(model.source, settings.fixed)))
+            source = with_slopes(model.source, slopes)
+            known.update(contract.parameter_names(source))
+            changed.append(replace(model, source=with_fixed(source, settings.fixed)))
         except ModelError as error:
             raise failure_of(model, error) from None
-    _require_parameters([*settings.shared, *settings.fixed], known)
+    _require_parameters([*(x.parameter for x in slopes), *settings.shared, *settings.fixed], known)
     if both := set(settings.shared) & set(settings.fixed):
         raise CogsmithError(f"{min(both)} cannot be both shared and fixed.")
     return changed

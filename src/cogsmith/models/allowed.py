@@ -87,6 +87,8 @@ def _problems(
         if isinstance(node, ast.Import | ast.ImportFrom):
             if ast.unparse(node) not in _IMPORTS:
                 yield node, "only `import numpy as np` and `import math` are allowed"
+        elif isinstance(node, ast.Starred) and _is_call_of(parents[node], "mixture"):
+            continue
         elif not isinstance(node, _SYNTAX):
             yield node, f"`{type(node).__name__.lower()}` is not allowed in a model"
         elif isinstance(node, ast.FunctionDef):
@@ -102,6 +104,10 @@ def _problems(
         elif isinstance(node, ast.keyword) and node.arg in (None, "where"):
             # NumPy leaves the entries outside `where` as whatever the memory held before.
             yield node, "`**` and `where=` arguments are not allowed in a model"
+
+
+def _is_call_of(node: ast.AST, name: str) -> bool:
+    return isinstance(node, ast.Call) and ast.unparse(node.func) == name
 
 
 def _global_names(scope: symtable.SymbolTable) -> set[str]:

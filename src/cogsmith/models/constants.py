@@ -1,9 +1,11 @@
 """Counts the numbers that a model's author chose. They fit the data as shared parameters would."""
 
 import ast
+import math
 from collections.abc import Collection, Iterator
 
 from cogsmith.models import contract
+from cogsmith.responses.angles import Angle
 from cogsmith.responses.registry import DISTRIBUTIONS
 from cogsmith.tasks.layout import Layout
 
@@ -18,14 +20,18 @@ def statements_of(source: str) -> set[str]:
 
 def n_chosen_numbers(source: str, layout: Layout, given: Collection[str] = ()) -> int:
     """Each distinct constant, and each entry of a table. Free are 0, 1, sizes, indices, codes,
-    squares, division by the number of options, and the statements that were `given`."""
+    squares, division by the number of options, a circle's turn, and the statements that were
+    `given`."""
     counts = {field.n_codes for field in layout.fields} | {x.n_options for x in layout.choices}
+    periods = [scale.period for scale in layout.scales if isinstance(scale, Angle)]
+    of_circles = [x * share for x in periods for share in (1, 0.5, 1 / math.tau)]
     numbers = set[float]()
     n_named = 0
     for node in _statements(source):
         if ast.unparse(node) in given:
             continue
         found = {x for x in _numbers(node, counts) if abs(x) > _TINY and abs(x) != 1}
+        found = {x for x in found if not any(math.isclose(x, y, rel_tol=1e-4) for y in of_circles)}
         # Two names for one value are still two choices.
         is_named = isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name)
         if found and is_named and not any(isinstance(x, ast.Name) for x in ast.walk(node.value)):  # type: ignore[attr-defined]

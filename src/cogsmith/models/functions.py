@@ -60,7 +60,7 @@ def _codes_in(code: CodeType) -> Iterator[CodeType]:
 
 def _is_helper(name: str, value: object) -> bool:
     """SciPy's softmax is the one that every model is given. Nothing else may pass for that."""
-    if name in _TAKEN:
+    if name in _TAKEN and callable(value):
         return value is not _GIVEN.get(name)
     return isinstance(value, FunctionType) and not value.__module__.startswith(("scipy", "numpy"))
 

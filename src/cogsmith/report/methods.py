@@ -102,6 +102,16 @@ def _effects(plan: Plan) -> list[str]:
         labels = "; ".join(x.label for x in columns if x.parameters == parameters)
         whose = joined(parameters) if parameters else "each parameter"
         sentences.append(f"The mean of {whose} depended on these, within the same fit: {labels}.")
+    for slope in cohort.slopes:
+        sentences.append(
+            f"From trial to trial, {slope.parameter} followed {slope.label}, with a slope for each "
+            f"person ({slope.name})."
+        )
+    if cohort.slopes:
+        sentences.append(
+            "Such a slope was on the logit of a parameter within 0 and 1, on the log of any other "
+            "that is never negative, and otherwise on the parameter itself."
+        )
     for factor, levels in cohort.factors.items():
         sentences.append(f"Each {factor} ({joined(levels)}) had its own parameters.")
     if cohort.factors:
@@ -121,7 +131,7 @@ def _effects(plan: Plan) -> list[str]:
             "secant, and wider for groups of unequal size: with "
             f"{'; with '.join(dict.fromkeys(priors))}."
         )
-    if columns:
+    if columns or cohort.slopes:
         sentences.append(
             f"Effects have {EFFECT_LEVEL:.0%} intervals, and p is twice the posterior probability "
             "of the other sign, with Holm's correction within a model."

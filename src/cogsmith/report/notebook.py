@@ -20,6 +20,7 @@ from cogsmith.report.exports import posterior_tree, trial_table
 from cogsmith.report.methods import methods
 from cogsmith.report.tables import as_text
 from cogsmith.tasks.cohort import cohort_of
+from cogsmith.tasks.measures import with_measures
 from cogsmith.tasks.rates import EVERYONE, Rates
 from cogsmith.tasks.task import load_task
 
@@ -154,6 +155,8 @@ def predictions(fit: Fit, problems: str | Path | pd.DataFrame, encoding: str) ->
         return pd.DataFrame({"rate": rates, "model": fit.model.name})
     plan = Views(Fits([fit])).plan
     task = load_task(plan.given, problems, by=plan.settings.by)
+    if plan.cohort.slopes:
+        task = with_measures(task, plan.settings.formulas, plan.settings.by).task
     cohort = cohort_of(task, task.participants(), by=plan.settings.by)
     if unknown := set(cohort.ids) - {person.id for person in fit.participants}:
         raise CogsmithError(

@@ -8,8 +8,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from cogsmith.responses import header
-from cogsmith.responses.family import SCORED, Floats, Guess, Response, Summary
+from cogsmith.responses.family import SCORED, Guess, Response, Summary
 from cogsmith.responses.header import PROBABILITY_FLOOR, STEP, Tape, fail, rule
+from cogsmith.responses.mixtures import SUM_TOLERANCE, Floats
 
 CHOICES = "choices"
 
@@ -17,7 +18,6 @@ CHOICES = "choices"
 CHOSEN, MASK = 0, 2
 # What a model gets for a choice that was not asked. As an index, -1 would be the last option.
 NOT_ASKED = -999
-_SUM_TOLERANCE = 1e-4
 
 NOT_PROBABILITY = rule("task.choose got {detail:g}: probabilities are finite and not negative")
 _WRONG_SUM = rule("the probabilities given to task.choose sum to {detail:g}, not 1")
@@ -50,8 +50,8 @@ def choose(tape: Tape, probabilities: Any) -> int:
         available += probability * tape[at + MASK + option]
         # An index would be a branch that is hard to guess.
         taken += probability * (option == choice)
-    if abs(total - 1) > _SUM_TOLERANCE or available == 0:
-        error = _WRONG_SUM if abs(total - 1) > _SUM_TOLERANCE else _NONE_AVAILABLE
+    if abs(total - 1) > SUM_TOLERANCE or available == 0:
+        error = _WRONG_SUM if abs(total - 1) > SUM_TOLERANCE else _NONE_AVAILABLE
         fail(tape, NOT_PROBABILITY if total == math.inf else error, total)
         return 0
     if tape[header.BY_RATE]:

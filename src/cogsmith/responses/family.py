@@ -1,37 +1,19 @@
 """What a family of responses provides. A family is a class, and each step of a trial that records
 such a response is an instance. `row` is one trial's numbers, and `numbers` a model's prediction."""
 
-import inspect
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from cogsmith.responses.mixtures import Distribution, Floats
+
 Summary = dict[str, float | list[float]]
 
 SCORED = 1  # the slot after a response's own
-
-
-@dataclass(frozen=True)
-class Distribution:
-    """A function that models are given. Numba compiles it with them."""
-
-    make: Callable[..., Any]  # returns its family's `prediction`
-    takes_arrays: bool = False
-    # By place, the values of arguments that stand for no effect, and so are no one's choice.
-    neutral: Mapping[int, float] = field(default_factory=dict)
-
-    @property
-    def name(self) -> str:
-        return self.make.__name__
-
-    def __str__(self) -> str:
-        return f"{self.name}({', '.join(inspect.signature(self.make).parameters)})"
 
 
 @dataclass(frozen=True)
@@ -54,8 +36,7 @@ class Response(ABC):
     verb: ClassVar[str]  # a model predicts it with task.<verb>
     returns: ClassVar[type]  # what that call gives back
     distributions: ClassVar[tuple[Distribution, ...]] = ()
-    prediction: ClassVar[Any] = None  # what they make: a NamedTuple with only `numbers`
-    # Takes the tape and those numbers. It checks them, scores the response, and returns it.
+    # Takes the tape and a prediction's numbers. It checks them, and scores the response.
     commit: ClassVar[Any]
     absent: ClassVar[tuple[float, ...]] = (math.nan,)  # its `slots`, where it is not asked
     is_density: ClassVar[bool] = False
@@ -128,6 +109,11 @@ class Response(ABC):
         """Of a choice, the options' `probabilities`. Of a measure, the `median`; and if the trial
         is scored, its `likelihood`, and the chances of less (`below`) and of no more (`up_to`)."""
 
+    def plotted(self, history: Floats, made: Floats) -> Floats:
+        """For each trial, the number whose quantiles are drawn, or NaN. The response is in `made`,
+        and all else in `history`."""
+        return made[:, self.slots[-1]]
+
     def quantiles(self, values: Floats, levels: Sequence[float]) -> Floats:
         return np.quantile(values, levels)
 
@@ -144,39 +130,3 @@ class Response(ABC):
     def methods(self) -> list[str]:
         """Sentences on its likelihood, for a paper."""
         return []
-
-
-@dataclass(frozen=True)
-class Scale(Response):
-    """A `respond` step: one number a trial, or NaN. Below, `step` is that of the task file."""
-
-    declared_by = "a `respond` step"
-    verb = "respond"
-    returns = np.float64
-    # The step's keys that select this family, with their types. Without any, it is a rating.
-    keys: ClassVar[Mapping[str, Any]] = {}
-
-    @classmethod
-    @abstractmethod
-    def check_keys(cls, step: Any) -> None:
-        """Raises ValueError if they do not fit together."""
-
-    @classmethod
-    @abstractmethod
-    def of(cls, step: Any, offset: int, values: Floats) -> Self:
-        """`values` has every trial's."""
-
-    @abstractmethod
-    def describe(self, step: Any) -> str:
-        """Tells the user how it was read."""
-
-    def is_off_scale(self, values: Floats) -> NDArray[np.bool_]:
-        """Which values are refused, besides those outside the step's `range`."""
-        return np.zeros(len(values), bool)
-
-    @property
-    def measure(self) -> str:
-        return self.name
-
-    def expected(self) -> str:
-        return f"the {self.noun} {self.name} comes next, and needs task.respond"

@@ -47,10 +47,15 @@ def code_of(text: str) -> int:
     return zlib.crc32(text.encode())
 
 
-def rule(message: str, of_parameters: bool = True) -> int:
-    """Declares a rule of the contract, and returns the code that `fail` takes."""
-    RULES[code_of(message)] = Rule(message, of_parameters)
-    return code_of(message)
+def rule(message: str, of_parameters: bool = True, is_joint: bool = False) -> int:
+    """Declares a rule of the contract, and returns the code that `fail` takes.
+
+    One that `is_joint` ties parameters to each other, which their bounds cannot. A fit passes over
+    the values that break it, and its code is negative.
+    """
+    code = -code_of(message) if is_joint else code_of(message)
+    RULES[code] = Rule(message, of_parameters)
+    return code
 
 
 TOO_MANY = rule("{functions} was called too often or outside a trial: {each_trial}", False)
@@ -64,7 +69,7 @@ def fail(tape: Tape, error: int, detail: float) -> None:
 
 
 def entry_for(tape: Tape, family: int) -> int:
-    """That of the trial's next step, which must be of the family whose kind has this code."""
+    """That of the trial's next step, which must be of the family whose `commit` has this code."""
     step = int(tape[STEP])
     entry = ENTRIES + ENTRY_WIDTH * step
     if step < 0 or step == tape[N_STEPS]:

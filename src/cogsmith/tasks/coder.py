@@ -13,7 +13,7 @@ from cogsmith.data import tables
 from cogsmith.data.numbers import numbers
 from cogsmith.errors import CogsmithError
 from cogsmith.responses.choices import NOT_ASKED, Choice
-from cogsmith.responses.family import SCORED
+from cogsmith.responses.scales import Scale
 from cogsmith.responses.times import TimedChoice
 from cogsmith.storage import seed_from
 from cogsmith.tasks import times
@@ -35,6 +35,7 @@ from cogsmith.tasks.task_file import TaskFile
 
 _NUMBERS = Codebook()
 _NO_DEADLINE = 1e6  # seconds
+_NO_LIMIT = 1e30
 
 
 def layout_of(spec: TaskFile, cells: pd.DataFrame | None = None) -> Layout:
@@ -58,9 +59,10 @@ def layout_of(spec: TaskFile, cells: pd.DataFrame | None = None) -> Layout:
                 width = (timing.own_deadline or choice.is_free) + 1
             choices.append(choice)
         elif isinstance(step, Respond):
-            scales.append(step.family.of(step, width, scale_values(spec, step, cells)))
+            seen = _numbers_seen(spec, cells, fields) if step.circular else {}
+            scales.append(step.family.of(step, width, scale_values(spec, step, cells), seen))
             fields.append(Field(step.name, width, len(choices), "number"))
-            width = scales[-1].scored + 1
+            width = scales[-1].end
         else:
             shape, n = grid_shape(step.source), len(step.levels)
             fields.append(
@@ -68,6 +70,15 @@ def layout_of(spec: TaskFile, cells: pd.DataFrame | None = None) -> Layout:
             )
             width = fields[-1].span.stop
     return Layout(width, tuple(fields), tuple(choices), dict(spec.constants), scales=tuple(scales))
+
+
+def _numbers_seen(
+    spec: TaskFile, cells: pd.DataFrame, fields: Sequence[Field]
+) -> dict[int, tuple[See, Floats]]:
+    """The single ones, by their slots."""
+    slots = {x.name: x.offset for x in fields if x.kind == "number" and not x.shape}
+    steps = [step for step in spec.sees if step.name in slots]
+    return {slots[step.name]: (step, Coder(spec, cells).seen(step)) for step in steps}
 
 
 def scale_values(spec: TaskFile, step: Respond, cells: pd.DataFrame) -> Floats:
@@ -102,10 +113,26 @@ class Coder:
             elif isinstance(step, Choose):
                 self._write_choice(step, rows)
             else:
-                rows[:, field.offset] = self.seen(step)
-                rows[:, field.offset + SCORED] = np.isfinite(rows[:, field.offset])
+                [scale] = [x for x in self.layout.scales if x.name == step.name]
+                rows[:, scale.offset] = self.seen(step)
+                rows[:, scale.scored] = np.isfinite(rows[:, scale.offset])
+                if scale.has_limit:
+                    rows[:, scale.limit_slot] = self._limits(step, scale)
         self.layout.unscore_lone_options(rows)
         return rows
+
+    def _limits(self, step: Respond, scale: Scale) -> Floats:
+        answers = self.seen(step)
+        if step.censored_if:
+            is_censored = self.grid(step.censored_if, FLAG, optional=True)
+            is_unknown = pd.Series((is_censored < 0) & np.isfinite(answers), self.cells.index)
+            tables.refuse(self.cells[step.censored_if], is_unknown, "must say if it was cut short")
+            return np.where((is_censored == 1) & np.isfinite(answers), answers, _NO_LIMIT)
+        limits = np.nan_to_num(self.grid(step.limit, optional=True), nan=_NO_LIMIT)
+        is_over = pd.Series(answers > limits + scale.step / 2, self.cells.index)
+        reason = f"is above its trial's limit, {step.limit}. If it may be, leave `limit` out"
+        tables.refuse(self.cells[step.source], is_over, reason)
+        return limits
 
     def _write_choice(self, step: Choose, rows: Floats) -> None:
         slots = self.layout.choice(step.name)
@@ -134,9 +161,14 @@ class Coder:
         notes = []
         for step, scale in zip(self.spec.scales, self.layout.scales, strict=True):
             values = self.seen(step)
-            is_off = pd.Series(scale.is_off_scale(values), self.cells.index)
-            tables.refuse(self.cells[step.source], is_off, f"is no {scale.noun}")
+            is_off, reason = scale.off_scale(values)
+            tables.refuse(self.cells[step.source], pd.Series(is_off, self.cells.index), reason)
             notes.append(scale.describe(step))
+            if scale.has_limit:
+                n_cut = (values > self._limits(step, scale) - scale.step / 2).sum()
+                notes[-1] += f" {n_cut:,} reach their limit, and count as that or more."
+            if targets := [x.name for x in self.layout.fields if x.offset == scale.target]:
+                notes[-1] += f" Its target is {targets[0]}."
             if n_absent := np.isnan(values).sum():
                 notes[-1] += f" {n_absent:,} trials have none; there, task.respond returns NaN."
         return notes

@@ -22,6 +22,7 @@ from cogsmith.tasks.design import (
     read_formula,
 )
 from cogsmith.tasks.layout import Layout, Trials
+from cogsmith.tasks.measures import Slope
 from cogsmith.tasks.task import Task, within_columns
 
 _MOST_LEVELS = 8  # of one factor
@@ -55,6 +56,7 @@ class Cohort:
     factors: Factors = field(default_factory=dict)  # within people
     notes: tuple[str, ...] = ()
     named: tuple[str, ...] = ()  # the parameters that have formulas of their own
+    slopes: tuple[Slope, ...] = ()  # on trials' own measures
 
     @property
     def ids(self) -> list[str]:
@@ -113,7 +115,7 @@ def cohort_of(
     people: Sequence[Trials],
     names: Sequence[str] = (),
     by: Sequence[str] = (),
-    formulas: Sequence[str] = (),
+    formulas: Sequence[str | Formula] = (),
 ) -> Cohort:
     """`names` are the covariates. Whoever lacks one is left out, with a note."""
     notes: list[str] = []
@@ -258,7 +260,7 @@ def _levels(used: pd.Series, reference: str | None) -> list[str]:
     return levels
 
 
-def _formulas(task: Task, names: Sequence[str], texts: Sequence[str]) -> list[Formula]:
+def _formulas(task: Task, names: Sequence[str], texts: Sequence[str | Formula]) -> list[Formula]:
     """A covariate is short for a formula, in which a column's name may be anything."""
     columns = [*task.rows.people, *task.cells]
     found = []
@@ -269,7 +271,7 @@ def _formulas(task: Task, names: Sequence[str], texts: Sequence[str]) -> list[Fo
         else:
             references = {} if reference is None else {name: reference}
             found.append(Formula((), ((Variable(name),),), references))
-    return found + [read_formula(text, columns) for text in texts]
+    return found + [read_formula(x, columns) if isinstance(x, str) else x for x in texts]
 
 
 def _with_value(
@@ -312,7 +314,8 @@ def _covariate(task: Task, sittings: Sequence[Sitting], name: str) -> pd.Series:
         within = "a session or condition" if sittings[0].level else "a participant"
         raise CogsmithError(
             f"{name!r} changes within {within}, so it is no covariate. If it has one value for "
-            "each session or condition, name those with `by`."
+            "each session or condition, name those with `by`. If it is a trial's own measure, "
+            f"name the parameter that follows it, as in the formula 'beta ~ {name}'."
         )
     return texts
 

@@ -12,10 +12,12 @@ from typing import Any, Literal
 import numpy as np
 
 from cogsmith.responses.choices import CHOICES, Choice
-from cogsmith.responses.family import Floats, Response, Scale
-from cogsmith.responses.ratings import Rating
+from cogsmith.responses.family import Response
+from cogsmith.responses.mixtures import Floats
 from cogsmith.responses.registry import BY_KIND
-from cogsmith.responses.times import TimedChoice, Timing
+from cogsmith.responses.scales import Scale
+from cogsmith.responses.timed_trial import Timing
+from cogsmith.responses.times import TimedChoice
 
 
 @dataclass(frozen=True)
@@ -53,10 +55,6 @@ class Layout:
     @property
     def timings(self) -> list[Timing]:
         return [choice.timing for choice in self.choices if isinstance(choice, TimedChoice)]
-
-    @property
-    def ratings(self) -> list[Rating]:
-        return [scale for scale in self.scales if isinstance(scale, Rating)]
 
     @property
     def measures(self) -> dict[str, Response]:

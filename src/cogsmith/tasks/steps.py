@@ -1,5 +1,6 @@
 """The steps of a trial, as a task file gives them: what is seen, chosen and rated."""
 
+import math
 import re
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -11,9 +12,9 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, create_model, m
 
 from cogsmith.data import tables
 from cogsmith.data.tables import label
-from cogsmith.responses.family import Scale
 from cogsmith.responses.ratings import Rating
 from cogsmith.responses.registry import SCALES
+from cogsmith.responses.scales import Scale
 from cogsmith.settings import LIST, MAPPING, SINGLE, Settings, as_list, by_shape
 
 
@@ -59,17 +60,29 @@ Condition = Annotated[  # a 0/1 column, or a column and its codes
     by_shape("a column, or {COLUMN: [CODE]}"),
 ]
 Share = Annotated[float, Field(ge=0, le=1)]
-Role = Literal["state", "outcome", "forgone", "amount", "probability", "delay", "attribute"]
+Role = Literal[
+    "state", "outcome", "forgone", "amount", "probability", "delay", "attribute",
+    "target", "distractor", "set_size", "noise",
+]  # fmt: skip
 Unit = Annotated[
     Literal["s", "ms"],
     BeforeValidator(lambda unit: _UNITS.get(str(unit).lower().removesuffix("s"), unit)),
 ]
-Deadline = Annotated[  # a number, or a column with each trial's
+Limit = Annotated[  # a number, or a column with each trial's
     Annotated[float, Field(gt=0), Tag("number")] | Annotated[str, Tag("column")],
     Discriminator(
         lambda x: "column" if isinstance(x, str) and not tables.is_number(x) else "number"
     ),
 ]
+_OF_PI = {
+    "pi": math.pi,
+    "-pi": -math.pi,
+    "2pi": math.tau,
+    "pi/2": math.pi / 2,
+    "-pi/2": -math.pi / 2,
+}
+End = Annotated[float, BeforeValidator(lambda x: _OF_PI.get(re.sub(r"[ *]", "", str(x)), x))]
+_NO_GO = r"no[-_ ]?go|withh[oe]ld|none|wait|no[-_ ]?(response|press)"
 _MOST_COUNTED = 1024
 _UNITS = {"": "s", "sec": "s", "second": "s", "m": "ms", "msec": "ms", "millisecond": "ms"}
 Grid = Any  # a number or a column name, or lists of them nested to any depth
@@ -209,13 +222,14 @@ class Choose(_Coded):
     time: str | None = None  # the column of response times
     unit: Unit = "s"  # of that column, and of the next two
     too_fast: float = Field(default=0, ge=0)
-    deadline: Deadline | None = None
+    deadline: Limit | None = None
     signed: bool = False  # a negative time is the first option's
     contaminants: float = Field(default=0.02, ge=0, le=0.5)
+    withheld: Code | None = None  # the option that is no response, and so has no time
 
     @model_validator(mode="after")
     def _timed_soundly(self) -> Self:
-        keys = ("unit", "too_fast", "deadline", "signed", "contaminants")
+        keys = ("unit", "too_fast", "deadline", "signed", "contaminants", "withheld")
         given = [x for x in keys if getattr(self, x) != Choose.model_fields[x].default]
         if given and not self.time:
             raise ValueError(f"`{given[0]}` goes with `time`, the column of response times")
@@ -223,7 +237,23 @@ class Choose(_Coded):
             raise ValueError("the `deadline` must be later than `too_fast`")
         if self.signed and len(self.options) != 2:
             raise ValueError("`signed` times need two options: the negative one, then the other")
+        if self.withheld is not None:
+            if label(self.withheld) not in self._places:
+                raise ValueError(f"`withheld` names one of the options {list(self.codes)}")
+            if len(self.options) != 2 or self.relabel or self.available or self.signed:
+                raise ValueError(
+                    "`withheld` needs two options, and no `relabel`, `available` or `signed`"
+                )
         return self
+
+    @property
+    def _places(self) -> dict[str, int]:
+        return {label(name): i for i, name in enumerate(self.codes)} | self.codebook.labels()
+
+    @property
+    def withheld_option(self) -> int:
+        """Or -1."""
+        return -1 if self.withheld is None else self._places[label(self.withheld)]
 
     @model_validator(mode="before")
     @classmethod
@@ -250,6 +280,16 @@ class Choose(_Coded):
     @property
     def arrangement(self) -> str | tuple[int, int] | None:
         return self.layout["grid"] if isinstance(self.layout, dict) else self.layout
+
+    @property
+    def waiting_option(self) -> int | None:
+        """Of two, the one that is no response by its code or name."""
+        names = [label(code) for code in self.codes]
+        named = [i for i, name in enumerate(names) if re.fullmatch(_NO_GO, name)]
+        return min(
+            named or [i for i in range(2) if self.codebook.blank == i or names[1 - i] == "go"],
+            default=None,
+        )
 
     @property
     def per_second(self) -> int:
@@ -328,14 +368,18 @@ class Respond(_FamilyKeys):  # type: ignore[valid-type, misc]
 
     respond: str
     column: str | None = None  # if it differs from the name
-    range: tuple[float, float] | None = None  # the ends of the scale
+    range: tuple[End, End] | None = None  # the ends of the scale
     step: float | None = Field(default=None, gt=0)  # between its points; by default the data's
     levels: Options = ()  # in place of a range, its codes from the lowest up
     missed: Codes = ()
     asked_if: Condition | None = None
+    limit: Limit | None = None  # an answer that reaches it stands for that or more
+    censored_if: str | None = None  # or else, a 0/1 column that marks such answers
 
     @model_validator(mode="after")
     def _has_a_scale(self) -> Self:
+        if self.limit and self.censored_if:
+            raise ValueError("give `limit` or `censored_if`, not both")
         self.family.check_keys(self)
         return self
 
@@ -447,5 +491,7 @@ def _check_role(step: See, follows_choice: bool) -> None:
         raise ValueError(f"{step.name}: an outcome is a number that follows a choice")
     if step.role == "state" and (not step.levels or grid_shape(step.source)):
         raise ValueError(f"{step.name}: a state is one column, with `levels`")
+    if step.role in ("target", "distractor", "set_size", "noise") and step.levels:
+        raise ValueError(f"{step.name}: a {step.role} is a number, so it has no `levels`")
     if step.range and (step.levels or step.range[0] > step.range[1]):
         raise ValueError(f"{step.name}: `range` is the lowest and the highest of a number")

@@ -31,6 +31,7 @@ from cogsmith.tasks.people import matching_ids
 from cogsmith.tasks.rules import Mismatch, mismatches
 from cogsmith.tasks.sequence import arrange
 from cogsmith.tasks.splits import SPLITS, assign_splits, default_splits, of_whole_people
+from cogsmith.tasks.steps import Step
 from cogsmith.tasks.task_file import TaskFile, read_task_file
 from cogsmith.tasks.trial_files import Rows, matching_files, read_rows
 
@@ -228,6 +229,7 @@ def task_of(
     complete = answers.complete_trials(spec, cells)
     if not complete.any():
         raise CogsmithError("The data has no trial with every response.")
+    spec = times.with_withheld(spec, cells[complete])
     times.check_times(spec, cells[complete])
     cells = times.without_breaks(spec, cells, notes)
     coder = Coder(spec, cells[complete])
@@ -258,6 +260,19 @@ def task_of(
         learning=learning,
         notes=tuple(notes),
         n_expectations=n_expectations,
+    )
+
+
+def with_steps(task: Task, steps: Sequence[Step], columns: pd.DataFrame) -> Task:
+    """The same trials, shown by other steps. They may read these further `columns` of the complete
+    ones."""
+    spec = task.spec.model_copy(update={"trial": tuple(steps)})
+    cells = task.cells.assign(**dict.fromkeys(columns, ""))
+    cells.loc[task.complete, list(columns)] = columns.to_numpy()
+    coder = Coder(spec, cells[task.complete])
+    everyone = _coded(coder, cells, task.complete)
+    return replace(
+        task, spec=spec, layout=coder.layout, cells=cells, coder=coder, everyone=everyone
     )
 
 

@@ -232,6 +232,8 @@ class TaskFile(Reading):
             names += grid_columns(step.source)
             if isinstance(step, Choose):
                 names += [*step.flags, *grid_columns([step.time, step.deadline])]
+            if isinstance(step, Respond):
+                names += grid_columns([step.limit, step.censored_if])
             if not isinstance(step, See) and step.asked_if:
                 names.append(self.asked_by(step)[0])
         return list(dict.fromkeys(names))

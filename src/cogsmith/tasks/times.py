@@ -10,7 +10,7 @@ from cogsmith.data import tables
 from cogsmith.data.numbers import numbers, parse_numbers, sentinels
 from cogsmith.data.tables import in_order
 from cogsmith.errors import CogsmithError, Doubt
-from cogsmith.responses.times import Timing
+from cogsmith.responses.timed_trial import Timing
 from cogsmith.tasks import columns
 from cogsmith.tasks.answers import was_asked
 from cogsmith.tasks.columns import PARTICIPANT
@@ -28,6 +28,8 @@ _MOST_CODES = 3  # different negative times
 _MOST_DEADLINES = 20  # that are each checked for such a pile
 _NEAR = 0.8  # of a deadline
 _DEADLINE_NAMES = r"(.*[_.])?(deadline|(time_?)?limit|timeout|max_?rt|response_window)(_m?s)?"
+_ACCURACY_NAMES = r".*(correct|corr|acc|accuracy|accurate|error|hit)"
+_CUT_OFF = 0.015  # a share of the times within a tenth of the longest, which no free tail has
 _BLANK = np.array([1.0, 5.0])  # stand in for the times of a design that has none yet
 
 
@@ -51,13 +53,20 @@ def are_scored(step: Choose, seconds: Floats, cells: pd.DataFrame) -> NDArray[np
     """Where no trial has a time, models of choices alone can still be fitted."""
     if np.isnan(seconds).all():
         return np.ones(len(seconds), bool)
-    return (seconds >= step.too_fast / step.per_second) & (seconds < deadlines_of(step, cells))
+    is_slow_enough = seconds >= step.too_fast / step.per_second
+    if step.withheld_option >= 0:  # then a late response is one that was not made in time
+        return is_slow_enough | _is_withheld(step, cells)
+    return is_slow_enough & (seconds < deadlines_of(step, cells))
+
+
+def _is_withheld(step: Choose, cells: pd.DataFrame) -> NDArray[np.bool_]:
+    return np.asarray(step.codebook.positions(cells[step.source]) == step.withheld_option)
 
 
 def timing_of(spec: TaskFile, step: Choose, cells: pd.DataFrame, offset: int) -> Timing:
     seconds = seconds_of(spec, step, cells)
     is_scored = are_scored(step, seconds, cells) & _is_free(spec, step, cells)
-    scored = seconds[is_scored & ~np.isnan(seconds)]
+    scored = seconds[is_scored & (seconds < deadlines_of(step, cells))]
     earliest = step.too_fast / step.per_second
     latest = float(deadlines_of(step, cells).max())
     deadline = latest if math.isfinite(latest) else None
@@ -71,7 +80,38 @@ def timing_of(spec: TaskFile, step: Choose, cells: pd.DataFrame, offset: int) ->
         longest=deadline or math.floor(sample.max()) + 1,
         typical=float(f"{np.quantile(sample, 0.5, method='lower'):.1g}"),
         own_deadline=offset + 2 if isinstance(step.deadline, str) else None,
+        withheld=step.withheld_option,
     )
+
+
+def with_withheld(spec: TaskFile, cells: pd.DataFrame) -> TaskFile:
+    """Of a timed choice's two options, one that is no response by its code or name, and has no
+    times of its own, is withheld."""
+    steps = list(spec.trial)
+    for step in spec.choices:
+        if not step.time or step.withheld is not None or not _may_be_go_no_go(step):
+            continue
+        chosen = step.codebook.positions(cells[step.source])
+        values = _as_written(step, cells)
+        for option in _waiting_options(step, values.notna().any()):
+            own, others = values[chosen == option].dropna(), values[chosen == 1 - option].dropna()
+            is_timeless = own.nunique() < 2 or own.min() >= others.quantile(0.99)
+            if is_timeless and (len(others) > len(own.unique()) or values.isna().all()):
+                changed = step.model_copy(update={"withheld": step.codes[option]})
+                steps[spec.trial.index(step)] = changed
+    return spec.model_copy(update={"trial": tuple(steps)})
+
+
+def _may_be_go_no_go(step: Choose) -> bool:
+    return len(step.options) == 2 and not (step.relabel or step.available or step.signed)
+
+
+def _waiting_options(step: Choose, has_times: bool) -> list[int]:
+    if (waiting := step.waiting_option) is not None:
+        return [waiting]
+    is_flag = [tables.label(x) for x in step.codes] in (["0", "1"], ["false", "true"])
+    is_accuracy = columns.named_like(_ACCURACY_NAMES, [step.name, step.source])
+    return [0] if is_flag and has_times and not is_accuracy else []
 
 
 def check_times(spec: TaskFile, cells: pd.DataFrame) -> None:
@@ -91,6 +131,8 @@ def check_times(spec: TaskFile, cells: pd.DataFrame) -> None:
         _refuse_unnamed_deadlines(step, free, values)
         seconds = values.to_numpy() / step.per_second
         _refuse_untimed_option(step, free, are_scored(step, seconds, free))
+        if step.withheld_option >= 0 and not step.deadline:
+            _refuse_cut_off(step, free, values.dropna())
 
 
 def without_breaks(spec: TaskFile, cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
@@ -127,8 +169,8 @@ def _is_free(spec: TaskFile, step: Choose, cells: pd.DataFrame) -> NDArray[np.bo
 
 
 def _as_written(step: Choose, cells: pd.DataFrame) -> pd.Series:
-    """NaN where a cell is empty or missed, and infinity where it is no number."""
-    column = cells[step.time]
+    """NaN where a cell is empty, missed or of no response, and infinity where it is no number."""
+    column = cells[step.time].mask(_is_withheld(step, cells), "")
     values = parse_numbers(column.str.strip("[] "))  # PsychoPy may write a list of one
     is_code = step.codebook.is_missed(column)
     others = values[~is_code & np.isfinite(values) & (values > 0)]
@@ -221,15 +263,39 @@ def _refuse_untimed_option(step: Choose, cells: pd.DataFrame, scored: NDArray[np
     chosen = step.codebook.positions(cells[step.source]).to_numpy()
     for option, code in enumerate(step.codes):
         if (chosen == option).sum() >= _NEVER and not scored[chosen == option].any():
+            found = f"The option {code!r} of {step.name} never has a time that is scored"
+            if _may_be_go_no_go(step) and step.withheld is None:
+                raise Doubt(
+                    f"{found}. If it is no response, as in go/no-go, say `withheld: {code}`. If "
+                    "its times were not recorded, leave out `time`.",
+                    {"withheld": code},
+                    step.name,
+                )
             raise CogsmithError(
-                f"The option {code!r} of {step.name} never has a time that is scored, so it would "
-                "never count. Every option of a timed choice needs one: for go/no-go, leave out "
-                "`time`."
+                f"{found}, so it would never count. Leave out `time`, or list it under `missed`."
             )
 
 
+def _refuse_cut_off(step: Choose, cells: pd.DataFrame, values: pd.Series) -> None:
+    """Responses that came too late are among the withheld, and would pass for a lower drift."""
+    longest = values.max()
+    waited = parse_numbers(cells[step.time][_is_withheld(step, cells)].str.strip("[] ")).median()
+    n_near = (values > 0.9 * longest).sum()
+    is_waited = 0.95 * longest <= waited < 3 * longest
+    if is_waited or n_near >= max(_PILE, _CUT_OFF * len(values)):
+        limit = float(f"{waited if is_waited else longest:.2g}")
+        raise Doubt(
+            f"{step.time!r} seems to end at about {limit:g}. A response that came later counts "
+            f"as withheld, so {step.name} needs the time that was allowed, as in "
+            f"`deadline: {limit:g}`. If there was no limit, give a deadline that no one neared.",
+            {"deadline": limit},
+            step.name,
+        )
+
+
 def _described(step: Choose, timing: Timing, seconds: Floats, cells: pd.DataFrame) -> list[str]:
-    scored = seconds[are_scored(step, seconds, cells)]
+    is_late = seconds >= deadlines_of(step, cells)
+    scored = seconds[are_scored(step, seconds, cells) & ~is_late & ~np.isnan(seconds)]
     unit = "milliseconds" if step.unit == "ms" else "seconds"
     line = (
         f"The times of {step.name} are read as {unit}. Models see task.{timing.field} in seconds: "
@@ -243,10 +309,13 @@ def _described(step: Choose, timing: Timing, seconds: Floats, cells: pd.DataFram
     else:
         line += "None is taken as a contaminant."
     notes = [line]
+    if timing.withheld >= 0:
+        when = "by the deadline" if step.deadline else "however long they had, with no `deadline`"
+        notes.append(f"{step.codes[timing.withheld]!r} is no response {when}, and has no time.")
     counts = {
         "too fast": (seconds < timing.earliest).sum(),
-        "at or past the deadline": (seconds >= deadlines_of(step, cells)).sum(),
-        "without a time": np.isnan(seconds).sum(),
+        "at or past the deadline": is_late.sum() * (timing.withheld < 0),
+        "without a time": (np.isnan(seconds) & ~_is_withheld(step, cells)).sum(),
     }
     if found := [f"{count:,} {why}" for why, count in counts.items() if count]:
         notes.append(f"Of {step.name}, models learn from but are not scored on {', '.join(found)}.")

@@ -132,6 +132,7 @@ def _number_columns(spec: TaskFile) -> list[str]:
     numeric = [step for step in spec.sees if not (step.levels or step.running_total)]
     names = [name for step in numeric for name in grid_columns(step.source)]
     names += [step.source for step in spec.scales if not step.levels]
+    names += grid_columns([step.limit for step in spec.scales])
     names += grid_columns([[step.time, step.deadline] for step in spec.choices])
     return list(dict.fromkeys([*names, *spec.order, *spec.rule_columns()]))
 

@@ -56,6 +56,8 @@ def _suite_for_complete_trials(spec: TaskFile) -> Suite:
             optional += columns
         if step.levels:
             codes |= {name: [*step.codebook.labels()] for name in columns}
+        elif isinstance(step, Respond):
+            ranges[step.source] = step.family.allowed(step)
         else:
             ranges |= dict.fromkeys(columns, step.range or (None, None))
     ranges = {name: limits for name, limits in ranges.items() if name not in codes}

@@ -120,7 +120,9 @@ class _Rewriter:
         return 0 if address == base else None
 
     def _holds_tangent(self, address: str) -> bool:
-        return self._base(address) != "%cells" or self._slot(address, "%cells") in _SUMS
+        return (
+            self._base(address) not in ("%cells", "null") or self._slot(address, "%cells") in _SUMS
+        )
 
     def rewritten(self) -> list[str]:
         """The tape's header is copied to variables and back. LLVM could not tell that no trial's
@@ -231,6 +233,9 @@ class _Rewriter:
             return f"{operation} nsz contract {self.vector} {self._of(x)}, {self._of(y)}"
         if operation == "fmul":
             return self._weighted([(x, y), (y, x)])
+        if operation == "frem":
+            turns = self._step(f"fdiv double {self._step(f'fsub double {result}, {x}')}, {y}")
+            return self._weighted([(x, "1.0"), (y, turns)])
         if operation != "fdiv":
             raise NoDerivative(operation)
         inverse = self._step(f"fdiv double 1.0, {y}")

@@ -2,9 +2,10 @@
 
 Numba takes three seconds over the optimiser, which is more than a whole fit, and this takes a
 hundredth of that. It knows only what the harness uses: floats, integers, vectors of floats and
-tuples; assignment, `if`, `for ... in range` and the `sum` of floats over such a range; and calls of
-such functions. A variable keeps the type of its first value. Nothing is checked: an index must be
-within its vector, and `%` must get no negative number.
+tuples; assignment, `if`, `while`, `for ... in range` and the `sum` of floats over such a range; and
+calls of such functions. A module's tuple of floats is a vector, and so is a slice of one with both
+ends. A variable keeps the type of its first value. Nothing is checked: an index must be within its
+vector, and `%` must get no negative number.
 
 A kernel's arguments are tables: arrays of up to four axes, with `table[i, j]` and `table.shape[1]`.
 One annotated as `Lanes` has a last axis besides, which is never indexed: every step is taken for
@@ -16,9 +17,9 @@ import inspect
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from types import FunctionType
-from typing import Any
+from typing import Any, get_args, get_origin
 
 import numpy as np
 from llvmlite import ir
@@ -34,6 +35,7 @@ N_AXES = 4
 _TABLE, _TABLE_OF_LANES = (
     ir.LiteralStructType([kind.as_pointer(), *[INT] * N_AXES]) for kind in (FLOAT, LANES)
 )
+_VECTOR = ir.LiteralStructType([FLOAT.as_pointer(), INT])
 
 _TYPES = {float: FLOAT, int: INT, bool: BOOL, None: ir.VoidType()}
 _ARITHMETIC = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.Mod: "srem"}
@@ -96,7 +98,7 @@ def _define(module: Any, function: Any, given: list[Any], substitutes: Substitut
         signature = inspect.signature(function)
         annotations = [parameter.annotation for parameter in signature.parameters.values()]
         types = [_TYPES.get(x) or given[i].type for i, x in enumerate(annotations)]
-        shape = ir.FunctionType(_TYPES[signature.return_annotation], types)
+        shape = ir.FunctionType(_type_of(signature.return_annotation), types)
         target = ir.Function(module, shape, function.__name__)
         target.written_as = function
         _Translator(function, target, substitutes).run()
@@ -104,6 +106,12 @@ def _define(module: Any, function: Any, given: list[Any], substitutes: Substitut
     if getattr(defined, "written_as", function) is not function:
         raise TypeError(f"Two compiled functions are called {function.__name__}.")
     return defined
+
+
+def _type_of(annotation: Any) -> Any:
+    if get_origin(annotation) is tuple:
+        return ir.LiteralStructType([_TYPES[x] for x in get_args(annotation)])
+    return _TYPES.get(annotation) or _VECTOR
 
 
 class _Translator(ast.NodeVisitor):
@@ -136,7 +144,8 @@ class _Translator(ast.NodeVisitor):
 
     def write(self, statements: list[ast.stmt]) -> None:
         for statement in statements:
-            self.visit(statement)
+            if not self.builder.block.is_terminated:
+                self.visit(statement)
 
     def value(self, node: ast.expr, wanted: Any) -> Any:
         return _convert(self.builder, self.visit(node), wanted)
@@ -182,7 +191,11 @@ class _Translator(ast.NodeVisitor):
             self.builder.ret_void()
 
     def visit_If(self, node: ast.If) -> None:
-        with self.builder.if_else(self.value(node.test, BOOL)) as branches:
+        test = self.value(node.test, BOOL)
+        if isinstance(test, ir.Constant):  # what only the other branch calls is never translated
+            self.write(node.body if test.constant else node.orelse)
+            return
+        with self.builder.if_else(test) as branches:
             for branch, statements in zip(branches, (node.body, node.orelse), strict=True):
                 with branch:
                     self.write(statements)
@@ -192,19 +205,33 @@ class _Translator(ast.NodeVisitor):
             self.generic_visit(node)
         *_, start, stop = INT(0), *(self.value(end, INT) for end in node.iter.args)
         counter = self.entry.alloca(INT)
-        test, body, end = (self.target.append_basic_block() for _ in range(3))
         self.builder.store(start, counter)
+
+        def goes_on() -> Any:
+            count = self.builder.load(counter)
+            self.builder.store(self.builder.add(count, INT(1)), counter)
+            return self.builder.icmp_signed("<", count, stop), count
+
+        self.loop(goes_on, node.body, node.target)
+
+    def visit_While(self, node: ast.While) -> None:
+        self.loop(lambda: (self.value(node.test, BOOL), None), node.body)
+
+    def loop(self, goes_on: Any, statements: list[ast.stmt], variable: Any = None) -> None:
+        """`goes_on` writes the test, and also returns the variable's next value."""
+        test, body, end = (self.target.append_basic_block() for _ in range(3))
         self.builder.branch(test)
         self.builder.position_at_end(test)
-        count = self.builder.load(counter)
-        self.builder.cbranch(self.builder.icmp_signed("<", count, stop), body, end)
+        holds, value = goes_on()
+        self.builder.cbranch(holds, body, end)
         self.builder.position_at_end(body)
-        self.builder.store(self.builder.add(count, INT(1)), counter)
-        self.store(node.target, count)
+        if variable:
+            self.store(variable, value)
         self.loop_ends.append(end)
-        self.write(node.body)
+        self.write(statements)
         self.loop_ends.pop()
-        self.builder.branch(test)
+        if not self.builder.block.is_terminated:
+            self.builder.branch(test)
         self.builder.position_at_end(end)
 
     def visit_Break(self, node: ast.Break) -> None:
@@ -216,7 +243,16 @@ class _Translator(ast.NodeVisitor):
     def visit_Name(self, node: ast.Name) -> Any:
         if node.id in self.slots:
             return self.builder.load(self.slots[node.id])
-        return _constant(self.global_named(node))
+        value = self.global_named(node)
+        return self.table(node.id, value) if isinstance(value, tuple) else _constant(value)
+
+    def table(self, name: str, values: tuple[float, ...]) -> Any:
+        module, kind = self.target.module, ir.ArrayType(FLOAT, len(values))
+        if not (table := module.globals.get(name := f"{self.function.__module__}.{name}")):
+            table = ir.GlobalVariable(module, kind, name)
+            table.linkage, table.global_constant = "internal", True
+            table.initializer = kind([*map(FLOAT, values)])
+        return pack(self.builder, self.builder.gep(table, [INT(0), INT(0)]), INT(len(values)))
 
     def visit_Attribute(self, node: ast.Attribute) -> Any:
         return _constant(self.global_named(node))
@@ -224,6 +260,11 @@ class _Translator(ast.NodeVisitor):
     def visit_Subscript(self, node: Any) -> Any:
         if isinstance(node.value, ast.Attribute) and node.value.attr == "shape":
             return self.builder.extract_value(self.visit(node.value.value), 1 + node.slice.value)
+        if isinstance(node.slice, ast.Slice):
+            ends: Any = (node.slice.lower, node.slice.upper)
+            start, stop = (self.value(end, INT) for end in ends)
+            first = self.builder.gep(self.builder.extract_value(self.visit(node.value), 0), [start])
+            return pack(self.builder, first, self.builder.sub(stop, start))
         place = self.element(node)
         return self.builder.load(place, align=_align(place))
 
@@ -232,7 +273,9 @@ class _Translator(ast.NodeVisitor):
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
         if isinstance(node.op, ast.Not):
-            return self.builder.not_(self.value(node.operand, BOOL))
+            value = self.value(node.operand, BOOL)
+            is_known = isinstance(value, ir.Constant)
+            return BOOL(not value.constant) if is_known else self.builder.not_(value)
         if isinstance(node.op, ast.USub):
             return self.visit(ast.BinOp(ast.Constant(-1), ast.Mult(), node.operand))
         return self.generic_visit(node)
@@ -255,11 +298,12 @@ class _Translator(ast.NodeVisitor):
     # These two evaluate all their parts, which must therefore have no effect.
 
     def visit_BoolOp(self, node: ast.BoolOp) -> Any:
-        combine = self.builder.and_ if isinstance(node.op, ast.And) else self.builder.or_
-        result = self.value(node.values[0], BOOL)
-        for other in node.values[1:]:
-            result = combine(result, self.value(other, BOOL))
-        return result
+        is_and = isinstance(node.op, ast.And)
+        values = [self.value(x, BOOL) for x in node.values]
+        unknown = [x for x in values if not isinstance(x, ir.Constant)]
+        if any(bool(x.constant) != is_and for x in values if isinstance(x, ir.Constant)):
+            return BOOL(not is_and)
+        return reduce(self.builder.and_ if is_and else self.builder.or_, unknown or [BOOL(is_and)])
 
     def visit_IfExp(self, node: ast.IfExp) -> Any:
         options = _alike(self.builder, self.visit(node.body), self.visit(node.orelse))
@@ -374,6 +418,9 @@ _BUILT_IN = {
     math.cos: _intrinsic("cos"),
     math.erfc: Written(partial(_external, "erfc")),  # LLVM has none of its own
     math.exp: _intrinsic("exp"),
+    math.expm1: Written(partial(_external, "expm1")),
+    math.floor: _intrinsic("floor"),  # a float, where Python's is an integer
+    math.log1p: Written(partial(_external, "log1p")),
     math.sin: _intrinsic("sin"),
     math.sqrt: _intrinsic("sqrt"),
     math.isnan: Written(lambda builder, x: _compare(builder, "!=", x, x)),

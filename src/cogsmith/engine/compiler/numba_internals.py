@@ -6,7 +6,7 @@ would also spend longer on the tape's functions than on the model, so `loops` tr
 """
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -28,11 +28,14 @@ from cogsmith.engine.compiler.allocator import allocator_for
 from cogsmith.engine.compiler.machine_code import MachineCode
 from cogsmith.engine.harness import write_beat
 from cogsmith.engine.sandbox import pulse
+from cogsmith.responses import mixtures
 from cogsmith.responses.choices import Choice
-from cogsmith.responses.registry import BY_PREDICTION
+from cogsmith.responses.scales import Scale
+from cogsmith.responses.times import TimedChoice
 
 _POINTER = types.CPointer(types.float64)
 _VECTOR = types.Array(types.float64, 1, "C")
+_kinds: list[int] = []  # of the model that is being translated
 _INLINED = {"error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": True}
 _CALLED = {
     "error_model": "numpy",
@@ -118,8 +121,10 @@ def helper(function: Callable[..., Any]) -> Any:
     return numba.njit(**_CALLED)(function)
 
 
-def translate(model: Callable[..., Any]) -> Any:
-    """Numba's half of the work, which raises if the model cannot be typed."""
+def translate(model: Callable[..., Any], kinds: Collection[int] = ()) -> Any:
+    """Numba's half of the work, which raises if the model cannot be typed. `kinds` are those of
+    the distributions that it may make."""
+    _kinds[:] = kinds
     with _writing_only_ir():
         [result] = numba.njit(types.void(_POINTER, _POINTER), **_CALLED)(model).overloads.values()
     return result
@@ -213,7 +218,19 @@ def shaped(typing_context: Any, vector: Any, shape: Any) -> Any:
 
 def _call(builder: Any, function: Any, cells: Any, *others: Any) -> Any:
     arguments = [loops.pack(builder, cells, loops.INT(0)), *others]
-    return loops.inline(builder, function, arguments, {pulse.beat: loops.Written(write_beat)})
+    written: dict[Any, Any] = {pulse.beat: write_beat, mixtures.is_kind: _write_is_kind}
+    written[mixtures.is_mixed] = lambda builder, numbers: loops.BOOL(mixtures.MIXTURE in _kinds)
+    substitutes = {x: loops.Written(write) for x, write in written.items()}
+    return loops.inline(builder, function, arguments, substitutes)
+
+
+def _write_is_kind(builder: Any, part: Any, kind: Any) -> Any:
+    if kind.constant not in _kinds:
+        return loops.BOOL(False)
+    if len(_kinds) == 1:
+        return loops.BOOL(True)
+    own = builder.load(builder.gep(builder.extract_value(part, 0), [loops.INT(mixtures.KIND)]))
+    return builder.fcmp_ordered("==", own, loops.FLOAT(kind.constant))
 
 
 def _offer(function: Any, typer: Any, *others: Any) -> None:
@@ -225,29 +242,31 @@ def _offer(function: Any, typer: Any, *others: Any) -> None:
         return _call(builder, function, *arguments)
 
 
-def _offer_commit(function: Any) -> None:
-    """`choose` or `respond`, which go straight to the `commit` of their prediction's family."""
+def _offer_commit(function: Any, of_distributions: Any) -> None:
+    """`choose` or `respond`, which go straight to the `commit` of a family."""
+
+    def family_of(prediction: Any) -> Any:
+        if getattr(prediction, "instance_class", None) is mixtures.Prediction:
+            return of_distributions
+        return Choice if function is given.choose and _are_probabilities(prediction) else None
 
     def typer(cells: Any, prediction: Any) -> Any:
-        family = _family_of(prediction)
-        is_taken = family and family.verb == function.__name__
-        return numba.typeof(family.returns(0)) if is_taken else None
+        family = family_of(prediction)
+        return family and numba.typeof(family.returns(0))
 
     type_callable(function)(lambda context: typer)
 
     @lower_builtin(function, _POINTER, types.Any)
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         numbers = _numbers(context, builder, signature.args[1], arguments[1])
-        return _call(builder, _family_of(signature.args[1]).commit, arguments[0], numbers)
+        return _call(builder, family_of(signature.args[1]).commit, arguments[0], numbers)
 
 
-def _family_of(prediction: Any) -> Any:
-    """By its type. Plain probabilities have one if they need no copy."""
+def _are_probabilities(prediction: Any) -> bool:
+    """By their type: those that need no copy."""
     is_tuple = isinstance(prediction, types.BaseTuple)
     is_numbers = is_tuple and all(isinstance(x, types.Float | types.Integer) for x in prediction)
-    if is_numbers or prediction == _VECTOR:
-        return Choice
-    return BY_PREDICTION.get(getattr(prediction, "instance_class", None))
+    return bool(is_numbers or prediction == _VECTOR)
 
 
 def _numbers(context: Any, builder: Any, kind: Any, prediction: Any) -> Any:
@@ -272,7 +291,8 @@ def _choose_from_other(cells: Any, probabilities: Any) -> Any:
             values[option] = probabilities[option]
         return given.choose(cells, values)
 
-    return None if _family_of(probabilities) else copying
+    is_taken = hasattr(probabilities, "instance_class") or _are_probabilities(probabilities)
+    return None if is_taken else copying
 
 
 _offer(tape.next_trial, lambda cells: types.boolean)
@@ -280,5 +300,5 @@ _offer(tape.rule_out, lambda cells: types.boolean)
 _offer(tape.see, lambda cells, offset, after: types.float64, types.int64, types.int64)
 _offer(tape.keep, lambda cells, value: types.float64, types.float64)
 _offer(tape.log_likelihood, lambda cells: types.float64)
-_offer_commit(given.choose)
-_offer_commit(given.respond)
+_offer_commit(given.choose, TimedChoice)
+_offer_commit(given.respond, Scale)

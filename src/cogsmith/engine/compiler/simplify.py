@@ -11,6 +11,7 @@ import numpy as np
 
 from cogsmith.models import allowed
 from cogsmith.responses.registry import DISTRIBUTIONS
+from cogsmith.syntax import parse_expression
 
 # Each reduction's arguments by position, as far as they are understood. `keepdims` goes by name.
 _REDUCTIONS = {
@@ -115,8 +116,14 @@ class _Simplifier(ast.NodeTransformer):
         return ast.copy_location(replacement or node, node)
 
     def _plain(self, name: str, call: ast.Call) -> ast.expr | None:
+        if name in DISTRIBUTIONS and DISTRIBUTIONS[name].takes_arrays:
+            call.args = [self._as_array(argument) for argument in call.args]
+            for keyword in call.keywords:
+                keyword.value = self._as_array(keyword.value)
         if not call.args or call.keywords:
             return None
+        if name == "mixture":
+            return _mixed(call.args)
         last = call.args[-1]
         if name in ("_choose", "softmax") and isinstance(last, ast.List | ast.Tuple):
             # A tuple needs no memory, but can be indexed only if its values are of one type.
@@ -124,8 +131,6 @@ class _Simplifier(ast.NodeTransformer):
                 ast.BinOp(x, ast.Mult(), ast.Constant(1.0)) for x in last.elts
             ]
             call.args[-1] = ast.Tuple(floats, ast.Load())
-        if name in DISTRIBUTIONS and DISTRIBUTIONS[name].takes_arrays:
-            call.args = [self._as_array(argument) for argument in call.args]
         if name in _CONSUMES:
             call.args[0] = self._listed(call.args[0], stops_early=name in ("any", "all"))
         if name in ("any", "all"):
@@ -197,6 +202,28 @@ class _Simplifier(ast.NodeTransformer):
         if isinstance(node, ast.Name) and node.id in _DTYPES.keys() - self.redefined:
             return _attribute("np", _DTYPES[node.id])
         return node
+
+
+def _mixed(parts: list[ast.expr]) -> ast.expr:
+    """Its parts as one sequence, whose weights are all floats. A tuple needs no memory."""
+
+    def pair(part: ast.expr) -> str:
+        match part:
+            case ast.Tuple([weight, distribution]) | ast.List([weight, distribution]):
+                return f"(1.0 * ({ast.unparse(weight)}), {ast.unparse(distribution)})"
+        return ast.unparse(part)
+
+    code = f"({', '.join(map(pair, parts))},)"
+    if any(isinstance(x, ast.Starred) for x in parts):
+        each = "[(1.0 * _part[0], _part[1]) for _part in {}]"
+        code = " + ".join(
+            each.format(ast.unparse(x.value)) if isinstance(x, ast.Starred) else f"[{pair(x)}]"
+            for x in parts
+        )
+    written = parse_expression(f"_mixture({code})")
+    for node in ast.walk(written):
+        ast.copy_location(node, parts[0])
+    return written
 
 
 def _reduction(name: str, call: ast.Call) -> ast.expr | None:

@@ -1,5 +1,6 @@
 """The jobs that a sandboxed child can do. Each takes and returns plain data."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -41,12 +42,13 @@ def run_job(job: dict[str, Any]) -> dict[str, Any]:
     program = Program(job["source"], Layout.from_json(job["layout"]))
     people = [(Trials.from_json(person["trials"]), person) for person in job["people"]]
     # One interpreted pass finds most faults in milliseconds; compiling would take a second.
-    if job["kind"] != "simulate":  # which needs no real responses
+    if job["kind"] in _WORK:
         program.likelihood(people[0][0])(np.array([program.low + program.span / 2]))
     if job["kind"] == "fit":
         program.compile()
+    do = (_WORK | _WITHOUT_RESPONSES)[job["kind"]]
     return {
-        "people": [_WORK[job["kind"]](program, trials, person) for trials, person in people],
+        "people": [do(program, trials, person) for trials, person in people],
         "compiled": program.compiled is not None,
         "why_interpreted": program.why_interpreted,
     }
@@ -59,6 +61,8 @@ def _fit_in_contract(program: Program, trials: Trials, person: dict[str, Any]) -
         start, _ = best_minimum(strict, np.array(person["starts"][:_GUIDED_STARTS]), rounds=0)
         person = {**person, "starts": [start.tolist(), *person["starts"]]}
     fit = _fit(program, trials, person)
+    if fit["nll"] == tape.RULED_OUT_NLL:
+        _refuse_bounds(program, trials, fit["point"])
     if "task.require" in program.source:
         values = program.likelihood(trials)(program.low + program.span * person["starts"])
         fit["ruled_out"] = float(np.mean(values == tape.RULED_OUT_NLL))
@@ -66,6 +70,13 @@ def _fit_in_contract(program: Program, trials: Trials, person: dict[str, Any]) -
         _, cells = program.interpret(trials, fit["point"])
         fit["n_impossible"] = cells[N_IMPOSSIBLE]
     return fit
+
+
+def _refuse_bounds(program: Program, trials: Trials, point: list[float]) -> None:
+    """Unless the model itself rules every start out, running it says which rule does."""
+    if "task.require" not in program.source:
+        program.interpret(trials, point)
+    raise ModelError("contract", "task.require rules out every start. Narrow the bounds")
 
 
 def _fit(program: Program | PlainProgram, data: Any, person: dict[str, Any]) -> dict[str, Any]:
@@ -79,8 +90,6 @@ def _fit(program: Program | PlainProgram, data: Any, person: dict[str, Any]) -> 
     best, nll = best_minimum(program.descent(data), starts)
     if not abs(in_cube(best[np.newaxis])[0] - nll) <= 1e-6 * max(1, abs(nll)):
         raise ModelError("contract", "the same parameters gave two different likelihoods")
-    if nll == tape.RULED_OUT_NLL:
-        raise ModelError("contract", "task.require rules out every start. Narrow the bounds")
     return {
         "nll": nll,
         "point": (program.low + program.span * best).tolist(),
@@ -112,4 +121,14 @@ def _evaluate(program: Program, trials: Trials, person: dict[str, Any]) -> dict[
     return {"nll": program.interpret(trials, person["point"])[0]}
 
 
-_WORK = {"fit": _fit_in_contract, "evaluate": _evaluate, "predict": _predict, "simulate": simulate}
+def _is_ruled_out(program: Program, trials: Trials, person: dict[str, Any]) -> dict[str, Any]:
+    """Any other fault is left for the simulation to name."""
+    trials.rows[:, [step.scored for step in program.layout.steps]] = 0
+    with suppress(ModelError):
+        [nll] = program.likelihood(trials)(np.array([person["point"]]))
+        return {"is_ruled_out": bool(nll == tape.RULED_OUT_NLL)}
+    return {"is_ruled_out": False}
+
+
+_WORK = {"fit": _fit_in_contract, "evaluate": _evaluate, "predict": _predict}
+_WITHOUT_RESPONSES = {"simulate": simulate, "rule_out": _is_ruled_out}

@@ -41,7 +41,8 @@ def simulate(program: Program, trials: Trials, person: dict[str, Any]) -> dict[s
         _follow(cells, layout, lookups, first, trial, int(cells[STEP]))
         return step.returns(row[step.offset])
 
-    program.run(program.define(respond)["_model"], cells, edges, np.array(person["point"]))
+    model = program.define(respond)["_model"]
+    program.run(model, cells, edges, np.array(person["point"]), trials.id)
     return {"rows": cells[first : int(edges[-1])]}
 
 

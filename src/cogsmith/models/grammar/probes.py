@@ -14,7 +14,7 @@ from cogsmith.syntax import names_read
 
 NUDGE, NUDGED_OPTION = "nudge__size", "nudge__option"
 _LATE = {*WITH_OUTCOME, "remember"}
-_SAFE_TO_SCALE = {"choose", "total", "expect", "remember"}
+_SAFE_TO_SCALE = {"choose", "total", "expect", "blend", "remember"}
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def nudging_board(library: Library, outlets: Sequence[Outlet]) -> Board:
         line, place, kept = outlet.line(NUDGE, True), outlet.place, f"np.full(1, {outlet.variable})"
         if outlet.size > 1:
             line, place, kept = f"logits[int({NUDGED_OPTION})] += {NUDGE}", "scale", "logits"
-        kept = f"np.log({kept})" if outlet.variable == "threshold" else kept
+        kept = f"np.log({kept})" if outlet.is_positive else kept
         where = (outlet.stage, {place: f"{KEPT}outlet_{index} = {kept}"}, outlet.rating)
         recorders.append(plain_part(f"(record {index})", *where))
         where = (outlet.stage, {outlet.place: line}, outlet.rating)

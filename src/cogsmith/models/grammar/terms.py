@@ -14,6 +14,7 @@ from cogsmith.models.grammar.vocabulary import Vocabulary, names_in
 from cogsmith.models.grammar.words import Outlet
 from cogsmith.models.library.definitions import Mechanism
 from cogsmith.models.library.parts import Dial, Library, Part, Term
+from cogsmith.models.slopes import link_of
 from cogsmith.syntax import names_read, parse_code, parse_expression, substituted
 
 _LARGEST = 20  # change of a logit, at a weight's bound
@@ -163,10 +164,10 @@ def _on_one_line(code: str) -> str:
 
 def gated_dial(name: str, dial: Dial, push: str) -> str:
     """A share stays within 0 and 1, and what is positive stays so."""
-    if dial.low < 0:
+    if (link := link_of(dial.low, dial.high)) == "identity":
         return f"{name} + {push}"
     factor = f"np.exp(min({push}, 20))"
-    return f"{name} ** (1 / {factor})" if dial.high <= 1 else f"{name} * {factor}"
+    return f"{name} ** (1 / {factor})" if link == "logit" else f"{name} * {factor}"
 
 
 def _gating_part(

@@ -8,12 +8,14 @@ from itertools import combinations
 import numpy as np
 
 from cogsmith.data.tables import label
-from cogsmith.models.grammar import addresses, prospects
+from cogsmith.models.grammar import addresses, angles, prospects
 from cogsmith.models.grammar.columns import Column, columns_of, columns_of_rates
 from cogsmith.models.grammar.history import Helpers
 from cogsmith.models.grammar.words import NO_CONTEXT, ONE, Context, Outlet, Phrase
 from cogsmith.models.library.inputs import Sample, Stage, as_word
 from cogsmith.models.library.parts import Library, Part
+from cogsmith.responses.angles import Angle
+from cogsmith.responses.scales import Scale
 from cogsmith.syntax import names_read
 from cogsmith.tasks.layout import Layout, Trials
 from cogsmith.tasks.steps import Choose
@@ -48,11 +50,10 @@ def task_vocabulary(task: Task, people: Sequence[Trials], library: Library) -> V
         index = max(0, layout.field(own.name).after - 1)
         stage = library.stages[index]
         outcome = _outcome(stage, task, columns)
-        if not isinstance(step, Choose):
-            if response in layout.ratings:
-                outlet = replace(_rating(own, index, stage), position=position)
-                outlets.append(_with_leanings(outlet, before, after, outcome, helpers))
+        if isinstance(response, Scale):
+            outlets += _of_answer(response, own, index, stage, (before, after), outcome, helpers)
             continue
+        assert isinstance(step, Choose)
         layouts = addresses.layouts_of(step, helpers)
         outlet = _choice(own.name, index, stage, step, "on a line" in layouts)
         outlet.position = position
@@ -112,12 +113,30 @@ def _boundary(of: Outlet) -> Outlet:
     return replace(outlet, direction=(1,), leaning=leaning, unit=0.1)  # type: ignore[arg-type]
 
 
-def _rating(own: Column, index: int, stage: Stage) -> Outlet:
+def _of_answer(
+    scale: Scale,
+    own: Column,
+    index: int,
+    stage: Stage,
+    columns: tuple[list[Column], list[Column]],
+    outcome: tuple[Column, str] | None,
+    helpers: Helpers,
+) -> list[Outlet]:
+    """Its mean and its SD. `columns` are those before and after it."""
     [target] = [x for x in stage.targets["rating"] if x.rating == own.name]
-    outlet = Outlet(own.name, index, own.name, 1, "expect", "expected", own.name, direction=(1,))
-    outlet.leaning = (f"give a higher {own.name}", f"give a lower {own.name}")
-    outlet.unit = float(target.roles["scale_span"]) / 10
-    return outlet
+    mean = Outlet(own.name, index, own.name, 1, "expect", "expected", own.name, own.known_at - 1)
+    mean.direction = (1,)
+    spread = replace(mean, name="scatter", variable="scatter", unit=0.1, addresses=[], gates=[])
+    spread.leaning = (f"vary more in their {own.name}", f"vary less in their {own.name}")
+    mean.leaning = (f"give a higher {own.name}", f"give a lower {own.name}")
+    mean.unit = float(target.roles["scale_span"]) / (50 if isinstance(scale, Angle) else 10)
+    around = [x for group in columns for x in group if angles.is_on(scale, x, target)]
+    before, after = ([x for x in group if x not in around] for group in columns)
+    outcome = None if outcome and outcome[0] in around else outcome
+    for outlet in (mean, spread):
+        _with_leanings(outlet, before, after, outcome, helpers)
+        outlet.inputs += angles.phrases(scale, around, target, helpers, outlet is spread)
+    return [mean, spread]
 
 
 def _outcome(stage: Stage, task: Task, columns: Sequence[Column]) -> tuple[Column, str] | None:

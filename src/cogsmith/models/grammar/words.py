@@ -76,7 +76,7 @@ class Address:
 
 @dataclass
 class Outlet:
-    """What terms are added to: a choice's logits or boundary, or the rating that is expected."""
+    """What terms are added to: a choice's logits or boundary, or an answer's mean or SD."""
 
     name: str
     stage: int
@@ -100,10 +100,15 @@ class Outlet:
     contexts: list[Context] = field(default_factory=list)
     addresses: list[Address] = field(default_factory=list)
 
+    @property
+    def is_positive(self) -> bool:
+        """Then terms are added to its log."""
+        return self.variable in ("threshold", "scatter")
+
     def line(self, value: str, is_lean: bool) -> str:
         """Adds a term: one number if it `is_lean`, and otherwise one for each option."""
-        if self.variable == "threshold":
-            return f"threshold *= np.exp(min({value}, 20))"
+        if self.is_positive:
+            return f"{self.variable} *= np.exp(min({value}, 20))"
         if self.size == 1 or not is_lean:
             return f"{self.variable} += {value}"
         if self.size == 2:

@@ -8,14 +8,25 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from cogsmith.models.edits import folded
+from cogsmith.models.library.definitions import BEFORE_ANSWER
 from cogsmith.models.library.inputs import Stage
 from cogsmith.models.library.parts import AGAIN, CARRY, Library, Part, write_out
-from cogsmith.syntax import changed_by, parse_code, parse_expression, substituted
+from cogsmith.syntax import changed_by, names_read, parse_code, parse_expression, substituted
 
 SHARED = "  # fitted once, for everyone"
 _WIDTH = 100
-_DIFFUSION = "diffusion(drift, threshold, sigmoid(lean), latency)"
-_RACE = "race(drift, threshold, latency)"
+_PROCESSES = {
+    "race": "race(drift, threshold, latency{})",
+    "ballistic_race": "lba(drift, threshold, start_share * threshold, latency{})",
+    "diffusion": "diffusion(drift, threshold, sigmoid(lean), latency{})",
+}
+# A diffusion's optional arguments, and the variable in which mechanisms give each.
+_IN_FULL = {
+    "drift_sd": "drift_scatter",
+    "start_range": "start_scatter",
+    "delay_range": "delay_scatter",
+    "collapse": "closing_speed",
+}
 _APPRAISED = re.compile(r"( *)(\w+) = appraised\((.+)\)")
 
 Lines = Callable[[Part, str], list[str]]  # a part's, in a place
@@ -25,7 +36,9 @@ _PASSING = frozenset(
     """start reward other_reward rate logits policy reliance utilities weights k_times_delay worth
     importance""".split()
 )
-_OF_RESPONSES = frozenset("drift threshold lean latency expected scatter".split())
+_OF_RESPONSES = frozenset(
+    """drift threshold lean latency start_share expected scatter likely_answer swapped""".split()
+) | set(_IN_FULL.values())
 _NEEDLESS_IF_UNREAD = frozenset({"amounts", "chances", "delays"})
 _INLINED_WIDTH = 88
 
@@ -151,8 +164,8 @@ def model_body(stages: Sequence[Stage], parts: Sequence[Part], lines: Lines) -> 
         return [indent + x for x in code.splitlines()]
 
     def rating(name: str) -> list[str]:
-        expecting = placed([part for part in parts if part.rating == name], "expect")
-        return [*expecting, "task.respond(normal(expected, scatter))"] if expecting else []
+        answering = placed([part for part in parts if part.rating == name], *BEFORE_ANSWER)
+        return [*answering, "task.respond(likely_answer)"] if answering else []
 
     def choice(stage: Stage, present: Sequence[Part]) -> list[str]:
         deciding = [
@@ -161,8 +174,13 @@ def model_body(stages: Sequence[Stage], parts: Sequence[Part], lines: Lines) -> 
             *placed(present, "choose", "scale"),
         ]
         if pacing := placed(present, "pace"):
-            process = _RACE if any(part.mechanism == "race" for part in present) else _DIFFUSION
-            return [*deciding, *pacing, f"{stage.choice} = task.choose({process})"]
+            own = {part.mechanism for part in present}
+            process = next((x for x in _PROCESSES if x in own), "diffusion")
+            written = names_read(" ".join(x.code.get("pace", "") for x in present))
+            full = {key: x for key, x in _IN_FULL.items() if x in written}
+            call = _PROCESSES[process].format("".join(f", {key}={x}" for key, x in full.items()))
+            absent = [f"{x} = 0.0" for x in full.values()]
+            return [*deciding, *absent, *pacing, f"{stage.choice} = task.choose({call})"]
         mixing = [write_out("policy = softmax(logits)", stage, {}), *placed(present, "mix")]
         return [*deciding, *mixing, f"{stage.choice} = task.choose(policy)"]
 
@@ -181,7 +199,8 @@ def model_body(stages: Sequence[Stage], parts: Sequence[Part], lines: Lines) -> 
         # Bookkeeping comes last, so that mechanisms still see the trial before.
         updates += placed(sorted(present, key=lambda part: part.is_bookkeeping), "remember")
         learning += _only_if(f"{stage.choice} >= 0", updates) if stage.may_be_unasked else updates
-    learning += placed([part for part in parts if part.rating], "remember")
+    of_answers = sorted((x for x in parts if x.rating), key=lambda part: part.is_bookkeeping)
+    learning += placed(of_answers, "remember")
     learning += placed(parts, CARRY)
     return [*placed(parts, "setup"), "while task.next_trial():", *indented(choosing + learning)]
 
@@ -199,7 +218,11 @@ def _tidied(code: str, has_responses: bool) -> str:
     `has_responses` if it predicts times or ratings."""
     tree = folded(parse_code(code))
     _inline_all(tree.body, _PASSING | _OF_RESPONSES if has_responses else _PASSING)
-    tree = folded(parse_code(ast.unparse(tree).replace("sigmoid(0.0)", "0.5")))
+    tree = folded(
+        parse_code(
+            ast.unparse(tree).replace("sigmoid(0.0)", "0.5").replace("sigmoid(-abs(0.0))", "0.5")
+        )
+    )
     for node in ast.walk(tree):
         block = getattr(node, "body", None)
         for index, line in enumerate(block if isinstance(block, list) else ()):

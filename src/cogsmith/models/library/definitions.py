@@ -18,13 +18,14 @@ from cogsmith.syntax import parse_code
 
 LIBRARY = Path(__file__).with_name("mechanisms")
 LIBRARY_FORMAT = 1
-# The mechanisms without which a model has no times, or no ratings.
-OF_TIMES = ("diffusion", "race")
-OF_RATINGS = "rating"
+# The mechanisms without which a model has no times, or no answers on a scale.
+OF_TIMES = ("diffusion", "race", "ballistic_race")
+OF_RATINGS = ("rating", "angle", "count")
 # Where a mechanism's lines go, in order.
 BEFORE_CHOICE = ("value", "total", "choose", "scale", "mix", "pace")
 WITH_OUTCOME = ("appraise", "rate", "learn")
-PLACES = ("setup", *BEFORE_CHOICE, "expect", *WITH_OUTCOME, "remember")
+BEFORE_ANSWER = ("expect", "blend")
+PLACES = ("setup", *BEFORE_CHOICE, *BEFORE_ANSWER, *WITH_OUTCOME, "remember")
 
 
 def _plain_name(name: str) -> str:
@@ -46,7 +47,15 @@ def _python(code: str) -> str:
 _HARNESS = ("choose", "next_trial")
 Name = Annotated[str, AfterValidator(_plain_name)]
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
-ForEach = Literal["option", "option_input", "trial_input", "condition", "rating", "rating_input"]
+ForEach = Literal[
+    "option",
+    "option_input",
+    "trial_input",
+    "condition",
+    "rating",
+    "rating_input",
+    "rating_feedback",
+]
 Code = Annotated[str, AfterValidator(_python)]
 
 
@@ -86,10 +95,15 @@ class Mechanism(Settings):
     mix: Code = ""
     pace: Code = ""
     expect: Code = ""
+    blend: Code = ""
     appraise: Code = ""
     rate: Code = ""
     learn: Code = ""
     remember: Code = ""
+
+    @property
+    def is_of_answers(self) -> bool:
+        return bool(self.for_each and self.for_each.startswith("rating"))
 
     @property
     def lasting(self) -> set[str]:
@@ -104,10 +118,15 @@ class Mechanism(Settings):
     def _is_whole(self) -> Self:
         if not any(getattr(self, place) for place in PLACES):
             raise ValueError(f"a mechanism needs lines under one of {', '.join(PLACES)}")
-        if bool(self.expect) != (self.for_each in ("rating", "rating_input")):
-            raise ValueError("`expect` goes with `for_each: rating` or `for_each: rating_input`")
-        if self.expect and any(getattr(self, x) for x in (*BEFORE_CHOICE, *WITH_OUTCOME)):
-            raise ValueError("beside `expect`, a mechanism has only `setup` and `remember`")
+        if (self.expect or self.blend) and not self.is_of_answers:
+            raise ValueError(
+                "`expect` goes with `for_each: rating`, `rating_input` or `rating_feedback`, and "
+                "so does `blend`"
+            )
+        if self.is_of_answers and any(getattr(self, x) for x in (*BEFORE_CHOICE, *WITH_OUTCOME)):
+            raise ValueError(
+                "beside `expect` and `blend`, a rating's mechanism has only `setup` and `remember`"
+            )
         if self.parameters and not self.equation:
             raise ValueError("give its `equation`, which the results show")
         return self
@@ -129,22 +148,22 @@ class Definitions(Settings):
 
 @cache
 def built_in() -> Definitions:
-    return with_files(Definitions(), sorted(LIBRARY.glob("*.yaml")))
+    return with_files(Definitions(), sorted(LIBRARY.glob("*.yaml")), False)
 
 
 @cache
 def with_responses() -> Definitions:
     """With those for times and ratings too."""
-    return with_files(built_in(), sorted(LIBRARY.glob("responses/*.yaml")))
+    return with_files(built_in(), sorted(LIBRARY.glob("responses/*.yaml")), False)
 
 
-def with_files(known: Definitions, paths: Sequence[Path]) -> Definitions:
+def with_files(known: Definitions, paths: Sequence[Path], are_users: bool = True) -> Definitions:
     for path in paths:
         document = read_yaml(path)
         if isinstance(document, dict):
             check_format(path, document.get("format", 1), LIBRARY_FORMAT)
         added = Definitions.parse(document or {}, path)
-        known = _yielding_to(added, known)
+        known = _yielding_to(added, known) if are_users else known
         for name in [*added.mechanisms, *added.models]:
             if name in known.mechanisms or name in known.models:
                 raise CogsmithError(f"{path}: there already is a {name!r}. Give it another name.")
@@ -155,19 +174,24 @@ def with_files(known: Definitions, paths: Sequence[Path]) -> Definitions:
 
 
 def _yielding_to(added: Definitions, known: Definitions) -> Definitions:
-    """Without what `yields` a name that is added, and the classic models that need it."""
+    """Without what `yields` a name that is added, and all that needs it."""
     taken = {*added.mechanisms, *added.models}
     variables = {x for one in added.mechanisms.values() for x in one.lasting | one.written}
+    kept = {x for one in added.mechanisms.values() for x in one.lasting}
     gone = {
         name
         for name, one in known.mechanisms.items()
-        if one.yields and (name in taken or one.lasting & variables)
+        if one.yields and (name in taken or one.lasting & variables or one.written & kept)
     }
-    return Definitions(
-        mechanisms={name: one for name, one in known.mechanisms.items() if name not in gone},
-        models={
-            name: one
-            for name, one in known.models.items()
-            if not (gone & set(one.mechanisms) or (one.yields and name in taken))
-        },
-    )
+    gone |= {name for name, one in known.models.items() if one.yields and name in taken}
+    needs = {name: one.needs for name, one in known.mechanisms.items()}
+    needs |= {name: one.mechanisms for name, one in known.models.items()}
+    while more := {name for name in needs.keys() - gone if gone.intersection(needs[name])}:
+        gone |= more
+    mechanisms = {
+        name: one.model_copy(update={"excludes": tuple(x for x in one.excludes if x not in gone)})
+        for name, one in known.mechanisms.items()
+        if name not in gone
+    }
+    models = {name: one for name, one in known.models.items() if name not in gone}
+    return Definitions(mechanisms=mechanisms, models=models)

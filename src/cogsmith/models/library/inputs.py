@@ -7,22 +7,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cogsmith.data.tables import label
-from cogsmith.responses.choices import Choice
-from cogsmith.responses.ratings import Rating
 from cogsmith.tasks import columns
 from cogsmith.tasks.layout import Floats, Layout
-from cogsmith.tasks.outcomes import typical_size
 from cogsmith.tasks.steps import Choose, See
-from cogsmith.tasks.task import Task
 
 MOST_TARGETS = 24  # of one mechanism, for one choice
 _MOST_LEVELS = 8  # of a category whose levels each get a term
 _LOSS_NAMES = r"(.*[_.])?(loss(es)?|lose|cost|penalty|fine|punishment)([_.].*)?"
-
-RATING_ROLES = frozenset(
-    """rated scale_span scale_middle chosen choice_time felt was_felt felt_unit coming
-    coming_middle coming_span""".split()
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +59,8 @@ class Target:
     name: str
     roles: dict[str, str]
     rating: str | None = None  # whose prediction it is part of
+    facts: frozenset[str] = frozenset()  # of that rating
+    owner: str = ""  # the name of that rating's own target
 
 
 @dataclass
@@ -109,7 +102,7 @@ def targets_of(seen: Sequence[Seen], step: Choose) -> dict[str, list[Target]]:
     # The first option is the reference. Relabelled options differ in nothing that lasts.
     options = [] if step.relabel else list(enumerate(map(as_word, step.codes)))[1:]
     by_option = [term for x in seen for term in _option_terms(x, n_options)]
-    conditions = [term for x in seen for term in _trial_terms(x, n_options)]
+    conditions = [term for x in seen for term in trial_terms(x, n_options)]
     crossed = [
         Target(x.name if n_options == 2 else f"{x.name}_on_{name}", x.roles | {"target": str(i)})
         for x in conditions
@@ -141,7 +134,7 @@ def _option_terms(seen: Seen, n_options: int) -> list[Target]:
     return terms
 
 
-def _trial_terms(seen: Seen, n_options: int) -> list[Target]:
+def trial_terms(seen: Seen, n_options: int) -> list[Target]:
     name = seen.step.name
     terms = []
     if seen.step.levels:
@@ -185,39 +178,3 @@ def _distinct(targets: Sequence[Target]) -> list[Target]:
         name = f"{target.name}_{index + 1}" if target.name in named else target.name
         named[name] = Target(name, target.roles)
     return list(named.values())
-
-
-def rating_targets(
-    task: Task, rating: Rating, sample: Sample, choice: Choice | None, variable: str
-) -> dict[str, list[Target]]:
-    """What a rating offers to mechanisms: its scale, and what came before and after it. `choice`
-    is the latest before it, which the model holds in `variable`."""
-    roles = {
-        "rated": f"task.{rating.name}",
-        "scale_span": f"{rating.high - rating.low:.12g}",
-        "scale_middle": f"{(rating.high + rating.low) / 2:.12g}",
-    }
-    if choice and not any(x.asked_if for x in task.spec.choices if x.name == choice.name):
-        roles["chosen"] = variable
-    if choice and choice.measure:
-        roles["choice_time"] = f"task.{choice.measure}"
-    earlier = [x for x in task.spec.sees if task.layout.field(x.name).offset < rating.offset]
-    for step in task.spec.sees:
-        values = sample.values(step.name)
-        if step.name != task.learning.outcome or not np.nanstd(values) > 0:
-            continue
-        seen = sample.seen(step)
-        if step in earlier:
-            roles |= {"felt": seen.or_zero(seen.code), "felt_unit": number(typical_size(values))}
-            roles["was_felt"] = f"(not np.isnan({seen.code}))" if step.may_be_absent else "1"
-        else:
-            low, high = np.nanmin(values), np.nanmax(values)
-            roles["coming"] = seen.code
-            roles |= {"coming_middle": number((low + high) / 2), "coming_span": number(high - low)}
-    name = rating.name if len(task.layout.ratings) > 1 else ""
-    inputs = [
-        Target("_on_".join(filter(None, [term.name, name])), roles | term.roles, rating.name)
-        for step in earlier
-        for term in _trial_terms(sample.seen(step), n_options=0)
-    ]
-    return {"rating": [Target(name, roles, rating.name)], "rating_input": inputs}

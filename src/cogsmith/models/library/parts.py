@@ -9,6 +9,7 @@ from functools import cached_property
 
 from cogsmith.errors import CogsmithError
 from cogsmith.models.allowed import bound_names
+from cogsmith.models.library.answers import ANSWER_FACTS
 from cogsmith.models.library.definitions import (
     OF_RATINGS,
     OF_TIMES,
@@ -88,19 +89,24 @@ class Part:
     @property
     def is_base(self) -> bool:
         """Whether every model that predicts its response has it."""
-        return bool(self.response) and self.mechanism in (*OF_TIMES, OF_RATINGS)
+        return bool(self.response) and self.mechanism in (*OF_TIMES, *OF_RATINGS)
 
     @property
     def is_bookkeeping(self) -> bool:
         return not self.definition.equation
 
     def clashes_with(self, other: "Part") -> bool:
-        return self.stage == other.stage and (
-            other.mechanism in self.definition.excludes
-            or self.mechanism in other.definition.excludes
-            # A timed choice has no probabilities to mix.
-            or ("mix" in self.code and "pace" in other.code)
-            or ("pace" in self.code and "mix" in other.code)
+        is_apart = self.rating and other.rating and self.rating != other.rating
+        return (
+            self.stage == other.stage
+            and not is_apart
+            and (
+                other.mechanism in self.definition.excludes
+                or self.mechanism in other.definition.excludes
+                # A timed choice has no probabilities to mix.
+                or ("mix" in self.code and "pace" in other.code)
+                or ("pace" in self.code and "mix" in other.code)
+            )
         )
 
 
@@ -173,8 +179,8 @@ def library_of(definitions: Definitions, stages: Sequence[Stage]) -> Library:
 
 def _of_choices(mechanisms: Mapping[str, Mechanism]) -> dict[str, Mechanism]:
     """Without those that a study has for its tasks with times or ratings."""
-    absent = (with_responses().mechanisms.keys() | TIME_FACTS) - mechanisms.keys()
-    absent |= {name for name, one in mechanisms.items() if one.pace or one.expect}
+    absent = (with_responses().mechanisms.keys() | TIME_FACTS | ANSWER_FACTS) - mechanisms.keys()
+    absent |= {name for name, one in mechanisms.items() if one.pace or one.is_of_answers}
     while more := {x for x in mechanisms if absent & set(mechanisms[x].needs)} - absent:
         absent |= more
     return {
@@ -189,7 +195,7 @@ def _check_references(mechanisms: Mapping[str, Mechanism], reserved: Collection[
     owners = dict.fromkeys([*reserved, *_GIVEN], "every model")
     for name, mechanism in mechanisms.items():
         for other in [*mechanism.needs, *mechanism.excludes]:
-            if other.removeprefix(NEXT) not in mechanisms.keys() | FACTS | TIME_FACTS:
+            if other.removeprefix(NEXT) not in {*mechanisms, *FACTS, *TIME_FACTS, *ANSWER_FACTS}:
                 raise CogsmithError(
                     f"The mechanism {name} names {other!r}, which is neither a mechanism nor one "
                     f"of {', '.join(sorted(FACTS))}."
@@ -233,12 +239,14 @@ def _applies(mechanism: Mechanism, stage: Stage, target: Target, roles: frozense
     if mechanism.remember and "one_shot" in stage.facts:
         return False
     known = stage.roles.keys() | target.roles.keys() | {"n_states"}
-    return used & roles <= known and _facts(stage) & set(mechanism.needs) <= stage.facts
+    facts = _facts(stage, target) & set(mechanism.needs)
+    return used & roles <= known and facts <= stage.facts | target.facts
 
 
-def _facts(stage: Stage) -> frozenset[str]:
-    """Elsewhere, a fact of timed choices is a mechanism that the stage lacks, or a user's own."""
-    return FACTS | TIME_FACTS if "timed" in stage.facts else FACTS
+def _facts(stage: Stage, target: Target) -> frozenset[str]:
+    """Elsewhere, a fact of times or answers is a mechanism that is lacking, or a user's own."""
+    facts = FACTS | TIME_FACTS if "timed" in stage.facts else FACTS
+    return facts | ANSWER_FACTS if target.rating else facts
 
 
 def _part(
@@ -257,6 +265,12 @@ def _part(
 
     own = {*mechanism.parameters, *_set_up_by(mechanism, mechanisms)} if target.name else set()
     bases = {x: f"{x}_{target.name}" if x in own else x for x in lasting}
+    # Among several ratings, it needs the parts of its own.
+    of_rating = [
+        x for x in mechanism.needs if x in mechanisms and mechanisms[x].for_each == "rating"
+    ]
+    owners = {x: f"{x}:{target.owner}" for x in of_rating if target.owner}
+    bases |= {x: f"{x}_{target.owner}" for name in owners for x in mechanisms[name].lasting}
     names = {x: numbered(base, "_") for x, base in bases.items()}
     roles = stage.roles | target.roles
     meanings = roles | names | {"choice": stage.choice}
@@ -272,9 +286,11 @@ def _part(
         for x, parameter in mechanism.parameters.items()
     }
     needs = [
-        f"{x.removeprefix(NEXT)}@{index + 2}" if x.startswith(NEXT) else numbered(x, "@")
+        f"{x.removeprefix(NEXT)}@{index + 2}"
+        if x.startswith(NEXT)
+        else numbered(owners.get(x, x), "@")
         for x in mechanism.needs
-        if x not in _facts(stage)
+        if x not in _facts(stage, target)
     ]
     label = numbered(f"{name}:{target.name}" if target.name else name, "@")
     equation = _with_scales(mechanism, roles)
@@ -328,12 +344,27 @@ def _dial(
 
 def write_out(code: str, stage: Stage, meanings: Mapping[str, str]) -> str:
     """A mechanism's lines for one choice, with its roles filled in."""
-    tree = _ForStage(stage).visit(parse_code(code))
+    tree = _Calls(meanings).visit(_ForStage(stage).visit(parse_code(code)))
     return ast.unparse(ast.fix_missing_locations(substituted(tree, meanings)))
 
 
 def _is_name(node: ast.AST, name: str) -> bool:
     return isinstance(node, ast.Name) and node.id == name
+
+
+class _Calls(ast.NodeTransformer):
+    """Writes out the roles that take arguments."""
+
+    def __init__(self, meanings: Mapping[str, str]) -> None:
+        self.meanings = meanings
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        if "{1}" not in (meaning := self.meanings.get(ast.unparse(node.func), "")):
+            return node
+        if len(node.args) != 2:
+            raise CogsmithError(f"In a mechanism, {ast.unparse(node.func)} takes two arguments.")
+        return parse_expression(meaning.format(*(f"({ast.unparse(x)})" for x in node.args)))
 
 
 class _ForStage(ast.NodeTransformer):

@@ -7,17 +7,17 @@ import numpy as np
 from cogsmith.data.tables import label
 from cogsmith.errors import CogsmithError
 from cogsmith.models.contract import task_attributes
+from cogsmith.models.library.answers import ANSWER_ROLES, answer_targets
 from cogsmith.models.library.inputs import (
-    RATING_ROLES,
     Sample,
     Seen,
     Stage,
     number,
-    rating_targets,
     targets_of,
 )
 from cogsmith.models.library.options import add_attributes, add_problems, add_prospects
-from cogsmith.responses.times import TimedChoice, Timing
+from cogsmith.responses.timed_trial import Timing
+from cogsmith.responses.times import TimedChoice
 from cogsmith.tasks import columns
 from cogsmith.tasks.layout import Floats, Layout, Trials
 from cogsmith.tasks.outcomes import state_of, typical_size
@@ -36,16 +36,16 @@ ROLES = frozenset(
 SCALES = frozenset(
     """origin opposite span unit outcome_scale won amount_won amount_lost go typical_trial
     typical_amount typical_delay typical_time evidence_unit attribute_ranges input input_spread
-    scale_middle scale_span felt_unit coming_middle coming_span""".split()
+    scale_middle scale_span felt_unit coming_middle coming_span to_report distractors items_held
+    typical_miss shown_later""".split()
 )
 # Only a task with times or ratings reserves these.
-RESPONSE_ROLES = RATING_ROLES | {"response_time", "typical_time", "evidence_unit"}
-TIME_FACTS = frozenset({"timed", "two_options", "many_options"})
+RESPONSE_ROLES = ANSWER_ROLES | {"response_time", "typical_time", "evidence_unit"}
+TIME_FACTS = frozenset({"timed", "two_options", "many_options", "all_timed"})
 FACTS = frozenset(
     """states contexts fixed_options graded_outcomes outcome_sizes negative_outcomes transitions
     partial_feedback risk losses validities""".split()
 )
-_NO_GO = r"no_?go|withh[oe]ld|none|wait|no_?(response|press)"
 _GO = r".*(go|press|resp|act).*"
 
 
@@ -91,6 +91,7 @@ def task_stages(task: Task, people: Sequence[Trials], describes: bool = True) ->
 
 def _add_time(stage: Stage, timing: Timing) -> None:
     stage.facts |= {"timed", "two_options" if stage.n_options == 2 else "many_options"}
+    stage.facts |= {"all_timed"} if timing.withheld < 0 else set()
     stage.roles |= {
         "response_time": f"task.{timing.field}",
         "typical_time": number(timing.typical),
@@ -100,12 +101,14 @@ def _add_time(stage: Stage, timing: Timing) -> None:
 
 def _add_ratings(stages: Sequence[Stage], task: Task, sample: Sample) -> None:
     """Each goes with the latest choice before it, or else with the first."""
-    for rating in task.layout.ratings:
+    for rating in task.layout.scales:
         n_before = task.layout.field(rating.name).after
         stage = stages[max(0, n_before - 1)]
         (stage.rated_after if n_before else stage.rated_before).append(rating.name)
         choice = task.layout.choices[n_before - 1] if n_before else None
-        for kind, targets in rating_targets(task, rating, sample, choice, stage.choice).items():
+        found, notes = answer_targets(task, rating, sample, choice, stage.choice)
+        stage.notes += notes
+        for kind, targets in found.items():
             stage.targets.setdefault(kind, []).extend(targets)
 
 
@@ -153,11 +156,10 @@ def _add_go(stage: Stage, step: Choose, is_only_choice: bool) -> None:
     if len(step.options) != 2 or step.relabel:
         return
     names = [label(code) for code in step.codes]
-    waits = [i for i, name in enumerate(names) if columns.named_like(_NO_GO, [name])]
-    waits += [i for i in range(2) if step.codebook.blank == i or names[1 - i] == "go"]
+    waiting = step.waiting_option if step.withheld is None else step.withheld_option
     could_be = "negative_outcomes" in stage.facts or columns.named_like(_GO, [step.name])
-    if waits or (names == ["0", "1"] and is_only_choice and could_be):
-        stage.roles["go"] = str(1 - waits[0] if waits else 1)
+    if waiting is not None or (names == ["0", "1"] and is_only_choice and could_be):
+        stage.roles["go"] = str(1 - (waiting or 0))
 
 
 def _add_outcome(stage: Stage, task: Task, step: Choose, sample: Sample) -> None:

@@ -36,7 +36,7 @@ def population(params: Params, task: str, llm: str) -> None:
     verdict = read_record(paths.verdict_folder(task, llm) / "verdict.json")
     wanted = (WINNER, verdict["rival_on_validation"]["name"], "template")
     tested = [Fit.from_json(fit).model for fit in verdict["fits"] if fit["name"] in wanted]
-    models = constrained(list({x.name: x for x in tested}.values()), plan.settings)
+    models = constrained(list({x.name: x for x in tested}.values()), plan)
     found = fit_all(models, plan, goes_on=True)
     for fit in found.models:
         for line in statements(fit) + [fit.refusal or ""] * bool(fit.refusal):

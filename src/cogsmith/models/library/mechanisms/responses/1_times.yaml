@@ -24,7 +24,7 @@ mechanisms:
       each option drifts at urgency + its logit - their mean, with unit noise; the first at
       race_boundary wins; time = its arrival + race_delay
     source: Tillman, Van Zandt & Logan 2020
-    needs: [timed]
+    needs: [all_timed]
     excludes: [diffusion]
     parameters:
       urgency: {bounds: [0, 8], start: 1.5, per: evidence_unit}
@@ -34,6 +34,27 @@ mechanisms:
       drift = urgency + logits - (guess * logits).sum()
       threshold = race_boundary
       latency = race_delay
+
+  ballistic_race:
+    kind: accumulation
+    equation: >-
+      each option's drift is normal around lba_speed + its logit - their mean, with SD 1, and above
+      0; it starts uniformly within lba_start of the way to lba_boundary; the first there wins; time
+      = its arrival + lba_delay
+    source: Brown & Heathcote 2008 (unconfirmed)
+    needs: [all_timed]
+    excludes: [diffusion, race]
+    yields: true
+    parameters:
+      lba_speed: {bounds: [0, 8], start: 2}
+      lba_boundary: {bounds: [0.1, 10], start: 2, times: typical_time}
+      lba_start: {bounds: [0, 1], start: 0.4}
+      lba_delay: {bounds: [0, 2], start: 0.15, times: typical_time}
+    pace: |
+      drift = lba_speed + logits - (guess * logits).sum()
+      threshold = lba_boundary
+      start_share = lba_start
+      latency = lba_delay
 
   clock:
     needs: [timed]
@@ -180,6 +201,48 @@ mechanisms:
     parameters:
       expectation: {bounds: [-2, 2], off: 0, per: input_spread}
     pace: lean += expectation * input
+
+  drift_variability:
+    kind: variability
+    equation: the drift varies between trials, normally, with SD drift_sd
+    source: Ratcliff 1978
+    needs: [diffusion]
+    yields: true
+    parameters:
+      drift_sd: {bounds: [0, 3], start: 0.5, per: evidence_unit}
+    pace: drift_scatter = drift_sd
+
+  start_variability:
+    kind: variability
+    equation: >-
+      the starting point varies between trials, uniformly, by up to start_spread of its distance from
+      the nearer boundary
+    source: Ratcliff & Rouder 1998 (unconfirmed)
+    needs: [diffusion]
+    yields: true
+    parameters:
+      start_spread: {bounds: [0, 1], start: 0.2}
+    pace: start_scatter = 2 * start_spread * sigmoid(-abs(lean))
+
+  delay_variability:
+    kind: variability
+    equation: the delay varies between trials, uniformly, by up to delay_spread of itself
+    source: Ratcliff & Tuerlinckx 2002 (unconfirmed)
+    needs: [diffusion]
+    yields: true
+    parameters:
+      delay_spread: {bounds: [0, 1], start: 0.2}
+    pace: delay_scatter = 2 * delay_spread * latency
+
+  collapsing_bounds:
+    kind: boundary
+    equation: the boundaries close in straight lines, by collapse_rate of their first distance a second
+    source: after Hawkins, Forstmann, Wagenmakers, Ratcliff & Brown 2015 (unconfirmed)
+    needs: [diffusion]
+    yields: true
+    parameters:
+      collapse_rate: {bounds: [0, 1], off: 0, per: typical_time}
+    pace: closing_speed = collapse_rate
 
 models:
   rl_diffusion:

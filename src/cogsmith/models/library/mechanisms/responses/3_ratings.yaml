@@ -2,18 +2,6 @@
 format: 1
 
 mechanisms:
-  rating:
-    kind: rating
-    equation: a rating is normal around baseline, with SD rating_noise, and censored at the scale's ends
-    source: Tobin 1958
-    for_each: rating
-    parameters:
-      baseline: {bounds: [-1, 1], start: 0, times: scale_span, around: scale_middle}
-      rating_noise: {bounds: [0, 1], start: 0.2, times: scale_span}
-    expect: |
-      expected = baseline
-      scatter = rating_noise
-
   rating_input:
     kind: rating input
     equation: the rating gains slope * input, which was seen earlier in the trial
