@@ -44,3 +44,36 @@ def helicopter(n_people: int, rng: np.random.Generator, n_trials: int = 400) -> 
     places = rng.uniform(20, 280, len(table))[(rng.random(len(table)) < 0.125).cumsum()]
     table["bag"] = rng.normal(places, table["noise"]).round().clip(0, 300)
     return table.assign(bucket=rng.integers(0, 301, len(table)))
+
+
+def _timed(options: list[str], **keys: object) -> dict[str, object]:
+    choice = {"choose": "key", "options": options, "time": "rt", **keys}
+    return {"participant": "id", "trial": [{"see": "strength"}, choice]}
+
+
+DOTS = _timed(["left", "right"])
+GO_NO_GO = _timed(["nogo", "go"], deadline=1.5)
+BALLOONS = {
+    "participant": "id",
+    "trial": [{"see": "size"}, {"respond": "pumps", "count": True, "limit": "burst"}],
+}
+
+
+def dots(n_people: int, rng: np.random.Generator, n_trials: int = 400) -> pd.DataFrame:
+    table = _trials(n_people, n_trials)
+    table["strength"] = rng.choice([-1, -0.5, -0.2, 0.2, 0.5, 1], len(table))
+    table["key"] = rng.choice(["left", "right"], len(table))
+    return table.assign(rt=0.3 + rng.wald(0.5, 1, len(table)).clip(max=3.5))
+
+
+def go_no_go(n_people: int, rng: np.random.Generator, n_trials: int = 400) -> pd.DataFrame:
+    table = dots(n_people, rng, n_trials)
+    goes = (table["key"] == "right") & (table["rt"] < 1.5)
+    return table.assign(key=np.where(goes, "go", "nogo"), rt=table["rt"].where(goes))
+
+
+def balloons(n_people: int, rng: np.random.Generator, n_trials: int = 90) -> pd.DataFrame:
+    table = _trials(n_people, n_trials)
+    table["size"] = rng.choice([-1, 0, 1], len(table))
+    table["burst"] = rng.integers(1, 129, len(table))
+    return table.assign(pumps=np.minimum(rng.integers(10, 90, len(table)), table["burst"]))

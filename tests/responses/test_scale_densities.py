@@ -79,6 +79,13 @@ def test_a_von_mises_gives_each_arc_its_integral_and_sums_to_one(mean, kappa, n_
         assert found[point % n_points] == pytest.approx(expected, rel=1e-6, abs=1e-9)
 
 
+@given(st.floats(-720, 720), on_log_scale(0.1, 1000))
+def test_a_normal_on_a_circle_is_wound_around_it(mean, sd):
+    edges = np.arange(-30 * 360, 30 * 360 + 1) + 0.5
+    expected = np.diff(stats.norm.cdf(edges, mean, sd)).reshape(-1, 360).sum(axis=0)
+    assert chances(normal(mean, sd), COLOUR) == pytest.approx(expected, abs=1e-10)
+
+
 @given(st.floats(0, 1), st.floats(0, 1), st.floats(-50, 400))
 def test_a_mixture_is_the_weighted_sum_with_a_point_mass_on_the_nearest_point(stay, guess, last):
     moved = mixture((1 - guess, normal(40, 20)), (guess, uniform()))
@@ -114,6 +121,7 @@ def test_what_has_no_place_leaves_its_weight_to_the_rest():
             mixture((0.7, von_mises([355, 100], 6)), (0.2, uniform()), (0.1, point_mass(720))),
             COLOUR,
         ),
+        (normal(350, 70), COLOUR),
         (von_mises(3, 2), Angle("tilt", 0, -math.pi, math.tau / 12, 12)),
     ],
 )

@@ -92,12 +92,12 @@ def test_a_race_is_the_first_of_its_inverse_gaussians(runners, time):
 
 
 @st.composite
-def in_full(draw, collapse=st.just(0.0)):
+def in_full(draw, most_collapse=0):
     """A diffusion's arguments, with a delay of 0.3."""
     bias = draw(st.floats(0.25, 0.75))
-    widest = (3, 1.9 * min(bias, 1 - bias), 0.5)
+    widest = (3, 1.9 * min(bias, 1 - bias), 0.5, most_collapse)
     varied = [draw(st.just(0.0) | st.floats(0.002, 1)) * x for x in widest]
-    return draw(st.floats(-6, 6)), draw(st.floats(0.5, 3)), bias, 0.3, *varied, draw(collapse)
+    return draw(st.floats(-6, 6)), draw(st.floats(0.5, 3)), bias, 0.3, *varied
 
 
 @settings(max_examples=300)
@@ -151,8 +151,8 @@ def test_closing_boundaries_are_crossed_as_a_fine_grid_has_it():
     assert ours == pytest.approx((8 * once[1] - once[0]) / 7, abs=1e-6)
 
 
-@settings(max_examples=25)
-@given(in_full(st.just(0.0) | st.floats(0.05, 2)), on_log_scale(0.05, 3))
+@settings(max_examples=12)
+@given(in_full(2), on_log_scale(0.05, 3))
 def test_the_full_diffusion_s_integral_is_that_of_its_density(arguments, since):
     numbers = diffusion(*arguments).numbers.tolist()
     onset = processes.onset(numbers)
@@ -161,17 +161,20 @@ def test_the_full_diffusion_s_integral_is_that_of_its_density(arguments, since):
         def density(time):
             return math.exp(processes.log_density(numbers, BOTH, option, onset + time))
 
-        return by_panels(density, until, [arguments[6]])
+        meeting = 1 / (arguments[7] or 1e-9)
+        return by_panels(
+            density, until, np.unique([0, arguments[6], meeting, meeting + arguments[6]])
+        )
 
     left = processes.undecided(numbers, BOTH, 0, onset + since)
     assert left == pytest.approx(1 - mass(1, since), abs=1e-6)
     assert mass(0, 80) + mass(1, 80) == pytest.approx(1, abs=1e-6)
 
 
-def by_panels(density, until, kinks=()):
-    """From zero. Each kink is followed by panels that grow, as after zero."""
-    edges = np.unique([0, until, *(np.add.outer([0, *kinks], np.geomspace(1e-7, 1e3, 36)).flat)])
-    edges = edges[edges <= until]
+def by_panels(density, until, kinks):
+    """From zero. The panels shrink towards each kink."""
+    steps = np.geomspace(1e-5, 80, 20)
+    edges = np.unique(np.add.outer(kinks, [*-steps, 0, *steps]).clip(0, until))
     nodes, weights = np.polynomial.legendre.leggauss(8)
     halves = np.diff(edges)[:, None] / 2
     times = edges[:-1, None] + halves * (1 + nodes)

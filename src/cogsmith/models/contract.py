@@ -11,6 +11,7 @@ from pathlib import Path
 from cogsmith.errors import CogsmithError
 from cogsmith.models import allowed
 from cogsmith.responses.choices import CHOICES
+from cogsmith.responses.mixtures import OF_ANY_RESPONSE
 from cogsmith.responses.registry import FAMILIES
 from cogsmith.storage import fingerprint
 from cogsmith.syntax import parse_code, parse_expression
@@ -18,6 +19,8 @@ from cogsmith.tasks.layout import Layout
 
 MAX_SOURCE_CHARACTERS = 20_000
 MAX_PARAMETERS = 40
+
+_OF_ANY = {x.name for x in OF_ANY_RESPONSE}
 
 Bounds = dict[str, tuple[float, float]]
 
@@ -154,12 +157,18 @@ def check(source: str, layout: Layout, limited: bool = True) -> Bounds:
         raise ModelError("refused", problem)
     unsuited = allowed.outside_names(tree) - distributions_for(layout)
     for family in FAMILIES:
-        if any(distribution.name in unsuited for distribution in family.distributions):
+        if any(x.name in unsuited - _OF_ANY for x in family.distributions):
             raise ModelError(
                 "contract",
                 f"it predicts {family.kind}, and there are none to predict. If the data has them, "
                 f"add {family.declared_by} in the task file",
             )
+    if unsuited & _OF_ANY:
+        raise ModelError(
+            "contract",
+            f"{min(unsuited & _OF_ANY)} is for times and scales. Probabilities of choices are mixed "
+            "by adding, as in (1 - lapse) * softmax(values) + lapse / 2",
+        )
     return bounds
 
 
@@ -184,7 +193,7 @@ def as_predicted(source: str, layout: Layout, limited: bool = True) -> Layout:
     check(source, layout, limited)
     tree = parse(source, limited)
     called = {ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
-    names = allowed.outside_names(tree)
+    names = allowed.outside_names(tree) - _OF_ANY
     kinds = [step.kinds[0] for step in layout.steps if f"task.{step.verb}" in called]
     kinds += [
         step.kind for step in layout.steps if any(x.name in names for x in step.distributions)

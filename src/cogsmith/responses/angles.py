@@ -17,7 +17,7 @@ from cogsmith.responses.mixtures import (
     Floats,
     parts_of,
 )
-from cogsmith.responses.points import CENTRE, point_mass
+from cogsmith.responses.points import CENTRE, normal, point_mass
 from cogsmith.responses.scales import (
     Scale,
     check_step_divides,
@@ -82,6 +82,7 @@ class Angle(Scale):
     keys = {"circular": bool | float}
     distributions = (
         Distribution(von_mises, takes_arrays=True),
+        Distribution(normal),
         Distribution(point_mass),
         *OF_ANY_RESPONSE,
     )
@@ -161,7 +162,7 @@ class Angle(Scale):
     def instructions(self) -> str:
         ways = (
             "von_mises(mean, kappa), with the mean in those units, and kappa = 1 / the variance in "
-            "radians. An array of means makes each as likely, and skips any nan"
+            "radians. An array of means makes each as likely, and skips any nan; or normal(mean, sd), which wraps"
         )
         return self.told(f"an angle on {self._circle}, from {self.low:g}", ways)
 

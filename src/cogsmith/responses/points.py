@@ -100,7 +100,25 @@ def edge(part: Any, scale: Any, point: float) -> float:
 
 
 def bell_between(part: Any, scale: Any, first: float, last: float) -> float:
+    if scale[SHAPE] == CIRCLE:
+        return wrapped_between(part, scale, first, last)
     return normal_between(edge(part, scale, first), edge(part, scale, last + 1))
+
+
+def wrapped_between(part: Any, scale: Any, first: float, last: float) -> float:
+    """A normal distribution, wound around a circle."""
+    n_points = scale[N_POINTS]
+    sd = max(part[SPREAD], _NARROWEST) / scale[SPACING]
+    if sd > n_points:  # it is flat to eight digits
+        return float((last - first + 1) / n_points)
+    begins = first - 0.5 - place_of(part[CENTRE], scale)
+    begins -= n_points * math.floor(begins / n_points)
+    reach = 1 + int(8 * sd / n_points)
+    total = 0.0
+    for turn in range(-1 - reach, reach):
+        own = begins + turn * n_points
+        total += normal_between(own / sd, (own + last - first + 1) / sd)
+    return total
 
 
 def mass_between(part: Any, scale: Any, first: float, last: float) -> float:

@@ -112,7 +112,7 @@ def check_part(tape: Tape, part: Any, scale: Any) -> bool:
         return bool(scale[SHAPE] == WHOLE_NUMBERS)
     if is_kind(part, NORMAL) or is_kind(part, ORDINAL) or is_kind(part, LOGNORMAL):
         points.check_bell(tape, part, scale)
-        return bool(scale[SHAPE] != CIRCLE)
+        return bool(scale[SHAPE] != CIRCLE or is_kind(part, NORMAL))
     if is_kind(part, POINT_MASS):
         if abs(part[CENTRE]) == math.inf:
             fail(tape, points.BAD_MEAN, part[CENTRE])
