@@ -43,6 +43,7 @@ TABLE = {
     "prediction": "softmax(b * values[3, :2])",
     "update": "values = values * a; values[3, choice] += task.reward",
 }
+LISTED = "rows = [values + a]; rows.append(rows[0] * c); values = rows[1] / 3 + values[::-1] / 3"
 UNKNOWN = "values[choice] += math.lgamma(c + 2) * a * (task.reward - values[choice])"
 
 
@@ -51,6 +52,7 @@ UNKNOWN = "values[choice] += math.lgamma(c + 2) * a * (task.reward - values[choi
     [
         *((x, True) for x in ({}, {"update": BRANCH}, {"update": COPY}, {"update": KINKS}, TABLE)),
         ({"update": UNKNOWN}, False),
+        ({"update": LISTED}, True),
     ],
 )
 def test_slopes_match_central_differences(changes, is_exact, monkeypatch):

@@ -73,7 +73,9 @@ class Program:
         if not (self.compiled and self.layout.measures and len(self.low) > 1):
             return None
         code = supply.differentiated_code(self.tree, len(self.low))
-        return native.load_model(code) if code else None
+        # What passes through a list loses its slope.
+        has_lists = code and any(name.startswith("NRT_") for name in code.needs)
+        return native.load_model(code) if code and not has_lists else None
 
     def run(
         self, model: Any, cells: list[float], edges: Floats, point: Floats, whose: str

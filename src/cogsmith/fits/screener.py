@@ -97,7 +97,7 @@ class Screener:
             "source": self.source,
             "layout": self.layout.to_json(),
             "people": [packed(person) for person in self.people],
-            "has_policies": KEPT in self.source,
+            "has_records": KEPT in self.source,
             "by_evidence": SCORES[self.metric].needs_population,
         }
 

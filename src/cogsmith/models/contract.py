@@ -166,8 +166,8 @@ def check(source: str, layout: Layout, limited: bool = True) -> Bounds:
     if unsuited & _OF_ANY:
         raise ModelError(
             "contract",
-            f"{min(unsuited & _OF_ANY)} is for times and scales. Probabilities of choices are mixed "
-            "by adding, as in (1 - lapse) * softmax(values) + lapse / 2",
+            f"{min(unsuited & _OF_ANY)} is for times and scales. Probabilities of choices are "
+            "mixed by adding, as in (1 - lapse) * softmax(values) + lapse / 2",
         )
     return bounds
 

@@ -162,7 +162,8 @@ class Angle(Scale):
     def instructions(self) -> str:
         ways = (
             "von_mises(mean, kappa), with the mean in those units, and kappa = 1 / the variance in "
-            "radians. An array of means makes each as likely, and skips any nan; or normal(mean, sd), which wraps"
+            "radians. An array of means makes each as likely, and skips any nan; or "
+            "normal(mean, sd), which wraps"
         )
         return self.told(f"an angle on {self._circle}, from {self.low:g}", ways)
 

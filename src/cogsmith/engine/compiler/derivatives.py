@@ -73,8 +73,11 @@ def differentiated(code: MachineCode, n_parameters: int) -> MachineCode:
         raise NoDerivative("calloc")
     body = "\n".join(_Rewriter(found[1].splitlines(), n_parameters).rewritten())
     body = re.sub(r"(tail )?call [^@\n]*@malloc(\(i64 [^)]*\)).*", r"call ptr @take\2", body)
-    body = re.sub(r"(tail )?call [^@\n]*@free(\(.*\)).*", r"call void @leave\2", body)
-    others = text[: found.start()] + text[found.end() :]
+    # A list's destructor, which is a function apart, frees the arrays in it.
+    body, others = (
+        re.sub(r"(tail )?call [^@\n]*@free(\(.*\)).*", r"call void @leave\2", part)
+        for part in (body, text[: found.start()] + text[found.end() :])
+    )
     others = re.sub(r"^declare [^\n]*@([mc]alloc|free)\(.*$", "", others, flags=re.MULTILINE)
     calls = [f"declare double @{x}(double)" for x in _CALLED if f"double @{x}(" not in others]
     header = "define i32 @model(ptr noalias %cells, ptr noalias %parameters) {"

@@ -43,7 +43,7 @@ class _Variant:
     span: Floats
     moved_by: Any  # the column that moves each
     n_varying: int
-    has_policies: bool  # the model records its probabilities, and predicts nothing but choices
+    records: str  # in each trial: its "policies", its "score" so far, or nothing of use
 
     def points(self, shares: Floats) -> Floats:
         return self.low + self.span * shares[:, self.moved_by]
@@ -90,16 +90,17 @@ def screening_job(job: dict[str, Any]) -> dict[str, Any]:
         slots = [layout.choices[0].chosen, layout.choices[0].scored]
         fit = partial(_by_rates, *trials[0].rows[:, slots].T)
         trials[0].rows[:, slots] = 1
-    has_policies = job["has_policies"] and layout.responses == (CHOICES,)
-    width = sum(choice.n_options for choice in layout.choices) if has_policies else 0
+    records, width = "", 0
+    if job["has_records"] and layout.responses == (CHOICES,):
+        records, width = "policies", sum(choice.n_options for choice in layout.choices)
+    elif job["has_records"] and not layout.timings:  # a delay's information is not its variance
+        records, width = "score", 1
     most = 1 + max(asked["n_varying"] for asked in job["variants"])
     people = [Recorder(program, person, width, most * job["by_evidence"]) for person in trials]
     results: list[dict[str, Any] | None] = []
     for asked in job["variants"]:
         low, span, moved_by = np.array(asked["wiring"], float).reshape(3, -1)
-        variant = _Variant(
-            people, low, span, moved_by.astype(int), asked["n_varying"], has_policies
-        )
+        variant = _Variant(people, low, span, moved_by.astype(int), asked["n_varying"], records)
         try:
             losses, shares = fit(variant, np.array(asked["starts"], float))
             results.append({"losses": losses.tolist(), "shares": shares.tolist()})
@@ -208,8 +209,16 @@ def _by_evidence(variant: _Variant, starts: Floats) -> tuple[Floats, Floats]:
         changes *= recorder.is_scored / np.sqrt(policies[0] + 1e-12) / _DIFFERENCE
         return -nlls[0], (nlls[0] - nlls[1:]) / _DIFFERENCE, changes @ changes.T
 
+    def by_trials(person: int, logits: Floats) -> Quadratic:
+        """Likewise, from how the slopes of single trials vary."""
+        nlls, so_far = variant.people[person].record(variant.points(shares_at(logits + steps)))
+        if np.isnan(nlls).any():
+            raise _Failed
+        slopes = np.diff(so_far[1:, :, 0] - so_far[0, :, 0], prepend=0) / _DIFFERENCE
+        return -nlls[0], slopes.sum(axis=1), slopes @ slopes.T
+
     inside = np.clip(starts[:, 0, : variant.n_varying], _INSIDE, 1 - _INSIDE)
-    expand = by_fisher if variant.has_policies else by_differences
+    expand = {"policies": by_fisher, "score": by_trials, "": by_differences}[variant.records]
     logits = np.log(inside / (1 - inside))
-    log_evidence, modes = quick_evidence(height, expand, logits, not variant.has_policies)
+    log_evidence, modes = quick_evidence(height, expand, logits, not variant.records)
     return -log_evidence, shares_at(modes)

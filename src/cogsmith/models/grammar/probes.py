@@ -42,7 +42,7 @@ def phrase_recorder(vocabulary: Vocabulary, asked: Sequence[Asked]) -> tuple[str
     parts += library.with_needs([*needs, *library.required])
     parts += [x for x in recorders if CARRY not in x.code]
     own = replace(library, parts={x.name: x for x in parts}, required=tuple(x.name for x in parts))
-    source, parameters = switchboard(own)
+    source, parameters = switchboard(own, keeps_score=False)
     starts = {name: (dial.low + dial.high) / 2 for name, dial in own.dials.items()}
     return source, [starts.get(name, 1.0) for name in parameters]
 
@@ -68,7 +68,8 @@ def nudging_board(library: Library, outlets: Sequence[Outlet]) -> Board:
         where = (outlet.stage, {outlet.place: line}, outlet.rating)
         nudgers.append(plain_part(outlet_switch(index).removesuffix("?"), *where))
         widths[f"outlet_{index}"] = outlet.size
-    recorders.append(plain_part("(record score)", 0, {CARRY: f"{KEPT_SCORE} = 0"}))
+    if not library.has_responses:  # or else the switchboard records it
+        recorders.append(plain_part("(record score)", 0, {CARRY: f"{KEPT_SCORE} = 0"}))
     for name in (x for x in library.dials if moment_of(x, library, outlets) is not None):
         gates = {name: gated_dial(name, library.dials[name], f"{NUDGE} * {GATE}")}
         nudgers.append(replace(plain_part(dial_switch(name).removesuffix("?"), 0, {}), gates=gates))

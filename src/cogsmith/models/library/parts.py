@@ -135,6 +135,11 @@ class Library:
     def has_many_options(self) -> bool:
         return any(stage.has_many_options for stage in self.stages)
 
+    @property
+    def has_responses(self) -> bool:
+        """Besides plain choices."""
+        return any(stage.has_responses for stage in self.stages)
+
     def with_needs(self, names: Collection[str]) -> list[Part]:
         wanted = set(names)
         while missing := {x for name in wanted for x in self.parts[name].needs} - wanted:

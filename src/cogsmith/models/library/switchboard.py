@@ -2,20 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 
-from cogsmith.models.kept import KEPT
+from cogsmith.models.kept import KEPT, KEPT_SCORE
 from cogsmith.models.library.composition import gated, indented, model_body
 from cogsmith.models.library.definitions import Mechanism
-from cogsmith.models.library.parts import Library, Part
+from cogsmith.models.library.parts import CARRY, Library, Part
 
 
-def switchboard(library: Library, more: Sequence[str] = ()) -> tuple[str, list[str]]:
+def switchboard(
+    library: Library, more: Sequence[str] = (), keeps_score: bool = True
+) -> tuple[str, list[str]]:
     """Returns its source, and its parameters: every dial, then `more`, and then the name of each
-    part with a `?`, which is 1 if that is on."""
+    part with a `?`, which is 1 if that is on. In each trial it records the probabilities of plain
+    choices or, among other responses, the score so far."""
     switches = {name: f"is_on_{index}" for index, name in enumerate(library.parts)}
     recorders = [
         plain_part(f"{KEPT}policy", index, {"mix": f"{KEPT}policy_{index} = policy"})
         for index in range(len(library.stages))
     ]
+    if library.has_responses:
+        recorders = [plain_part(KEPT_SCORE, 0, {CARRY: f"{KEPT_SCORE} = 0"})] * keeps_score
 
     def guarded(part: Part, place: str) -> list[str]:
         if part.name in library.required or part.name not in switches:
