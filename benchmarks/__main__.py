@@ -12,6 +12,7 @@ NAMES = (
     "scaling",
     "population",
     "times",
+    "responses",
     "library",
     "grammar",
     "pretraining",
@@ -19,6 +20,7 @@ NAMES = (
 )
 LONG = (
     "calibration",
+    "standard_models",
     "planted",
     "planted_terms",
     "new_people",

@@ -19,12 +19,29 @@ import cogsmith
 from benchmarks.measuring import finish, report, timed
 from benchmarks.new_people import leads_in, leads_on, report_leads, scores_of
 from cogsmith.report.search_tables import outcome
-from cogsmith.responses.choices import CHOICES
 from cogsmith.search.record import Search
+from cogsmith.settings import read_yaml
 from cogsmith.tasks.cohort import plain_cohort
-from cogsmith.tasks.task import Task, load_task
+from cogsmith.tasks.task import GivenTask, Task, load_task
 
 N_FOLDS = 3
+# Tasks whose folders have only a stand-in: the keys of their scale, and the literature's mixture.
+_MIXTURES = {
+    "colour_wheel": ({"circular": True}, "three_part_mixture.py"),
+    "helicopter": ({}, "reduced_bayesian.py"),
+}
+
+
+def task_file(path: Path) -> GivenTask:
+    if path.parent.name not in _MIXTURES:
+        return path
+    keys, literature = _MIXTURES[path.parent.name]
+    task = read_yaml(path)
+    return task | {
+        "data": str(path.with_name(task["data"])),
+        "trial": [step | keys if "respond" in step else step for step in task["trial"]],
+        "literature": [str(Path(__file__).parents[1] / "examples" / literature)],
+    }
 
 
 def watch_memory(peaks: list[float], stopped: threading.Event) -> None:
@@ -40,7 +57,7 @@ def timed_search(path: Path) -> Search:
     peaks, stopped = [0.0], threading.Event()
     threading.Thread(target=watch_memory, args=(peaks, stopped), daemon=True).start()
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        search, seconds = timed(lambda: cogsmith.discover(path, "found"))
+        search, seconds = timed(lambda: cogsmith.discover(task_file(path), "found"))
     stopped.set()
     print(search.winner.model.source, outcome(search))
     report(
@@ -67,9 +84,12 @@ if __name__ == "__main__":
     paths = [x for x in paths if x.parent.name in sys.argv] or paths
     for path in paths if "time" in parts else ():
         search = timed_search(path)
-        if "test" in sys.argv and (task := load_task(path)).layout.responses == (CHOICES,):
-            score_test_people(task, search)
+        if "test" in sys.argv:
+            score_test_people(load_task(task_file(path)), search)
     if "folds" in parts:
-        tasks = [x for x in map(load_task, paths) if x.layout.responses == (CHOICES,)]
-        report_leads([leads_on(task, N_FOLDS) for task in tasks], 4)
+        leads = {x.parent.name: leads_on(load_task(task_file(x)), N_FOLDS) for x in paths}
+        if of_choices := [lead for name, lead in leads.items() if name not in _MIXTURES]:
+            report_leads(of_choices, 4)
+        for name in leads.keys() & _MIXTURES:
+            report(f"{name}: SEs ahead of the literature's mixture", leads[name].over_literature, 0)
     finish()

@@ -15,6 +15,7 @@ import pandas as pd
 from hddm_wfpt import wfpt
 from scipy.optimize import minimize
 from scipy.special import i0e
+from scipy.stats import vonmises
 
 from benchmarks.designs import COLOUR_WHEEL, colour_wheel
 from benchmarks.measuring import finish, report, timed
@@ -93,9 +94,28 @@ def by_numpy(task: Task, person: Trials, is_exact: bool = False) -> Likelihood:
     return nll
 
 
+def by_scipy_stats(task: Task, person: Trials) -> Likelihood:
+    """As it is usually written."""
+    sizes, target, others, answers = columns(task, person, "set_size", "target", "others", "answer")
+    errors, to_others = np.radians(answers - target), np.radians(answers[:, None] - others)
+
+    def nll(point: Floats) -> float:
+        kappa, kappa_loss, guess, guess_growth, swap, swap_growth = point
+        precision = kappa * sizes**-kappa_loss
+        guessed = np.exp(guess) * sizes**guess_growth
+        swapped = np.exp(swap) * sizes**swap_growth * (sizes > 1)
+        swaps = np.nansum(vonmises.pdf(to_others, precision[:, None]), 1) / np.maximum(sizes - 1, 1)
+        density = vonmises.pdf(errors, precision) + swapped * swaps + guessed / (2 * np.pi)
+        return -float(np.log(density / (1 + guessed + swapped)).sum())
+
+    return nll
+
+
 def race(
     name: str, task: Task, people: Sequence[Trials], model: Model, peer: Callable, target: int
-) -> None:
+) -> float:
+    """Returns our seconds from cold."""
+
     def ours() -> Fit:
         return fit_model(model, task.layout, people, _ONE_CORE)
 
@@ -109,6 +129,7 @@ def race(
     report(
         "  largest NLL above that of SciPy's optimum", max(fit.values("nll") - exact), at_most=0.01
     )
+    return cold
 
 
 def full_diffusion(examples: Path) -> None:
@@ -129,7 +150,10 @@ def three_parts(examples: Path) -> None:
     usual = pd.Series([40, 0.8, -4, 1.6, -4, 1.4], list(bounds_of(model.source)))
     truth = {x.id: dict(usual * rng.uniform(0.7, 1.3, len(usual))) for x in design.everyone}
     task = load_task(COLOUR_WHEEL, simulate_trials(design, model, truth))
-    race("The three-part mixture, simulated", task, task.everyone, model, by_numpy, 20)
+    ours = race("The three-part mixture, simulated", task, task.everyone, model, by_numpy, 20)
+    some = task.everyone[::5]
+    _, usual = timed(lambda: [best_of_scipy(model, x, by_scipy_stats(task, x)) for x in some])
+    report("  times faster than scipy.stats.vonmises, timed on a fifth of them", 5 * usual / ours)
 
 
 def main() -> None:

@@ -86,6 +86,7 @@ class Mechanism(Settings):
     excludes: Names = ()
     for_each: ForEach | None = None
     yields: bool = False  # to a user's file that has its names, as one from before it may
+    costly: bool = False  # it makes fits much slower, so a search tries it last
     parameters: dict[Name, Parameter] = Field(default={}, max_length=8)
     setup: Code = ""
     value: Code = ""

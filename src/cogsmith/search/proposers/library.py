@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from cogsmith.console import progress
 from cogsmith.models.library.composition import Composition
@@ -41,7 +42,8 @@ class LibrarySearch:
 
     def run(self) -> bool:
         """From guessing and the classic models, until no move is left for those that lead.
-        False if the limit on candidates stops it first."""
+        False if the limit on candidates stops it first. Costly mechanisms are then tried on the
+        best alone."""
         seeds = {"guessing": guessing(self.library), **classics(self.library)}
         steps: list[Step] = [(x, None, name) for name, x in seeds.items() if self.bench.is_short(x)]
         limit = self.limit
@@ -54,7 +56,24 @@ class LibrarySearch:
                 steps = steps or [
                     step for one in front_of(self.ranked()) for step in self._smaller(one)
                 ]
-        return not steps
+            is_finished = not steps
+            while steps := self._costly_steps(self.ranked()[0]):
+                self.screen(steps)
+        return is_finished
+
+    def _costly_steps(self, leader: Tried) -> list[Step]:
+        moves = {"add"}.intersection(self.settings.allowed_moves)
+        found = neighbours(self.library, leader.composition, moves) if self._costly else {}
+        return [
+            (x, leader, move)
+            for x, move in found.items()
+            if move.removeprefix("add ") in self._costly
+            if x not in self.tried and self.bench.is_short(x)
+        ]
+
+    @cached_property
+    def _costly(self) -> set[str]:
+        return {part.name for part in self.library.mechanisms if part.definition.costly}
 
     def screen(self, steps: Sequence[Step]) -> None:
         for one in self.bench.screen(steps):
@@ -119,7 +138,9 @@ class LibrarySearch:
             moves = self.settings.allowed_moves - (
                 {"share"} if len(self.bench.screener.people) < 2 else set()
             )
-            self.untried[parent.composition] = neighbours(self.library, parent.composition, moves)
+            found = neighbours(self.library, parent.composition, moves)
+            cheap = {x: move for x, move in found.items() if self._costly.isdisjoint(x.parts)}
+            self.untried[parent.composition] = cheap
         untried = self.untried[parent.composition]
         steps: list[Step] = []
         for composition in sorted(untried, key=lambda x: -self.gains.get(untried[x], math.inf)):

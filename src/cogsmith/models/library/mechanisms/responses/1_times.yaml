@@ -208,6 +208,7 @@ mechanisms:
     source: Ratcliff 1978
     needs: [diffusion]
     yields: true
+    costly: true
     parameters:
       drift_sd: {bounds: [0, 3], start: 0.5, per: evidence_unit}
     pace: drift_scatter = drift_sd
@@ -220,6 +221,7 @@ mechanisms:
     source: Ratcliff & Rouder 1998 (unconfirmed)
     needs: [diffusion]
     yields: true
+    costly: true
     parameters:
       start_spread: {bounds: [0, 1], start: 0.2}
     pace: start_scatter = 2 * start_spread * sigmoid(-abs(lean))
@@ -230,6 +232,7 @@ mechanisms:
     source: Ratcliff & Tuerlinckx 2002 (unconfirmed)
     needs: [diffusion]
     yields: true
+    costly: true
     parameters:
       delay_spread: {bounds: [0, 1], start: 0.2}
     pace: delay_scatter = 2 * delay_spread * latency
@@ -240,6 +243,7 @@ mechanisms:
     source: after Hawkins, Forstmann, Wagenmakers, Ratcliff & Brown 2015 (unconfirmed)
     needs: [diffusion]
     yields: true
+    costly: true
     parameters:
       collapse_rate: {bounds: [0, 1], off: 0, per: typical_time}
     pace: closing_speed = collapse_rate
