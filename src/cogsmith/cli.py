@@ -198,7 +198,10 @@ def fit(
     ] = None,
     formula: Annotated[
         list[str] | None,
-        Option(metavar="'beta ~ a * b'", help="With no left side, it is for every parameter."),
+        Option(
+            metavar="'beta ~ a * b'",
+            help="With no left side, it is for every parameter. It may have a trial's own measure.",
+        ),
     ] = None,
     by: Annotated[
         list[str] | None,
@@ -225,7 +228,8 @@ def fit(
         Option(metavar="COLUMN", help="Repeats the effects with no exclusion on this column."),
     ] = None,
     condition: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="The report's checks are split by it.")
+        list[str] | None,
+        Option(metavar="COLUMN", help="The report's checks are split by it. 'a * b' crosses two."),
     ] = None,
     report: Annotated[
         Path | None, Option(metavar="FILE.html", help="Writes a page with the whole analysis.")
