@@ -77,36 +77,7 @@ def more_designs():
     delay = {"see": "d", "column": ["d0", "d1"], "role": "delay"}
     rated = table(choice=draw(0, 1), reward=draw(-20, 0, 30), mood=draw(*range(9)), **pairs)
     cues = [[f"x{i}{k}" for k in range(3)] for i in range(3)]
-    sizes = draw(1, 2, 3)
-    colours = {x: np.where(i < sizes, draw(*range(360)), np.nan) for i, x in enumerate("tab")}
-    angle = {"respond": "guess", "range": [0, 360], "circular": True}
-    estimate = {"respond": "guess", "range": [0, 100]}
-    hint = {"see": "hint", "optional": True}
     return {
-        "colours": (
-            table(set_size=sizes, target=colours.pop("t"), guess=draw(*range(360)), **colours),
-            {
-                "trial": [
-                    *({"see": x} for x in ("set_size", "target")),
-                    {"see": "others", "column": ["a", "b"], "optional": True},
-                    angle,
-                ]
-            },
-        ),
-        "predictions": (
-            table(noise=draw(15, 30), guess=draw(*range(100)), reward=draw(*range(100))).assign(
-                hint=draw(np.nan, np.nan, *range(0, 100, 9))
-            ),
-            {"trial": [{"see": "noise", "role": "noise"}, estimate, reward, hint]},
-        ),
-        "directions": (
-            table(guess=draw(*range(360), *[np.nan] * 40), reward=draw(*range(360))),
-            {"trial": [angle, reward]},
-        ),
-        "counts": (
-            table(size=draw(1, 2, 5), guess=draw(*range(12)), reward=draw(*range(12))),
-            {"trial": [{"see": "size"}, {"respond": "guess", "count": True}, reward]},
-        ),
         "mixed feedback": (
             table(
                 block=np.arange(N) // 20,

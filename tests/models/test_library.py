@@ -188,6 +188,47 @@ def designs():
             table(guess=draw(*range(20, 80)), reward=draw(*range(100))),
             {"trial": [{"respond": "guess", "range": [0, 100]}, reward]},
         ),
+        **answer_designs(),
+    }
+
+
+def answer_designs():
+    rng = np.random.default_rng(3)
+
+    def draw(*values):
+        return rng.choice(values, N)
+
+    reward = {"see": "reward"}
+    sizes = draw(1, 2, 3)
+    colours = {x: np.where(i < sizes, draw(*range(360)), np.nan) for i, x in enumerate("tab")}
+    angle = {"respond": "guess", "range": [0, 360], "circular": True}
+    estimate = {"respond": "guess", "range": [0, 100]}
+    hint = {"see": "hint", "optional": True}
+    return {
+        "colours": (
+            table(set_size=sizes, target=colours.pop("t"), guess=draw(*range(360)), **colours),
+            {
+                "trial": [
+                    *({"see": x} for x in ("set_size", "target")),
+                    {"see": "others", "column": ["a", "b"], "optional": True},
+                    angle,
+                ]
+            },
+        ),
+        "predictions": (
+            table(noise=draw(15, 30), guess=draw(*range(100)), reward=draw(*range(100))).assign(
+                hint=draw(np.nan, np.nan, *range(0, 100, 9))
+            ),
+            {"trial": [{"see": "noise", "role": "noise"}, estimate, reward, hint]},
+        ),
+        "directions": (
+            table(guess=draw(*range(360), *[np.nan] * 40), reward=draw(*range(360))),
+            {"trial": [angle, reward]},
+        ),
+        "counts": (
+            table(size=draw(1, 2, 5), guess=draw(*range(12)), reward=draw(*range(12))),
+            {"trial": [{"see": "size"}, {"respond": "guess", "count": True}, reward]},
+        ),
     }
 
 

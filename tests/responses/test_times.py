@@ -175,7 +175,13 @@ def scaled(factor, people=(1, 2, 3, 4)):
         (lambda: with_time(999), {}, "'999' looks like a code"),
         (lambda: with_time("slow"), {}, "'slow' is not one response time"),
         (lambda: with_time(6, range(9)), {}, "is 6 in 9 trials, and never more"),
-        (lambda: walkers().assign(rt=lambda x: x["rt"].where(x["key"] == 1)), {}, "go/no-go"),
+        (
+            lambda: walkers().assign(
+                correct=lambda x: x["key"], rt=lambda x: x["rt"][x["key"] == 1]
+            ),
+            {"column": "correct"},
+            "as in go/no-go, say `withheld: 0`",
+        ),
         (walkers, {"time": "latency"}, "latency"),
         (walkers, {"time": "reward"}, "no other step may use it"),
         (walkers, {"time": None, "deadline": 2}, "`deadline` goes with `time`"),

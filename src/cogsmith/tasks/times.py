@@ -93,10 +93,11 @@ def with_withheld(spec: TaskFile, cells: pd.DataFrame) -> TaskFile:
             continue
         chosen = step.codebook.positions(cells[step.source])
         values = _as_written(step, cells)
-        for option in _waiting_options(step, values.notna().any()):
+        for option in _waiting_options(step, values.notna().any(), (chosen == 0).sum()):
             own, others = values[chosen == option].dropna(), values[chosen == 1 - option].dropna()
-            is_timeless = own.nunique() < 2 or own.min() >= others.quantile(0.99)
-            if is_timeless and (len(others) > len(own.unique()) or values.isna().all()):
+            is_a_code = own.nunique() == 1 and (len(own) >= _NEVER or own.iloc[0] <= 0)
+            is_timeless = own.empty or is_a_code or own.min() >= others.quantile(0.99)
+            if is_timeless and (own.empty or others.nunique() > 1):
                 changed = step.model_copy(update={"withheld": step.codes[option]})
                 steps[spec.trial.index(step)] = changed
     return spec.model_copy(update={"trial": tuple(steps)})
@@ -106,12 +107,14 @@ def _may_be_go_no_go(step: Choose) -> bool:
     return len(step.options) == 2 and not (step.relabel or step.available or step.signed)
 
 
-def _waiting_options(step: Choose, has_times: bool) -> list[int]:
+def _waiting_options(step: Choose, has_times: bool, n_first: int) -> list[int]:
+    """Without times to go by, to wait may be a key like any other."""
+    names = [tables.label(code) for code in step.codes]
     if (waiting := step.waiting_option) is not None:
-        return [waiting]
-    is_flag = [tables.label(x) for x in step.codes] in (["0", "1"], ["false", "true"])
+        return [waiting] if has_times or names[waiting] != "wait" else []
+    is_flag = names in (["0", "1"], ["false", "true"])
     is_accuracy = columns.named_like(_ACCURACY_NAMES, [step.name, step.source])
-    return [0] if is_flag and has_times and not is_accuracy else []
+    return [0] if is_flag and has_times and n_first >= _NEVER and not is_accuracy else []
 
 
 def check_times(spec: TaskFile, cells: pd.DataFrame) -> None:
