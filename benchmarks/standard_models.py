@@ -8,6 +8,7 @@ on from there.
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +49,7 @@ def _timed(arguments: str, prediction: str) -> Model:
 _WHEEL = (designs.COLOUR_WHEEL, designs.colour_wheel)
 _BUCKET = (designs.HELICOPTER, designs.helicopter)
 _DOTS = (designs.DOTS, designs.dots)
+_FEWER_DOTS = (designs.DOTS, partial(designs.dots, n_trials=300))  # for the slowest posteriors
 _NOISE, _GUESSES = {"angle_noise": (18, 0.35)}, {"guess_rate": (0.2, 0.8)}
 _MOVING = {"rating_noise": (5, 0.5), "update_noise": (0.2, 0.6)}
 _PACE = {"speed": (2.5, 0.5), "boundary": (1.5, 0.4), "delay": (0.35, 0.4)}
@@ -118,7 +120,7 @@ STUDIES = {
         n_samples=1,
     ),
     "lba": Study(
-        *_DOTS,
+        *_FEWER_DOTS,
         _timed(
             "urgency=(0, 6), start=(0, 1)",
             "lba(urgency + speed * task.strength * np.array([-0.5, 0.5]), boundary, "
@@ -126,14 +128,15 @@ STUDIES = {
         ),
         _PACE | {"delay": (0.25, 0.5), "urgency": (2.5, 0.4)},
         {"start": (0.45, 0.5)},
+        n_people=20,
         n_samples=1,
     ),
     "full_diffusion": Study(
-        *_DOTS,
+        *_FEWER_DOTS,
         _timed("sv=(0, 3), sz=(0, 0.8), st=(0, 0.2)", _DIFFUSION.format(0.5, ", sv, sz, st")),
         _PACE,
         {"sv": (1, 0.5), "sz": (0.25, 0.5), "st": (0.13, 0.7)},
-        n_people=20,
+        n_people=16,
         n_samples=1,
     ),
 }

@@ -15,7 +15,7 @@ _INNER_ROUNDS = 3
 _FIRST_VARIANCE = 0.2  # beyond that of the starts
 # How far the quadratics are trusted in a round: for a person's logit, a mean and a variance.
 _LONGEST_MOVE, _LONGEST_SHIFT, _MOST_GROWTH = 2.0, 0.75, 6.0
-_STEP_LENGTHS = (1, 0.4, 0.1)
+_BOLD_LENGTHS, _STEP_LENGTHS = (16, 4), (1, 0.4, 0.1)
 _LEAPS = (-0.2, 0.2)  # along each logit
 _SETTLED = 0.02  # a round's gain in log evidence, for each person
 _UNSETTLED = 0.1  # its loss, which shows that it overshot
@@ -49,11 +49,13 @@ def quick_evidence(
     expand: Callable[[int, Floats], Quadratic],
     starts: Floats,
     is_rugged: bool,
+    is_timid: bool = False,
 ) -> tuple[Floats, Floats]:
     """Each person's log evidence, and their mode. Both functions take a person and their logits.
 
     Where a likelihood `is_rugged`, as that of times is in their delay, a person could stay on a low
-    peak. So they also try points around the population's mean."""
+    peak. So they also try points around the population's mean. Where the information `is_timid`, it
+    is far too high at a poor start, so they try longer steps first."""
     found = [expand(person, logits) for person, logits in enumerate(starts)]
     people = _People(starts.copy(), *map(np.array, zip(*found, strict=True)))
 
@@ -76,7 +78,7 @@ def quick_evidence(
     for _ in range(_MOST_ROUNDS):
         means, variances = _next_population(people, means, variances)
         moves, _ = people.posteriors(means, variances)
-        steps = people.logits + np.multiply.outer(_STEP_LENGTHS, moves)
+        steps = people.logits + np.multiply.outer(_BOLD_LENGTHS * is_timid + _STEP_LENGTHS, moves)
         climb(steps, means, variances)
         if is_rugged:
             leaps = means + np.multiply.outer(_LEAPS, np.eye(len(means))).reshape(-1, len(means))

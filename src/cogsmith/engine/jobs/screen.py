@@ -220,5 +220,7 @@ def _by_evidence(variant: _Variant, starts: Floats) -> tuple[Floats, Floats]:
     inside = np.clip(starts[:, 0, : variant.n_varying], _INSIDE, 1 - _INSIDE)
     expand = {"policies": by_fisher, "score": by_trials, "": by_differences}[variant.records]
     logits = np.log(inside / (1 - inside))
-    log_evidence, modes = quick_evidence(height, expand, logits, not variant.records)
+    log_evidence, modes = quick_evidence(
+        height, expand, logits, not variant.records, variant.records == "score"
+    )
     return -log_evidence, shares_at(modes)
