@@ -138,7 +138,7 @@ def full_diffusion(examples: Path) -> None:
     task = load_task(path)
     assert task.layout.timings[0].longest == _LONGEST
     people = [
-        replace(x, rows=x.rows[-_N_TIMED:], block_ends=(_N_TIMED,)) for x in task.everyone[:2]
+        replace(x, rows=x.rows[-_N_TIMED:], block_ends=(_N_TIMED,)) for x in task.everyone[:4]
     ]
     race("The full diffusion", task, people, read_model(examples / "full_diffusion.py"), by_hddm, 5)
 

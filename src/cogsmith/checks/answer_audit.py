@@ -38,7 +38,10 @@ def audit_of_answers(likelihood: Likelihood, people: Sequence[Trials], seed: int
             if (totals := _totals(likelihood, scale, shortened, point)) is not None:
                 n_sums += 1
                 found += _wrong_sum(scale, totals)
-            findings += [Finding(x, name, person.id, int(trial) + 1, *y) for x, name, *y in found]
+            findings += [
+                Finding(kind, column, person.id, int(trial) + 1, size, message)
+                for kind, column, size, message in found
+            ]
     return Audit(largest(findings), n_trials, n_sums)
 
 
