@@ -150,9 +150,9 @@ def require_simulation(task: Task) -> None:
             f"To simulate {task.name}, its task file must say how {unexplained[0]} follows from "
             "the responses: add a `simulate` rule, or `simulate: replay` if it does not."
         )
-    for step in (x for x in task.spec.scales if x.censored_if):
+    if flagged := [step.name for step in task.spec.scales if step.censored_if]:
         raise CogsmithError(
-            f"To simulate {task.name}, every trial's limit must be known: give {step.name} that "
+            f"To simulate {task.name}, every trial's limit must be known: give {flagged[0]} that "
             "column as its `limit`, in place of `censored_if`."
         )
     task.require_sound_rules()

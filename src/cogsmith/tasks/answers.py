@@ -22,7 +22,7 @@ def was_asked(spec: TaskFile, choice: Choose | Respond, cells: pd.DataFrame) -> 
 
 def asking_options(choice: Choose | Respond, earlier: Codebook) -> list[int]:
     """The options of an earlier step, by code or by name, after which a choice is asked."""
-    places = {tables.label(name): i for i, name in enumerate(earlier.names)} | earlier.labels()
+    places = earlier.places()
     if unknown := [code for code in _asking_labels(choice) if code not in places]:
         raise CogsmithError(
             f"{choice.name} is asked if an earlier step is {unknown[0]!r}, but that is one of "

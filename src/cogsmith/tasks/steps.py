@@ -132,6 +132,10 @@ class Codebook:
     def labels(self) -> dict[str, int]:
         return {label(code): i for i, codes in enumerate(self.spellings) for code in codes}
 
+    def places(self) -> dict[str, int]:
+        """Each option's, by its name or any of its codes."""
+        return {label(name): i for i, name in enumerate(self.names)} | self.labels()
+
     def positions(self, cells: pd.Series) -> pd.Series:
         """Each cell's place among the options, or NaN."""
         places = self.labels()
@@ -238,22 +242,22 @@ class Choose(_Coded):
         if self.signed and len(self.options) != 2:
             raise ValueError("`signed` times need two options: the negative one, then the other")
         if self.withheld is not None:
-            if label(self.withheld) not in self._places:
+            if label(self.withheld) not in self.codebook.places():
                 raise ValueError(f"`withheld` names one of the options {list(self.codes)}")
-            if len(self.options) != 2 or self.relabel or self.available or self.signed:
+            if not self.may_be_go_no_go:
                 raise ValueError(
                     "`withheld` needs two options, and no `relabel`, `available` or `signed`"
                 )
         return self
 
     @property
-    def _places(self) -> dict[str, int]:
-        return {label(name): i for i, name in enumerate(self.codes)} | self.codebook.labels()
+    def may_be_go_no_go(self) -> bool:
+        return len(self.options) == 2 and not (self.relabel or self.available or self.signed)
 
     @property
     def withheld_option(self) -> int:
         """Or -1."""
-        return -1 if self.withheld is None else self._places[label(self.withheld)]
+        return -1 if self.withheld is None else self.codebook.places()[label(self.withheld)]
 
     @model_validator(mode="before")
     @classmethod

@@ -60,6 +60,8 @@ def are_scored(step: Choose, seconds: Floats, cells: pd.DataFrame) -> NDArray[np
 
 
 def _is_withheld(step: Choose, cells: pd.DataFrame) -> NDArray[np.bool_]:
+    if step.withheld is None:
+        return np.zeros(len(cells), bool)
     return np.asarray(step.codebook.positions(cells[step.source]) == step.withheld_option)
 
 
@@ -89,32 +91,29 @@ def with_withheld(spec: TaskFile, cells: pd.DataFrame) -> TaskFile:
     times of its own, is withheld."""
     steps = list(spec.trial)
     for step in spec.choices:
-        if not step.time or step.withheld is not None or not _may_be_go_no_go(step):
+        if not step.time or step.withheld is not None or not step.may_be_go_no_go:
             continue
         chosen = step.codebook.positions(cells[step.source])
         values = _as_written(step, cells)
-        for option in _waiting_options(step, values.notna().any(), (chosen == 0).sum()):
-            own, others = values[chosen == option].dropna(), values[chosen == 1 - option].dropna()
-            is_a_code = own.nunique() == 1 and (len(own) >= _NEVER or own.iloc[0] <= 0)
-            is_timeless = own.empty or is_a_code or own.min() >= others.quantile(0.99)
-            if is_timeless and (own.empty or others.nunique() > 1):
-                changed = step.model_copy(update={"withheld": step.codes[option]})
-                steps[spec.trial.index(step)] = changed
+        option = _waiting_option(step, values.notna().any(), (chosen == 0).sum())
+        if option is None:
+            continue
+        own, others = values[chosen == option].dropna(), values[chosen == 1 - option].dropna()
+        is_a_code = own.nunique() == 1 and (len(own) >= _NEVER or own.iloc[0] <= 0)
+        is_timeless = own.empty or is_a_code or own.min() >= others.quantile(0.99)
+        if is_timeless and (own.empty or others.nunique() > 1):
+            steps[spec.trial.index(step)] = step.model_copy(update={"withheld": step.codes[option]})
     return spec.model_copy(update={"trial": tuple(steps)})
 
 
-def _may_be_go_no_go(step: Choose) -> bool:
-    return len(step.options) == 2 and not (step.relabel or step.available or step.signed)
-
-
-def _waiting_options(step: Choose, has_times: bool, n_first: int) -> list[int]:
+def _waiting_option(step: Choose, has_times: bool, n_first: int) -> int | None:
     """Without times to go by, to wait may be a key like any other."""
     names = [tables.label(code) for code in step.codes]
     if (waiting := step.waiting_option) is not None:
-        return [waiting] if has_times or names[waiting] != "wait" else []
+        return waiting if has_times or names[waiting] != "wait" else None
     is_flag = names in (["0", "1"], ["false", "true"])
     is_accuracy = columns.named_like(_ACCURACY_NAMES, [step.name, step.source])
-    return [0] if is_flag and has_times and n_first >= _NEVER and not is_accuracy else []
+    return 0 if is_flag and has_times and n_first >= _NEVER and not is_accuracy else None
 
 
 def check_times(spec: TaskFile, cells: pd.DataFrame) -> None:
@@ -267,7 +266,7 @@ def _refuse_untimed_option(step: Choose, cells: pd.DataFrame, scored: NDArray[np
     for option, code in enumerate(step.codes):
         if (chosen == option).sum() >= _NEVER and not scored[chosen == option].any():
             found = f"The option {code!r} of {step.name} never has a time that is scored"
-            if _may_be_go_no_go(step) and step.withheld is None:
+            if step.may_be_go_no_go and step.withheld is None:
                 raise Doubt(
                     f"{found}. If it is no response, as in go/no-go, say `withheld: {code}`. If "
                     "its times were not recorded, leave out `time`.",

@@ -54,6 +54,12 @@ class _Variant:
             raise _Failed
         return values
 
+    def record(self, person: int, shares: Floats) -> tuple[Floats, Floats]:
+        nlls, kept = self.people[person].record(self.points(shares))
+        if np.isnan(nlls).any():
+            raise _Failed
+        return nlls, kept
+
     def descend(self, person: int, starts: Floats) -> tuple[Floats, float]:
         """The best that the varying columns reach. The shared ones stay as in the first start."""
         is_shared = self.moved_by >= self.n_varying
@@ -200,20 +206,15 @@ def _by_evidence(variant: _Variant, starts: Floats) -> tuple[Floats, Floats]:
 
     def by_fisher(person: int, logits: Floats) -> Quadratic:
         """It takes a run for each parameter, where the Hessian takes one for each pair."""
-        recorder = variant.people[person]
-        nlls, policies = recorder.record(variant.points(shares_at(logits + steps)))
-        if np.isnan(nlls).any():
-            raise _Failed
+        nlls, policies = variant.record(person, shares_at(logits + steps))
         policies = policies.reshape(len(steps), -1)
         changes = policies[1:] - policies[0]
-        changes *= recorder.is_scored / np.sqrt(policies[0] + 1e-12) / _DIFFERENCE
+        changes *= variant.people[person].is_scored / np.sqrt(policies[0] + 1e-12) / _DIFFERENCE
         return -nlls[0], (nlls[0] - nlls[1:]) / _DIFFERENCE, changes @ changes.T
 
     def by_trials(person: int, logits: Floats) -> Quadratic:
         """Likewise, from how the slopes of single trials vary."""
-        nlls, so_far = variant.people[person].record(variant.points(shares_at(logits + steps)))
-        if np.isnan(nlls).any():
-            raise _Failed
+        nlls, so_far = variant.record(person, shares_at(logits + steps))
         slopes = np.diff(so_far[1:, :, 0] - so_far[0, :, 0], prepend=0) / _DIFFERENCE
         return -nlls[0], slopes.sum(axis=1), slopes @ slopes.T
 

@@ -198,9 +198,10 @@ def _of_choices(mechanisms: Mapping[str, Mechanism]) -> dict[str, Mechanism]:
 def _check_references(mechanisms: Mapping[str, Mechanism], reserved: Collection[str]) -> None:
     """All mechanisms share one function, so one's names must not overwrite another's."""
     owners = dict.fromkeys([*reserved, *_GIVEN], "every model")
+    nameable = {*mechanisms, *FACTS, *TIME_FACTS, *ANSWER_FACTS}
     for name, mechanism in mechanisms.items():
         for other in [*mechanism.needs, *mechanism.excludes]:
-            if other.removeprefix(NEXT) not in {*mechanisms, *FACTS, *TIME_FACTS, *ANSWER_FACTS}:
+            if other.removeprefix(NEXT) not in nameable:
                 raise CogsmithError(
                     f"The mechanism {name} names {other!r}, which is neither a mechanism nor one "
                     f"of {', '.join(sorted(FACTS))}."
