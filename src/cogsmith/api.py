@@ -32,11 +32,13 @@ from cogsmith.report.notebook import predictions
 from cogsmith.report.terminal import conclude
 from cogsmith.settings import as_list
 from cogsmith.tasks import given
-from cogsmith.tasks.given import Data, Validation, ledger_of, open_task, open_trials
+from cogsmith.tasks.given import Data, Validation, ledger_of, open_task, open_trials, outside_test
+from cogsmith.tasks.ledger import is_study
 from cogsmith.tasks.rates import Rates
 from cogsmith.tasks.task import GivenTask
 
 if TYPE_CHECKING:
+    from cogsmith.report.study_plan import StudyPlan
     from cogsmith.search.llm_check import LLMCheck
     from cogsmith.search.record import Search
     from cogsmith.study.data_audit import DataAudit
@@ -226,12 +228,81 @@ def recover(
     """
     metric, fitting = checked_metric(metric), FitSettings.parse({"starts": starts, "seed": seed})
     loaded = open_trials(task, data)
-    people = loaded.participants()
-    if draw == "population" and (ledger := ledger_of(loaded, task, data)):
-        frozen = ledger.frozen()  # fitting a study's test participants would be a look at them
-        people = [person for person in people if frozen.get(person.id) != "test"]
+    people = outside_test(loaded, task, data) if draw == "population" else loaded.participants()
     chosen = find_models(loaded, _given(models), None)
     return recover_models(loaded, chosen, people, participants, metric, fitting, draw)
+
+
+def plan(
+    task: GivenTask,
+    *models: GivenModel | Fit,
+    people: int | Sequence[int] = (20, 40, 80, 160),
+    trials: int | Sequence[int] = (),
+    effect: Mapping[str, float] | None = None,
+    design: Literal["between", "within", "covariate"] = "between",
+    retest: float = 0.5,
+    parameters: Mapping[str, float | Sequence[float]] | None = None,
+    pilot: Data = None,
+    alpha: float = 0.05,
+    power: float = 0.8,
+    schedules: File | pd.DataFrame | Sequence[File | pd.DataFrame] = (),
+    block_length: int | None = None,
+    vary: Mapping[str, float | Sequence[float]] | None = None,
+    phases: int = 1,
+    pin: str | None = None,
+    tries: int = 40,
+    bounds: GivenBounds = None,
+    fixed: Mapping[str, float] | None = None,
+    simulations: int = 2048,
+    seed: int = 0,
+    out: File | None = None,
+) -> "StudyPlan":
+    """Simulates a study that has not been run. Gives its power and more as a `.table`, the people
+    `.needed`, a `.plot()`, a `.sentence` for a preregistration, and any chosen `.trial_list`.
+
+    Args:
+        task, models, bounds, fixed, seed: As for `fit`. A population fit brings its own people.
+        people, trials: The sizes to try: people in each group, and trials in each condition.
+        effect: By parameter, Cohen's d or, for a covariate, a correlation.
+        design: The effect is "between" two groups, "within" people, or of a "covariate".
+        retest: Within people, the correlation of their true values in the two conditions.
+        parameters: By name, a (mean, SD), or one value for everyone.
+        pilot: Data to fit the other parameters to. By default the task's own, if it has any.
+        alpha, power: The level of the two-sided test, and the power that is wanted.
+        schedules: Trial lists with the columns that the task reads. The best of several is chosen.
+        block_length: Models restart after so many trials.
+        vary, phases: By column, a value or a (low, high) to choose from; and how many times.
+        pin: The schedule is chosen to measure this parameter, and not to tell models apart.
+        tries: How many schedules are tried within the ranges.
+        simulations: People simulated from each model. More make the intervals narrower.
+        out: A folder for the tables, the plot and the trial list. A study has one by default.
+
+    >>> reward = {"see": "reward", "simulate": {"given": ["choice"], "probability": [0.3, 0.7]}}
+    >>> task = {"trial": [{"choose": "choice", "options": [0, 1]}, reward]}
+    >>> found = plan(task, "repeat", people=[20, 200], trials=30, effect={"stickiness": 0.5})
+    >>> list(found.table["power"] > 0.8)
+    [False, True]
+    """
+    from cogsmith.planning import arguments
+    from cogsmith.planning.forecast import forecast
+    from cogsmith.planning.settings import PlanSettings
+    from cogsmith.report.study_plan import StudyPlan
+
+    asked = {"people": people, "trials": trials, "effect": effect or {}, "design": design}
+    asked |= {"retest": retest, "parameters": parameters or {}, "alpha": alpha, "power": power}
+    asked |= {"block_length": block_length, "vary": vary or {}, "phases": phases, "pin": pin}
+    settings = PlanSettings.parse(asked | {"tries": tries, "simulations": simulations}, "The plan")
+    chosen = [one for x in models for one in (x.models if isinstance(x, Fits) else [x])]
+    given = (FitSettings.parse({"seed": seed}), pilot, as_list(schedules), bounds, fixed or {})
+    study = arguments.prepare(arguments.Asked(task, chosen, settings, *given))
+    if is_study(Path()):
+        from cogsmith.study.plans import logged_plan
+
+        return logged_plan(study, Path(out or Path("outputs", "plans", study.task.name)))
+    found = StudyPlan(forecast(study))
+    if out:
+        found.save(Path(out))
+    return found
 
 
 @overload

@@ -52,6 +52,9 @@ Bounds = Annotated[
     list[str] | None,
     Option("--bounds", metavar="NAME=LOW,HIGH", help="A parameter's, in place of the model's own."),
 ]
+Fixed = Annotated[
+    list[str] | None, Option(metavar="NAME=VALUE", help="Holds a parameter at a value.")
+]
 Models = Annotated[list[str], Argument(help="Built-in names or .py files.")]
 LLMName = Annotated[
     str | None,
@@ -182,9 +185,7 @@ def fit(
     seed: int = 0,
     columns: Columns = None,
     bounds: Bounds = None,
-    fix: Annotated[
-        list[str] | None, Option(metavar="NAME=VALUE", help="Holds a parameter at a value.")
-    ] = None,
+    fix: Fixed = None,
     population: Annotated[
         bool,
         Option(
@@ -359,6 +360,91 @@ def recover(
     title = f"Recovery on {participants} simulated participants a model ({draw} draws)"
     for part in save_recovery(result, title, out):
         show(part)
+
+
+@app.command()
+def plan(
+    task: TaskName,
+    models: Models,
+    people: Annotated[
+        list[str] | None, Option(metavar="20,40", help="In each group; by default 20 to 160.")
+    ] = None,
+    trials: Annotated[
+        list[str] | None, Option(metavar="100,200", help="By default the schedule's, or 100.")
+    ] = None,
+    effect: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=SIZE", help="Cohen's d or, for a covariate, a correlation."),
+    ] = None,
+    design: Annotated[
+        Literal["between", "within", "covariate"],
+        Option(help="The effect is between two groups, within people, or of a covariate."),
+    ] = "between",
+    retest: Annotated[
+        float, Option(help="Within people, how their true values correlate across conditions.")
+    ] = 0.5,
+    parameter: Annotated[
+        list[str] | None, Option(metavar="NAME=MEAN,SD", help="In the population.")
+    ] = None,
+    pilot: Annotated[
+        str | None, Option(metavar="FILE", help="Data to fit the other parameters to.")
+    ] = None,
+    alpha: Annotated[float, Option(help="Of the two-sided test.")] = 0.05,
+    power: Annotated[float, Option(help="That is wanted.")] = 0.8,
+    schedule: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="A trial list. The best of several is chosen."),
+    ] = None,
+    block_length: Annotated[int | None, Option(help="Trials after which models restart.")] = None,
+    vary: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=LOW,HIGH", help="A range to choose from, or one value."),
+    ] = None,
+    phases: Annotated[int, Option(help="Stretches of trials that each get their own values.")] = 1,
+    pin: Annotated[
+        str | None, Option(metavar="NAME", help="Chooses the schedule that measures it best.")
+    ] = None,
+    tries: Annotated[int, Option(help="Schedules to try within the ranges.")] = 40,
+    bounds: Bounds = None,
+    fix: Fixed = None,
+    simulations: Annotated[int, Option(help="People simulated from each model.")] = 2048,
+    seed: int = 0,
+    out: Annotated[Path | None, Option(help="By default outputs/plans/TASK.")] = None,
+    as_csv: Annotated[bool, Option("--csv", help="Print a row for each size of study.")] = False,
+    scheduler: Scheduler = None,
+) -> None:
+    """Find the power, recovery and best schedule of a study that has not been run."""
+    from cogsmith.console import say
+    from cogsmith.report import tables
+
+    use_cluster(scheduler)
+    out = out or Path("outputs", "plans", Path(task).stem)
+    sizes: dict[str, Any] = {"people": _items(people), "trials": _items(trials)}
+    found = cogsmith.plan(
+        task,
+        *models,
+        **{name: counts for name, counts in sizes.items() if counts},
+        effect=number_map(effect, "--effect"),
+        design=design,
+        retest=retest,
+        parameters=numbers_map(parameter, "NAME=MEAN,SD, as in beta=5,2"),
+        pilot=pilot,
+        alpha=alpha,
+        power=power,
+        schedules=schedule or (),
+        block_length=block_length,
+        vary=numbers_map(vary, "COLUMN=LOW,HIGH, as in p_left=0.1,0.9"),
+        phases=phases,
+        pin=pin,
+        tries=tries,
+        bounds=bounds_map(bounds),
+        fixed=number_map(fix, "--fix"),
+        simulations=simulations,
+        seed=seed,
+        out=out,
+    )
+    say(f"The plot and the tables are in {out}.")
+    show(tables.as_csv(found.table).removesuffix("\n") if as_csv else str(found))
 
 
 @app.command()
@@ -662,16 +748,21 @@ def number_map(texts: list[str] | None, option: str) -> dict[str, float]:
         raise CogsmithError(f"Each {option} needs a number, as in beta=3.") from None
 
 
-def bounds_map(texts: list[str] | None) -> dict[str, list[float]]:
+def numbers_map(texts: list[str] | None, form: str, n_least: int = 1) -> dict[str, list[float]]:
     """From beta=0,10. Brackets and a colon will do too, and several may be parted by spaces."""
     number = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*"
-    entry = re.compile(rf"\s*([\w\[\]]+)\s*=\s*[\[(]?{number}[,:]{number}[\])]?[\s,;]*")
-    bounds: dict[str, list[float]] = {}
+    second = f"(?:[,:]{number})" + "?" * (n_least < 2)
+    entry = re.compile(rf"\s*([^\s=,;][^=,;]*?)\s*=\s*[\[(]?{number}{second}[\])]?(?:[\s,;]+|$)")
+    found: dict[str, list[float]] = {}
     for text in texts or []:
         if not text or entry.sub("", text):
-            raise CogsmithError(f"{text!r} should be NAME=LOW,HIGH, as in beta=0,10.")
-        bounds |= {name: [float(low), float(high)] for name, low, high in entry.findall(text)}
-    return bounds
+            raise CogsmithError(f"{text!r} should be {form}.")
+        found |= {name: [float(x) for x in ends if x] for name, *ends in entry.findall(text)}
+    return found
+
+
+def bounds_map(texts: list[str] | None) -> dict[str, list[float]]:
+    return numbers_map(texts, "NAME=LOW,HIGH, as in beta=0,10", 2)
 
 
 def _items(texts: list[str] | None) -> list[str]:

@@ -26,6 +26,7 @@ from cogsmith.tasks.layout import Floats, Layout, Lookup, Trials
 from cogsmith.tasks.rules import drawn_outcomes
 from cogsmith.tasks.steps import Choose, Outcome, Respond, See
 from cogsmith.tasks.task import Task
+from cogsmith.tasks.task_file import TaskFile
 
 Parameters = Mapping[str, Mapping[str, float]]  # by participant
 
@@ -61,18 +62,13 @@ def possible_draws(
     for _ in range(_MOST_DRAWS):
         if not (pairs := [(index, x) for index in waiting for x in people[index]]):
             break
-        firsts = [_first_trials(sitting.trials) for _, sitting in pairs]
+        firsts = [x.trials.first(min(_TRIED_TRIALS, x.trials.block_ends[0])) for _, x in pairs]
         extras = [{"point": point_in(bounds, x.point(drawn[i], bounds))} for i, x in pairs]
         results, _ = run_on_people("rule_out", model, layout, firsts, extras, FitSettings())
         waiting = sorted({i for (i, _), x in zip(pairs, results, strict=True) if x["is_ruled_out"]})
         for index in waiting:
             drawn[index] = draw(index)
     return drawn
-
-
-def _first_trials(trials: Trials) -> Trials:
-    count = min(_TRIED_TRIALS, trials.block_ends[0])
-    return replace(trials, rows=trials.rows[:count], block_ends=(count,))
 
 
 def simulate_trials(
@@ -145,17 +141,31 @@ def _without_unpredicted(
 
 
 def require_simulation(task: Task) -> None:
-    if unexplained := task.spec.unexplained_outcomes():
+    require_rules(task.spec)
+    task.require_sound_rules()
+
+
+def require_rules(spec: TaskFile) -> None:
+    if unexplained := spec.unexplained_outcomes():
         raise CogsmithError(
-            f"To simulate {task.name}, its task file must say how {unexplained[0]} follows from "
-            "the responses: add a `simulate` rule, or `simulate: replay` if it does not."
+            f"To simulate {spec.name}, its task file must say how {unexplained[0]} follows from "
+            f"the responses: add a `simulate` rule{_example_rule(spec, unexplained[0])}, or "
+            "`simulate: replay` if it does not."
         )
-    if flagged := [step.name for step in task.spec.scales if step.censored_if]:
+    if flagged := [step.name for step in spec.scales if step.censored_if]:
         raise CogsmithError(
-            f"To simulate {task.name}, every trial's limit must be known: give {flagged[0]} that "
+            f"To simulate {spec.name}, every trial's limit must be known: give {flagged[0]} that "
             "column as its `limit`, in place of `censored_if`."
         )
-    task.require_sound_rules()
+
+
+def _example_rule(spec: TaskFile, name: str) -> str:
+    earlier = spec.trial[: spec.trial.index(spec.step(name))]
+    if not (choices := [step for step in earlier if isinstance(step, Choose)]):
+        return ""
+    count = len(choices[-1].options)
+    chances = ", ".join(f"{x:.1f}" for x in np.linspace(0.3, 0.7, count)) if count < 6 else "..."
+    return f" such as `simulate: {{given: [{choices[-1].name}], probability: [{chances}]}}`"
 
 
 def _lookups(task: Task, predicted: Layout, rng: np.random.Generator) -> list[Lookup]:

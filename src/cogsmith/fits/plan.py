@@ -182,13 +182,13 @@ def constrained(models: Sequence[Model], plan: Plan) -> list[Model]:
             changed.append(replace(model, source=with_fixed(source, settings.fixed)))
         except ModelError as error:
             raise failure_of(model, error) from None
-    _require_parameters([*(x.parameter for x in slopes), *settings.shared, *settings.fixed], known)
+    require_parameters([*(x.parameter for x in slopes), *settings.shared, *settings.fixed], known)
     if both := set(settings.shared) & set(settings.fixed):
         raise CogsmithError(f"{min(both)} cannot be both shared and fixed.")
     return changed
 
 
-def _require_parameters(names: Sequence[str], known: Collection[str]) -> None:
+def require_parameters(names: Sequence[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
             listed = ", ".join(sorted(known)) or "none"
@@ -207,7 +207,7 @@ def check_models(plan: Plan, models: Sequence[Model]) -> None:
     for name in plan.cohort.named:
         if name in plan.settings.shared or name in plan.settings.fixed:
             raise CogsmithError(f"{name} is the same for everyone, so it can have no formula.")
-    _require_parameters(plan.cohort.named, known)
+    require_parameters(plan.cohort.named, known)
     if plan.settings.mixture:
         if len(models) < 2:
             raise CogsmithError("A mixture needs at least two models.")

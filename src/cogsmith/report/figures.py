@@ -1,5 +1,6 @@
 """Both engines' figures. Each function draws one from plain results."""
 
+import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,19 @@ from cogsmith.checks.signatures import OBSERVED
 from cogsmith.fits.scores import SCORES
 from cogsmith.search.record import Explanation
 from cogsmith.storage import atomic_path, write_text
+
+AS_WORDS: dict[str, Any] = {"parse_math": False}  # users' names are never mathematics
+
+
+def for_notebooks(figure: Figure) -> Figure:
+    """So that one shows it without pyplot."""
+
+    def as_png() -> bytes:
+        figure.savefig(image := io.BytesIO(), format="png")
+        return image.getvalue()
+
+    vars(figure)["_repr_png_"] = as_png
+    return figure
 
 
 def save_figure(figure: Figure, caption: str, path: Path, simulated: bool = False) -> None:

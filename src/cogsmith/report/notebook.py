@@ -1,6 +1,5 @@
 """A fit in a notebook: its repr, its summary, its plots and its predictions."""
 
-import io
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
@@ -78,14 +77,9 @@ class Views:
         return pd.concat([pd.DataFrame(), *tables], ignore_index=True)
 
     def plot(self, kind: str) -> "Figure":
-        figure = self._figure(kind)
+        from cogsmith.report.figures import for_notebooks
 
-        def as_png() -> bytes:
-            figure.savefig(image := io.BytesIO(), format="png")
-            return image.getvalue()
-
-        vars(figure)["_repr_png_"] = as_png  # so that a notebook shows it without pyplot
-        return figure
+        return for_notebooks(self._figure(kind))
 
     def _figure(self, kind: str) -> "Figure":
         from cogsmith.report import population_figures as figures

@@ -11,11 +11,10 @@ from matplotlib.figure import Figure
 from cogsmith.checks.summaries import TRIAL
 from cogsmith.errors import CogsmithError
 from cogsmith.fits.result import Fit
-from cogsmith.report.figures import flow_of_panels
+from cogsmith.report.figures import AS_WORDS, flow_of_panels
 from cogsmith.tasks.layout import Floats
 
 _MOST_COLUMNS = 4
-_WORDS: dict[str, Any] = {"parse_math": False}  # users' names are never mathematics
 
 
 def _legend(figure: Figure) -> None:
@@ -27,12 +26,12 @@ def _legend(figure: Figure) -> None:
         entries.values(), list(entries), loc="outside lower center", ncols=n_columns, frameon=False
     )
     for text in legend.get_texts():
-        text.set(fontsize=9, **_WORDS)
+        text.set(fontsize=9, **AS_WORDS)
 
 
 def _name_ticks(axes: Any, labels: list[str]) -> None:
     slant = {"rotation": 35, "ha": "right"} if sum(map(len, labels)) > 26 else {}
-    axes.set_xticks(range(len(labels)), labels, fontsize=8, **slant, **_WORDS)
+    axes.set_xticks(range(len(labels)), labels, fontsize=8, **slant, **AS_WORDS)
     axes.set_xlim(-0.5, len(labels) - 0.5)
 
 
@@ -54,7 +53,7 @@ def estimates(fits: Sequence[Fit]) -> Figure:
         axes.vlines(ranks, low, high, color="C0", alpha=0.35, linewidth=min(1.5, 150 / len(ranks)))
         axes.plot(ranks, values, ".", color="k", markersize=3)
         axes.set_xlabel("participants, in order")
-        axes.set_ylabel(key, **_WORDS)
+        axes.set_ylabel(key, **AS_WORDS)
         axes.locator_params(axis="x", integer=True, nbins=4)
     return figure
 
@@ -94,8 +93,8 @@ def trends(samples: Mapping[str, tuple[Fit, pd.DataFrame]]) -> Figure:
                 axes.fill_between(at, line["mean_low"], line["mean_high"], color=colour, alpha=0.25)
                 axes.plot(at, line["mean"], color=colour, label=name)
             axes.plot(x, y, ".", color=colour, alpha=0.35, markersize=4, zorder=0)
-        axes.set_xlabel(covariate, **_WORDS)
-        axes.set_ylabel(parameter, **_WORDS)
+        axes.set_xlabel(covariate, **AS_WORDS)
+        axes.set_ylabel(parameter, **AS_WORDS)
     if len(samples) > 1:
         _legend(figure)
     return figure
@@ -129,9 +128,9 @@ def quantiles(points: pd.DataFrame, unit: str) -> Figure:
         if response != responses[0]:
             axes.sharey(panels[panels.index(axes) - responses.index(response)])
         _name_ticks(axes, labels)
-        axes.set_title(response, fontsize=10, **_WORDS)
-        axes.set_xlabel(axis, **_WORDS)
-        axes.set_ylabel(unit, **_WORDS)
+        axes.set_title(response, fontsize=10, **AS_WORDS)
+        axes.set_xlabel(axis, **AS_WORDS)
+        axes.set_ylabel(unit, **AS_WORDS)
     _legend(figure)
     return figure
 
@@ -141,7 +140,7 @@ def rates(observed: pd.Series, predicted: Mapping[str, Floats]) -> Figure:
     for axes, (name, values) in zip(panels, predicted.items(), strict=True):
         axes.plot(values, observed, ".", alpha=0.4)
         axes.axline((0.5, 0.5), slope=1, color="grey", linewidth=0.8)
-        axes.set_xlabel(f"predicted by {name}", **_WORDS)
+        axes.set_xlabel(f"predicted by {name}", **AS_WORDS)
         axes.set_ylabel("share who chose B")
     return figure
 
@@ -170,7 +169,7 @@ def curves(points: pd.DataFrame) -> Figure:
         axes.plot(x, observed["observed"], "ko", markersize=3.5, label="people")
         if axis != TRIAL:
             _name_ticks(axes, labels)
-        axes.set_xlabel(axis, **_WORDS)
-        axes.set_ylabel(measure, **_WORDS)
+        axes.set_xlabel(axis, **AS_WORDS)
+        axes.set_ylabel(measure, **AS_WORDS)
     _legend(figure)
     return figure

@@ -13,6 +13,7 @@ from cogsmith.data.choice_files import is_choice_data, read_rates
 from cogsmith.data.suites import validate_dataset
 from cogsmith.errors import CogsmithError
 from cogsmith.tasks.account import account_of, account_text, describe_data
+from cogsmith.tasks.layout import Trials
 from cogsmith.tasks.ledger import Ledger, is_study
 from cogsmith.tasks.rates import Rates
 from cogsmith.tasks.splits import TooFewPeople
@@ -59,6 +60,12 @@ def ledger_of(loaded: Task | Rates, task: GivenTask | pd.DataFrame, data: Data) 
         return None
     is_inside = Path(task).resolve().is_relative_to(Path.cwd().resolve())
     return Ledger(Path(), Path(task).stem) if is_inside else None
+
+
+def outside_test(loaded: Task, task: GivenTask, data: Data) -> list[Trials]:
+    """Fitting a study's test participants would be a look at them."""
+    frozen = ledger.frozen() if (ledger := ledger_of(loaded, task, data)) else {}
+    return [person for person in loaded.participants() if frozen.get(person.id) != "test"]
 
 
 def validate(task: GivenTask, data: Data, folder: Path | None) -> Validation:

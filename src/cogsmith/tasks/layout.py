@@ -123,6 +123,10 @@ class Trials:
     # Whose they are, where each of a person's sessions has an id of its own.
     person: str | None = None
 
+    def first(self, count: int) -> "Trials":
+        ends = sorted({min(end, count) for end in self.block_ends})
+        return replace(self, rows=self.rows[:count], block_ends=tuple(ends))
+
     def n_scored(self, layout: Layout) -> int:
         return int(sum(self.rows[:, step.scored].sum() for step in layout.steps))
 

@@ -1,5 +1,6 @@
 """What each `simulate` rule expects of a trial, what it draws, and if the data bears it out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -54,9 +55,9 @@ def table_of(coder: Coder, step: See, rule: Outcome) -> Floats:
     return chances
 
 
-def _given_codes(coder: Coder, rule: Outcome) -> NDArray[np.int64]:
+def given_codes(coder: Coder, names: Sequence[str]) -> NDArray[np.int64]:
     """(given steps, trials), as written; negative where a step was absent."""
-    codes = [coder.seen(coder.spec.step(name)) for name in rule.given]
+    codes = [coder.seen(coder.spec.step(name)) for name in names]
     return np.reshape(codes, (len(codes), len(coder.cells))).astype(int)
 
 
@@ -77,7 +78,7 @@ def drawn_outcomes(coder: Coder, step: See, rule: Outcome, rng: np.random.Genera
 def _with_absences(coder: Coder, step: See, rule: Outcome, table: Floats) -> Floats:
     """An outcome is absent after the options that never had one, and otherwise in the same trials
     as in the data."""
-    given = _given_codes(coder, rule)
+    given = given_codes(coder, rule.given)
     follows = (given >= 0).all(axis=0)
     if not step.may_be_absent and not follows.all():
         raise CogsmithError(
@@ -116,7 +117,7 @@ def mismatches(coder: Coder) -> list[Mismatch]:
 def _mismatch(coder: Coder, step: See, rule: Outcome) -> Mismatch | None:
     table = table_of(coder, step, rule)
     seen = coder.seen(step)
-    given = _given_codes(coder, rule)
+    given = given_codes(coder, rule.given)
     is_absent = (seen < 0 if step.levels else np.isnan(seen)).reshape(len(seen), -1).any(axis=1)
     trials = np.flatnonzero((given >= 0).all(axis=0) & ~is_absent)
     seen = seen[trials]

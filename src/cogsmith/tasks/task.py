@@ -170,6 +170,15 @@ def task_path(task: str | Path) -> Path:
     return path
 
 
+def read_task(task: GivenTask) -> tuple[TaskFile, Path, Any]:
+    """With where it is, and the data that a mapping names or holds."""
+    if not isinstance(task, Mapping):
+        return read_task_file(path := task_path(task)), path, None
+    path, document = Path("The task"), {"name": "task", **task}
+    data = document.pop("data", None)
+    return TaskFile.parse(document, path), path, data
+
+
 def load_task(
     task: GivenTask,
     data: str | Path | pd.DataFrame | None = None,
@@ -183,13 +192,8 @@ def load_task(
     and Data Docs go into `docs`. A task file in a study has that study's ledger.
     `lifted` names a column whose `include` or `exclude` is not applied, and `by` those at whose
     changes the caller has models restart."""
-    if isinstance(task, Mapping):
-        path, document = Path("The task"), {"name": "task", **task}
-        own = document.pop("data", None)
-        data = own if data is None else data
-        spec = TaskFile.parse(document, path)
-    else:
-        spec = read_task_file(path := task_path(task))
+    spec, path, own = read_task(task)
+    data = own if data is None else data
     if lifted:
         spec = without_criterion(spec, lifted)
     source, is_published = _source(spec, path, data)
@@ -237,7 +241,7 @@ def task_of(
     notes += coder.check_scales()
     learning = learning_in(coder)
     check_numbers(coder, learning, notes)
-    everyone = _coded(coder, cells, complete)
+    everyone = coded_trials(coder, cells, complete)
     layout = coder.layout
     if SIMULATED_FROM not in cells:
         ids = [person.id for person in without_copied_people(spec, layout, everyone, notes)]
@@ -245,7 +249,7 @@ def task_of(
             is_kept = cells[PARTICIPANT].isin(ids)
             cells, complete = cells[is_kept], complete[is_kept]
             coder = Coder(spec, cells[complete])
-            everyone = _coded(coder, cells, complete)
+            everyone = coded_trials(coder, cells, complete)
     if not any(person.n_scored(layout) for person in everyone):
         raise CogsmithError(f"The data has no scored {(layout.choices or layout.scales)[0].noun}.")
     return Task(
@@ -270,7 +274,7 @@ def with_steps(task: Task, steps: Sequence[Step], columns: pd.DataFrame) -> Task
     cells = task.cells.assign(**dict.fromkeys(columns, ""))
     cells.loc[task.complete, list(columns)] = columns.to_numpy()
     coder = Coder(spec, cells[task.complete])
-    everyone = _coded(coder, cells, task.complete)
+    everyone = coded_trials(coder, cells, task.complete)
     return replace(
         task, spec=spec, layout=coder.layout, cells=cells, coder=coder, everyone=everyone
     )
@@ -290,7 +294,7 @@ def _source(
     return matching_files(path.parent, spec.data), False
 
 
-def _coded(coder: Coder, cells: pd.DataFrame, complete: pd.Series) -> tuple[Trials, ...]:
+def coded_trials(coder: Coder, cells: pd.DataFrame, complete: pd.Series) -> tuple[Trials, ...]:
     misses_so_far = (~complete).groupby(cells[BLOCK]).cumsum()[complete]
     skipped = misses_so_far - misses_so_far.groupby(cells[BLOCK][complete]).shift(fill_value=0)
     rows = coder.rows(skipped.to_numpy())

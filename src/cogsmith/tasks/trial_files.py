@@ -90,7 +90,7 @@ def read_rows(
         counted = everything[~everything.duplicated()] if spec.repeats == "drop" else everything
     if not is_simulated:
         cells = cells.assign(**codes.with_gains(spec, counted, cells.index, notation))
-    for name in _number_columns(spec):
+    for name in number_columns(spec):
         if name in cells:
             cells[name] = notation.plain(cells[name])
     if not is_simulated:
@@ -128,7 +128,7 @@ def _required(spec: TaskFile) -> list[str]:
     return [name for name in dict.fromkeys(names) if name not in codes.derivable(spec)]
 
 
-def _number_columns(spec: TaskFile) -> list[str]:
+def number_columns(spec: TaskFile) -> list[str]:
     numeric = [step for step in spec.sees if not (step.levels or step.running_total)]
     names = [name for step in numeric for name in grid_columns(step.source)]
     names += [step.source for step in spec.scales if not step.levels]

@@ -145,6 +145,7 @@ class Scores:
     log_evidence: list[float]
     errors: list[float]  # of the integrals, as Monte Carlo standard errors
     means: list[list[float]]  # of the posterior, as shares of each parameter's range
+    logits: list[list[float]]  # the means of those too
     moves: list[float]  # of the summed log evidence, with each row of the wobble
 
 
@@ -191,8 +192,8 @@ def scores_of(sample: Sample, solution: Solution, is_new: bool = False) -> Score
         normals = list(map(_matched, modes, [x.logits for x in draws], shares))
         slope = _evidence_slope(pool, sample.design, prior)[1] if len(slope) else slope
     integrals = [_integrate(prior, *own) for own in sample.each(normals)]
-    log_evidence, errors, means = map(list, zip(*integrals, strict=True))
-    return Scores(log_evidence, errors, means, (solution.wobble @ slope).tolist())
+    log_evidence, errors, means, logits = map(list, zip(*integrals, strict=True))
+    return Scores(log_evidence, errors, means, logits, (solution.wobble @ slope).tolist())
 
 
 def _first_shared(sample: Sample, shape: Shape) -> Floats:
@@ -245,7 +246,7 @@ def _matched(normal: Normal, logits: Floats, weights: Floats) -> Normal:
 
 def _integrate(
     prior: Prior, person: LogLikelihood, row: Floats, normal: Normal, seed: int
-) -> tuple[float, float, list[float]]:
+) -> tuple[float, float, list[float], list[float]]:
     """The person's likelihood, averaged over the prior. Returns their part of the `Scores`."""
     [factors], [constant] = prior.log_density(row[None])
     count = _FIRST_DRAWS
@@ -257,8 +258,8 @@ def _integrate(
         error = math.sqrt(max(0, np.square(weights).sum() - 1 / len(weights)))
         most = _MOST_DRAWS if error > _POOR_ERROR else _MANY_DRAWS
         if error <= _GOOD_ERROR or count >= most:
-            means = weights @ share_of_range(draws.logits)
-            return float(log_sum) - math.log(len(weights)), error, means.tolist()
+            means, logits = weights @ share_of_range(draws.logits), weights @ draws.logits
+            return float(log_sum) - math.log(len(weights)), error, means.tolist(), logits.tolist()
         normal = _matched(normal, draws.logits, weights)
         count = min(most, int(count * np.clip(1.2 * (error / _GOOD_ERROR) ** 2, 1.5, 4)))
 

@@ -6,7 +6,7 @@ from cogsmith.study.params import Params, prepared
 from cogsmith.study.tracker import Tracker
 
 ARITHMETIC, GECCO = "Arithmetic-GPT", "GeCCo"
-POPULATIONS = "Populations"
+POPULATIONS, PLANS = "Populations", "Plans"
 RATES, CONTROLS = "GeCCo on choice rates", "GeCCo controls"
 
 

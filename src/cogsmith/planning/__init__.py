@@ -1,0 +1,1 @@
+"""Power, recovery and design, for a study that has not been run."""

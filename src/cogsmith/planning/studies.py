@@ -1,0 +1,178 @@
+"""Draws many studies from the batches' people, and counts how often each finds the truth.
+
+An effect is tested by Rao's score, adjusted for the other parameters' effects and weighed as the
+posterior's priors would. Where parameters are known exactly, that is the t test.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, stdtrit
+
+from cogsmith.engine.bayes.prior import EFFECT_SCALE, Shape
+from cogsmith.fits.scores import SCORES
+from cogsmith.planning.batches import Batch, Source
+from cogsmith.planning.settings import FEWEST_PEOPLE, MOST_PEOPLE
+from cogsmith.tasks.layout import Floats
+
+N_STUDIES = 8000
+LEVEL = 0.95  # of Monte Carlo intervals
+_AT_ONCE = 1_000_000  # people, over all studies
+
+Outcomes = Callable[[Sequence[Batch], int, np.random.Generator], Floats]  # of so many studies
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    error: float  # by Monte Carlo
+    n_batches: int
+
+    def cells(self, name: str, lowest: float = 0) -> dict[str, float]:
+        reach = stdtrit(self.n_batches - 1, (1 + LEVEL) / 2) * self.error
+        low, high = np.clip([self.value - reach, self.value + reach], lowest, 1).tolist()
+        return {name: self.value, f"{name}_low": low, f"{name}_high": high}
+
+    def over(self, other: "Estimate") -> "Estimate":
+        error = float(np.hypot(self.error, other.error))
+        return Estimate(self.value - other.value, error, self.n_batches)
+
+
+def mean_of(values: Sequence[float] | Floats) -> Estimate:
+    """Of one number from each batch."""
+    error = np.std(values, ddof=1) / np.sqrt(len(values))
+    return Estimate(float(np.mean(values)), float(error), len(values))
+
+
+def average(estimates: Sequence[Estimate]) -> Estimate:
+    """Of independent ones."""
+    values, errors = np.transpose([(x.value, x.error) for x in estimates])
+    error = float(np.linalg.norm(errors)) / len(errors)
+    return Estimate(float(values.mean()), error, estimates[0].n_batches)
+
+
+def _share(outcomes: Outcomes, batches: Sequence[Batch], n_people: int, n_studies: int) -> float:
+    rng = np.random.default_rng(n_people)
+    parts = np.array_split(np.arange(n_studies), 1 + n_studies * n_people // _AT_ONCE)
+    return float(np.concatenate([outcomes(batches, len(x), rng) for x in parts]).mean())
+
+
+def _chance(outcomes: Outcomes, batches: Sequence[Batch], n_people: int) -> Estimate:
+    """Studies share their people, so its error is how far the batches disagree. Where they all
+    agree, it is that of a count, with two more successes and failures."""
+    value = _share(outcomes, batches, n_people, N_STUDIES)
+    each = [_share(outcomes, [x], n_people, N_STUDIES // len(batches)) for x in batches]
+    share = (value * N_STUDIES + 2) / (N_STUDIES + 4)
+    error = np.sqrt(mean_of(each).error ** 2 + share * (1 - share) / N_STUDIES)
+    return Estimate(value, float(error), len(batches))
+
+
+def influences(batch: Batch, source: Source, n_people: int, name: str) -> tuple[Floats, float]:
+    """What each person adds to the estimate of an effect on this parameter; and the factor by which
+    the priors shrink its t."""
+    place = list(source.expected.normals).index(name)
+    slopes = batch.slopes - batch.slopes.mean(axis=0)
+    sd = 1 if source.design == "covariate" else 0.5  # of the design's column
+    weight = n_people / 2 if source.design == "between" else n_people
+    information = weight * slopes.T @ slopes / len(slopes)
+    covariance = np.linalg.inv(information + np.eye(len(information)) * (sd / EFFECT_SCALE) ** 2)
+    own = covariance[place]
+    return slopes @ own, float(np.sqrt(own @ information @ own / own[place]))
+
+
+def t_values(design: str, scores: Floats, others: Floats) -> tuple[Floats, int]:
+    """A row is a study. `others` are the second group's scores, or the covariate."""
+    n = scores.shape[1]
+    if design == "within":
+        return scores.mean(axis=1) / scores.std(axis=1, ddof=1) * np.sqrt(n), n - 1
+    if design == "between":
+        variances = scores.var(axis=1, ddof=1) + others.var(axis=1, ddof=1)
+        return (scores.mean(axis=1) - others.mean(axis=1)) / np.sqrt(variances / n), 2 * n - 2
+    first, second = (x - x.mean(axis=1, keepdims=True) for x in (scores, others))
+    r = (first * second).mean(axis=1) / first.std(axis=1) / second.std(axis=1)
+    return r * np.sqrt((n - 2) / (1 - r**2)), n - 2
+
+
+def _detections(source: Source, name: str, n_people: int, alpha: float) -> Outcomes:
+    """Everyone may join either group, as likely as their true parameters make it. So no chance
+    difference between two simulated groups can pass for an effect."""
+
+    def outcomes(batches: Sequence[Batch], count: int, rng: np.random.Generator) -> Floats:
+        parts, factors = zip(*(influences(x, source, n_people, name) for x in batches), strict=True)
+        scores, lean = np.concatenate(parts), np.concatenate([x.lean for x in batches])
+        shape = (count, n_people)
+        if source.design == "covariate":
+            chosen = rng.integers(len(scores), size=shape)
+            precision = 1 + source.shifts @ source.shifts
+            drawn = [scores[chosen], rng.normal(lean[chosen] / precision, precision**-0.5)]
+        else:
+            chances = [expit(2 * side * lean) for side in (1, -1)]
+            drawn = [rng.choice(scores, shape, p=x / x.sum()) for x in chances]
+        with np.errstate(all="ignore"):  # a parameter that changes nothing is never significant
+            t, freedom = t_values(source.design, *drawn)
+        return np.asarray(np.mean(factors) * abs(t) > stdtrit(freedom, 1 - alpha / 2))
+
+    return outcomes
+
+
+def power(
+    batches: Sequence[Batch], source: Source, name: str, n_people: int, alpha: float
+) -> Estimate:
+    return _chance(_detections(source, name, n_people, alpha), batches, n_people)
+
+
+def people_needed(
+    batches: Sequence[Batch], source: Source, name: str, alpha: float, wanted: float
+) -> int | None:
+    """None if it is more than a plan may have."""
+
+    def is_enough(n: int) -> bool:
+        return _share(_detections(source, name, n, alpha), batches, n, N_STUDIES) >= wanted
+
+    low = high = FEWEST_PEOPLE
+    while not is_enough(high):
+        if high == MOST_PEOPLE:
+            return None
+        low, high = high, min(3 * high, MOST_PEOPLE)
+    return bisect_left(range(high), True, low, key=is_enough)
+
+
+def recovery(batch: Batch) -> Floats:
+    """For each parameter, the correlation of true and fitted values."""
+    n_rows = len(batch.true) * batch.true.shape[1]
+    true, fitted = (x.reshape(n_rows, -1) for x in (batch.true, batch.fitted))
+    products = ((true - true.mean(axis=0)) * (fitted - fitted.mean(axis=0))).mean(axis=0)
+    scales = true.std(axis=0) * fitted.std(axis=0)
+    return np.asarray(products / np.where(np.ptp(true, axis=0) * scales > 0, scales, np.nan))
+
+
+def _wins(scores: Floats, place: int) -> Floats:
+    """Higher is better, and a tie is shared."""
+    is_best = scores >= scores.max(axis=1, keepdims=True) - 1e-3
+    return np.asarray(is_best[:, place] / is_best.sum(axis=1))
+
+
+def identified_alone(batches: Sequence[Batch], place: int) -> Estimate:
+    """The share of single people whose own model has the highest evidence."""
+    return mean_of([_wins(x.log_evidence, place).mean() for x in batches])
+
+
+def identified(
+    batches: Sequence[Batch], sources: Sequence[Source], place: int, n_people: int
+) -> Estimate:
+    """The share of studies in which the model that was simulated has the best evidence score."""
+    sizes = np.array([Shape(len(x.shifts), len(x.levels), 1, 0).n_fitted for x in sources])
+    n_responses = n_people * np.mean([x.n_responses for x in batches])
+    # Fitting a population to its own people gains half a unit for each of its numbers. A batch
+    # has had that gain, and a study would have it too.
+    gains = sizes / 2 * (1 - n_people / len(batches[0].lean))
+    charges = sizes / 2 * SCORES["evidence"].penalty(n_responses) - gains
+
+    def outcomes(batches: Sequence[Batch], count: int, rng: np.random.Generator) -> Floats:
+        evidence = np.concatenate([x.log_evidence for x in batches])
+        chosen = rng.integers(len(evidence), size=(count, n_people))
+        return _wins(evidence[chosen].sum(axis=1) - charges, place)
+
+    return _chance(outcomes, batches, n_people)
