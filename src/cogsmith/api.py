@@ -95,7 +95,7 @@ def fit(
         shared: Parameters with one value for everyone.
         hold_out, gru: "people", "blocks" or blocks' numbers; and a network scored on the same.
         sensitivity: A column whose exclusions are lifted for a second fit, in `.wider`.
-        report, conditions: An .html page to write, and more columns for its predictive checks.
+        report, conditions: An .html, .docx or .tex file to write, and more columns for its checks.
         export: A folder for tables by person and by trial.
         metric: The score of the report's comparison. Whatever it needs is fitted.
 
@@ -288,7 +288,12 @@ def plan(
     from cogsmith.planning.settings import PlanSettings
     from cogsmith.report.study_plan import StudyPlan
 
-    asked = {"people": people, "trials": trials, "effect": effect or {}, "design": design}
+    asked: dict[str, Any] = {
+        "people": people,
+        "trials": trials,
+        "effect": effect or {},
+        "design": design,
+    }
     asked |= {"retest": retest, "parameters": parameters or {}, "alpha": alpha, "power": power}
     asked |= {"block_length": block_length, "vary": vary or {}, "phases": phases, "pin": pin}
     settings = PlanSettings.parse(asked | {"tries": tries, "simulations": simulations}, "The plan")

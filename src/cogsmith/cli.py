@@ -233,7 +233,8 @@ def fit(
         Option(metavar="COLUMN", help="The report's checks are split by it. 'a * b' crosses two."),
     ] = None,
     report: Annotated[
-        Path | None, Option(metavar="FILE.html", help="Writes a page with the whole analysis.")
+        Path | None,
+        Option(metavar="FILE", help="The whole analysis: a page (.html), or .docx or .tex."),
     ] = None,
     export: Annotated[
         Path | None, Option(metavar="FOLDER", help="Writes tables by person and by trial.")

@@ -68,8 +68,8 @@ def prepare(asked: Asked, names: Sequence[GivenModel]) -> tuple[list[Model], Pla
 
 def _check(asked: Asked) -> None:
     analysis = asked.analysis
-    if asked.report and Path(asked.report).suffix.lower() not in (".html", ".htm"):
-        raise CogsmithError(f"The report is a page, so its name ends in .html: {asked.report}")
+    if asked.report and Path(asked.report).suffix.lower() not in (".html", ".htm", ".docx", ".tex"):
+        raise CogsmithError(f"A report's name ends in .html, .docx or .tex, unlike {asked.report}.")
     if asked.export and Path(asked.export).suffix.lower() == ".csv":
         raise CogsmithError(f"The export is a folder of several tables, not {asked.export}.")
     if analysis.conditions and not asked.report:

@@ -76,8 +76,9 @@ class PlanSettings(Settings):
 
     @property
     def n_groups(self) -> int:
-        return 2 if self.design == "between" else 1
+        return 2 if self.design == "between" and self.effect else 1
 
     @property
-    def n_conditions(self) -> int:
-        return 2 if self.design == "within" else 1
+    def counted(self) -> str:
+        """What a number of people is a number of."""
+        return "participants" + " in each of two groups" * (self.n_groups > 1)

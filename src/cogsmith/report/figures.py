@@ -29,18 +29,21 @@ def for_notebooks(figure: Figure) -> Figure:
 
 
 def save_figure(figure: Figure, caption: str, path: Path, simulated: bool = False) -> None:
-    """As PNG and PDF, with the caption in a file beside them; `path` has no ending.
+    """As PNG and PDF, with the caption in a file beside them; `path` has no ending."""
+    write_text(path.with_name(f"{path.name}.caption.txt"), f"{caption}\n")
+    save_drawing(figure, [path.with_name(f"{path.name}.{x}") for x in ("png", "pdf")], simulated)
 
-    Only the mark of simulated data is drawn, as that must not be lost with the caption.
-    """
+
+def save_drawing(figure: Figure, paths: Sequence[Path], simulated: bool) -> None:
+    """Only the mark of simulated data is drawn, as that must not be lost with the caption."""
     if simulated:
         figure.suptitle("simulated data", x=0.99, ha="right", fontsize=8, color="grey")
-    write_text(path.with_name(f"{path.name}.caption.txt"), f"{caption}\n")
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
-    # Without a date in it, the same figure is the same file to DVC.
-    for ending, metadata in ((".png", {}), (".pdf", {"CreationDate": None})):
-        with atomic_path(path.with_name(path.name + ending)) as scratch:
+    for path in paths:
+        # Without a date in it, the same figure is the same file to DVC.
+        metadata = {"CreationDate": None} if path.suffix == ".pdf" else {}
+        with atomic_path(path) as scratch:
             figure.savefig(scratch, dpi=160, metadata=metadata)
 
 

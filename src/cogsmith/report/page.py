@@ -6,6 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
 
+from cogsmith.report.mathematics import as_mathml
 from cogsmith.storage import read_record
 
 _TYPES = {"png": "image/png", "pdf": "application/pdf", "csv": "text/csv", "tex": "text/x-tex"}
@@ -37,5 +38,6 @@ def render_page(
             warnings=warnings,
             provenance=provenance,
             embedded=embedded,
+            mathml=as_mathml,
         )
     )

@@ -8,8 +8,6 @@ from matplotlib.figure import Figure
 from cogsmith.planning.forecast import Forecast
 from cogsmith.report.figures import AS_WORDS, flow_of_panels
 
-_PEOPLE = {"between": "participants in each group"}
-
 
 def plan(found: Forecast) -> Figure:
     settings = found.study.settings
@@ -23,7 +21,7 @@ def plan(found: Forecast) -> Figure:
         for trials, own in rows.groupby("trials"):
             _curve(axes, own["people"], own, column, f"{trials} trials")
         axes.axhline(settings.power, color="grey", linestyle=":", linewidth=1)
-        _finish(axes, title, _PEOPLE.get(settings.design, "participants"), "share of studies")
+        _finish(axes, title, settings.counted, "share of studies")
     for axes, (model, rows) in zip(panels[len(curves) :], models, strict=True):
         for name, own in rows.groupby("parameter", sort=False):
             _curve(axes, own["trials"], own, "r", str(name))

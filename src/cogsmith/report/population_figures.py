@@ -17,7 +17,7 @@ from cogsmith.tasks.layout import Floats
 _MOST_COLUMNS = 4
 
 
-def _legend(figure: Figure) -> None:
+def add_legend(figure: Figure) -> None:
     entries: dict[str, Any] = {}
     for axes in figure.axes:
         entries |= {label: x for x, label in zip(*axes.get_legend_handles_labels(), strict=True)}
@@ -96,7 +96,7 @@ def trends(samples: Mapping[str, tuple[Fit, pd.DataFrame]]) -> Figure:
         axes.set_xlabel(covariate, **AS_WORDS)
         axes.set_ylabel(parameter, **AS_WORDS)
     if len(samples) > 1:
-        _legend(figure)
+        add_legend(figure)
     return figure
 
 
@@ -131,7 +131,7 @@ def quantiles(points: pd.DataFrame, unit: str) -> Figure:
         axes.set_title(response, fontsize=10, **AS_WORDS)
         axes.set_xlabel(axis, **AS_WORDS)
         axes.set_ylabel(unit, **AS_WORDS)
-    _legend(figure)
+    add_legend(figure)
     return figure
 
 
@@ -151,25 +151,31 @@ def curves(points: pd.DataFrame) -> Figure:
     parts = points.groupby(["measure", "axis"], sort=False)
     n_axes = points["axis"].nunique()
     figure, panels = flow_of_panels(len(parts), n_axes if n_axes <= _MOST_COLUMNS else 3, 2.9)
-    for axes, ((measure, axis), part) in zip(panels, parts, strict=True):
-        labels = list(dict.fromkeys(part["x"]))
-        for model, curve in part.groupby("model", sort=False):
-            index = models.index(model)
-            style = {"color": f"C{index}"}
-            if axis == TRIAL:
-                x = curve["x"].astype(float)
-                axes.fill_between(x, curve["low"], curve["high"], alpha=0.25, lw=0, **style)
-                axes.plot(x, curve["predicted"], label=model, linewidth=1.2, **style)
-            else:
-                x = curve["x"].map(labels.index) + 0.5 * (index + 1) / (len(models) + 1) - 0.1
-                axes.vlines(x, curve["low"], curve["high"], alpha=0.5, linewidth=4, **style)
-                axes.plot(x, curve["predicted"], "_", markersize=7, **style)
-        observed = part.drop_duplicates("x")
-        x = observed["x"].astype(float) if axis == TRIAL else np.arange(len(labels)) - 0.15
-        axes.plot(x, observed["observed"], "ko", markersize=3.5, label="people")
-        if axis != TRIAL:
-            _name_ticks(axes, labels)
-        axes.set_xlabel(axis, **AS_WORDS)
-        axes.set_ylabel(measure, **AS_WORDS)
-    _legend(figure)
+    for axes, (_, part) in zip(panels, parts, strict=True):
+        draw_curve(axes, part, models)
+    add_legend(figure)
     return figure
+
+
+def draw_curve(axes: Any, part: pd.DataFrame, models: Sequence[str]) -> None:
+    """Of one measure, against one axis."""
+    measure, axis = part.iloc[0][["measure", "axis"]]
+    labels = list(dict.fromkeys(part["x"]))
+    for model, curve in part.groupby("model", sort=False):
+        index = models.index(model)
+        style = {"color": f"C{index}"}
+        if axis == TRIAL:
+            x = curve["x"].astype(float)
+            axes.fill_between(x, curve["low"], curve["high"], alpha=0.25, lw=0, **style)
+            axes.plot(x, curve["predicted"], label=model, linewidth=1.2, **style)
+        else:
+            x = curve["x"].map(labels.index) + 0.5 * (index + 1) / (len(models) + 1) - 0.1
+            axes.vlines(x, curve["low"], curve["high"], alpha=0.5, linewidth=4, **style)
+            axes.plot(x, curve["predicted"], "_", markersize=7, label=model, **style)
+    observed = part.drop_duplicates("x")
+    x = observed["x"].astype(float) if axis == TRIAL else np.arange(len(labels)) - 0.15
+    axes.plot(x, observed["observed"], "ko", markersize=3.5, label="people")
+    if axis != TRIAL:
+        _name_ticks(axes, labels)
+    axes.set_xlabel(axis, **AS_WORDS)
+    axes.set_ylabel(measure, **AS_WORDS)

@@ -1,5 +1,6 @@
-"""A population analysis as a section of a report, or as a page of its own."""
+"""A population analysis as a section of a report, or as a page or a manuscript of its own."""
 
+import ast
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,76 +9,99 @@ from pathlib import Path
 from cogsmith import __version__
 from cogsmith.checks.analysis import Checks
 from cogsmith.checks.curves import BAND_LEVEL, QUANTILES, Curves, misfit
+from cogsmith.fits.bounds import widenings
+from cogsmith.fits.comparison import cautions
 from cogsmith.fits.effects import EFFECT_LEVEL, LEVEL
 from cogsmith.fits.plan import Plan
-from cogsmith.fits.result import Fit, Fits, Row
+from cogsmith.fits.result import Fit, Fits
 from cogsmith.fits.scores import SCORES
-from cogsmith.models.contract import in_words
-from cogsmith.report import figures, population_figures
-from cogsmith.report.methods import methods
+from cogsmith.models import contract
+from cogsmith.report import apa, figures, findings, outline, population_figures
+from cogsmith.report.equations import equations, notation
+from cogsmith.report.finding_figure import finding_picture
+from cogsmith.report.findings import Analysis
+from cogsmith.report.methods import method_paragraphs
 from cogsmith.report.page import render_page
 from cogsmith.report.population_tables import (
-    comparison_table,
+    comparison_cells,
     estimate_tables,
-    interval,
-    number,
+    exceedance_notes,
     sample_name,
-    statements,
 )
-from cogsmith.report.sections import Code, Item, Picture, Prose, Section
+from cogsmith.report.references import cited_in
+from cogsmith.report.response_notes import joined, response_notes
+from cogsmith.report.sections import Code, Equations, Item, Picture, Prose, Section
 from cogsmith.report.tables import Table
-from cogsmith.responses.choices import CHOICES
-from cogsmith.responses.registry import BY_KIND
 from cogsmith.storage import fingerprint, write_text
 from cogsmith.tasks.account import account_of, describe_data
 from cogsmith.tasks.columns import SIMULATED_FROM
 
-_ALPHA = 1 - EFFECT_LEVEL
+_MISFIT = (
+    f"The band covers {BAND_LEVEL:.0%} of a model's predictions, so even the true model leaves some "
+    "points outside it. A gap is the distance between an observed and a predicted value."
+)
+_SIMULATED = "These results are on simulated data, and say nothing about people."
 
 
-def write_page(
+def write_report(
     path: Path, section: Section, plan: Plan, split: str | None, warnings: list[str]
 ) -> None:
+    """By its suffix: a page, or a manuscript in Word or LaTeX."""
     provenance = {
         "Software": f"cogsmith {__version__}",
         "Participants": f"the {split} split" if split else "everyone included",
         "Hash of the fitted trials": fingerprint([x.to_json() for x in plan.people]),
     }
-    simulated = SIMULATED_FROM in plan.task.cells
+    simulated, suffix = SIMULATED_FROM in plan.task.cells, path.suffix.lower()
+    if suffix in (".docx", ".tex"):
+        from cogsmith.report.latex import write_latex
+        from cogsmith.report.word import write_word
+
+        above = [*[_SIMULATED] * simulated, *warnings, *section.findings]
+        write = write_word if suffix == ".docx" else write_latex
+        write(outline.outline_of(section, path, above, provenance), path, simulated)
+        return
     with tempfile.TemporaryDirectory() as scratch:
         section.save(folder := Path(scratch, "analysis"), None, simulated)
         write_text(path, render_page([folder], simulated, None, provenance, warnings))
 
 
 def population_section(plan: Plan, estimates: Fits, checks: Checks, metric: str) -> Section:
-    task = plan.task
-    models = estimates.models
-    best = min(models, key=lambda fit: fit.mean(metric))
-    drawn = [fit for fit in models if fit in (models[0], best) and fit.participants[0].intervals]
-    sample = [f"{describe_data(task)}.", *account_of(task), *plan.cohort.notes]
-    sample.append(f"{len(plan.cohort.ids)} participants were fitted.")
-    sample += [f"{fit.model.name}: {line}." for fit in models for line in statements(fit)]
-    tables = {
-        x.name: x for x in estimate_tables(models, estimates.wider, plan.settings.sensitivity)
-    }
-    items: list[Item] = [
-        "Sample and exclusions",
-        Prose("sample", "How the data was read", sample),
-        "Comparison",
-        comparison_table(estimates, metric),
-    ]
+    """Its `findings` are the cautions that go with its opening."""
+    analysis, task, models = Analysis(plan, estimates, checks, metric), plan.task, estimates.models
+    shown = (models[0], analysis.best, analysis.tested)
+    drawn = [fit for fit in models if fit in shown and fit.participants[0].intervals]
+    found = estimate_tables(models, estimates.wider, plan.settings.sensitivity)
+    tables = {table.name: apa.worded(table) for table in found}
+    items: list[Item] = ["Comparison", *_text("comparison", findings.comparison(analysis))]
+    items += _comparison(analysis)
     if own := [tables.pop(x) for x in ("mixture", "population", "correlations") if x in tables]:
-        items += ["Estimates", *own, *map(_estimates, drawn)]
+        items += ["Estimates", *_text("estimates", findings.estimates(analysis))]
+        items += [*own, *map(_estimates, drawn)]
     if tables:
-        items += ["Effects", *tables.values()]
-        items += [x for fit in drawn if (x := _trends(plan, fit, estimates))]
-    items += ["Predictive checks", *_curves(checks.curves), *_quantiles(checks.curves, plan)]
-    items += ["Recovery", *_recovery(checks, drawn)]
-    items += ["Methods", Prose("methods", "What ran", [methods(plan, estimates, checks)])]
-    for index, fit in enumerate(models, 1):
-        items.append(Code(f"model-{index}", fit.model.name, fit.model.source))
-    recipe = f"Population fits to {len(plan.cohort.ids)} participants of {task.name}."
-    return Section(task.name, recipe, _findings(plan, estimates, checks, best, metric), items)
+        items += ["Effects", Prose("effects", "", findings.effects(analysis)), *tables.values()]
+        items += [x for fit in drawn if (x := _trends(analysis, fit))]
+    items += ["Predictive checks", *_text("checked", findings.fit_to_data(analysis))]
+    items += [*_curves(checks.curves), *_quantiles(checks.curves, plan)]
+    items += ["Recovery", *_recovery(analysis, drawn)]
+    items += [outline.MODELS, *_equations(models)]
+    items += [outline.SAMPLE, *_text("sample", findings.sample(analysis))]
+    methods = method_paragraphs(plan, estimates, checks)
+    items += [outline.METHODS, Prose("methods", "", methods)]
+    listed = ["".join(reference.in_full()) for reference in cited_in(methods)]
+    items += [outline.REFERENCES, Prose("references", "", listed)]
+    reading = [f"{describe_data(task)}.", *account_of(task), *plan.cohort.notes]
+    items += [outline.READING, Prose("reading", "", reading), outline.CODE]
+    items += [Code(f"model-{i}", x.model.name, x.model.source) for i, x in enumerate(models, 1)]
+    noted = [f"{x.model.name}: {note}." for x in [*models, *estimates.wider] for note in x.notes]
+    return Section(
+        f"A computational analysis of {task.name}",
+        f"Population fits to {len(plan.cohort.ids)} participants of {task.name}.",
+        list(dict.fromkeys(noted)),
+        items,
+        opening=findings.opening(analysis),
+        picture=finding_picture(analysis),
+    )
 
 
 def prefixed(items: Sequence[Item], name: str) -> list[Item]:
@@ -90,80 +114,71 @@ def prefixed(items: Sequence[Item], name: str) -> list[Item]:
     ]
 
 
-def _findings(plan: Plan, estimates: Fits, checks: Checks, best: Fit, metric: str) -> list[str]:
-    name = best.model.name
-    lines = []
-    if others := [fit for fit in estimates.models if fit is not best]:
-        second = min(others, key=lambda fit: fit.mean(metric))
-        lines.append(
-            f"{name} has the best {SCORES[metric].title}: {best.mean(metric):.2f} a person, "
-            f"against {second.mean(metric):.2f} for {second.model.name}."
+def _text(name: str, sentences: Sequence[str]) -> list[Prose]:
+    return [Prose(name, "", [" ".join(sentences)])] if sentences else []
+
+
+def _comparison(analysis: Analysis) -> list[Table]:
+    """One table for the verdict, and one for the other scores."""
+    fits, metric = analysis.fits, analysis.metric
+    table = Table("comparison", "Comparison of the models", comparison_cells(fits, metric))
+    columns = [*table.cells]
+    notes = [
+        "Scores are means over participants, and lower is better.",
+        *response_notes(fits[0].responses),
+    ]
+    if "t" in columns:
+        notes.append(
+            f"Each t test is paired, and compares the {SCORES[metric].title} with that of "
+            f"{fits[0].model.name}; a positive t is worse. Exceedance is the probability that a "
+            "model is the most common one, and its protected form allows that none may be."
         )
-    if best.has("new_person") and best.responses != (CHOICES,):
-        kind = "density" if any(BY_KIND[x].is_density for x in best.responses) else "probability"
-        lines.append(
-            f"{name} predicts {in_words(best.responses)}, and gives a new person's response a "
-            f"{kind} of {best.per_choice('new_person'):.3f} (geometric mean)."
-        )
-    elif best.has("new_person"):
-        rivals = [fit for fit in estimates if fit.is_reference and not fit.notes]
-        beside = "".join(f" The GRU gives {x.per_choice('new_person'):.3f}." for x in rivals)
-        lines.append(
-            f"{name} gives a new person's choice a probability of "
-            f"{best.per_choice('new_person'):.3f} (geometric mean).{beside}"
-        )
-    samples = {"": best}
-    if wider := _wider(estimates, best):
-        lifted = plan.settings.sensitivity
-        samples = {f", {sample_name(x, lifted, x is wider)}": x for x in (best, wider)}
-    for sample, fit in samples.items():
-        if fit.population and fit.population.effects:
-            lines.append(f"In {name}{sample}: {_clear_effects(fit.population.effects)}")
-    points = checks.curves.points
-    if len(fitted := misfit(points[points["model"] == name])):
-        inside = (fitted["share within the band"] @ fitted["points"]) / fitted["points"].sum()
-        lines.append(
-            f"In the predictive checks, {inside:.0%} of the points lie within the "
-            f"{BAND_LEVEL:.0%} bands of {name}, and the largest gap is "
-            f"{fitted['largest gap'].max():.2f}."
-        )
-    quantiles = checks.curves.quantiles
-    for row in misfit(quantiles, ["measure"]).to_dict("records") if len(quantiles) else ():
-        if row["model"] == name:
-            lines.append(
-                f"{row['share within the band']:.0%} of the quantiles of {row['measure']} lie "
-                f"within its bands, and the largest gap is {row['largest gap']:.3g}."
+    notes += exceedance_notes(table.cells)
+    notes += [f"For {fit.model.name}: {'; '.join(x)}." for fit in fits if (x := cautions(fit))]
+    verdict = [
+        "parameters",
+        metric,
+        "sem",
+        "t",
+        "p",
+        "exceedance",
+        "protected_exceedance",
+        "same_as",
+    ]
+    first = apa.worded(table, ["model", *verdict], notes)
+    others = replace(table, name="scores", title="Other measures of fit and prediction")
+    note = (
+        "The likelihood and BIC are at each participant's own best values, and lower is better. "
+        "Prediction is the geometric mean of the probability or density of a response that had no "
+        "part in the fit, and higher is better. Errors are those of the numerical integration."
+    )
+    second = apa.worded(others, [name for name in columns if name not in verdict], [note])
+    return [replace(first, cells=first.cells[: len(fits.models)]), second]
+
+
+def _equations(fits: Sequence[Fit]) -> list[Item]:
+    items = []
+    for index, fit in enumerate(fits, 1):
+        source = fit.model.source
+        about = [
+            " ".join(
+                (ast.get_docstring(contract.model_function(contract.parse(source))) or "").split()
             )
-    fits = [*estimates.models, *estimates.wider]
-    cautions = [f"{fit.model.name}: {note}." for fit in fits for note in fit.notes]
-    return [*lines, *dict.fromkeys(cautions)]
-
-
-def _clear_effects(rows: list[Row]) -> str:
-    clear = [_effect(row) for row in rows if row["p"] < _ALPHA]
-    if not clear:
-        return f"no effect differs clearly from zero ({len(rows)} tested, at p < {_ALPHA:.2f})."
-    n_corrected = sum(row["p_holm"] < _ALPHA for row in rows)
-    return (
-        f"p < {_ALPHA:.2f} for {len(clear)} of {len(rows)} effects, and for {n_corrected} after "
-        f"correction: {'; '.join(clear)}."
-    )
-
-
-def _effect(row: Row) -> str:
-    scale = "logit" if row["effect"] is None else "effect"
-    return (
-        f"{row['parameter']} by {row['term']}, {scale} {number(row[scale])} "
-        f"{interval(row, scale)}, {_p(row['p'])} (corrected, {_p(row['p_holm'])})"
-    )
-
-
-def _p(value: float) -> str:
-    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
-
-
-def _wider(estimates: Fits, fit: Fit) -> Fit | None:
-    return next((x for x in estimates.wider if x.model.name == fit.model.name), None)
+        ]
+        ranges = [apa.signed(f"({low:g} to {high:g})") for low, high in fit.bounds.values()]
+        listed = [f"{name} {ends}" for name, ends in zip(fit.bounds, ranges, strict=True)]
+        many = "parameter is" if len(listed) == 1 else "parameters are"
+        about.append(
+            f"Its free {many} {joined(listed)}." if listed else "It has no free parameter."
+        )
+        widened = widenings(fit.population.widened, fit.bounds) if fit.population else []
+        about += [f"{line[0].upper()}{line[1:]}." for line in widened]
+        items.append(
+            Equations(
+                f"equations-{index}", fit.model.name, " ".join(about).strip(), equations(source)
+            )
+        )
+    return [*_text("notation", [notation([line for x in items for line in x.lines])]), *items]
 
 
 def _file_name(kind: str, name: str) -> str:
@@ -171,52 +186,52 @@ def _file_name(kind: str, name: str) -> str:
 
 
 def _estimates(fit: Fit) -> Picture:
-    title = f"{fit.model.name}: each participant's estimate, with its {LEVEL:.0%} interval"
+    title = f"Each participant's estimates in {fit.model.name}, with {LEVEL:.0%} credible intervals"
     return Picture(
         _file_name("estimates", fit.model.name), title, population_figures.estimates([fit])
     )
 
 
-def _trends(plan: Plan, fit: Fit, estimates: Fits) -> Picture | None:
+def _trends(analysis: Analysis, fit: Fit) -> Picture | None:
+    plan = analysis.plan
     if not (fit.population and fit.population.trends):
         return None
     lifted = plan.settings.sensitivity
     samples = {sample_name(fit, lifted, False): (fit, plan.cohort.known)}
     notes = [
-        "Dots are people's estimates, which lean towards the fitted mean. They show the data, and "
-        "must not be tested again."
+        f"Lines and bars show the population mean, with its {EFFECT_LEVEL:.0%} credible interval. "
+        "Dots are participants' estimates. These are pulled towards that mean, so testing them "
+        "again would overstate an effect."
     ]
-    if (wider := _wider(estimates, fit)) and plan.wider:
+    if (wider := analysis.wider(fit)) and plan.wider:
         samples[sample_name(wider, lifted, True)] = (wider, plan.wider.known)
-        notes.append("Orange dots are those who are otherwise excluded.")
-    title = (
-        f"{fit.model.name}: the population's mean by each covariate, with its {EFFECT_LEVEL:.0%} "
-        "interval"
-    )
+        notes.append("Orange dots are the participants who are otherwise excluded.")
+    title = f"How the parameters of {fit.model.name} vary with each predictor"
     drawn = population_figures.trends(samples)
     return Picture(_file_name("trends", fit.model.name), title, drawn, tuple(notes))
 
 
 def _curves(curves: Curves) -> list[Item]:
     notes = [
-        f"Points are people's share of choices. Bands hold {BAND_LEVEL:.0%} of what each model "
-        "would give, over each person's posterior. The last choice is the latest in the same block "
+        f"Black dots are the observed proportions of choices. Bands and bars cover {BAND_LEVEL:.0%} "
+        "of what each model predicts. The last choice is the most recent one in the same block "
         "and, if the task has states, in the same state."
     ]
     notes += _one_step_notes(curves)
     if curves.points.empty:
-        too_few = Prose("checks", "No checks", ["There are too few responses for a curve."])
+        too_few = Prose("checks", "", ["There were too few responses for a predictive check."])
         return [too_few] if curves.quantiles.empty else []
     items: list[Item] = [
         Picture(
             _file_name("curves", choice),
-            f"{choice}: people and models",
+            f"Observed and predicted behaviour: {choice}",
             population_figures.curves(points),
             tuple(notes),
         )
         for choice, points in curves.points.groupby("choice", sort=False)
     ]
-    return [*items, Table("misfit", "How far people lie from each model", misfit(curves.points))]
+    table = Table("misfit", "How well each model reproduces the choices", misfit(curves.points))
+    return [*items, apa.worded(table, notes=[_MISFIT])]
 
 
 def _one_step_notes(curves: Curves) -> list[str]:
@@ -246,23 +261,27 @@ def _quantiles(curves: Curves, plan: Plan) -> list[Item]:
         title = f"{name}: quantiles of people and models"
         notes += _one_step_notes(curves)
         items.append(Picture(_file_name("quantiles", name), title, drawn, tuple(notes)))
-    title = "How far people's quantiles lie from each model's, in seconds or the scale's units"
-    return [*items, Table("quantiles", title, misfit(curves.quantiles, ["measure", "axis"]))]
+    title = "How well each model reproduces the quantiles, in seconds or the scale's units"
+    table = Table("quantiles", title, misfit(curves.quantiles, ["measure", "axis"]))
+    return [*items, apa.worded(table, notes=[_MISFIT])]
 
 
-def _recovery(checks: Checks, drawn: list[Fit]) -> list[Item]:
-    if not (recovery := checks.recovery):
-        return [Prose("recovery", "Not run", [checks.why_no_recovery or ""])]
-    refused = [f"{x}, on its own simulated people: {why}." for x, why in recovery.refusals.items()]
+def _recovery(analysis: Analysis, drawn: list[Fit]) -> list[Item]:
+    if not (recovery := analysis.checks.recovery):
+        return [
+            *_text("recovery", ["Recovery was not tested.", analysis.checks.why_no_recovery or ""])
+        ]
     if recovery.parameters.empty:
-        return [Prose("recovery", "Not run", [*refused] or ["No model has a parameter."])]
-    title = "Recovery, on participants simulated from the fitted populations"
-    notes = [f"covered is the share of {LEVEL:.0%} intervals that hold the true value.", *refused]
-    if len(recovery.winners) > 1:
-        outcomes = "; ".join(f"{won} on those from {x}" for x, won in recovery.winners.items())
-        notes.append(f"Over all simulated participants, the best evidence is that of {outcomes}.")
+        return [*_text("recovery", findings.recovery(analysis) or ["No model has a parameter."])]
+    note = (
+        "The participants were simulated from the fitted populations. The correlation r is between "
+        "their true and estimated values, and the typical error is a root mean square. Coverage is "
+        f"the share of {LEVEL:.0%} intervals that held the true value."
+    )
+    table = apa.worded(Table("recovery", "Parameter recovery", recovery.agreement(), (note,)))
+    items: list[Item] = [*_text("recovered", findings.recovery(analysis)), table]
     shown = recovery.parameters[recovery.parameters["model"].isin([x.model.name for x in drawn])]
-    items: list[Item] = [Table("recovery", title, recovery.agreement(), tuple(notes))]
     if len(shown):
+        title = "True and estimated values of simulated participants"
         items.append(Picture("recovery", title, figures.recovery(shown, recovery.confusion)))
     return items

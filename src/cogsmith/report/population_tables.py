@@ -6,7 +6,7 @@ import pandas as pd
 
 from cogsmith.data.tables import in_order
 from cogsmith.fits.bounds import widenings
-from cogsmith.fits.comparison import cautions, compare
+from cogsmith.fits.comparison import compare
 from cogsmith.fits.effects import EFFECT_LEVEL, LEVEL
 from cogsmith.fits.result import Fit, population_rows
 from cogsmith.fits.scores import SCORES
@@ -44,15 +44,6 @@ def exceedance_notes(cells: pd.DataFrame) -> list[str]:
         "large gains can decide it. The exceedance is the chance that a model suits the most "
         "people, however small its lead in each. People may differ in their strategy."
     ]
-
-
-def comparison_table(fits: Sequence[Fit], metric: str) -> Table:
-    cells = comparison_cells(fits, metric)
-    notes = column_notes(cells, fits[0].responses)
-    if "t" in cells:
-        notes.append(f"t and p test each model's {SCORES[metric].title} against the first's.")
-    notes += [f"{fit.model.name}: {'; '.join(x)}." for fit in fits if (x := cautions(fit))]
-    return Table("comparison", "Comparison of the models", cells, tuple(notes))
 
 
 def estimate_tables(fits: Sequence[Fit], wider: Sequence[Fit], lifted: str | None) -> list[Table]:
@@ -105,7 +96,7 @@ def _population(fits: Sequence[Fit]) -> Table | None:
         **_with_interval(rows, "mean", LEVEL), **_with_interval(rows, "spread", LEVEL)
     )
     note = "The spread is the SD between people. It is 0 for a shared parameter."
-    return Table("population", "The population, on each parameter's own scale", cells, (note,))
+    return Table("population", "Population means and SDs of the parameters", cells, (note,))
 
 
 def sample_name(fit: Fit, lifted: str | None, is_wider: bool) -> str:
@@ -133,7 +124,7 @@ def _effects(fits: Sequence[Fit], wider: Sequence[Fit], lifted: str | None) -> T
         "covariates held equal. p is twice the posterior probability that the logit has the other "
         "sign, and p_holm corrects it for all of that model's effects.",
     )
-    return Table("effects", "Who differs", cells, notes)
+    return Table("effects", "Effects on the parameters", cells, notes)
 
 
 def _mixture(fits: Sequence[Fit]) -> Table | None:

@@ -24,11 +24,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _INTERVAL = f"{LEVEL:.0%} interval"
-_PEOPLE = {
-    "between": "participants in each of two groups",
-    "within": "participants in both of two conditions",
-    "covariate": "participants",
-}
 _EFFECTS = {
     "between": "a difference of d = {size:g} in {name} between the groups",
     "within": "a change of d = {size:g} in {name} between the conditions",
@@ -134,7 +129,7 @@ def _loadable(cells: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _with_interval(rows: pd.DataFrame, name: str, form: str = "{:.0%}") -> pd.DataFrame:
+def _with_interval(rows: pd.DataFrame, name: str, form: str = "{:z.0%}") -> pd.DataFrame:
     low, high = rows[f"{name}_low"], rows[f"{name}_high"]
     ends = [f"[{form}, {form}]".format(*x) for x in zip(low, high, strict=True)]
     shown = rows.drop(columns=[low.name, high.name]).assign(**{_INTERVAL: ends})
@@ -143,13 +138,13 @@ def _with_interval(rows: pd.DataFrame, name: str, form: str = "{:.0%}") -> pd.Da
 
 def _tables(plan: StudyPlan) -> list[Table]:
     found, settings = plan.forecast, plan.forecast.study.settings
-    people = f"people counts {_PEOPLE[settings.design]}."
+    people = f"people counts {settings.counted}."
     shown = []
     if len(population := plan.population):
         shown.append(Table("population", "The simulated people", population))
     if found.choice:
         shown.append(_choice(found.choice, settings.trials[-1]))
-    if len(found.recovery) and len(cells := _with_interval(found.recovery, "r", "{:.2f}")):
+    if len(found.recovery) and len(cells := _with_interval(found.recovery, "r", "{:z.2f}")):
         title = "Parameter recovery: the correlation of true and estimated values"
         shown.append(Table("recovery", title, cells))
     if len(found.identification):
@@ -184,10 +179,10 @@ def _choice(choice: Choice, n_trials: int) -> Table:
     notes = [
         f"It is {'; '.join(filter(None, [choice.name, *values]))}. All that follows is for it."
     ]
-    cells, form = choice.gain, "{:.0%}"
+    cells, form = choice.gain, "{:z.0%}"
     aim = "how often the model that was simulated fits best"
     if choice.pinned:
-        cells, form = cells.drop(columns="people"), "{:.2f}"
+        cells, form = cells.drop(columns="people"), "{:z.2f}"
         aim = f"the recovery of {joined(choice.pinned)}"
     notes.append(f"The figures are {aim}, in fresh simulations of {n_trials} trials.")
     cells = cells.assign(**{name: cells[name].map(form.format) for name in ("random", "chosen")})
@@ -196,9 +191,9 @@ def _choice(choice: Choice, n_trials: int) -> Table:
 
 
 def _size(found: Forecast, people: int | None, trials: int) -> str:
-    design = found.study.settings.design
-    each = f"{trials} trials in each" if design == "within" else f"{trials} trials each"
-    return f"With {people} {_PEOPLE[design]} and {each}" if people else f"With {each}"
+    settings = found.study.settings
+    each = f"{trials} trials each" + " in both of two conditions" * (settings.design == "within")
+    return f"With {people} {settings.counted} and {each}" if people else f"With {each}"
 
 
 def _chance(row: pd.Series, name: str) -> str:
@@ -234,7 +229,7 @@ def _of_power(found: Forecast) -> str:
     if row["power"] >= settings.power or needed.empty:
         return f"{sentence}."
     count = f"over {MOST_PEOPLE:,}" if needed.isna().all() else f"about {needed.iloc[0]}"
-    return f"{sentence}; a power of {settings.power:.0%} takes {count} {_PEOPLE[settings.design]}."
+    return f"{sentence}; a power of {settings.power:.0%} takes {count} {settings.counted}."
 
 
 def _of_identification(found: Forecast) -> str:

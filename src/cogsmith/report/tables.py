@@ -9,19 +9,11 @@ import pandas as pd
 from tabulate import tabulate
 
 from cogsmith.console import printable
+from cogsmith.report.latex_text import escaped
 from cogsmith.storage import write_text
 
 _WORD = re.compile(r"(?!\d+e[-+]?\d)\d*[^\W\d_]")  # `7d` is a name, and `1e-5` is not
 _CHANCES = ("p", "p_holm", "p without run", "exceedance", "protected_exceedance", "PXP")
-_LATEX = str.maketrans(
-    {
-        **{mark: f"\\{mark}" for mark in "&%$#_{}"},
-        **{mark: f"{{{mark}}}" for mark in "[*"},  # after a row's end, they would be its argument
-        **{mark: f"${mark}$" for mark in "<>|"},
-        **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-        **{"²": "$^2$", "±": r"$\pm$"},
-    }
-)
 
 
 @dataclass(frozen=True)
@@ -31,6 +23,7 @@ class Table:
     cells: pd.DataFrame
     notes: tuple[str, ...] = ()
     headline: bool = False  # printed when the pipeline ends
+    data: pd.DataFrame | None = None  # for its CSV, where the cells are worded for reading
 
     def text(self) -> str:
         notes = [textwrap.fill(note, 100, subsequent_indent="  ") for note in self.notes if note]
@@ -39,17 +32,18 @@ class Table:
     def save(self, folder: Path, **labels: str) -> None:
         """A CSV has no room for a title, so `labels` go in as columns."""
         write_text(folder / f"{self.name}.txt", self.text())
-        write_text(folder / f"{self.name}.csv", as_csv(self.cells.assign(**labels)))
+        data = self.cells if self.data is None else self.data
+        write_text(folder / f"{self.name}.csv", as_csv(data.assign(**labels)))
         write_text(folder / f"{self.name}.tex", self.latex())
 
     def latex(self) -> str:
         """It needs the booktabs package."""
-        header, *rows = (" & ".join(map(_in_latex, row)) + r" \\" for row in grid(self.cells))
+        header, *rows = (" & ".join(map(escaped, row)) + r" \\" for row in grid(self.cells))
         sides = "".join("l" if has_words(column) else "r" for _, column in self.cells.items())
-        lines = [r"\begin{table}", r"\centering", rf"\caption{{{_in_latex(self.title)}}}"]
+        lines = [r"\begin{table}", r"\centering", rf"\caption{{{escaped(self.title)}}}"]
         lines += [rf"\begin{{tabular}}{{{sides}}}", r"\toprule", header, r"\midrule", *rows]
         lines += [r"\bottomrule", r"\end{tabular}"]
-        lines += [rf"\par{{\footnotesize {_in_latex(note)}}}" for note in self.notes if note]
+        lines += [rf"\par{{\footnotesize {escaped(note)}}}" for note in self.notes if note]
         return "\n".join([*lines, r"\end{table}", ""])
 
 
@@ -61,10 +55,6 @@ def grid(cells: pd.DataFrame) -> list[list[str]]:
 
 def has_words(column: pd.Series) -> bool:
     return any(isinstance(x, str) and _WORD.match(x) and x != "n/a" for x in column)
-
-
-def _in_latex(text: str) -> str:
-    return " ".join(text.split()).translate(_LATEX)
 
 
 def as_text(cells: pd.DataFrame) -> str:

@@ -4,7 +4,6 @@ import json
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -23,9 +22,6 @@ from cogsmith.report.tables import as_csv, as_text
 from cogsmith.storage import write_text
 from cogsmith.tasks.given import ledger_of
 from cogsmith.tasks.ledger import repeated_scorings
-
-if TYPE_CHECKING:
-    pass
 
 _HEADINGS = {
     "task's model": "The task's own and generic models",
@@ -48,11 +44,11 @@ def conclude(fits: Fits, plan: Plan, asked: Asked, metric: str) -> None:
     if asked.export:
         say(f"In {asked.export}: {', '.join(export(Path(asked.export), plan, fits))}.")
     if asked.report:
-        from cogsmith.report.population_page import population_section, write_page
+        from cogsmith.report.population_page import population_section, write_report
 
         section = population_section(plan, fits, check(plan, fits.models), metric)
         warnings = repeated_scorings(ledger.study) if ledger else []
-        write_page(Path(asked.report), section, plan, asked.split, warnings)
+        write_report(Path(asked.report), section, plan, asked.split, warnings)
         say(f"The report: {asked.report}")
 
 

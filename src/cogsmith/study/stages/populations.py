@@ -84,7 +84,7 @@ def population_report(params: Params) -> None:
             checks = from_plain(Checks, read_record(paths.population_checks_file(task, llm)))
             section = population_section(plan, _estimates(task, llm), checks, "evidence")
             items += prefixed(section.items, f"{task}-{llm}")
-            findings += [f"{task}-{llm}: {line}" for line in section.findings]
+            findings += [f"{task}-{llm}: {line}" for line in (*section.opening, *section.findings)]
     section = Section(
         "Populations", "Everyone in each sample.", [], items, [_CHOSEN_HERE, *findings]
     )
