@@ -17,11 +17,11 @@ _HEADINGS = {
     "p": "p",
     "r": "r",
     "nll": "Negative log likelihood",
-    "mc_error": "Monte Carlo error",
-    "p_new_person": "Prediction of new people",
-    "p_new_blocks": "Prediction of new blocks",
-    "new_person_error": "Error of that",
-    "new_blocks_error": "Error for blocks",
+    "mc_error": "Error of the evidence score",
+    "p_new_person": "Prediction for new people",
+    "p_new_blocks": "Prediction for new blocks",
+    "new_person_error": "Error for new people",
+    "new_blocks_error": "Error for new blocks",
     "p_holm": "Corrected p",
     "level": "Condition",
     "spread": "SD",
@@ -33,10 +33,10 @@ _HEADINGS = {
     "covered": "Coverage",
     "people": "Participants",
 }
+_ESTIMATES = ("mean", "spread", "effect", "logit", "correlation", "reliability")
 # These cannot pass 1, and so have no zero before the point.
-_AT_MOST_ONE = "r correlation reliability share covered exceedance protected_exceedance".split()
-_AT_MOST_ONE += ["share within the band"]
-_CHANCES = ("p", "p_holm")
+_AT_MOST_ONE = ("r", "correlation", "reliability", "share", "covered", "share within the band")
+_CHANCES = {"p": 3, "p_holm": 3, "exceedance": 2, "protected_exceedance": 2}  # and their decimals
 CREDIBLE = "Brackets hold {:.0%} credible intervals."
 NOTES = {
     "population": (
@@ -75,30 +75,36 @@ def p_value(value: float) -> str:
     return "p < .001" if value < 0.001 else below_one(f"p = {value:.3f}")
 
 
+def share(value: float) -> str:
+    """A correlation, or anything else that cannot pass 1."""
+    return signed(below_one(f"{value:z.2f}"))
+
+
 def worded(table: Table, columns: Sequence[str] = (), notes: Sequence[str] | None = None) -> Table:
     """With only these `columns`, if any are named. Its CSV keeps them all, by their short names."""
-    cells = table.cells.filter(columns) if columns else table.cells
     shown: dict[str, pd.Series] = {}
-    for (name, column), (_, *texts) in zip(
-        cells.items(), zip(*grid(cells), strict=True), strict=True
-    ):
-        stem, level = re.findall(r"(.*?)( \d+%)?$", str(name))[0]
+    for name in table.cells.filter(columns) if columns else table.cells:
+        stem, is_interval = re.findall(r"(.*?)( \d+%)?$", name)[0]
         heading = _HEADINGS.get(stem, stem.replace("_", " ").capitalize())
-        own = pd.Series(texts, dtype=str)
-        if stem in _CHANCES or stem in _AT_MOST_ONE:
-            own = own.map(_two_decimals if stem not in _CHANCES else str).map(below_one)
-        if (
-            level
-            or stem in ("mean", "spread", "effect", "logit", *_AT_MOST_ONE)
-            or column.dtype.kind == "f"
-        ):
-            own = own.map(signed).str.replace("<", "< ")
-        shown[heading] = (shown[heading] + " " + own).str.strip() if level else own
+        texts = _texts(stem, table.cells[name])
+        shown[heading] = (shown[heading] + " " + texts).str.strip() if is_interval else texts
     notes = NOTES.get(table.name, table.notes) if notes is None else notes
     return replace(table, cells=pd.DataFrame(shown), notes=tuple(notes), data=table.cells)
 
 
-def _two_decimals(text: str) -> str:
-    return re.sub(r"-?\d+\.?\d*(e-\d+)?", lambda x: f"{float(x[0]):z.2f}", text).replace(
-        "<0.00", "<0.01"
-    )
+def _texts(name: str, column: pd.Series) -> pd.Series:
+    """An estimate and its interval are text already."""
+    _, *plain = (text for [text] in grid(column.to_frame()))
+    texts = pd.Series(plain, column.index, str)
+    if column.dtype.kind != "f":
+        texts = texts.map(signed) if name in _ESTIMATES else texts
+        return texts.map(below_one) if name in _AT_MOST_ONE else texts
+    if digits := _CHANCES.get(name):
+        least = 10**-digits
+        texts = column.map(f"{{:.{digits}f}}".format).mask(column < least, f"< {least}")
+        texts = texts.mask(column > 1 - least, f"> {1 - least}").map(below_one)
+    elif name in _AT_MOST_ONE:
+        texts = column.map(share)
+    elif name.endswith("_error"):
+        texts = texts.mask(column < 0.001, "< 0.001")
+    return texts.map(signed).where(column.notna(), "")

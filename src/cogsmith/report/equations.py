@@ -3,7 +3,7 @@
 import ast
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,7 +50,10 @@ def equations(source: str) -> list[Line]:
     model = contract.model_function(tree)
     stored = [x for x in ast.walk(tree) if isinstance(getattr(x, "ctx", None), ast.Store)]
     names = [ast.unparse(x).partition("[")[0] for x in stored]
-    writer = _Writer(Counter([*names, *(x.arg for x in ast.walk(tree) if isinstance(x, ast.arg))]))
+    counts = Counter([*names, *(x.arg for x in ast.walk(tree) if isinstance(x, ast.arg))])
+    assigned = {ast.unparse(x) for x in ast.walk(tree) if isinstance(x, ast.Assign)}
+    aliases = [x for x in counts if counts[x] == 1 and f"{x} = task.{x}" in assigned]
+    writer = _Writer(counts, aliases)
     lines = list(writer.block([x for x in tree.body if x is not model], 0))
     is_loop = [isinstance(x, ast.While) and "next_trial" in ast.unparse(x.test) for x in model.body]
     first = is_loop.index(True) if any(is_loop) else 0
@@ -62,7 +65,7 @@ def equations(source: str) -> list[Line]:
 def notation(lines: Sequence[Line]) -> str:
     """Of the signs that these lines use."""
     used = [meaning for mark, meaning in _MEANINGS.items() if mark in repr(lines)]
-    return f"In these equations, {'; '.join(used)}. Upright names are what the task showed."
+    return f"In these equations, {'; '.join(used)}. A name that is not defined is part of the task."
 
 
 def symbol(name: str) -> Formula:
@@ -89,6 +92,7 @@ def _list(parts: Sequence[Formula]) -> Formula:
 @dataclass(frozen=True)
 class _Writer:
     n_bindings: Counter[str]
+    aliases: Collection[str]  # names that only ever stand for the task's own of that name
 
     def block(self, statements: Sequence[ast.stmt], depth: int) -> Iterator[Line]:
         for statement in statements:
@@ -104,8 +108,8 @@ class _Writer:
         match node:
             case ast.Expr(ast.Constant()) | ast.Import() | ast.AnnAssign(value=None):
                 return None
-            case ast.Assign([ast.Name(name)], value) if ast.unparse(value) == f"task.{name}":
-                return None if self.n_bindings[name] == 1 else self.assignment(node.targets, value)
+            case ast.Assign([ast.Name(name)]) if name in self.aliases:
+                return None
             case ast.Assign(targets, value):
                 return self.assignment(targets, value)
             case ast.AnnAssign(target, _, ast.expr() as value):
@@ -123,9 +127,9 @@ class _Writer:
             case ast.While(test) | ast.If(test):
                 return _row("If " if isinstance(node, ast.If) else "While ", self.of(test), ":")
             case ast.For(target, ast.Call(ast.Name("range"), [count])):
-                last = ast.BinOp(count, ast.Sub(), ast.Constant(1))
-                is_known = isinstance(count, ast.Constant) and isinstance(count.value, int)
-                end = ("number", str(count.value - 1)) if is_known else self.of(last)  # type: ignore[attr-defined]
+                end = _row(self.of(count, _SUM), ("sign", _MINUS), ("number", "1"))
+                if (text := ast.unparse(count)).isdecimal():
+                    end = ("number", str(int(text) - 1))
                 return _row("For ", self.of(target), " from 0 to ", end, ":")
             case ast.For(target, items):
                 return _row("For each ", self.of(target), " in ", self.of(items), ":")
@@ -143,13 +147,16 @@ class _Writer:
             case ast.Call(ast.Attribute(ast.Name("task"), "choose" | "respond"), [predicted]):
                 sign, right = _DRAWN, self.of(predicted)
             case ast.Call(function, [shape, *rest], []) if ast.unparse(function) in _FILLED:
-                fill = _FILLED[ast.unparse(function)]
-                sides = [self.of(x, _POWER) for x in getattr(shape, "elts", [shape])]
-                size = _between(("sign", "\N{MULTIPLICATION SIGN}"), sides)
-                right = _row(
-                    ("number", fill) if fill else self.of(rest[0]), " in all ", size, " places"
-                )
+                digit = _FILLED[ast.unparse(function)]
+                right = self.filled(shape, ("number", digit) if digit else self.of(rest[0]))
         return _between(("sign", sign), [*map(self.of, targets), right])
+
+    def filled(self, shape: ast.expr, value: Formula) -> Formula:
+        if ast.unparse(shape) in ("2", "3", "4"):
+            return ("group", _list([value] * int(ast.unparse(shape))))
+        sides = [self.of(x, _POWER) for x in getattr(shape, "elts", [shape])]
+        size = _between(("sign", "\N{MULTIPLICATION SIGN}"), sides)
+        return _row(value, " in each of ", size, " cells")
 
     def of(self, node: ast.expr, needed: int = _WORDS) -> Formula:
         """In parentheses, unless it binds as tightly as is `needed`."""
@@ -165,7 +172,9 @@ class _Writer:
             case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
                 mark, own = _OPERATORS[type(operator)]
                 # The order of a sum's or a product's terms matters only to rounding.
-                is_plain = isinstance(operator, ast.Add | ast.Mult) and not _is_signed(right)
+                is_plain = isinstance(operator, ast.Add | ast.Mult) and not isinstance(
+                    right, ast.UnaryOp
+                )
                 sides = self.of(left, own or _COMPARISON), self.of(right, own + (not is_plain))
                 return _row(sides[0], mark, sides[1]), _COMPARISON if isinstance(
                     operator, ast.Mod
@@ -190,15 +199,18 @@ class _Writer:
     def atom(self, node: ast.expr) -> Formula:
         match node:
             case ast.Constant(int() | float() as value):
-                return ("number", str(int(value)) if float(value).is_integer() else repr(value))
+                return ("number", repr(value + 0).removesuffix(".0"))
             case ast.Name(name):
                 return symbol(name)
             case ast.Attribute(ast.Name("task"), name):
-                return ("word", f"{name} as shown" if self.n_bindings[name] > 1 else name)
+                is_taken = name in self.n_bindings and name not in self.aliases
+                return ("sub", symbol(name), ("word", "task")) if is_taken else symbol(name)
             case ast.Attribute(ast.Name("np" | "math"), name):
                 return _CONSTANTS.get(name, ("word", name))
             case ast.Tuple(items) | ast.List(items):
                 return ("group", _list([self.of(x) for x in items]))
+            case ast.Subscript(whole, ast.Slice(None, None, None)):
+                return self.of(whole, _ATOM)
             case ast.Subscript(whole, index):
                 places = index.elts if isinstance(index, ast.Tuple) else [index]
                 base, below = self.of(whole, _ATOM), [self.of(x) for x in places]
@@ -220,8 +232,5 @@ class _Writer:
             return ("root", self.of(given[0])) if name == "sqrt" else self.of(given[0], _ATOM)
         parts = [self.of(x) for x in given]
         parts += [_row(("word", x.arg), ("sign", "="), self.of(x.value)) for x in named]
-        return _row(("word", name), ("group", _list(parts)))
-
-
-def _is_signed(node: ast.expr) -> bool:
-    return isinstance(node, ast.UnaryOp)
+        is_enclosed = len(parts) == 1 and parts[0][0] == "group"
+        return _row(("word", name), parts[0] if is_enclosed else ("group", _list(parts)))

@@ -1,5 +1,6 @@
 """What a population analysis found, in sentences."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,8 +16,8 @@ from cogsmith.fits.effects import EFFECT_LEVEL
 from cogsmith.fits.plan import Plan
 from cogsmith.fits.result import Fit, Fits, Row
 from cogsmith.fits.scores import SCORES
-from cogsmith.report.apa import below_one, p_value, signed
-from cogsmith.report.population_tables import interval, number
+from cogsmith.report.apa import below_one, p_value, share, signed
+from cogsmith.report.population_tables import number
 from cogsmith.report.response_notes import joined
 from cogsmith.responses.choices import CHOICES
 from cogsmith.responses.registry import BY_KIND
@@ -24,6 +25,7 @@ from cogsmith.tasks.columns import PARTICIPANT
 
 ALPHA = 1 - EFFECT_LEVEL
 _CI = f"{EFFECT_LEVEL:.0%} credible interval"
+_NUMBERS = "no one two three four five six seven eight nine".split()
 _MOST_LISTED = 6  # effects in a paragraph
 
 
@@ -82,10 +84,16 @@ def _verdict(analysis: Analysis) -> str:
         return f"The models {name} and {rival} explained {_responses(analysis)} equally well."
     freedom = len(best.by_person(best.values(analysis.metric))) - 1
     test = f"t({freedom}) = {row['t']:.2f}, {p_value(row['p'])}"
-    lead = f"Of {count} models, {name} best explained {_responses(analysis)}"
-    if row["p"] < ALPHA:
-        return f"{lead}, and was reliably better than {rival}{', the next best' * (count > 2)}, {test}."
-    return f"{lead}, but was not reliably better than {rival}, {test}."
+    verdict = "and was reliably better" if row["p"] < ALPHA else "but was not reliably better"
+    rival += ", the next best" * (count > 2)
+    return (
+        f"Of the {_in_words(count)} models, {name} best explained {_responses(analysis)}, "
+        f"{verdict} than {rival}, {test}."
+    )
+
+
+def _in_words(count: int) -> str:
+    return _NUMBERS[count] if count < len(_NUMBERS) else str(count)
 
 
 def _prediction(analysis: Analysis) -> str:
@@ -94,7 +102,7 @@ def _prediction(analysis: Analysis) -> str:
     if not best.has("new_person"):
         return f"We fitted the model {name} to {_responses(analysis)}."
     value = f"{best.per_choice('new_person'):.3g}"
-    lead = f"For participants who were held out of the fit, the model {name} gave the"
+    lead = f"For participants who were held out of the fit, {name} gave the"
     if best.responses != (CHOICES,):
         kind = "density" if any(BY_KIND[x].is_density for x in best.responses) else "probability"
         return f"{lead} observed {joined(best.responses)} a typical {kind} of {value}."
@@ -122,32 +130,24 @@ def comparison(analysis: Analysis) -> list[str]:
     return sentences + [_prediction(analysis)] * analysis.best.has("new_person")
 
 
-def _change(analysis: Analysis, row: Row) -> str:
-    """An effect in words, with its size and its interval."""
+def _described(analysis: Analysis, row: Row, n_tests: int) -> str:
+    """An effect in words, with its size, its interval and its p."""
     scale = "logit" if row["effect"] is None else "effect"
-    name, size = row["parameter"], number(abs(row[scale]))
-    terms = next(
-        (x.terms for x in analysis.plan.cohort.design.columns if x.label == row["term"]), ()
-    )
-    ends = signed(interval(row, scale))
-    if len(terms) != 1:
-        unit = " on the logit scale" * (scale == "logit")
-        return f"the effect of {row['term']} on {name} was {signed(number(row[scale]))}{unit} ({_CI} {ends}"
-    [term] = terms
-    if row[scale] < 0:  # the interval is of the size that is named
-        ends = signed(
-            interval({"x_low": -row[f"{scale}_high"], "x_high": -row[f"{scale}_low"]}, "x")
-        )
-    way = "higher" if row[scale] > 0 else "lower"
-    if term.group is None:
-        return f"{name} was {size} {way} for each SD of {term.covariate} ({_CI} {ends}"
-    groups = f"where {term.covariate} was {term.group} than where it was {term.reference}"
-    return f"{name} was {size} {way} {groups} ({_CI} {ends}"
-
-
-def _tested(analysis: Analysis, row: Row, n_tests: int) -> str:
-    corrected = f"; corrected for {n_tests} tests, {p_value(row['p_holm'])}" * (n_tests > 1)
-    return f"{_change(analysis, row)}, {p_value(row['p'])}{corrected})"
+    columns = analysis.plan.cohort.design.columns
+    terms = next((x.terms for x in columns if x.label == row["term"]), ())
+    name, values = row["parameter"], np.array([row[scale + x] for x in ("", "_low", "_high")])
+    if len(terms) == 1:
+        [term], way = terms, "higher" if values[0] > 0 else "lower"
+        values = values if values[0] > 0 else -values[[0, 2, 1]]
+        where = f"where {term.covariate} was {term.group} than where it was {term.reference}"
+        where = f"for each SD of {term.covariate}" if term.group is None else where
+        change = f"{name} was {number(values[0])} {way} {where}"
+    else:
+        change = f"the effect of {row['term']} on {name} was {signed(number(values[0]))}"
+        change += " on the logit scale" * (scale == "logit")
+    ends = signed(f"[{number(values[1])}, {number(values[2])}]")
+    corrected = f"; corrected for {_in_words(n_tests)} tests, {p_value(row['p_holm'])}"
+    return f"{change} ({_CI} {ends}, {p_value(row['p'])}{corrected * (n_tests > 1)})"
 
 
 def _effects_of(fit: Fit | None) -> list[Row]:
@@ -156,25 +156,28 @@ def _effects_of(fit: Fit | None) -> list[Row]:
 
 def _main_effect(analysis: Analysis, fit: Fit) -> str:
     rows = _effects_of(fit)
-    n_clear = sum(row["p_holm"] < ALPHA for row in rows)
-    lead = f"In {fit.model.name}, " if len(analysis.ranked) > 1 else "In that model, "
-    if not n_clear:
-        lead += "no effect was reliable"
-        lead += (
-            " after correction; at the most, "
-            if rows[0]["p"] < ALPHA
-            else "; the clearest was that "
-        )
-    elif n_clear > 1:
-        lead += f"{n_clear} effects were reliable, and the clearest was that "
-    sentence = lead + _tested(analysis, rows[0], len(rows))
+    clearest, count = _described(analysis, rows[0], len(rows)), _n_reliable(rows)
+    if rows[0]["p"] >= ALPHA:
+        design = analysis.plan.cohort.design
+        names = [term.covariate for column in design.columns for term in column.terms]
+        names += [slope.label for slope in analysis.plan.cohort.slopes]
+        found = f"no parameter varied reliably with {' or '.join(dict.fromkeys(names))}"
+        found += f" ({'smallest ' * (len(rows) > 1)}{p_value(rows[0]['p'])})"
+    elif count > 1:
+        found = f"{_in_words(count)} effects were reliable; most clearly, {clearest}"
+    else:
+        found = clearest + ", which was not reliable after correction" * (not count)
     if wider := _effects_of(analysis.wider(fit)):
-        count = sum(row["p_holm"] < ALPHA for row in wider)
-        verdict = (
-            f"{count or 'no'} effect{'s were' if count > 1 else ' was'} reliable after correction"
+        count = _n_reliable(wider)
+        found += (
+            f"; with no exclusion on {analysis.plan.settings.sensitivity}, {_in_words(count)} "
+            f"{'effects were' if count > 1 else 'effect was'} reliable after correction"
         )
-        sentence += f"; with no exclusion on {analysis.plan.settings.sensitivity}, {verdict}"
-    return f"{sentence}."
+    return f"In {fit.model.name}, {found}."
+
+
+def _n_reliable(rows: list[Row]) -> int:
+    return sum(row["p_holm"] < ALPHA for row in rows)
 
 
 def effects(analysis: Analysis) -> list[str]:
@@ -185,38 +188,39 @@ def effects(analysis: Analysis) -> list[str]:
     if wider := analysis.wider(fit):
         lifted, count = analysis.plan.settings.sensitivity, len(wider.participants)
         samples[f"With no exclusion on {lifted} (n = {count})"] = wider
-    paragraphs = []
-    for lead, own in samples.items():
-        rows = _effects_of(own)
-        clear = [_tested(analysis, row, len(rows)) for row in rows if row["p"] < ALPHA]
-        listed = "; and ".join(clear[:_MOST_LISTED])
-        rest = ""
-        if len(clear) > _MOST_LISTED:
-            rest = f" The intervals of {len(clear) - _MOST_LISTED} more effects also left out zero."
-        elif clear and len(rows) > len(clear):
-            rest = " Every other effect's interval included zero."
-        paragraphs += [
-            f"{lead}, {listed or 'the interval of every effect included zero'}.{rest}"
-        ] * bool(rows)
-    return paragraphs
+    return [
+        f"{lead}, {_listed(analysis, rows)}"
+        for lead, x in samples.items()
+        if (rows := _effects_of(x))
+    ]
+
+
+def _listed(analysis: Analysis, rows: list[Row]) -> str:
+    if not (clear := [_described(analysis, x, len(rows)) for x in rows if x["p"] < ALPHA]):
+        return "the credible interval of every effect included zero."
+    text = f"{'; '.join(clear[:_MOST_LISTED])}."
+    if (n_more := len(clear) - _MOST_LISTED) > 0:
+        return f"{text} The intervals of {_in_words(n_more)} more excluded zero too."
+    return text + " Every other interval included zero." * (len(rows) > len(clear))
 
 
 def estimates(analysis: Analysis) -> list[str]:
     fit = next((x for x in analysis.ranked if x.population and x.population.parameters), None)
     if not (fit and fit.population):
         return []
-    each = [
-        signed(number(row["mean"])) + f" for {row['parameter']}"
-        + (f" in {row['level']}" if row["level"] else "")
-        + (f" (SD = {number(row['spread'])})" if row["spread"] else "")
-        for row in fit.population.parameters
-    ]  # fmt: skip
-    return [f"In {fit.model.name}, the population means were {joined(each)}."]
+    factors = "/".join(analysis.plan.cohort.factors)
+    each = []
+    for row in fit.population.parameters:
+        level = f" in {factors} {row['level']}" if row["level"] else ""
+        spread = f" (SD = {number(row['spread'])})" if row["spread"] else ""
+        each.append(f"{signed(number(row['mean']))} for {row['parameter']}{level}{spread}")
+    many = "means were" if len(each) > 1 else "mean was"
+    return [f"In {fit.model.name}, the population {many} {joined(each)}."]
 
 
 def fit_to_data(analysis: Analysis) -> list[str]:
     name, curves = analysis.best.model.name, analysis.checks.curves
-    found = {"choices": curves.points[curves.points["model"] == name]}
+    found = {"choice proportions": curves.points[curves.points["model"] == name]}
     if len(quantiles := curves.quantiles):
         own = quantiles[quantiles["model"] == name]
         found |= {f"quantiles of {x}": rows for x, rows in own.groupby("measure", sort=False)}
@@ -224,16 +228,11 @@ def fit_to_data(analysis: Analysis) -> list[str]:
     for what, points in found.items():
         if len(points):
             [row] = misfit(points, ()).to_dict("records")
-            counted = "choice proportions" if what == "choices" else what
-            gap = (
-                below_one(f"{row['largest gap']:.2f}")
-                if what == "choices"
-                else number(row["largest gap"])
-            )
+            inside, gap = row["share within the band"], row["largest gap"]
             sentences.append(
-                f"Of the {row['points']} {counted} that we checked, {row['share within the band']:.0%} "
-                f"lay within the {BAND_LEVEL:.0%} range that {name} predicted, and the largest "
-                f"miss was {gap}."
+                f"Of the {row['points']} {what} that we checked, {inside:.0%} lay within the "
+                f"{BAND_LEVEL:.0%} range that {name} predicted, and the largest miss was "
+                f"{number(gap) if what.startswith('quantiles') else share(gap)}."
             )
     return sentences
 
@@ -243,7 +242,7 @@ def recovery(analysis: Analysis) -> list[str]:
     assert found
     name = analysis.best.model.name
     rows = found.agreement().query("model == @name").dropna(subset="r").to_dict("records")
-    each = [signed(below_one(f"{row['r']:.2f}")) + f" for {row['parameter']}" for row in rows]
+    each = [f"{share(row['r'])} for {row['parameter']}" for row in rows]
     sentences = []
     if each:
         sentences.append(
@@ -272,7 +271,8 @@ def sample(analysis: Analysis) -> list[str]:
     each = f"{counts[0]:,}" if len(set(counts)) == 1 else f"{min(counts):,} to {max(counts):,}"
     sentences = [f"We analysed {len(counts)} participants, with {each} trials each."]
     if task.is_published and task.spec.dataset:
-        sentences.append(f"The data are those of {CREDITS[folder_name(task.spec.dataset)]}.")
+        credit = re.sub(r"\d{4}", r"(\g<0>)", CREDITS[folder_name(task.spec.dataset)])
+        sentences.append(f"The data are those of {credit}.")
     places = np.concatenate([x.places for x in cohort.sittings])
     n_ids, n_kept = len(task.rows.all_ids), task.coder.cells[PARTICIPANT].iloc[places].nunique()
     if n_kept < n_ids:
@@ -283,10 +283,10 @@ def sample(analysis: Analysis) -> list[str]:
     if n_missed := int((~task.complete).sum()):
         share = n_missed / len(task.cells)
         sentences.append(f"Trials with a missing response ({share:.1%}) were left out.")
-    for fit in analysis.fits.models:
-        if guessers := fit.guessers():
-            sentences.append(
-                f"Under {fit.model.name}, {len(guessers)} most likely answered at random, and so "
-                f"had almost no weight in its estimates (participant {in_order(guessers)})."
-            )
+    if guessers := analysis.best.guessers():
+        sentences.append(
+            f"Judged by {analysis.best.model.name}, {_in_words(len(guessers))} of them probably "
+            f"answered at random ({in_order(guessers)}), which gave them little weight in its "
+            "estimates."
+        )
     return sentences

@@ -42,6 +42,7 @@ _BRANCHES = {
     ),
 }
 _MATHML, _LATEX, _WORD = range(3)
+_LONG = 60  # characters
 
 
 def as_mathml(formula: Formula) -> str:
@@ -59,12 +60,24 @@ def as_word(formula: Formula) -> str:
 
 
 def terms(formula: Formula) -> Iterator[Formula]:
-    """Its parts from left to right, as far as they are only joined."""
-    if formula[0] == "row":
-        for part in formula[1:]:
-            yield from terms(part)
-    else:
+    """Its parts from left to right. Of a long one, the signs and parentheses become text, at which
+    a line can break."""
+    kind, *parts = formula
+    is_long = _length(formula) > _LONG
+    if kind == "group" and is_long:
+        yield from (("text", "("), *terms(parts[0]), ("text", ")"))
+    elif kind != "row":
         yield formula
+    else:
+        for part in parts:
+            if is_long and part[0] in ("sign", "comma"):
+                yield ("text", " " * (part[0] == "sign") + f"{part[1]} ")
+            else:
+                yield from terms(part)
+
+
+def _length(formula: Formula) -> int:
+    return sum(len(x) if isinstance(x, str) else _length(x) for x in formula[1:])
 
 
 def _written(formula: Formula, form: int) -> str:

@@ -10,6 +10,7 @@ from cogsmith.fits.effects import EFFECT_LEVEL, LEVEL
 from cogsmith.fits.plan import Plan
 from cogsmith.fits.result import Fit, Fits
 from cogsmith.report import references
+from cogsmith.report.apa import signed
 from cogsmith.report.response_notes import joined, response_methods
 from cogsmith.responses.times import TIMES
 from cogsmith.tasks.design import Term
@@ -34,7 +35,7 @@ def method_paragraphs(plan: Plan, estimates: Fits, checks: Checks | None = None)
 
 def _model(fit: Fit) -> str:
     bounds = fit.bounds.items()
-    ranges = [f"{name} from {low:g} to {high:g}" for name, (low, high) in bounds]
+    ranges = [signed(f"{name} from {low:g} to {high:g}") for name, (low, high) in bounds]
     return f"{fit.model.name} ({', '.join(ranges) or 'no parameters'})"
 
 
@@ -72,7 +73,7 @@ def _fitting(plan: Plan, fits: Sequence[Fit]) -> list[str]:
     ]
     if settings.mixture:
         sentences.append(
-            "Each of the others followed one of the models, with a flat prior on the models' shares."
+            "Each of the others followed one of the models, with a flat prior on their shares."
         )
     sentences += _fixed(plan)
     if settings.shared:
@@ -203,7 +204,8 @@ def _scores(plan: Plan, fits: Sequence[Fit]) -> list[str]:
         )
     if plan.settings.gru:
         sentences.append(
-            "As a reference, a small GRU (a recurrent neural network) was trained and scored on the same choices."
+            "As a reference, a small GRU (a recurrent neural network) was trained and scored on "
+            "the same choices."
         )
     return sentences
 

@@ -63,7 +63,7 @@ def outline_of(
         else:
             own.append(item)
     opening: list[Content] = [
-        Prose("finding", "", section.opening),
+        Prose("finding", "", [" ".join(section.opening)]),
         *filter(None, [section.picture]),
     ]
     method = [Part(2, name, under.pop(heading)) for heading, name in _IN_METHOD.items()]
@@ -93,7 +93,7 @@ def save_files(outline: Outline, endings: Sequence[str], simulated: bool) -> Non
 def figure_width(picture: Picture) -> float:
     """In inches, on a page with 6.5 by 9 of them for it and its caption."""
     width, height = picture.figure.get_size_inches()
-    return float(min(6.5, 0.85 * width, 7.5 * width / height))
+    return float(min(6.35, 0.85 * width, 7.5 * width / height))
 
 
 def with_statistics(text: str) -> list[tuple[str, bool]]:

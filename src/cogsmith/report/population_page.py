@@ -9,7 +9,6 @@ from pathlib import Path
 from cogsmith import __version__
 from cogsmith.checks.analysis import Checks
 from cogsmith.checks.curves import BAND_LEVEL, QUANTILES, Curves, misfit
-from cogsmith.fits.bounds import widenings
 from cogsmith.fits.comparison import cautions
 from cogsmith.fits.effects import EFFECT_LEVEL, LEVEL
 from cogsmith.fits.plan import Plan
@@ -37,8 +36,8 @@ from cogsmith.tasks.account import account_of, describe_data
 from cogsmith.tasks.columns import SIMULATED_FROM
 
 _MISFIT = (
-    f"The band covers {BAND_LEVEL:.0%} of a model's predictions, so even the true model leaves some "
-    "points outside it. A gap is the distance between an observed and a predicted value."
+    f"The band covers {BAND_LEVEL:.0%} of a model's predictions, so even the true model leaves "
+    "some points outside it. A gap is the distance between an observed and a predicted value."
 )
 _SIMULATED = "These results are on simulated data, and say nothing about people."
 
@@ -157,28 +156,23 @@ def _comparison(analysis: Analysis) -> list[Table]:
 
 
 def _equations(fits: Sequence[Fit]) -> list[Item]:
-    items = []
-    for index, fit in enumerate(fits, 1):
-        source = fit.model.source
-        about = [
-            " ".join(
-                (ast.get_docstring(contract.model_function(contract.parse(source))) or "").split()
-            )
-        ]
-        ranges = [apa.signed(f"({low:g} to {high:g})") for low, high in fit.bounds.values()]
-        listed = [f"{name} {ends}" for name, ends in zip(fit.bounds, ranges, strict=True)]
-        many = "parameter is" if len(listed) == 1 else "parameters are"
-        about.append(
-            f"Its free {many} {joined(listed)}." if listed else "It has no free parameter."
-        )
-        widened = widenings(fit.population.widened, fit.bounds) if fit.population else []
-        about += [f"{line[0].upper()}{line[1:]}." for line in widened]
-        items.append(
-            Equations(
-                f"equations-{index}", fit.model.name, " ".join(about).strip(), equations(source)
-            )
-        )
+    items = [
+        Equations(f"equations-{index}", fit.model.name, _about(fit), equations(fit.model.source))
+        for index, fit in enumerate(fits, 1)
+    ]
     return [*_text("notation", [notation([line for x in items for line in x.lines])]), *items]
+
+
+def _about(fit: Fit) -> str:
+    function = contract.model_function(contract.parse(fit.model.source))
+    words = (ast.get_docstring(function) or "").split()
+    listed = [apa.signed(f"{name} ({a:g} to {b:g})") for name, (a, b) in fit.bounds.items()]
+    many = "parameter is" if len(listed) == 1 else "parameters are"
+    words.append(f"Its free {many} {joined(listed)}." if listed else "It has no free parameter.")
+    for name, (low, high) in fit.population.widened.items() if fit.population else ():
+        first = apa.signed(f"{low:g} to {high:g}")
+        words.append(f"We widened the range of {name} from {first}, as estimates crowded its end.")
+    return " ".join(words)
 
 
 def _file_name(kind: str, name: str) -> str:
@@ -213,9 +207,9 @@ def _trends(analysis: Analysis, fit: Fit) -> Picture | None:
 
 def _curves(curves: Curves) -> list[Item]:
     notes = [
-        f"Black dots are the observed proportions of choices. Bands and bars cover {BAND_LEVEL:.0%} "
-        "of what each model predicts. The last choice is the most recent one in the same block "
-        "and, if the task has states, in the same state."
+        "Black dots are the observed proportions of choices. Bands and bars cover "
+        f"{BAND_LEVEL:.0%} of what each model predicts. The last choice is the most recent one in "
+        "the same block and, if the task has states, in the same state."
     ]
     notes += _one_step_notes(curves)
     if curves.points.empty:
@@ -252,8 +246,9 @@ def _quantiles(curves: Curves, plan: Plan) -> list[Item]:
     for name, points in curves.quantiles.groupby("measure", sort=False):
         step = plan.task.layout.measures[name]
         notes = [
-            f"From the bottom up, the quantiles {', '.join(map(str, QUANTILES))} of everyone's "
-            f"trials together. Bars hold {BAND_LEVEL:.0%} of what each model would give."
+            f"From the bottom up, black dots are the {joined(list(map(apa.share, QUANTILES)))} "
+            f"quantiles of all participants' trials. Bars cover {BAND_LEVEL:.0%} of what each "
+            "model predicts."
         ]
         if step.quantile_note:
             notes.append(step.quantile_note)
