@@ -14,12 +14,15 @@ NAMES = (
     "times",
     "responses",
     "library",
+    "planning",
     "grammar",
     "pretraining",
     "decoding",
 )
 LONG = (
     "calibration",
+    "power_agreement",
+    "chosen_schedules",
     "standard_models",
     "planted",
     "planted_terms",

@@ -51,14 +51,16 @@ def study(design, rng):
         reward = (rng.random(40) < np.take(CHANCES, choice)).astype(int)
         values[everyone, choice] += rate * (reward - values[everyone, choice])
         rows.append(pd.DataFrame({"id": ids, "x": x, "choice": choice, "reward": reward}))
-    return pd.concat(rows).sort_index(kind="stable").reset_index(drop=True)
+    return pd.concat(rows).sort_values(["id", "x"], kind="stable", ignore_index=True)
 
 
 def by_posterior(design, number):
     data = study(design, np.random.default_rng(number))
     try:
         fits = cogsmith.fit(TASK, learner, data=data, **DESIGNS[design][2])
-    except cogsmith.CogsmithError:
+    except cogsmith.CogsmithError as error:
+        if not str(error).startswith("The model learner failed"):
+            raise
         return None
     return fits.summary("effects").set_index("parameter").loc["beta", "p"]
 

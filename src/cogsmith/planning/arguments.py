@@ -27,7 +27,7 @@ from cogsmith.models.catalog import GivenModel, find_models
 from cogsmith.models.contract import Model, bounds_of
 from cogsmith.planning import populations, schedules
 from cogsmith.planning.batches import Source
-from cogsmith.planning.chooser import Candidates
+from cogsmith.planning.candidates import Candidates
 from cogsmith.planning.populations import Expected
 from cogsmith.planning.schedules import Schedule
 from cogsmith.planning.settings import PlanSettings
@@ -58,11 +58,15 @@ class Asked:
 class Study:
     """One that is yet to be run."""
 
-    task: Task  # of stand-ins, each on a schedule at random
+    task: Task  # of stand-ins
     candidates: Candidates
     sources: Sequence[Source]  # one for each model
     settings: PlanSettings
     fitting: FitSettings
+
+    @property
+    def models(self) -> list[Model]:
+        return [source.expected.model for source in self.sources]
 
 
 def prepare(asked: Asked) -> Study:
@@ -81,7 +85,7 @@ def prepare(asked: Asked) -> Study:
     candidates = _candidates(spec, given, asked.settings, is_from_data=not asked.schedules)
     for schedule in candidates.schedules:
         schedules.require_design(spec, schedule.with_values(candidates.settings.ranges))
-    task = stand_in_task(spec, path.parent, candidates.at_random(asked.fitting.seed))
+    task = stand_in_task(spec, path.parent, candidates.mixed())
     pilot = _pilot(real, people, asked) if real else None
     models = _models(pilot.task if pilot else task, asked)
     settings = candidates.settings

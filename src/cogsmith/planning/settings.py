@@ -75,6 +75,10 @@ class PlanSettings(Settings):
         return {name: ends for name, ends in self.vary.items() if ends[0] < ends[1]}
 
     @property
+    def n_batches(self) -> int:
+        return -(-self.simulations // BATCH)
+
+    @property
     def n_groups(self) -> int:
         return 2 if self.design == "between" and self.effect else 1
 

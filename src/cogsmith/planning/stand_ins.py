@@ -49,7 +49,7 @@ def stand_in_task(spec: TaskFile, folder: Path, schedule: Schedule) -> Task:
         if tables.is_empty(cells[step.source]).all():  # then it is given wherever it is asked
             is_asked = answers.was_asked(spec, step, cells).to_numpy().reshape(N_STAND_INS, -1)
             for person, own in zip(everyone, is_asked, strict=True):
-                person.rows[:, scale.scored] = own
+                person.rows[own, scale.scored], person.rows[own, scale.offset] = 1, scale.low
     rows = Rows(cells, pd.DataFrame(), (), 0, (), ())
     learning = learning_in(coder)
     return Task(spec, folder, coder.layout, rows, cells, complete, coder, everyone, learning, (), 0)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, stdtrit
+from scipy.special import expit, softmax, stdtrit
 
 from cogsmith.engine.bayes.prior import EFFECT_SCALE, Shape
 from cogsmith.fits.scores import SCORES
@@ -19,6 +19,7 @@ from cogsmith.tasks.layout import Floats
 
 N_STUDIES = 8000
 LEVEL = 0.95  # of Monte Carlo intervals
+_SMALL_STUDY = 10  # people
 _AT_ONCE = 1_000_000  # people, over all studies
 
 Outcomes = Callable[[Sequence[Batch], int, np.random.Generator], Floats]  # of so many studies
@@ -35,22 +36,11 @@ class Estimate:
         low, high = np.clip([self.value - reach, self.value + reach], lowest, 1).tolist()
         return {name: self.value, f"{name}_low": low, f"{name}_high": high}
 
-    def over(self, other: "Estimate") -> "Estimate":
-        error = float(np.hypot(self.error, other.error))
-        return Estimate(self.value - other.value, error, self.n_batches)
-
 
 def mean_of(values: Sequence[float] | Floats) -> Estimate:
     """Of one number from each batch."""
     error = np.std(values, ddof=1) / np.sqrt(len(values))
     return Estimate(float(np.mean(values)), float(error), len(values))
-
-
-def average(estimates: Sequence[Estimate]) -> Estimate:
-    """Of independent ones."""
-    values, errors = np.transpose([(x.value, x.error) for x in estimates])
-    error = float(np.linalg.norm(errors)) / len(errors)
-    return Estimate(float(values.mean()), error, estimates[0].n_batches)
 
 
 def _share(outcomes: Outcomes, batches: Sequence[Batch], n_people: int, n_studies: int) -> float:
@@ -154,25 +144,48 @@ def _wins(scores: Floats, place: int) -> Floats:
     return np.asarray(is_best[:, place] / is_best.sum(axis=1))
 
 
-def identified_alone(batches: Sequence[Batch], place: int) -> Estimate:
+def identified_alone(batch: Batch, place: int) -> float:
     """The share of single people whose own model has the highest evidence."""
-    return mean_of([_wins(x.log_evidence, place).mean() for x in batches])
+    return float(_wins(batch.log_evidence, place).mean())
 
 
-def identified(
-    batches: Sequence[Batch], sources: Sequence[Source], place: int, n_people: int
-) -> Estimate:
-    """The share of studies in which the model that was simulated has the best evidence score."""
+def _evidence(
+    batches: Sequence[Batch], sources: Sequence[Source], n_people: int, chosen: Floats
+) -> Floats:
+    """(studies, models), less the evidence score's charge for each population. `chosen` picks
+    each study's people, by numbers from 0 to 1."""
     sizes = np.array([Shape(len(x.shifts), len(x.levels), 1, 0).n_fitted for x in sources])
     n_responses = n_people * np.mean([x.n_responses for x in batches])
     # Fitting a population to its own people gains half a unit for each of its numbers. A batch
     # has had that gain, and a study would have it too.
     gains = sizes / 2 * (1 - n_people / len(batches[0].lean))
     charges = sizes / 2 * SCORES["evidence"].penalty(n_responses) - gains
+    evidence = np.concatenate([x.log_evidence for x in batches])
+    return np.asarray(evidence[(chosen * len(evidence)).astype(int)].sum(axis=1) - charges)
 
+
+def _identifications(sources: Sequence[Source], place: int, n_people: int) -> Outcomes:
     def outcomes(batches: Sequence[Batch], count: int, rng: np.random.Generator) -> Floats:
-        evidence = np.concatenate([x.log_evidence for x in batches])
-        chosen = rng.integers(len(evidence), size=(count, n_people))
-        return _wins(evidence[chosen].sum(axis=1) - charges, place)
+        return _wins(_evidence(batches, sources, n_people, rng.random((count, n_people))), place)
 
-    return _chance(outcomes, batches, n_people)
+    return outcomes
+
+
+def identified(
+    batches: Sequence[Batch], sources: Sequence[Source], place: int, n_people: int
+) -> Estimate:
+    """The share of studies in which the model that was simulated has the best evidence score."""
+    return _chance(_identifications(sources, place, n_people), batches, n_people)
+
+
+def identified_in(batch: Batch, sources: Sequence[Source], place: int, n_people: int) -> float:
+    """The same in one batch."""
+    return _share(_identifications(sources, place, n_people), [batch], n_people, N_STUDIES // 4)
+
+
+def separation(batch: Batch, sources: Sequence[Source], place: int) -> float:
+    """The chance that is given to the right model, which is smoother than a count of its wins. That
+    of a small study needs every model to stand out, and that of one person goes on rising after."""
+    chosen = np.random.default_rng(0).random((N_STUDIES // 4, _SMALL_STUDY))
+    scores = (batch.log_evidence, _evidence([batch], sources, _SMALL_STUDY, chosen))
+    return float(np.mean([softmax(x, axis=1)[:, place].mean() for x in scores]))

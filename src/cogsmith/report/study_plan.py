@@ -12,7 +12,8 @@ import pandas as pd
 from cogsmith import __version__
 from cogsmith.console import printable
 from cogsmith.data import tables
-from cogsmith.planning.forecast import Choice, Forecast
+from cogsmith.planning.choice import Choice
+from cogsmith.planning.forecast import Forecast
 from cogsmith.planning.populations import ASSUMED
 from cogsmith.planning.settings import BATCH, MOST_PEOPLE
 from cogsmith.planning.studies import LEVEL, N_STUDIES
@@ -138,7 +139,7 @@ def _with_interval(rows: pd.DataFrame, name: str, form: str = "{:z.0%}") -> pd.D
 
 def _tables(plan: StudyPlan) -> list[Table]:
     found, settings = plan.forecast, plan.forecast.study.settings
-    people = f"people counts {settings.counted}."
+    people = "people is the number in each of two groups. " * (settings.n_groups > 1)
     shown = []
     if len(population := plan.population):
         shown.append(Table("population", "The simulated people", population))
@@ -149,12 +150,12 @@ def _tables(plan: StudyPlan) -> list[Table]:
         shown.append(Table("recovery", title, cells))
     if len(found.identification):
         title = "Model recovery: how often the model that was simulated fits best"
-        note = f"{people} Where it is 1, each person is judged alone."
+        note = f"{people}Where people is 1, each person is judged alone."
         cells = _with_interval(found.identification, "identified")
         shown.append(Table("identification", title, cells, (note,)))
     if len(found.power):
         title = f"Power, at a two-sided p < {settings.alpha:g}"
-        notes = (f"{people} Intervals are for the simulations' own error.", *_in_own_units(found))
+        notes = (f"{people}Intervals are for the simulations' own error.", *_in_own_units(found))
         shown.append(Table("power", title, _with_interval(found.power, "power"), notes))
     if len(found.needed):
         counts = found.needed["people"].astype(object).fillna(f"over {MOST_PEOPLE:,}")
@@ -185,14 +186,24 @@ def _choice(choice: Choice, n_trials: int) -> Table:
         cells, form = cells.drop(columns="people"), "{:z.2f}"
         aim = f"the recovery of {joined(choice.pinned)}"
     notes.append(f"The figures are {aim}, in fresh simulations of {n_trials} trials.")
-    cells = cells.assign(**{name: cells[name].map(form.format) for name in ("random", "chosen")})
+    if choice.values:
+        notes.append(
+            "random has as many phases, and random trials has new values in every trial. The gain "
+            "is over the better of them."
+        )
+    notes += ["It is not clearly better than a random one."] * bool((cells["gain_low"] <= 0).all())
+    cells = cells.assign(
+        **{name: cells[name].map(form.format) for name in cells.filter(regex="random|chosen")}
+    )
     title = "The chosen schedule, against one drawn at random"
     return Table("gain", title, _with_interval(cells, "gain", form), tuple(notes))
 
 
 def _size(found: Forecast, people: int | None, trials: int) -> str:
     settings = found.study.settings
-    each = f"{trials} trials each" + " in both of two conditions" * (settings.design == "within")
+    each = (
+        f"{trials} trials {'in each of two conditions' if settings.design == 'within' else 'each'}"
+    )
     return f"With {people} {settings.counted} and {each}" if people else f"With {each}"
 
 
@@ -218,12 +229,13 @@ def _of_power(found: Forecast) -> str:
     mean, sd = expected.moments(name)
     origin = expected.normals[name].origin
     whence = {"stated": "assumed", ASSUMED: f"assumed, {ASSUMED}"}.get(origin, f"from {origin}")
-    retest = f", correlating {settings.retest:g} across them" * (settings.design == "within")
+    retest = f", retest correlation {settings.retest:g}" * (settings.design == "within")
+    described = f"{name} (mean {mean:.3g}, SD {sd:.3g}{retest}; {whence})"
     sentence = (
         f"{_size(found, row['people'], row['trials'])}, a hierarchical fit of "
         f"{expected.model.name} has a power of {_chance(row, 'power')} to detect "
-        f"{_EFFECTS[settings.design].format(size=row['effect'], name=name)} (mean {mean:.3g}, SD "
-        f"{sd:.3g}{retest}; {whence}) at a two-sided alpha of {settings.alpha:g}, {_method(found)}"
+        f"{_EFFECTS[settings.design].format(size=row['effect'], name=described)} at a two-sided "
+        f"alpha of {settings.alpha:g}, {_method(found)}"
     )
     needed = found.needed.query("trials == @row.trials and parameter == @name")["people"]
     if row["power"] >= settings.power or needed.empty:
@@ -254,7 +266,7 @@ def _of_recovery(found: Forecast) -> str:
 
 
 def _n_simulated(found: Forecast) -> int:
-    return -(-found.study.settings.simulations // BATCH) * BATCH
+    return found.study.settings.n_batches * BATCH
 
 
 def _method(found: Forecast) -> str:

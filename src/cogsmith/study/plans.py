@@ -16,7 +16,7 @@ def logged_plan(study: Study, folder: Path) -> StudyPlan:
     found = StudyPlan(forecast(study))
     paths = found.save(folder)
     settings = study.settings.model_dump() | {"seed": study.fitting.seed}
-    settings["models"] = [x.expected.model.name for x in study.sources]
+    settings["models"] = [model.name for model in study.models]
     with log.run(PLANS, f"plan for {study.task.name}", settings, {}):
         for row in found.table.to_dict("records"):
             about = [f"{row.pop('trials')} trials", *filter(None, [row.pop("parameter", None)])]

@@ -1,4 +1,4 @@
-"""Finds the schedule that best tells models apart, or pins a parameter down, with Optuna."""
+"""The schedules that may be chosen, and Optuna's search among them."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -44,18 +44,21 @@ class Candidates:
     def steps(self) -> list[str]:
         return [f"{x} {name}" for name in self.settings.ranges for x in range(self.settings.phases)]
 
-    def at_random(self, seed: int) -> Schedule:
-        """Each person gets another of them."""
-        if not self.are_several:
-            return self.schedules[0]
-        rng = np.random.default_rng(seed)
-        order = rng.permutation(len(self.schedules))
-        lists = []
-        for place in range(N_STAND_INS):
-            point = {name: rng.integers(_N_STEPS + 1) for name in self.steps}
-            own = self.at(point | {"schedule": order[place % len(order)]}).lists
-            lists.append(own[place // len(order) % len(own)])
-        return replace(self.schedules[0], lists=tuple(lists))
+    def at_random(self, count: int, rng: np.random.Generator) -> list[Schedule]:
+        """No file is drawn again until all have been."""
+        numbers = np.resize(rng.permutation(len(self.schedules)), count)
+        steps = rng.integers(_N_STEPS + 1, size=(count, len(self.steps)))
+        points = [dict(zip(self.steps, row, strict=True)) for row in steps]
+        return [self.at(x | {"schedule": y}) for x, y in zip(points, numbers, strict=True)]
+
+    def mixed(self) -> Schedule:
+        """Of lists from all over, in which the library sees the scales of outcomes and stimuli."""
+        drawn = self.at_random(N_STAND_INS, np.random.default_rng(0)) if self.are_several else []
+        return (
+            replace(self.schedules[0], lists=tuple(x.lists[0] for x in drawn))
+            if drawn
+            else self.schedules[0]
+        )
 
 
 def best_point(candidates: Candidates, merit: Callable[[Schedule], float], seed: int) -> Point:

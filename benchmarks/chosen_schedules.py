@@ -1,0 +1,62 @@
+"""What choosing the stimuli gains over random ones, for two pairs of models that are alike."""
+
+# ruff: noqa: F821
+
+import logging
+
+import cogsmith
+from benchmarks.measuring import finish, report
+
+
+def hyperbolic(task, log_k=(-7, 0), beta=(0, 1)):
+    k = np.exp(log_k)
+    while task.next_trial():
+        later = 100 / (1 + k * (task.wait + task.extra))
+        chance = sigmoid(beta * (later - task.sooner / (1 + k * task.wait)))
+        task.choose((1 - chance, chance))
+
+
+def exponential(task, log_k=(-7, 0), beta=(0, 1)):
+    k = np.exp(log_k)
+    while task.next_trial():
+        later = 100 * np.exp(-k * (task.wait + task.extra))
+        chance = sigmoid(beta * (later - task.sooner * np.exp(-k * task.wait)))
+        task.choose((1 - chance, chance))
+
+
+def curved(task, power=(0.2, 1.5), beta=(0, 1)):
+    while task.next_trial():
+        chance = sigmoid(beta * (100 * task.odds ** (1 / power) - task.sure))
+        task.choose((1 - chance, chance))
+
+
+def weighted(task, gamma=(0.3, 1.5), beta=(0, 1)):
+    while task.next_trial():
+        weight = task.odds**gamma / (task.odds**gamma + (1 - task.odds) ** gamma) ** (1 / gamma)
+        chance = sigmoid(beta * (100 * weight - task.sure))
+        task.choose((1 - chance, chance))
+
+
+PAIRS = [
+    (
+        (curved, weighted),
+        {"power": (0.75, 0.12), "gamma": (0.7, 0.12), "beta": (0.15, 0.05)},
+        {"odds": (0.05, 0.95), "sure": (5, 95)},
+    ),
+    (
+        (hyperbolic, exponential),
+        {"log_k": (-4.5, 0.6), "beta": (0.15, 0.05)},
+        {"wait": (0, 200), "extra": (5, 365), "sooner": (5, 95)},
+    ),
+]
+
+if __name__ == "__main__":
+    logging.getLogger("cogsmith").setLevel(logging.WARNING)
+    for models, parameters, ranges in PAIRS:
+        task = {"trial": [*({"see": x} for x in ranges), {"choose": "choice", "options": [0, 1]}]}
+        asked = {"people": 5, "trials": 30, "parameters": parameters, "vary": ranges, "phases": 2}
+        gain = cogsmith.plan(task, *models, **asked).gain
+        print(gain.round(3).to_string(index=False))
+        names = " or ".join(model.__name__ for model in models)
+        report(f"{names}: the gain in points", 100 * gain["gain"].iloc[-1], at_least=15)
+    finish()
