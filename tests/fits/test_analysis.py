@@ -137,7 +137,7 @@ def test_a_covariate_that_would_mislead_is_refused(learners, column, message):
         ("--fix rate=3", "rate"),
         ("--fix rate=0.3 --shared rate", "both shared and fixed"),
         ("--hold-out trials", "--hold-out takes"),
-        ("--report page.pdf", "ends in .html"),
+        ("--report page.pdf", "ends in .html, .docx or .tex"),
         ("--covariate score --sensitivity group", "a column of `include`"),
         ("--json --csv", "either"),
     ],

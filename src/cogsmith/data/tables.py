@@ -148,7 +148,7 @@ def describe_cells(cells: pd.Series, reason: str) -> list[str]:
     """For each file with some of these cells: the column, the rows and one value."""
     lines = []
     for source, part in cells.groupby(level=0, sort=False):
-        rows = describe_rows(part.index.get_level_values(1).tolist())
+        rows = describe_rows(part.index.get_level_values(1).unique().tolist())
         shown = f"{part.iloc[0]!r:.60}" if part.iloc[0] != "" else "an empty cell"
         lines.append(f"{source}, column {cells.name!r}, {rows}: {shown} {reason}.")
     return lines

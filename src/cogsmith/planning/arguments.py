@@ -155,7 +155,7 @@ def _candidates(
     ]
     if spec.block and all(x.n_blocks == 1 for x in whole):
         say("All trials are one block, so models never restart. --block-length changes that.")
-    return Candidates(whole, settings)
+    return Candidates(whole, settings, [x for x in settings.ranges if x in spec.trial_columns()])
 
 
 def _require_varied(spec: TaskFile, names: Collection[str]) -> None:

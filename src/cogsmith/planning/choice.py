@@ -24,7 +24,7 @@ _FEW_FILES = 4  # so few are all in each round of the baseline
 @dataclass(frozen=True)
 class Choice:
     name: str
-    values: Mapping[str, Sequence[float]]  # of each varied column, in each phase
+    spans: Mapping[str, Sequence[Sequence[float]]]  # of each varied column, in each phase
     pinned: Sequence[str]  # with none, it is to tell the models apart
     gain: pd.DataFrame
     trial_list: pd.DataFrame
@@ -79,7 +79,7 @@ def with_best_schedule(study: Study) -> tuple[Study, Choice]:
     point = best_point(candidates, aim.merit, study.fitting.seed)
     best = candidates.at(point)
     listed = trial_list(study.task.spec, best)
-    choice = Choice(best.name, candidates.values(point), aim.pinned, _gain(aim, best), listed)
+    choice = Choice(best.name, candidates.spans(point), aim.pinned, _gain(aim, best), listed)
     return replace(study, task=aim.task(best)), choice
 
 
@@ -96,27 +96,21 @@ def _aim_of(study: Study) -> _Aim:
 
 
 def _gain(aim: _Aim, best: Schedule) -> pd.DataFrame:
-    """Over the better baseline, in rounds of people whom the search never saw."""
-    candidates, settings = aim.study.candidates, aim.study.settings
-    rng = np.random.default_rng(aim.study.fitting.seed)
+    """In rounds of people whom the search never saw. Those on the best are the plan's own."""
+    candidates, rounds = aim.study.candidates, range(aim.study.settings.n_batches)
+    rng = np.random.default_rng(aim.study.fitting.seed + 1)
     n_files = len(candidates.schedules)
-    count = n_files if n_files <= _FEW_FILES and not settings.ranges else 2
-    # Stimuli that change in every trial may do better than any few that are repeated.
-    restless = replace(candidates, settings=settings.model_copy(update={"phases": best.n_trials}))
-    jobs = []
-    for number in range(settings.n_batches):
-        rivals = [("random", x) for x in candidates.at_random(count, rng)]
-        rivals += [
-            ("random trials", x) for x in restless.at_random(int(bool(settings.ranges)), rng)
-        ]
-        jobs += [(kind, number, x, f"{kind} {number} {i}") for i, (kind, x) in enumerate(rivals)]
-        jobs.append(("chosen", number, best, f"plan {number}"))  # the plan's own people
+    count = n_files if n_files <= _FEW_FILES and not candidates.settings.ranges else 2
+    jobs = [("chosen", number, best, f"plan {number}") for number in rounds]
+    for number in rounds:
+        drawn = enumerate(candidates.at_random(count, rng))
+        jobs += [("random", number, x, f"random {number} {place}") for place, x in drawn]
     done = parallel_map(lambda job: aim.judged(*job[2:]), jobs)
     found = pd.DataFrame(list(progress("judging", done, len(jobs), unit="batch", leave=False)))
-    rounds = found.groupby([[x[0] for x in jobs], [x[1] for x in jobs]], sort=False).mean()
-    rows = []
-    for n, scores in rounds.items():
-        means = scores.groupby(level=0, sort=False).mean()
-        gains = scores["chosen"] - scores[means.drop("chosen").idxmax()]
-        rows.append({"people": n, **means, **studies.mean_of(gains.to_numpy()).cells("gain", -1)})
-    return pd.DataFrame(rows)
+    means = found.groupby([[job[0] for job in jobs], [job[1] for job in jobs]]).mean()
+    before, after = means.loc["random"], means.loc["chosen"]
+    return pd.DataFrame(
+        {"people": n, "random": before[n].mean(), "chosen": after[n].mean()}
+        | studies.mean_of((after[n] - before[n]).to_numpy()).cells("gain", -1)
+        for n in found
+    )

@@ -28,7 +28,7 @@ def _with_both_ends(value: Any) -> list[Any]:
 
 
 _People = Annotated[int, Field(ge=FEWEST_PEOPLE, le=MOST_PEOPLE)]
-_Trials = Annotated[int, Field(ge=2, le=5000)]
+_Trials = Annotated[int, Field(ge=1, le=5000)]
 _Moments = Annotated[tuple[float, NonNegativeFloat], BeforeValidator(_with_spread)]
 _Range = Annotated[tuple[float, float], BeforeValidator(_with_both_ends)]
 

@@ -4,6 +4,7 @@ import re
 import textwrap
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -176,7 +177,10 @@ def _in_own_units(found: Forecast) -> list[str]:
 
 
 def _choice(choice: Choice, n_trials: int) -> Table:
-    values = [f"{name} {', '.join(f'{x:g}' for x in own)}" for name, own in choice.values.items()]
+    values = []
+    for name, spans in choice.spans.items():
+        phases = (" to ".join(f"{x:g}" for x in dict.fromkeys(span)) for span in spans)
+        values.append(f"{name} {', then '.join(x for x, _ in groupby(phases))}")
     notes = [
         f"It is {'; '.join(filter(None, [choice.name, *values]))}. All that follows is for it."
     ]
@@ -186,15 +190,8 @@ def _choice(choice: Choice, n_trials: int) -> Table:
         cells, form = cells.drop(columns="people"), "{:z.2f}"
         aim = f"the recovery of {joined(choice.pinned)}"
     notes.append(f"The figures are {aim}, in fresh simulations of {n_trials} trials.")
-    if choice.values:
-        notes.append(
-            "random has as many phases, and random trials has new values in every trial. The gain "
-            "is over the better of them."
-        )
     notes += ["It is not clearly better than a random one."] * bool((cells["gain_low"] <= 0).all())
-    cells = cells.assign(
-        **{name: cells[name].map(form.format) for name in cells.filter(regex="random|chosen")}
-    )
+    cells = cells.assign(**{name: cells[name].map(form.format) for name in ("random", "chosen")})
     title = "The chosen schedule, against one drawn at random"
     return Table("gain", title, _with_interval(cells, "gain", form), tuple(notes))
 
