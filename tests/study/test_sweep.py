@@ -199,6 +199,8 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(
     local_population = cogsmith.fit(bandit, "template", hold_out="people")
     small = {"llm": "none", "search": {"library_candidates": 20}, "fitting": {"starts": 2}}
     local_search = cogsmith.discover(bandit, "here", **small)
+    planned = {"trials": 10, "people": 20, "effect": {"stickiness": 1}, "simulations": 1024}
+    local_plan = cogsmith.plan(bandit, "repeat", **planned)
     shutil.rmtree(".cogsmith/fitted")  # so that the cluster has to compute them
     with monkeypatch.context() as patch:
         patch.setattr(cells, "compute", lambda _, work, job: work(job))
@@ -236,6 +238,7 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(
         assert cogsmith.fit(bandit, "template", starts=2) == local_fit
         assert cogsmith.fit(bandit, "template", hold_out="people") == local_population
         assert cogsmith.discover(bandit, "there", **small) == local_search
+        assert cogsmith.plan(bandit, "repeat", **planned).table.equals(local_plan.table)
         sweeping = pool.submit(cogsmith.sweep)
         wait_for(lambda: all(client.processing().values()))
         os.killpg(workers[0].pid, 9)

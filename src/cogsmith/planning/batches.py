@@ -53,8 +53,8 @@ class Source:
     def n_numbers(self) -> int:
         return 1 + len(self.shifts) * len(self.levels)
 
-    def person(self, noise: Floats) -> tuple[Floats, float]:
-        """From standard normal numbers: their parameters at each level, and their `lean`."""
+    def person(self, noise: Floats) -> tuple[Floats, Floats]:
+        """From standard normal numbers: their parameters at each level, and their `contrasts`."""
         predictor = noise[0] if self.design == "covariate" else np.copysign(1, noise[0])
         own, *steady = noise[1:].reshape(len(self.levels), -1)
         moved = predictor * self.shifts + own
@@ -62,15 +62,16 @@ class Source:
         if steady:
             middle = steady[0] * np.sqrt((1 + self.retest) / 2)
             scores = [middle + x * moved * np.sqrt((1 - self.retest) / 2) for x in (-1, 1)]
-        return self.expected.values(np.array(scores)), float(moved @ self.shifts)
+        return self.expected.values(np.array(scores)), moved
 
 
 @dataclass(frozen=True)
 class Batch:
     """Each array has a row for each person."""
 
-    # All that someone's true parameters say of their predictor: its log likelihood has this slope.
-    lean: Floats
+    # (people, parameters): the standard scores that the predictor shifts. Within people, they are
+    # those of the change.
+    contrasts: Floats
     true: Floats  # (people, levels, parameters)
     fitted: Floats  # likewise, the posterior means
     slopes: Floats  # (people, parameters): of their log evidence, in an effect on each logit
@@ -97,9 +98,9 @@ class Simulator:
 
         def work() -> list[Any]:
             seed = seed_from(self.fitting.seed, name, source.expected.model.source)
-            cohort, true, lean = simulated(self.task, source, size, seed)
+            cohort, true, contrasts = simulated(self.task, source, size, seed)
             fits = [self._fitted(source, shortened(cohort, count), seed) for count in trials]
-            return [{"true": true.tolist(), "lean": lean.tolist(), **fit} for fit in fits]
+            return [{"true": true.tolist(), "contrasts": contrasts.tolist(), **fit} for fit in fits]
 
         model, normals = source.expected.model, source.expected.normals.values()
         people = [[(x.mean, x.sd) for x in normals], source.shifts.tolist(), source.design]
@@ -132,7 +133,7 @@ class Simulator:
 
 
 def simulated(task: Task, source: Source, size: int, seed: int) -> tuple[Cohort, Floats, Floats]:
-    """With the people's true parameters and their leans. A Sobol sequence spreads them evenly."""
+    """With the people's true parameters and their contrasts. A Sobol sequence spreads them evenly."""
     from scipy.stats import qmc
 
     rng = np.random.default_rng(seed)
@@ -144,7 +145,7 @@ def simulated(task: Task, source: Source, size: int, seed: int) -> tuple[Cohort,
         for place, level in enumerate(list(levels) * size)
     ]
     people = [sittings[x : x + len(levels)] for x in range(0, len(sittings), len(levels))]
-    drawn: dict[int, tuple[Floats, float]] = {}
+    drawn: dict[int, tuple[Floats, Floats]] = {}
 
     def draw(index: int) -> dict[str, float]:
         is_again = index in drawn
@@ -168,8 +169,8 @@ def simulated(task: Task, source: Source, size: int, seed: int) -> tuple[Cohort,
     alike = design.Design((design.Column(),), np.ones((size, len(levels), 1)))
     factors = {"condition": _CONDITIONS} if len(levels) > 1 else {}
     cohort = Cohort(tuple(played), pd.DataFrame(index=list(map(str, range(size)))), alike, factors)
-    true, lean = map(np.array, zip(*drawn.values(), strict=True))
-    return cohort, true, lean
+    true, contrasts = map(np.array, zip(*drawn.values(), strict=True))
+    return cohort, true, contrasts
 
 
 def shortened(cohort: Cohort, n_trials: int) -> Cohort:

@@ -1,7 +1,7 @@
 """Draws many studies from the batches' people, and counts how often each finds the truth.
 
-An effect is tested by Rao's score, adjusted for the other parameters' effects and weighed as the
-posterior's priors would. Where parameters are known exactly, that is the t test.
+An effect is tested by Rao's score, adjusted for the other parameters' effects and made as
+cautious as the posterior. Where parameters are known exactly, that is the t test.
 """
 
 from bisect import bisect_left
@@ -19,6 +19,8 @@ from cogsmith.tasks.layout import Floats
 
 N_STUDIES = 8000
 LEVEL = 0.95  # of Monte Carlo intervals
+# Fitted to the posteriors of simulated studies. `make bench ONLY=power_agreement` checks them.
+_WIDENING, _TRADE_OFF = 1.7, 3
 _SMALL_STUDY = 10  # people
 _AT_ONCE = 1_000_000  # people, over all studies
 
@@ -61,15 +63,22 @@ def _chance(outcomes: Outcomes, batches: Sequence[Batch], n_people: int) -> Esti
 
 def influences(batch: Batch, source: Source, n_people: int, name: str) -> tuple[Floats, float]:
     """What each person adds to the estimate of an effect on this parameter; and the factor by which
-    the priors shrink its t."""
+    the posterior's t falls short of theirs."""
     place = list(source.expected.normals).index(name)
     slopes = batch.slopes - batch.slopes.mean(axis=0)
     sd = 1 if source.design == "covariate" else 0.5  # of the design's column
-    weight = n_people / 2 if source.design == "between" else n_people
-    information = weight * slopes.T @ slopes / len(slopes)
-    covariance = np.linalg.inv(information + np.eye(len(information)) * (sd / EFFECT_SCALE) ** 2)
-    own = covariance[place]
-    return slopes @ own, float(np.sqrt(own @ information @ own / own[place]))
+    count = 2 * n_people if source.design == "between" else n_people
+    information = slopes.T @ slopes / len(slopes) * count / (4 if source.design == "between" else 1)
+    precision = information + np.eye(len(information)) * (sd / EFFECT_SCALE) ** 2
+    own = np.linalg.inv(precision)[place]
+    scores = slopes @ own
+    by_priors = own @ information @ own / own[place]
+    # The score takes the population as known. The posterior does not, and is wider: the more so
+    # for few people, a noisy parameter, and one that trades off with others.
+    noise = 1 - np.corrcoef(scores, batch.contrasts[:, place])[0, 1] ** 2
+    trade_off = own[place] * precision[place, place] - 1
+    widening = 1 + _WIDENING * noise * (1 + _TRADE_OFF * trade_off) / np.sqrt(count)
+    return scores, float(np.sqrt(by_priors / widening))
 
 
 def t_values(design: str, scores: Floats, others: Floats) -> tuple[Floats, int]:
@@ -90,8 +99,13 @@ def _detections(source: Source, name: str, n_people: int, alpha: float) -> Outco
     difference between two simulated groups can pass for an effect."""
 
     def outcomes(batches: Sequence[Batch], count: int, rng: np.random.Generator) -> Floats:
-        parts, factors = zip(*(influences(x, source, n_people, name) for x in batches), strict=True)
-        scores, lean = np.concatenate(parts), np.concatenate([x.lean for x in batches])
+        with np.errstate(all="ignore"):  # a parameter that changes nothing is never significant
+            parts, factors = zip(
+                *(influences(x, source, n_people, name) for x in batches), strict=True
+            )
+        scores = np.concatenate(parts)
+        # All that someone's true values say of their predictor: its log likelihood has this slope.
+        lean = np.concatenate([x.contrasts for x in batches]) @ source.shifts
         shape = (count, n_people)
         if source.design == "covariate":
             chosen = rng.integers(len(scores), size=shape)
@@ -100,7 +114,7 @@ def _detections(source: Source, name: str, n_people: int, alpha: float) -> Outco
         else:
             chances = [expit(2 * side * lean) for side in (1, -1)]
             drawn = [rng.choice(scores, shape, p=x / x.sum()) for x in chances]
-        with np.errstate(all="ignore"):  # a parameter that changes nothing is never significant
+        with np.errstate(all="ignore"):
             t, freedom = t_values(source.design, *drawn)
         return np.asarray(np.mean(factors) * abs(t) > stdtrit(freedom, 1 - alpha / 2))
 
@@ -158,7 +172,7 @@ def _evidence(
     n_responses = n_people * np.mean([x.n_responses for x in batches])
     # Fitting a population to its own people gains half a unit for each of its numbers. A batch
     # has had that gain, and a study would have it too.
-    gains = sizes / 2 * (1 - n_people / len(batches[0].lean))
+    gains = sizes / 2 * (1 - n_people / len(batches[0].true))
     charges = sizes / 2 * SCORES["evidence"].penalty(n_responses) - gains
     evidence = np.concatenate([x.log_evidence for x in batches])
     return np.asarray(evidence[(chosen * len(evidence)).astype(int)].sum(axis=1) - charges)
