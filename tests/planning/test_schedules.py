@@ -135,6 +135,12 @@ def test_within_a_range_it_finds_where_the_models_differ():
         (BANDIT, {"vary": {"p a": (0, 2), "p b": 0}}, "must be 0 to 1"),
         (BANDIT, {"schedules": pd.DataFrame({"p a": [1]})}, "schedule 1 has no column 'p b'"),
         (BANDIT, {"schedules": pd.DataFrame({"p a": [1, "x"], "p b": 0})}, r"'p a', row 2: 'x'"),
+        (
+            BANDIT | {"order": "n"},
+            {"schedules": pd.DataFrame({"p a": 1, "p b": 0, "n": [1, 3, 2]})},
+            "'n', row 3: '2' comes after a later trial",
+        ),
+        (None, {"pilot": pd.DataFrame({"choice": [*"abab"], "reward": [-1, 1] * 2})}, "`values`"),
         (None, {"effect": {"gamma": 1}}, "No model has a parameter gamma"),
         (None, {"effect": {"stickiness": 1}, "design": "covariate"}, "is a correlation"),
         (None, {"effect": {"stickiness": 1}, "parameters": {"stickiness": 1}}, "measured in SDs"),

@@ -106,12 +106,14 @@ def _with_data(asked: Asked, names_data: bool, spec: TaskFile) -> Task | None:
     if asked.pilot is None and not names_data:
         return None
     try:
-        return open_trials(asked.task, asked.pilot)
+        real = open_trials(asked.task, asked.pilot)
     except MissingData as error:
         if asked.pilot is not None or spec.dataset:
             raise
         say(f"{error} So this plan uses no data.")
         return None
+    real.require_sound_rules()
+    return real
 
 
 def _pilot(real: Task, people: Sequence[Trials], asked: Asked) -> Plan | None:
@@ -153,8 +155,8 @@ def _candidates(
         x.of_length(n_trials, settings.block_length).with_values(steady)
         for x in given or [schedules.blank_schedule(n_trials)]
     ]
-    if spec.block and all(x.n_blocks == 1 for x in whole):
-        say("All trials are one block, so models never restart. --block-length changes that.")
+    if all(x.n_blocks == 1 for x in whole):
+        say("All trials are one block, so models never restart (see --block-length).")
     return Candidates(whole, settings, [x for x in settings.ranges if x in spec.trial_columns()])
 
 

@@ -133,7 +133,7 @@ class Simulator:
 
 
 def simulated(task: Task, source: Source, size: int, seed: int) -> tuple[Cohort, Floats, Floats]:
-    """With the people's true parameters and their contrasts. A Sobol sequence spreads them evenly."""
+    """With their true parameters and their contrasts, which a Sobol sequence spreads evenly."""
     from scipy.stats import qmc
 
     rng = np.random.default_rng(seed)

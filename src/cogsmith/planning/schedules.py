@@ -3,14 +3,16 @@ task file."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from cogsmith.console import say
 from cogsmith.data import tables
 from cogsmith.data.formats import read_sheet
-from cogsmith.data.numbers import Notation
+from cogsmith.data.numbers import Notation, parse_numbers
 from cogsmith.data.sheets import Reading, Request, sheet_of
 from cogsmith.errors import CogsmithError
 from cogsmith.tasks import codes, columns
@@ -102,6 +104,7 @@ def schedule_in(task: Task, name: str, ids: Collection[str]) -> Schedule:
 def read_schedule(spec: TaskFile, given: str | Path | pd.DataFrame, number: int) -> Schedule:
     """A row is a trial. With the task's column of ids, each id has a list of its own."""
     wanted = [*design_columns(spec), *spec.block, *spec.id_columns, *drawn_columns(spec)]
+    wanted += spec.order
     if isinstance(given, pd.DataFrame):
         sheet = sheet_of(given, Request(f"schedule {number}", wanted))
     else:
@@ -121,6 +124,14 @@ def read_schedule(spec: TaskFile, given: str | Path | pd.DataFrame, number: int)
     labels = _labels(cells, blocks)
     cells[BLOCK] = labels if spec.recurring_blocks == "resume" else (labels.diff() != 0).cumsum()
     lists = [own for _, own in cells.groupby(_labels(cells, ids), sort=False)]
+    for own, name in product(lists, [x for x in spec.order[:1] if x in cells]):
+        is_back = parse_numbers(own[name]).groupby(own[BLOCK]).diff() < 0
+        reason = "comes after a later trial. Sort the list, or name its blocks under `block`"
+        tables.refuse(own[name], is_back, reason)
+    if ruled := [
+        x.name for x in spec.sees if x.name in spec.outcomes() and x.source in list(cells)
+    ]:
+        say(f"{sheet.name} has {tables.listed(ruled)}, but the task's `simulate` rule is followed.")
     shown = [x for x in sheet.cells if x not in drawn_columns(spec)]
     return Schedule(
         sheet.name if isinstance(given, pd.DataFrame) else str(given), (*lists,), (*shown,)

@@ -1,5 +1,6 @@
 """A plan that is made in a study is also a run in its MLflow."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from cogsmith.planning.arguments import Study
@@ -12,7 +13,7 @@ from cogsmith.study.tracker import log_files, log_metrics
 
 def logged_plan(study: Study, folder: Path) -> StudyPlan:
     """Each metric is a curve, whose steps are the numbers of people."""
-    log = tracker(read_params())
+    log = replace(tracker(read_params()), simulated=True)
     found = StudyPlan(forecast(study))
     paths = found.save(folder)
     settings = study.settings.model_dump() | {"seed": study.fitting.seed}
