@@ -151,7 +151,7 @@ def test_the_tutorial_goes_from_a_pilot_to_the_sample_size_that_it_gives():
     needed = re.findall(r"^ +(?:60|180) +rate +-0.500 +(\d+)$", output, re.M)
     told = re.search(r"About (\d+) in each group with 60 trials, or (\d+)", tutorial).groups()
     assert list(map(int, needed)) == pytest.approx(list(map(int, told)), rel=0.1)
-    assert "from the pilot" in " ".join(output.split())
+    assert "from the simulated pilot" in " ".join(output.split())
     tool(*shlex.split(second), "--tries", "4", "--simulations", "1024", check=True)
     trials = pd.read_csv("outputs/plans/reversal/chosen_trials.csv")
     assert (list(trials), len(trials), len(trials.drop_duplicates())) == (

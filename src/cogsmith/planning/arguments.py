@@ -34,6 +34,7 @@ from cogsmith.planning.settings import PlanSettings
 from cogsmith.planning.stand_ins import stand_in_task, with_scales_of
 from cogsmith.tasks import codes
 from cogsmith.tasks.cohort import cohort_of
+from cogsmith.tasks.columns import SIMULATED_FROM
 from cogsmith.tasks.given import Data, open_trials, outside_test
 from cogsmith.tasks.layout import Trials
 from cogsmith.tasks.task import GivenTask, Task, read_task
@@ -77,7 +78,8 @@ def prepare(asked: Asked) -> Study:
     require_rules(spec)
     given = [schedules.read_schedule(spec, x, i + 1) for i, x in enumerate(asked.schedules)]
     real = _with_data(asked, bool(own_data is not None or spec.data or spec.dataset), spec)
-    origin = "the task's data" if asked.pilot is None else "the pilot"
+    mark = "simulated " * bool(real and SIMULATED_FROM in real.cells)
+    origin = f"the task's {mark}data" if asked.pilot is None else f"the {mark}pilot"
     people = outside_test(real, asked.task, asked.pilot) if real else []
     spec = with_scales_of(real) if real else codes.as_recoded(spec)
     if real and not given:
