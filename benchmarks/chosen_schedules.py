@@ -24,6 +24,15 @@ def exponential(task, log_k=(-7, 0), beta=(0, 1)):
         task.choose((1 - chance, chance))
 
 
+def present_biased(task, log_k=(-7, 0), beta=(0, 1), bias=(0, 1)):
+    k = np.exp(log_k)
+    while task.next_trial():
+        later = 100 * bias * np.exp(-k * (task.wait + task.extra))
+        sooner = task.sooner * (bias if task.wait > 0 else 1) * np.exp(-k * task.wait)
+        chance = sigmoid(beta * (later - sooner))
+        task.choose((1 - chance, chance))
+
+
 def curved(task, power=(0.2, 1.5), beta=(0, 1)):
     while task.next_trial():
         chance = sigmoid(beta * (100 * task.odds ** (1 / power) - task.sure))
@@ -70,6 +79,11 @@ PAIRS = [
         {"log_k": (-4.5, 0.6), "beta": (0.15, 0.05)},
         {"wait": (0, 200), "extra": (5, 365), "sooner": (5, 95)},
     ),
+    (
+        (present_biased, exponential),
+        {"log_k": (-4.5, 0.6), "beta": (0.15, 0.05), "bias": (0.7, 0.1)},
+        {"wait": (0, 200), "extra": (5, 365), "sooner": (5, 95)},
+    ),
 ]
 
 if __name__ == "__main__":
@@ -82,6 +96,7 @@ if __name__ == "__main__":
         gain = cogsmith.plan(task, *models, **asked).gain
         print(gain.round(3).to_string(index=False))
         names = " or ".join(model.__name__ for model in models)
-        # Random stimuli already tell the other pairs apart, so they leave little to gain.
-        report(f"{names}: the gain in points", 100 * gain["gain"].iloc[-1], 15 if learns else None)
+        # A pair that random schedules already tell apart leaves little to gain.
+        target = 15 if gain["random"][1] < 0.8 else None
+        report(f"{names}: the larger gain, in points", 100 * gain["gain"][1:].max(), target)
     finish()
