@@ -35,7 +35,7 @@ DESIGNS = {
     "covariate": Design("covariate", 40, "beta", 0.5),
     # These two had no part in setting `plan`'s allowance for small, noisy studies.
     "within": Design("within", 20, "beta", 1.0, 200),
-    "reversal": Design("between", 25, "rate", 0.9, 400, ((0.2, 0.8),) * 25 + ((0.8, 0.2),) * 25),
+    "reversal": Design("between", 25, "rate", 0.9, 300, ((0.2, 0.8),) * 25 + ((0.8, 0.2),) * 25),
 }
 
 

@@ -48,6 +48,7 @@ RELEASED = {
 
 def test_the_public_api_keeps_its_released_arguments():
     assert set(cogsmith.__all__) == {
+        "plan",
         "AwaitingReplies",
         "CogsmithError",
         "CogsmithWarning",

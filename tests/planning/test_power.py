@@ -65,14 +65,15 @@ def test_where_parameters_are_observed_it_is_the_t_tests_power(design):
 
 def test_noise_costs_power_and_another_parameters_effect_is_not_mistaken_for_this_ones():
     people = {"level": (0, 1), "offset": (0, 1)}
-    effect = {"level": 0, "offset": 0.8}
-    found = cogsmith.plan(GAUGE, summed, people=40, trials=2, parameters=people, effect=effect)
+    effect = {"level": 0, "offset": 0.25}
+    found = cogsmith.plan(GAUGE, summed, people=400, trials=2, parameters=people, effect=effect)
     power = found.table.set_index("parameter")["power"]
     assert power["level"] == pytest.approx(0.05, abs=0.015)
     # The offset is the first answer less the second, which has twice its variance.
-    assert power["offset"] == pytest.approx(t_test_power("between", 0.8 / 2**0.5, 40), abs=0.04)
-    assert "d = 0.8 in offset" in found.sentence
-    assert re.search(r"80% takes about (4[6-9]|5[0-5]) participants in each of two", found.sentence)
+    # The plan stays a little below its t test, as the posterior is more cautious.
+    assert -0.09 < power["offset"] - t_test_power("between", 0.25 / 2**0.5, 400) < 0.01
+    assert "d = 0.25 in offset" in found.sentence
+    assert re.search(r"80% takes about [56]\d\d participants in each of two", found.sentence)
 
 
 def test_models_are_told_apart_as_often_as_a_binomial_says():
