@@ -10,12 +10,17 @@ import pandas as pd
 from pydantic import PlainSerializer, PlainValidator
 
 from cogsmith.checks.curves import StoredFrame
-from cogsmith.checks.simulation import possible_draws, require_simulation, simulate_sittings
+from cogsmith.checks.simulation import (
+    possible_draws,
+    require_simulation,
+    simulate_sittings,
+    taken_evenly,
+)
 from cogsmith.console import progress, say
 from cogsmith.engine.bayes.prior import by_logit, share_of_range
 from cogsmith.errors import CogsmithError
 from cogsmith.executor import parallel_map
-from cogsmith.fits.comparison import responses_in_common
+from cogsmith.fits.comparison import responses_in_common, shared_wins
 from cogsmith.fits.fit import fit
 from cogsmith.fits.people import FitSettings, committed_probabilities
 from cogsmith.fits.plan import Plan, require_different_names
@@ -133,8 +138,7 @@ def recover_from(
                 ends = zip(("low", "high"), (person.intervals or {}).get(key, ()), strict=False)
                 rows.append({**row, "true": truth[key], "fitted": value, **dict(ends)})
         scores = np.column_stack([x.values(in_sample(metric)) for x in fits])
-        best = scores <= scores.min(axis=1, keepdims=True) + 1e-3  # a tie is shared
-        shares.append((best / best.sum(axis=1, keepdims=True)).mean(axis=0))
+        shares.append(shared_wins(scores).mean(axis=0))
         winners[name] = names[scores.mean(axis=0).argmin()]
     columns = ["model", "participant", "parameter", "true", "fitted"]
     return Recovery(
@@ -152,7 +156,7 @@ def _simulated(
 ) -> tuple[Cohort, list[Truth]]:
     """Each has the trials and covariates of a real person, who are taken evenly and in turn."""
     n_real = len(cohort.ids)
-    originals = np.arange(count) * n_real // count if count < n_real else np.arange(count) % n_real
+    originals = taken_evenly(count, n_real)
     rng = np.random.default_rng(seed_from(request.settings.seed, request.model.name))
     real = list(cohort.by_person().values())
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from cogsmith.checks.simulated_table import as_table, as_written
 from cogsmith.errors import CogsmithError
@@ -46,6 +47,11 @@ class Trace:
     # likelihood, and the chances of less (`below`) and of no more (`up_to`).
     summaries: dict[str, pd.DataFrame]
     variables: pd.DataFrame
+
+
+def taken_evenly(count: int, n_real: int) -> NDArray[np.intp]:
+    """Whose trials each simulated person has. If those are too few, they are taken in turn."""
+    return np.arange(count) * max(count, n_real) // count % n_real
 
 
 def possible_draws(

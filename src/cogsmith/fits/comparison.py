@@ -70,6 +70,12 @@ def _exceedance(counts: Floats, model: int) -> float:
     return float(scipy.integrate.quad(chance_at, 0, 1)[0])
 
 
+def shared_wins(scores: Floats) -> Floats:
+    """In each row, the lowest score gets 1. A tie is shared."""
+    is_best = scores <= scores.min(axis=1, keepdims=True) + 1e-3
+    return np.asarray(is_best / is_best.sum(axis=1, keepdims=True))
+
+
 def with_evidence(fits: Sequence[Fit]) -> list[Fit]:
     """As they are, unless every model has evidence or can be given it."""
     lacking = [fit for fit in fits if not (fit.is_reference or fit.has("evidence"))]

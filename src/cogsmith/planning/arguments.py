@@ -62,8 +62,11 @@ class Study:
     task: Task  # of stand-ins
     candidates: Candidates
     sources: Sequence[Source]  # one for each model
-    settings: PlanSettings
     fitting: FitSettings
+
+    @property
+    def settings(self) -> PlanSettings:
+        return self.candidates.settings
 
     @property
     def models(self) -> list[Model]:
@@ -101,7 +104,7 @@ def prepare(asked: Asked) -> Study:
         lambda pair: _expected(*pair, pilot, origin, settings),
         zip(models, asked.models, strict=True),
     )
-    return Study(task, candidates, _sources(list(expected), settings), settings, asked.fitting)
+    return Study(task, candidates, _sources(list(expected), settings), asked.fitting)
 
 
 def _with_data(asked: Asked, names_data: bool, spec: TaskFile) -> Task | None:

@@ -19,8 +19,8 @@ from cogsmith.models.contract import Model, ModelError, failure_of
 from cogsmith.planning.populations import Expected
 from cogsmith.planning.settings import Design
 from cogsmith.storage import fingerprint, seed_from
-from cogsmith.tasks import design
 from cogsmith.tasks.cohort import Cohort, Sitting, whole_sittings
+from cogsmith.tasks.design import plain_design
 from cogsmith.tasks.layout import Floats, key_of
 from cogsmith.tasks.task import Task
 
@@ -166,7 +166,7 @@ def simulated(task: Task, source: Source, size: int, seed: int) -> tuple[Cohort,
         twins = simulate_sittings(task, model, some, points, seed_from(seed, first))
         for sitting, twin in zip(some, twins, strict=True):
             played.append(replace(sitting, trials=replace(twin, id=sitting.key(sitting.person))))
-    alike = design.Design((design.Column(),), np.ones((size, len(levels), 1)))
+    alike = plain_design(size, len(levels))
     factors = {"condition": _CONDITIONS} if len(levels) > 1 else {}
     cohort = Cohort(tuple(played), pd.DataFrame(index=list(map(str, range(size)))), alike, factors)
     true, contrasts = map(np.array, zip(*drawn.values(), strict=True))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import brentq
@@ -36,7 +37,7 @@ class Expected:
     model: Model
     normals: Mapping[str, Normal]  # in the order of its parameters
 
-    @property
+    @cached_property
     def bounds(self) -> Bounds:
         return bounds_of(self.model.source)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from cogsmith.checks.simulation import taken_evenly
 from cogsmith.data import tables
 from cogsmith.errors import CogsmithError
 from cogsmith.planning.schedules import Schedule, require_design
@@ -24,8 +25,7 @@ N_STAND_INS = 64
 
 def stand_in_task(spec: TaskFile, folder: Path, schedule: Schedule) -> Task:
     require_design(spec, schedule)
-    n_lists = len(schedule.lists)
-    taken = np.arange(N_STAND_INS) * max(n_lists, N_STAND_INS) // N_STAND_INS % n_lists
+    taken = taken_evenly(N_STAND_INS, len(schedule.lists))
     lists = [schedule.lists[x].sort_values(BLOCK, kind="stable") for x in taken]
     cells = pd.concat([x.assign(**{PARTICIPANT: str(i + 1)}) for i, x in enumerate(lists)])
     cells[BLOCK] = cells.groupby([PARTICIPANT, BLOCK], sort=False).ngroup().to_numpy()

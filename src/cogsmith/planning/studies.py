@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import expit, softmax, stdtrit
 
 from cogsmith.engine.bayes.prior import EFFECT_SCALE, Shape
+from cogsmith.fits.comparison import shared_wins
 from cogsmith.fits.scores import SCORES
 from cogsmith.planning.batches import Batch, Source
 from cogsmith.planning.settings import FEWEST_PEOPLE, MOST_PEOPLE
@@ -152,10 +153,8 @@ def recovery(batch: Batch) -> Floats:
     return np.asarray(products / np.where(np.ptp(true, axis=0) * scales > 0, scales, np.nan))
 
 
-def _wins(scores: Floats, place: int) -> Floats:
-    """Higher is better, and a tie is shared."""
-    is_best = scores >= scores.max(axis=1, keepdims=True) - 1e-3
-    return np.asarray(is_best[:, place] / is_best.sum(axis=1))
+def _wins(log_evidence: Floats, place: int) -> Floats:
+    return shared_wins(-log_evidence)[:, place]
 
 
 def identified_alone(batch: Batch, place: int) -> float:

@@ -21,11 +21,8 @@ _CITATIONS = {str(reference): reference.key for reference in KNOWN}
 def write_latex(outline: Outline, path: Path, simulated: bool) -> None:
     outlines.save_files(outline, ["pdf"], simulated)
 
-    def label(item: Table | Picture) -> str:
-        return f"{'table' if isinstance(item, Table) else 'figure'}-{outline.number(item)}"
-
     def callout(items: list[Table | Picture]) -> str:
-        return joined([rf"{label(x).partition('-')[0].title()}~\ref{{{label(x)}}}" for x in items])
+        return joined([rf"{outline.label(x).split()[0]}~\ref{{{outline.key(x)}}}" for x in items])
 
     jinja = Environment(
         block_start_string="<%",
@@ -36,7 +33,7 @@ def write_latex(outline: Outline, path: Path, simulated: bool) -> None:
         trim_blocks=True,
         undefined=StrictUndefined,
     )
-    jinja.filters |= {"text": _text, "code": _code, "math": as_latex, "label": label}
+    jinja.filters |= {"text": _text, "code": _code, "math": as_latex, "label": outline.key}
     jinja.filters |= {"callout": callout, "grid": grid, "kind": lambda x: type(x).__name__}
     jinja.filters |= {"shares": outlines.column_shares, "width": outlines.figure_width}
     jinja.filters["number"] = lambda mark: f"{ord(mark):04X}"

@@ -45,12 +45,18 @@ class Outline:
     appendix: Sequence[Part]
     folder: Path  # of its figures and its BibTeX
 
-    def number(self, item: Table | Picture) -> int:
+    def label(self, item: Table | Picture) -> str:
+        """Such as "Table 2"."""
         alike = [x for part in self.parts for x in part.shown if type(x) is type(item)]
-        return [x is item for x in alike].index(True) + 1
+        number = [x is item for x in alike].index(True) + 1
+        return f"{'Table' if isinstance(item, Table) else 'Figure'} {number}"
+
+    def key(self, item: Table | Picture) -> str:
+        """For a file's name, and for LaTeX to refer to."""
+        return self.label(item).lower().replace(" ", "-")
 
     def drawing(self, picture: Picture, ending: str) -> Path:
-        return self.folder / f"figure-{self.number(picture)}.{ending}"
+        return self.folder / f"{self.key(picture)}.{ending}"
 
 
 def outline_of(

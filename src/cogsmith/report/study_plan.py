@@ -15,7 +15,7 @@ from cogsmith.console import printable
 from cogsmith.data import tables
 from cogsmith.planning.choice import Choice
 from cogsmith.planning.forecast import Forecast
-from cogsmith.planning.populations import ASSUMED
+from cogsmith.planning.populations import ASSUMED, STATED
 from cogsmith.planning.settings import BATCH, MOST_PEOPLE
 from cogsmith.planning.studies import LEVEL, N_STUDIES
 from cogsmith.report.response_notes import joined
@@ -225,7 +225,7 @@ def _of_power(found: Forecast) -> str:
     name, expected = row["parameter"], source.expected
     mean, sd = expected.moments(name)
     origin = expected.normals[name].origin
-    whence = {"stated": "assumed", ASSUMED: f"assumed, {ASSUMED}"}.get(origin, f"from {origin}")
+    whence = {STATED: "assumed", ASSUMED: f"assumed, {ASSUMED}"}.get(origin, f"from {origin}")
     retest = f", retest correlation {settings.retest:g}" * (settings.design == "within")
     described = f"{name} (mean {mean:.3g}, SD {sd:.3g}{retest}; {whence})"
     sentence = (

@@ -91,17 +91,13 @@ def _hanging(document: Any, indent: float, hang: float) -> Any:
     return paragraph
 
 
-def _label(outline: Outline, item: Table | Picture) -> str:
-    return f"{'Table' if isinstance(item, Table) else 'Figure'} {outline.number(item)}"
-
-
 def _add_part(document: Any, outline: Outline, part: Part) -> None:
     document.add_heading(_legal(part.heading), part.level)
     for item in part.items:
         if isinstance(item, Prose):
             paragraphs = [_write(document.add_paragraph(), line) for line in item.lines]
             if item is part.items[0] and part.shown:
-                paragraphs[-1].add_run(f" See {joined([_label(outline, x) for x in part.shown])}.")
+                paragraphs[-1].add_run(f" See {joined([outline.label(x) for x in part.shown])}.")
         elif isinstance(item, Equations):
             _add_equations(document, item)
         elif isinstance(item, Code):
@@ -113,7 +109,7 @@ def _add_part(document: Any, outline: Outline, part: Part) -> None:
 
 
 def _add_captioned(document: Any, outline: Outline, item: Table | Picture) -> None:
-    caption = _write(document.add_paragraph(style="Caption"), _label(outline, item), bold=True)
+    caption = _write(document.add_paragraph(style="Caption"), outline.label(item), bold=True)
     caption.add_run().add_break()
     _write(caption, item.title, italic=True)
     caption.paragraph_format.keep_with_next, caption.paragraph_format.space_before = True, Pt(12)

@@ -177,8 +177,8 @@ class Design:
         return replace(self, columns=tuple(columns), values=self.values * stretches)
 
 
-def plain_design(n_people: int) -> Design:
-    return Design((Column(),), np.ones((n_people, 1, 1)))
+def plain_design(n_people: int, n_levels: int = 1) -> Design:
+    return Design((Column(),), np.ones((n_people, n_levels, 1)))
 
 
 def design_of(
