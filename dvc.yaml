@@ -46,7 +46,7 @@ stages:
     cmd: cogsmith stage probe ${item.variant} ${item.dataset}
     deps: ['outputs/models/${item.variant}.safetensors', 'outputs/prepared/${item.dataset}.parquet', outputs/more_seeds]
     params: [probe, folds, more_seeds, code.yaml: [probe]]
-    outs: ['outputs/choice/scores/${item.dataset}/${item.variant}.json']
+    outs: ['outputs/choice/scores/${item.dataset}/${item.variant}.json', 'outputs/best_models/${item.dataset}/${item.variant}.safetensors']
   probe_untrained:
     foreach: ${choice_datasets}
     do:
@@ -85,7 +85,7 @@ stages:
     foreach: ${predictor.datasets}
     do:
       cmd: cogsmith stage related ${item}
-      deps: [outputs/prepared]
+      deps: [outputs/prepared, data]
       params: [choice_datasets, code.yaml: [related]]
       outs: ['outputs/related/${item}.parquet']
   predictor:

@@ -14,9 +14,9 @@ equations:
   whole_share: 0.9
   seed: 0
 network: {hidden: 104, layers: 3, heads: 4, context: 48, dropout: 0.0}
-training: {budget: 40000, batch_size: 64, learning_rate: 0.002, checks: 5, seed: 0}
+training: {budget: 40000, batch_size: 64, learning_rate: 0.002, checks: 5, snapshots: 2, seed: 0}
 folds: {count: 10, seed: 0}
-probe: {penalty: ridge, layers: [], pairs: true}
+probe: {penalty: ridge, layers: [], pairs: true, mirrored: true}
 baselines: [expected_value]
 inspection: {variants: [], equations: 2000}
 llm_rows: {llms: [], datasets: [], equations: 200}
@@ -38,15 +38,16 @@ llms:
 
 sweep:
   datasets: [choices13k, intertemporal]
-  seeds: [0, 1, 2]
-  fixed: {budget: 40000, checks: 5}
+  seeds: [0, 1]
+  rungs: 5
+  minutes: 80
+  fixed: {budget: 491520, batch_size: 128, learning_rate: 0.003, checks: 16, patience: 2}
   tables:
     A3:
-      factors: {count: [10000, 100000], hidden: [16, 104, 320]}
-      fixed: {budget: 100000}  # the paper's million would need ten times this to differ
+      factors: {count: [10000, 100000, 1000000], hidden: [16, 104, 320]}
     A4:
       factors: {value_exponent: [0, -0.945, -2], probability_shape: [0.27, 1, 2]}
-      fixed: {count: 100000, hidden: 104}
+      fixed: {count: 1000000, hidden: 104}
 tune:
   objective: choices13k
   trials: 20

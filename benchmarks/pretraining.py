@@ -1,4 +1,6 @@
-"""Training steps beside transformers' GPT-2 of the same size: one thread, no dropout, AdamW."""
+"""Training steps beside transformers' GPT-2 of the same size: one thread, no dropout, AdamW, and a
+loss on every token. Both sides keep their freed memory.
+"""
 
 import time
 from collections.abc import Callable
@@ -9,18 +11,19 @@ from torch import Tensor, nn
 from transformers import GPT2Config, GPT2LMHeadModel, logging
 
 from benchmarks.measuring import finish, peak_gigabytes, report, timed
-from cogsmith.hardware import has_fast_bfloat16
+from cogsmith.hardware import has_fast_bfloat16, has_slow_matrix_library, keep_freed_memory
 from cogsmith.papers.arithmetic_gpt.network.batches import Batcher, token_losses
 from cogsmith.papers.arithmetic_gpt.network.equations import Integers, Tokens, generate
-from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
+from cogsmith.papers.arithmetic_gpt.network.gpt import GPT, Linear
 from cogsmith.papers.arithmetic_gpt.network.optimizer import MuonAdamW
 from cogsmith.papers.arithmetic_gpt.network.settings import EquationSettings, NetworkSettings
 from cogsmith.papers.arithmetic_gpt.network.tokenizer import PAD
 
 BATCH, CPU = 128, torch.device("cpu")
 # The sides take many short turns, so that a slow spell of the machine falls on all of them.
-TURNS, TURN_SECONDS = 30, 1.0
+TURNS, TURN_SECONDS = 15, 1.0
 WARM_UP = 8  # steps; each new length of batch is slow once
+TARGETS = {"float32": 3, "bfloat16": 4}
 
 Step = Callable[[], None]
 
@@ -49,11 +52,16 @@ def rate(step: Step) -> float:
     return BATCH * n_steps / seconds
 
 
-def ours(batcher: Batcher, hidden: int, muon: bool) -> Step:
+def ours(
+    batcher: Batcher, hidden: int, bfloat16: bool = False, muon: bool = False, mkl: bool = False
+) -> Step:
     model = GPT(NetworkSettings(hidden=hidden, dropout=0))
+    for module in model.modules():
+        if mkl and isinstance(module, Linear):
+            module.as_convolution = False
 
     def loss(rows: Integers) -> Tensor:
-        with torch.autocast("cpu", torch.bfloat16, has_fast_bfloat16(CPU)):
+        with torch.autocast("cpu", torch.bfloat16, bfloat16):
             losses, scored = token_losses(model, batcher.batch(rows), answer_only=muon)
         return losses.sum() / scored.sum()
 
@@ -82,25 +90,28 @@ def main() -> None:
     report("generating and tokenizing a million equations: seconds", seconds, at_most=15)
     batcher, bfloat16 = Batcher(tokens, BATCH, CPU), has_fast_bfloat16(CPU)
     print(f"This processor {'has' if bfloat16 else 'lacks'} bfloat16 instructions.")
-    steps = {
-        (hidden, muon): ours(batcher, hidden, muon)
-        for hidden in (104, 320)
-        for muon in (False, True)
-    }
+    keep_freed_memory()
+    ways = {"float32": {}}
+    if has_slow_matrix_library():
+        ways["float32, with GPT-2's own matrix library"] = {"mkl": True}
+    if bfloat16:
+        ways["bfloat16"] = {"bfloat16": True}
+    ways["Muon and loss on the answer"] = {"bfloat16": bfloat16, "muon": True}
+    ours(batcher, 320)
     report("peak memory of training: GB", peak_gigabytes(), at_most=4)
     for hidden in (104, 320):
-        sides = [theirs(batcher, tokens, hidden), steps[hidden, False], steps[hidden, True]]
-        baseline, plain, with_muon = np.transpose([list(map(rate, sides)) for _ in range(TURNS)])
-        # Batches differ in length, so a turn's ratio is noisy, and only the means' is not biased.
-        ratio = plain.mean() / baseline.mean()
-        error = np.std(plain - ratio * baseline, ddof=1) / baseline.mean() / np.sqrt(TURNS)
+        sides = [
+            theirs(batcher, tokens, hidden),
+            *(ours(batcher, hidden, **x) for x in ways.values()),
+        ]
+        baseline, *found = np.transpose([list(map(rate, sides)) for _ in range(TURNS)])
         report(f"hidden {hidden}, GPT2LMHeadModel: equations a second", baseline.mean())
-        report(f"hidden {hidden}: times as many", ratio, at_least=4 if bfloat16 else 1)
-        report(f"hidden {hidden}: its standard error", error)
-        report(
-            f"hidden {hidden}, with Muon and loss on the answer: times as many",
-            with_muon.mean() / baseline.mean(),
-        )
+        for way, rates in zip(ways, found, strict=True):
+            # Batches differ in length, so a turn's ratio is noisy; only the means' is not biased.
+            ratio = rates.mean() / baseline.mean()
+            error = np.std(rates - ratio * baseline, ddof=1) / baseline.mean() / np.sqrt(TURNS)
+            report(f"hidden {hidden}, {way}: times as many", ratio, at_least=TARGETS.get(way))
+            report("  its standard error", error)
     finish()
 
 

@@ -11,6 +11,7 @@ import pytest
 from conftest import edit
 
 import cogsmith
+from cogsmith.cli import bounds_map
 from cogsmith.fits import cache, population
 from cogsmith.report.tables import as_csv
 
@@ -140,3 +141,8 @@ def test_a_mistake_gets_one_plain_message(run, bandit, arguments, message):
 
 def test_text_in_a_csv_is_never_a_formula():
     assert as_csv(pd.DataFrame({"=h": ["=1+1", "-3", "@x", "ok"]})) == "'=h\n'=1+1\n-3\n'@x\nok\n"
+
+
+@pytest.mark.parametrize("between", ["", " ", ",", "; "])
+def test_bounds_in_brackets_need_nothing_between_them(between):
+    assert bounds_map([f"a=(0,1){between}b=[0:2]"]) == {"a": [0, 1], "b": [0, 2]}

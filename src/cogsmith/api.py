@@ -504,6 +504,7 @@ def probe(
     seed: int = 0,
     encoding: str = "utf-8-sig",
     pairs: bool = False,
+    mirrored: bool = False,
 ) -> pd.DataFrame:
     """Cross-validates a network on choice rates, beside its untrained control and expected value.
 
@@ -511,6 +512,7 @@ def probe(
         checkpoint: What `pretrain` wrote.
         dataset, encoding: A public dataset or a table of choice rates, and its file's encoding.
         layers, pairs: A second probe reads these layers together, and each pair of outcomes.
+        mirrored: It reads only what changes when the options are swapped.
         penalty: "ridge" or "lasso".
         folds, seed: Of the cross-validation.
 
@@ -519,7 +521,7 @@ def probe(
     """
     from cogsmith.papers.arithmetic_gpt import commands
 
-    probing = {"layers": layers, "penalty": penalty, "pairs": pairs}
+    probing = {"layers": layers, "penalty": penalty, "pairs": pairs, "mirrored": mirrored}
     rates = read_rates(dataset, encoding)
     return commands.probe(checkpoint, rates, probing, {"count": folds, "seed": seed})
 
@@ -528,6 +530,7 @@ def predict(
     problems: File | pd.DataFrame,
     predictor: File | Fit | Fits | None = None,
     *,
+    people: str | None = None,
     encoding: str = "utf-8-sig",
 ) -> pd.DataFrame:
     """The share who choose B in each problem; or, from a fit to people, each trial's prediction.
@@ -536,16 +539,19 @@ def predict(
         problems, encoding: Choice problems, and their file's encoding. With a fit to people: trials
             of the same task, by those people. Each is predicted from the trials before it.
         predictor: A fit, or a predictor's file, which gives intervals. By default the study's.
+        people: With a predictor's file: the dataset whose people to predict, or "all".
 
     >>> gamble = pd.DataFrame([{"a_outcomes": 0, "b_outcomes": "9 -9", "b_probabilities": ".5 .5"}])
     >>> float(predict(gamble, fit("rates.csv", "template"))["rate"][0])
     0.5
     """
     if isinstance(predictor, Fit | Fits):
+        if people:
+            raise CogsmithError("A fit predicts its own people, so leave out `people`.")
         return predictions(the_only(predictor), problems, encoding)
     from cogsmith.papers.arithmetic_gpt import commands
 
-    return commands.predict(problems, predictor, encoding)
+    return commands.predict(problems, predictor, people, encoding)
 
 
 def fetch_data(folder: File = "data", example: str | None = None) -> list[Path]:

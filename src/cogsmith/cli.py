@@ -536,7 +536,9 @@ def pretrain(
 @app.command()
 def trace(
     folder: Annotated[Path, Argument(help="For the checkpoints, the measures and the report.")],
-    size: Annotated[str, Option(help="laptop, or paper for the 10M network on a GPU.")] = "laptop",
+    size: Annotated[
+        str, Option(help="laptop; or on a GPU, the 10M network: paper, or paper-quick.")
+    ] = "laptop",
     variant: Variant = "ecological",
     dataset: Annotated[
         list[str] | None, Option(help="Choice rates to probe; by default choices13k.")
@@ -562,6 +564,9 @@ def probe(
     pairs: Annotated[
         bool, Option("--pairs", help="A second probe that also reads each pair of outcomes.")
     ] = False,
+    mirrored: Annotated[
+        bool, Option("--mirrored", help="It reads only what changes if the options are swapped.")
+    ] = False,
     penalty: Annotated[str, Option(help="ridge or lasso.")] = "ridge",
     folds: int = 10,
     seed: int = 0,
@@ -574,6 +579,7 @@ def probe(
             dataset,
             layers=layer or (),
             pairs=pairs,
+            mirrored=mirrored,
             penalty=penalty,
             folds=folds,
             seed=seed,
@@ -595,6 +601,9 @@ def predict(
     b_delay: float = 0,
     delay_unit: Annotated[str, Option(help="day, week, month or year.")] = "",
     predictor: Annotated[Path | None, Option(help="By default one of outputs/predictors.")] = None,
+    people: Annotated[
+        str | None, Option(help="The dataset whose people to predict, such as cpc18; or all.")
+    ] = None,
     as_csv: Annotated[bool, Option("--csv")] = False,
     encoding: Encoding = "utf-8-sig",
 ) -> None:
@@ -608,7 +617,8 @@ def predict(
     row = {"a_outcomes": a, "a_probabilities": a_probabilities, "a_delay": a_delay}
     row |= {"b_outcomes": b, "b_probabilities": b_probabilities, "b_delay": b_delay}
     row["delay_unit"] = delay_unit
-    result = cogsmith.predict(file or pd.DataFrame([row]), predictor, encoding=encoding)
+    problems = file or pd.DataFrame([row])
+    result = cogsmith.predict(problems, predictor, people=people, encoding=encoding)
     show(tables.as_csv(result).rstrip() if as_csv else result)
 
 
@@ -753,7 +763,8 @@ def numbers_map(texts: list[str] | None, form: str, n_least: int = 1) -> dict[st
     """From beta=0,10. Brackets and a colon will do too, and several may be parted by spaces."""
     number = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*"
     second = f"(?:[,:]{number})" + "?" * (n_least < 2)
-    entry = re.compile(rf"\s*([^\s=,;][^=,;]*?)\s*=\s*[\[(]?{number}{second}[\])]?(?:[\s,;]+|$)")
+    end = r"(?:[\])][\s,;]*|[\s,;]+|$)"
+    entry = re.compile(rf"\s*([^\s=,;][^=,;]*?)\s*=\s*[\[(]?{number}{second}{end}")
     found: dict[str, list[float]] = {}
     for text in texts or []:
         if not text or entry.sub("", text):

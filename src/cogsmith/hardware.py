@@ -1,5 +1,7 @@
 """What this machine's processor is good at, and how much memory it offers."""
 
+import ctypes
+import platform
 from contextlib import suppress
 from pathlib import Path
 
@@ -35,6 +37,22 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def has_slow_matrix_library() -> bool:
+    """MKL, which multiplies torch's float32 matrices, uses AVX-512 only on Intel's processors."""
+    found = torch.cpu.get_capabilities()
+    is_amd = bool(found.get("sse4a"))  # no other maker has these instructions
+    return is_amd and bool(found.get("avx512_f")) and torch.backends.mkl.is_available()
+
+
+def keep_freed_memory() -> None:
+    """By default, glibc hands a training step's memory back to the system after each step, and
+    fetching it again takes up to a third of the time."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3  # their numbers in malloc.h
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)  # the most that it allows
 
 
 def best_device() -> torch.device:

@@ -84,6 +84,8 @@ def test_it_upgrades_travels_and_pays_for_nothing_again(version):
 
     outputs = {path: file_hash(path) for path in Path("outputs").rglob("*") if path.is_file()}
     searched = cogsmith.load_search(folder := Path("outputs/gecco/searches/learning_full-smollm2"))
+    problem = pd.DataFrame({"a_outcomes": ["20"], "b_outcomes": "50 0", "b_probabilities": ".5 .5"})
+    predicted = cogsmith.predict(problem, "outputs/predictors/simulated_gambles.safetensors")
     upgraded = cogsmith.upgrade()
     assert {path: file_hash(path) for path in outputs} == outputs
     assert read_yaml(Path("splits/learning_full.json"))["validation"] == [*"234567"]
@@ -100,12 +102,8 @@ def test_it_upgrades_travels_and_pays_for_nothing_again(version):
     runs = mlflow.search_runs(search_all_experiments=True, output_format="list")
     [*_, first] = [run for run in runs if run.info.run_name.startswith("predictor")]
     assert first.data.tags["cogsmith"] == RELEASES[version]
-    problem = pd.DataFrame({"a_outcomes": ["20"], "b_outcomes": "50 0", "b_probabilities": ".5 .5"})
     logged = mlflow.pyfunc.load_model(f"runs:/{first.info.run_id}/predictor").predict(problem)
-    refitted = cogsmith.predict(problem, "outputs/predictors/simulated_gambles.safetensors")
-    pd.testing.assert_frame_equal(
-        logged[["trees", "probe"]], refitted[["trees", "probe"]], atol=0.02
-    )
+    pd.testing.assert_frame_equal(logged[["trees", "probe"]], predicted[["trees", "probe"]])
     if version == 2:  # from here on, the two are alike
         return
 

@@ -8,7 +8,7 @@ from cogsmith.fits.comparison import compare
 from cogsmith.fits.cross_validation import Row, Score
 from cogsmith.fits.result import Fit, ParticipantFit
 from cogsmith.models.contract import Model
-from cogsmith.papers.arithmetic_gpt.combined import COMBINED, WITHOUT_EMBEDDINGS
+from cogsmith.papers.arithmetic_gpt.prediction.combined import COMBINED, THEORIES
 from cogsmith.papers.arithmetic_gpt.probe import PAPERS_PROBE
 from cogsmith.papers.arithmetic_gpt.report.choice_tables import Result, findings, worth_of_combining
 from cogsmith.papers.gecco import discovery_tables
@@ -61,7 +61,7 @@ def test_the_opening_covers_every_dataset_and_leaves_details_to_their_section(pa
     assert "10% on c (untrained: 80%)" in line
 
 
-def test_the_combined_predictor_is_compared_with_trees_and_with_itself_without_embeddings():
+def test_the_combined_predictor_is_compared_with_trees_and_with_the_theory():
     def result(dataset, model, name, *folds):
         mean = sum(folds) / len(folds)
         return Result(dataset, model, False, Row(name, Score(mean, 0, mean, 0, folds), None))
@@ -70,16 +70,16 @@ def test_the_combined_predictor_is_compared_with_trees_and_with_itself_without_e
         [
             result("a", "baselines", "trees", 0.69, 0.70, 0.71),
             result("c", "baselines", "trees", 0.10, 0.20, 0.30),
-            result("a", "predictor", WITHOUT_EMBEDDINGS, 0.70, 0.79, 0.88),
+            result("a", "predictor", THEORIES[0], 0.70, 0.79, 0.88),
             result("a", "predictor", COMBINED, 0.78, 0.80, 0.82),
-            result("b", "predictor", WITHOUT_EMBEDDINGS, 0.59, 0.60, 0.61),
+            result("b", "predictor", THEORIES[0], 0.59, 0.60, 0.61),
             result("b", "predictor", COMBINED, 0.50, 0.50, 0.50),
         ]
     )
     # t is 0.1 / (0.01 * sqrt(1/3 + 1/2)), and on 2 degrees p is 1 - t / sqrt(t² + 2).
     assert "80.0% on a. It is better than trees alone (+10.0 points, p = 0.0082)." in first
-    assert "not detectably different from itself without the embeddings (+1.0 points" in first
-    assert "50.0% on b. It is worse than itself without the embeddings (-10.0 points" in second
+    assert "not detectably different from the discovered theory (+1.0 points" in first
+    assert "50.0% on b. It is worse than the discovered theory (-10.0 points" in second
 
 
 def test_the_opening_names_the_winner_and_tells_a_tie_on_bic_from_a_loss_on_new_people():

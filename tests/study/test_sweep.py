@@ -4,8 +4,10 @@ import os
 import shutil
 import sqlite3
 import subprocess
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -21,7 +23,7 @@ from cogsmith import CogsmithError, executor
 from cogsmith.fits.cross_validation import Score, over_seeds, paired_test
 from cogsmith.study.folder import make_study
 from cogsmith.study.simulated import simulated_gambles
-from cogsmith.study.sweeps import cells, grid
+from cogsmith.study.sweeps import cells, records, rungs
 
 
 def table(counts=(100, 200), **more):
@@ -37,6 +39,8 @@ def study():
         "sweep": {
             "datasets": ["gambles"],
             "seeds": [0],
+            "rungs": 1,
+            "validation": 50,
             "fixed": {"budget": 256, "checks": 2},
             "tables": {"A": table()},
         },
@@ -69,7 +73,7 @@ def test_only_missing_failed_or_stale_cells_run(study, ran, monkeypatch):
     change(".", sweep={"tables": {"A": table(), "B": table([200])}})
     with monkeypatch.context() as patch:
         patch.setattr(
-            grid,
+            records,
             "run_cell",
             lambda job: (
                 cells.run_cell(job)
@@ -111,7 +115,7 @@ def test_a_local_gpu_gets_one_process_at_a_time(study, monkeypatch, tune):
     change(".", tune={"objective": "loss"})
     monkeypatch.setattr(cells, "best_device", lambda: SimpleNamespace(type="cuda"))
     monkeypatch.setattr(cells, "capacity", lambda: 16)
-    for module in ("grid", "tuner"):
+    for module in ("records", "tuner"):
         monkeypatch.setattr(f"cogsmith.study.sweeps.{module}.ThreadPoolExecutor", pool)
     with pytest.raises(Counted, match=r"^1$"):
         cogsmith.sweep(tune=tune)
@@ -127,7 +131,7 @@ def test_tuning_prunes_and_reports_on_problems_that_it_never_saw(study, ran):
     assert [len(job.datasets["gambles"]) for job in ran] == [28] * (len(ran) - 1) + [40]
 
 
-def test_noise_is_judged_across_seeds_and_a_falling_loss_is_undertrained():
+def test_noise_is_judged_across_seeds():
     def seeds(*values):
         return over_seeds([Score(x, 0.0001, x, 0, (x,) * 3) for x in values])
 
@@ -135,8 +139,61 @@ def test_noise_is_judged_across_seeds_and_a_falling_loss_is_undertrained():
     first, second = (0.50, 0.56, 0.62), (0.60, 0.61, 0.63)
     welch = stats.ttest_ind(first, second, equal_var=False)
     assert paired_test(seeds(*first), seeds(*second)) == pytest.approx(tuple(welch))
-    histories = [[{"validation_loss": x} for x in own] for own in ([3, 2, 1], [3, 2, 2])]
-    assert list(map(cells.still_improving, histories)) == [True, False]
+
+
+def with_rungs(**more):
+    fixed = {"budget": 1024, "batch_size": 2, "checks": 8, "patience": 8}
+    factors = {"count": [128, 300, 5000], "hidden": [8, 10]}
+    tables = {"A": {"factors": factors}}
+    change(
+        ".", sweep={"rungs": 3, "fixed": fixed | {"optimizer": "adamw"}, "tables": tables, **more}
+    )
+
+
+def test_groups_climb_together_while_they_rise_and_share_their_first_stretch(
+    study, ran, monkeypatch
+):
+    def gain(self, seeds, datasets):  # of the wider networks, one cell alone goes on rising
+        return 0.5 * (seeds[0].cell.levels == {"count": 128, "hidden": 10} or seeds[0].checks == 2)
+
+    monkeypatch.setattr(rungs.Climbed, "gain", gain)
+    with_rungs()
+    summary = cogsmith.sweep()
+    trained = [x for x in ran if x.recipe.trained]
+    assert Counter((x.recipe.network.hidden, x.pause_after) for x in trained) == {
+        **{(8, 2): 2, (8, 4): 3},
+        **{(10, 2): 2, (10, 4): 3, (10, 8): 3},
+    }
+    assert ("after 512 equations" in summary, "after 1,024 equations" in summary) == (True, True)
+    whole, longer = (
+        pd.read_csv(f"outputs/report/sweep/A{x}-gambles.csv") for x in ("", "-longer1")
+    )
+    assert [len(x.filter(like="hidden size").columns) for x in (whole, longer)] == [2, 1]
+    assert not pd.concat([whole, longer]).eq("failed").any(axis=None)
+
+    # What went on from a shared stretch is what the cell's own training gives.
+    [job] = [x for x in trained if x.pause_after == 8 and x.recipe.equations.count == 300]
+    alone = cells.run_cell(replace(job, state=None))
+    assert alone["history"] == cells.run_cell(job)["history"]
+    ran.clear()
+    assert (cogsmith.sweep(), ran) == (summary, [])
+
+
+def test_no_rung_starts_that_would_end_too_late(study, ran, monkeypatch):
+    monkeypatch.setattr(rungs.Climbed, "gain", lambda *_: 0.5)
+    monkeypatch.setattr(rungs.Climbed, "seconds", lambda *_: 60.0)
+    with_rungs(minutes=13)  # 6 for the first rung, and then 6 for each hidden size
+    cogsmith.sweep()
+    assert Counter(job.pause_after for job in ran) == {2: 6, 4: 3}
+
+
+def test_a_gain_is_against_the_best_earlier_snapshot_in_shares_of_the_variance():
+    table = pd.DataFrame({"rate": [0.3, 0.7], "count": 1, "group": [0, 1]})
+    errors = {"1": 0.03, "2": 0.02, "4": 0.025, "8": 0.01}
+    snapshots = {n: {"d": {"errors": [x, x]}} for n, x in errors.items()}
+    climbed = rungs.Climbed([], {"k": {"snapshots": snapshots}})
+    stretch = SimpleNamespace(key="k", before=None, equations=8)
+    assert climbed.gain([stretch], SimpleNamespace(tables={"d": table})) == pytest.approx(0.25)
 
 
 def finished():

@@ -75,6 +75,10 @@ def _option(row: Mapping[Any, Any], side: str, per_unit: int, reveal_ambiguous: 
     return Option(tuple(merged), tuple(merged.values()), delay, ambiguous)
 
 
+def has_delays(table: pd.DataFrame) -> bool:
+    return bool((table[["a_delay", "b_delay"]] > 0).any(axis=None))
+
+
 def present_value(option: Option, unit: str) -> float:
     expected = float(np.dot(option.outcomes, option.probabilities))
     return float(DISCOUNT_FACTORS[unit] ** option.delay * expected)

@@ -33,6 +33,7 @@ CREDITS = {
     "feher20": "Feher da Silva & Hare 2020",
     "rmus23": "Rmus et al. 2023",
 }
+CHOICE_RATES = ("choices13k", "choices13k_all", "cpc18", "gershman20", "ericson15", "agrawal23")
 # Files that have no pinned source, and that users may put beside the pinned ones.
 _USER_FILES = {"cpc18": "*fullDist*.csv", "agrawal23": "*_covid_problems.csv"}
 _CHAMBON_COLUMNS = [

@@ -13,6 +13,7 @@ training:
   budget: 1800000000  # at most 2,000 passes, with a validation after every 100
   checks: 20
   patience: 1
+  snapshots: 12  # back to about 900,000 equations
   batch_size: 2048
   optimizer: adamw
   learning_rate: 0.001

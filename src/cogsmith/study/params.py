@@ -199,6 +199,10 @@ def checkpoint_file(variant: str) -> Path:
     return OUTPUTS / "models" / f"{variant}.safetensors"
 
 
+def best_checkpoint_file(variant: str, dataset: str) -> Path:
+    return OUTPUTS / "best_models" / dataset / f"{variant}.safetensors"
+
+
 def reseeded_file(variant: str, seed: int | str) -> Path:
     return MORE_SEEDS / f"{variant}-{seed}.safetensors"
 

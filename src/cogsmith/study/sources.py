@@ -85,13 +85,15 @@ def public_source(params: Params, name: str) -> str | None:
     return read_task_file(task_source(params, name)[0]).dataset
 
 
+def credits_for(public: Sequence[str]) -> str:
+    folders = dict.fromkeys(map(sources.folder_name, public))
+    return f"Data: {'; '.join(f'{name} ({sources.CREDITS[name]})' for name in folders)}."
+
+
 def data_notes(params: Params, names: Sequence[str]) -> list[str]:
     """The credits for these prepared tasks or datasets, and a word on any that was edited."""
     public = {source: name for name in names if (source := public_source(params, name))}
-    credits = "; ".join(
-        f"{source} ({sources.CREDITS[sources.folder_name(source)]})" for source in public
-    )
-    return [f"Data: {credits}."] * bool(public) + [
+    return [credits_for([*public])] * bool(public) + [
         f"{source} has edited or added files, so it is not the published data."
         for source, name in public.items()
         if not pd.read_parquet(prepared(name)).attrs.get("published")

@@ -22,13 +22,18 @@ from cogsmith.papers.arithmetic_gpt.baselines import (
     fit_forest,
     value_differences,
 )
-from cogsmith.papers.arithmetic_gpt.embeddings import embed_problems
+from cogsmith.papers.arithmetic_gpt.embeddings import embed_problems, probe_features, probe_networks
 from cogsmith.papers.arithmetic_gpt.expressions import write_expressions, write_pairs
 from cogsmith.papers.arithmetic_gpt.inspection import fit_read_out
 from cogsmith.papers.arithmetic_gpt.network.gpt import GPT, embed
 from cogsmith.papers.arithmetic_gpt.network.settings import EquationSettings, NetworkSettings
 from cogsmith.papers.arithmetic_gpt.network.weights import Checkpoint, save_checkpoint
-from cogsmith.papers.arithmetic_gpt.probe import ProbeSettings, probe_rows, regression_row
+from cogsmith.papers.arithmetic_gpt.probe import (
+    ProbeSettings,
+    by_best,
+    cross_candidate,
+    regression_row,
+)
 from cogsmith.study.simulated import simulated_gambles
 
 MODEL = GPT(NetworkSettings(hidden=16, layers=2, heads=2, context=48))
@@ -304,14 +309,52 @@ def test_the_pairs_states_are_averaged_by_chance_and_alike():
     np.testing.assert_allclose(found[3:], expected, atol=1e-5)
 
 
-def test_rows_average_the_seeds_and_the_last_pools_their_predictions(gambles):
+@pytest.mark.parametrize("pairs", [False, True])
+def test_mirrored_features_change_sign_with_the_options(pairs):
+    a, b = Option((7, -2), (0.5, 0.5)), Option((41, 12, 1), (0.1, 0.6, 0.3))
+    settings = ProbeSettings(pairs=pairs, mirrored=True)
+    given, swapped = probe_features(MODEL, [Problem(a, b), Problem(b, a)], settings)[0]
+    np.testing.assert_allclose(given, -swapped, atol=1e-5)
+    assert np.linalg.matrix_rank(given.reshape(-1, 16), 1e-4) == 2 + 2 * pairs
+
+
+def probed(monkeypatch, networks, table):
+    """Each network is simply its embeddings."""
+    name = "cogsmith.papers.arithmetic_gpt.embeddings.embed_problems"
+    monkeypatch.setattr(name, lambda x, _, pairs: (x if pairs else x[:, :3], []))
+    return probe_networks(networks, table, ProbeSettings(pairs=True), FOLDS)
+
+
+def test_the_best_checkpoint_is_found_and_choosing_among_noise_gains_nothing(gambles, monkeypatch):
+    table, rng = read_choice_problems(gambles), np.random.default_rng(0)
+    signal = (table["rate"] - table["rate"].mean()).to_numpy() / table["rate"].std()
+    final, *snapshots = rng.normal(size=(4, 600, 6, 1, 1))
+    snapshots[1][:, 5, 0, 0] += signal
+    found = probed(monkeypatch, [Checkpoint(final, {}, dict(enumerate(snapshots)))], table)
+    assert (found.best, found.rows[-1].name) == (
+        ["after 1 equations"],
+        "outcome pairs, best checkpoint",
+    )
+    assert [row.score.r2 for row in found.rows] == pytest.approx([0, 0, 1 / 2], abs=0.05)
+
+    # No fold's own rates have a say in which checkpoint predicts it.
+    def predicted(rates):
+        own = table.assign(rate=rates)
+        return by_best([cross_candidate(x, own, FOLDS, "ridge") for x in noise], own, FOLDS)[first]
+
+    noise, first = rng.normal(size=(12, 600, 2)), FOLDS.of(table) == 0
+    planted = np.where(first, noise[7, :, 0] > 0, table["rate"])
+    np.testing.assert_array_equal(predicted(planted), predicted(table["rate"]))
+
+
+def test_rows_average_the_seeds_and_the_last_pools_their_predictions(gambles, monkeypatch):
     table, rng = read_choice_problems(gambles), np.random.default_rng(0)
     signal = (table["rate"] - table["rate"].mean()).to_numpy() / table["rate"].std()
     networks = [np.zeros((600, 6, 1, 1)) for _ in range(3)]
     for embeddings in networks:  # each sees the rates through as much noise, in the last sum alone
         embeddings[:, 0, 0, 0] = rng.normal(size=600)
         embeddings[:, 5, 0, 0] = signal + rng.normal(size=600)
-    papers, pairs, pooled = probe_rows(networks, table, ProbeSettings(pairs=True), FOLDS)
+    papers, pairs, pooled = probed(monkeypatch, [Checkpoint(x, {}) for x in networks], table).rows
     assert (papers.name, pooled.name) == ("final layer", "outcome pairs, 3 seeds pooled")
     assert [x.score.r2 for x in (papers, pairs, pooled)] == pytest.approx(
         [0, 1 / 2, 3 / 4], abs=0.05

@@ -10,21 +10,22 @@ import torch
 
 from cogsmith import CogsmithError
 from cogsmith.papers.arithmetic_gpt import inspection
-from cogsmith.papers.arithmetic_gpt.network import weights
+from cogsmith.papers.arithmetic_gpt.network import batches, gpt, weights
 from cogsmith.papers.arithmetic_gpt.network.equations import generate, lengths, question_lengths
 from cogsmith.papers.arithmetic_gpt.network.gpt import GPT, embed
 from cogsmith.papers.arithmetic_gpt.network.optimizer import MuonAdamW
+from cogsmith.papers.arithmetic_gpt.network.prefixes import every_prefix, prefixes_of
 from cogsmith.papers.arithmetic_gpt.network.settings import (
     EquationSettings,
     NetworkSettings,
     TrainingSettings,
 )
-from cogsmith.papers.arithmetic_gpt.network.tokenizer import encode
+from cogsmith.papers.arithmetic_gpt.network.tokenizer import PAD, encode
 from cogsmith.papers.arithmetic_gpt.network.trainer import train
 
 TINY = NetworkSettings(hidden=16, layers=2, heads=2, dropout=0.1)
 SHORT = TrainingSettings(
-    budget=1920, batch_size=32, checks=3, learning_rate=0.01, accelerator="cpu"
+    budget=1920, batch_size=32, checks=3, learning_rate=0.01, snapshots=3, accelerator="cpu"
 )
 TOKENS = generate(EquationSettings(count=1500))
 
@@ -52,7 +53,26 @@ def test_a_block_agrees_with_torchs_own_layer():
         }
     )
     x, mask = torch.randn(3, 7, 16), torch.nn.Transformer.generate_square_subsequent_mask(7)
-    torch.testing.assert_close(block(x, mask, 4), theirs(x, mask)[:, 4:])
+    tokens, is_read = torch.arange(21).view(3, 7), (torch.arange(7) >= 4).expand(3, 7)
+    prefixes = prefixes_of(tokens, is_read)
+    ours = prefixes.read.spread(block(prefixes.whole.collect(x), prefixes, is_last=True))
+    torch.testing.assert_close(ours, theirs(x, mask)[:, 4:])
+
+
+@pytest.mark.parametrize("answer_only", [False, True])
+@pytest.mark.parametrize("as_convolution", [False, True])
+def test_sharing_prefixes_changes_no_loss_or_gradient(monkeypatch, answer_only, as_convolution):
+    def losses_and_gradient(slow_library):
+        monkeypatch.setattr(gpt, "has_slow_matrix_library", lambda: slow_library)
+        model = GPT(NetworkSettings(hidden=64, layers=2, dropout=0))
+        losses = batches.token_losses(model, batch, answer_only)[0].sum(dim=1)
+        return losses, torch.autograd.grad(losses.mean(), list(model.parameters()))
+
+    batch = torch.tensor(np.vstack([TOKENS[:125], TOKENS[:3]])).long()
+    assert len(prefixes_of(batch, batch != PAD).tokens) < 0.85 * (batch != PAD).sum()
+    shared = losses_and_gradient(as_convolution)
+    monkeypatch.setattr(batches, "prefixes_of", lambda tokens, _: every_prefix(tokens))
+    torch.testing.assert_close(shared, losses_and_gradient(False), rtol=1e-4, atol=1e-4)
 
 
 def test_muon_agrees_with_torchs():
@@ -102,6 +122,21 @@ def test_interrupted_training_resumes_to_the_same_weights():
     assert steps[30:] == list(range(20, 60))
     assert resumed.history == whole.history
     torch.testing.assert_close(resumed.model.state_dict(), whole.model.state_dict())
+    assert list(resumed.snapshots) == [480, 960, 1920]
+    for equations, model in whole.snapshots.items():
+        torch.testing.assert_close(resumed.snapshots[equations].state_dict(), model.state_dict())
+
+
+def test_a_snapshot_weighs_each_step_by_a_power_of_its_number():
+    class Collect(pl.Callback):
+        def on_train_batch_end(self, _, module, *__):
+            steps.append(module.model.norm.weight.detach().clone())
+
+    steps = []
+    snapshots = train(TOKENS, TINY, SHORT, Path("state"), (Collect(),)).snapshots
+    shares = torch.tensor([math.comb(step + 8, 8) for step in range(30)], dtype=torch.float32)
+    expected = shares @ torch.stack(steps[:30]) / shares.sum()
+    torch.testing.assert_close(snapshots[960].norm.weight, expected)
 
 
 def test_training_stops_early_once_validation_no_longer_improves():
@@ -143,7 +178,7 @@ def test_answer_probability_is_the_product_over_the_answers_tokens():
         tokens, question_lengths(tokens), lengths(tokens), measured, strict=True
     ):
         steps = [
-            model(torch.tensor(row[None, :i]).long())[0, -1].softmax(0)[row[i]]
+            model(every_prefix(torch.tensor(row[None, :i]).long()))[-1].softmax(0)[row[i]]
             for i in range(first, end)
         ]
         assert found == pytest.approx(torch.stack(steps).prod().item(), rel=1e-3, abs=0)
@@ -153,15 +188,17 @@ def test_checkpoints_round_trip_and_other_files_are_refused(monkeypatch):
     model, path, text = (
         GPT(TINY, seed=3).eval(),
         Path("m.safetensors"),
-        torch.tensor([encode("1*2=")]),
+        every_prefix(torch.tensor([encode("1*2=")])),
     )
-    weights.save_checkpoint(path, weights.Checkpoint(model, {}))
-    torch.testing.assert_close(weights.load_checkpoint(path).model(text), model(text))
+    weights.save_checkpoint(path, weights.Checkpoint(model, {}, {64: GPT(TINY).eval()}))
+    loaded = weights.load_checkpoint(path)
+    torch.testing.assert_close(loaded.model(text), model(text))
+    torch.testing.assert_close(loaded.snapshots[64].state_dict(), GPT(TINY).state_dict())
     Path("m.ckpt").write_bytes(pickle.dumps({"a": 1}))
     with pytest.raises(CogsmithError, match="not a cogsmith checkpoint"):
         weights.load_checkpoint(Path("m.ckpt"))
     with monkeypatch.context() as future:
-        future.setitem(weights.FORMATS, "checkpoint", 2)
+        future.setitem(weights.FORMATS, "checkpoint", 3)
         weights.save_checkpoint(path, weights.Checkpoint(model, {}))
-    with pytest.raises(CogsmithError, match="format version 2"):
+    with pytest.raises(CogsmithError, match="format version 3"):
         weights.load_checkpoint(path)

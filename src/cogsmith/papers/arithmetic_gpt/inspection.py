@@ -23,6 +23,7 @@ from cogsmith.papers.arithmetic_gpt.network import tokenizer as tok
 from cogsmith.papers.arithmetic_gpt.network.batches import Batcher, token_losses
 from cogsmith.papers.arithmetic_gpt.network.equations import Tokens, generate, question_lengths
 from cogsmith.papers.arithmetic_gpt.network.gpt import GPT, embed
+from cogsmith.papers.arithmetic_gpt.network.prefixes import prefixes_of
 from cogsmith.papers.arithmetic_gpt.network.settings import EquationSettings
 from cogsmith.papers.arithmetic_gpt.network.weights import load_checkpoint
 from cogsmith.tasks.layout import Floats
@@ -95,7 +96,11 @@ def _greedy_answers(model: GPT, tokens: Tokens) -> Floats:
         for chunk in np.array_split(rows, -(-len(rows) // _BATCH)):
             written = torch.tensor(tokens[chunk, :length], device=model.device).long()
             while written.shape[1] <= min(length + 5, model.settings.context):
-                written = torch.cat([written, model(written, written.shape[1] - 1).argmax(-1)], 1)
+                is_last = torch.zeros_like(written, dtype=torch.bool)
+                is_last[:, -1] = True
+                prefixes = prefixes_of(written, is_last)
+                likeliest = model(prefixes).argmax(dim=1)[prefixes.read.states[:, -1:]]
+                written = torch.cat([written, likeliest], dim=1)
             for row, answer in zip(chunk, written[:, length:].tolist(), strict=True):
                 with suppress(ValueError):
                     answers[row] = float(tok.decode(answer).partition("<END>")[0])

@@ -1,7 +1,8 @@
 """A penalised logistic regression from embeddings to choice rates, and its rows of the tables."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -15,11 +16,10 @@ from cogsmith.errors import CogsmithError
 from cogsmith.fits.cross_validation import (
     FoldSettings,
     Learner,
+    Predict,
     Row,
     cross_predict,
     cross_validate,
-    over_seeds,
-    score_held_out,
     squared_r,
 )
 from cogsmith.settings import Settings
@@ -35,17 +35,20 @@ _INNER_FOLDS = 3
 
 
 class ProbeSettings(Settings):
-    """`layers` and `pairs` describe a second probe, beside the paper's."""
+    """`layers`, `pairs` and `mirrored` describe a second probe, beside the paper's."""
 
     penalty: Penalty = "ridge"
     layers: tuple[PositiveInt, ...] = ()  # from 1, read together; by default the last
     pairs: bool = False  # also reads B - A, and the differences of single outcomes
+    mirrored: bool = False  # reads only what changes when the options are swapped
 
     @property
     def name(self) -> str:
         parts = [f"layers {'+'.join(map(str, self.layers))}"] if self.layers else []
         if self.pairs:
             parts.append("outcome pairs")
+        if self.mirrored:
+            parts.append("mirrored")
         return ", ".join(parts) or PAPERS_PROBE
 
 
@@ -54,6 +57,7 @@ class Probe:
     coefficients: Floats  # on the features' own scale
     intercept: float
     penalty: float
+    error: float = math.nan  # squared, on rows that it held out to pick the penalty
 
     def predict(self, features: Floats) -> Floats:
         return np.asarray(expit(features @ self.coefficients + self.intercept))
@@ -75,7 +79,8 @@ def fit_probe(
     fit = _fit_ridge if kind == "ridge" else _fit_lasso
     scaled = fit((features - centre) / spread, targets, penalty)
     coefficients = scaled.coefficients / spread
-    return Probe(coefficients, float(scaled.intercept - centre @ coefficients), scaled.penalty)
+    intercept = float(scaled.intercept - centre @ coefficients)
+    return replace(scaled, coefficients=coefficients, intercept=intercept)
 
 
 def _fit_ridge(x: Floats, targets: Targets, penalty: float | None) -> Probe:
@@ -89,7 +94,7 @@ def _fit_ridge(x: Floats, targets: Targets, penalty: float | None) -> Probe:
     axes = weighted.T @ vectors / np.sqrt(variances) if wide else vectors
     scores = x @ axes
     mean_rate = float(np.clip(np.average(rates, weights=weights), 1e-3, 1 - 1e-3))
-    curvature = mean_rate * (1 - mean_rate)
+    curvature, errors = mean_rate * (1 - mean_rate), np.array([math.nan])
     if penalty is None:
         errors = _held_out_errors(scores, variances, targets, _RIDGE_PENALTIES / curvature)
         penalty = float(_RIDGE_PENALTIES[np.argmin(errors)])
@@ -107,7 +112,7 @@ def _fit_ridge(x: Floats, targets: Targets, penalty: float | None) -> Probe:
 
     start = np.append(np.zeros(len(variances)), logit(mean_rate)) / steps
     beta = steps * minimize(objective, start, jac=True, method="L-BFGS-B", tol=1e-12).x
-    return Probe(axes @ beta[:-1], float(beta[-1]), penalty)
+    return Probe(axes @ beta[:-1], float(beta[-1]), penalty, errors.min() / len(x))
 
 
 def _held_out_errors(
@@ -127,14 +132,16 @@ def _held_out_errors(
     for size in np.unique(sizes):
         rows = order[sizes == size].reshape(-1, size)  # (groups, size)
         blocks = design[rows]
-        for index, inverse in enumerate(inverses.T):
-            leverage = (blocks * inverse) @ blocks.transpose(0, 2, 1)  # (groups, size, size)
-            held_out = np.linalg.solve(np.eye(size) - leverage, residuals[rows, index, None])
-            errors[index] += (held_out**2).sum()
+        products = ((blocks * blocks[:, [i]]).reshape(rows.size, -1) for i in range(size))
+        leverage = np.stack([(x @ inverses).reshape(*rows.shape, -1) for x in products], axis=1)
+        left = np.eye(size) - leverage.transpose(0, 3, 1, 2)  # (groups, penalties, size, size)
+        held_out = np.linalg.solve(left, residuals[rows].mT[..., None])
+        errors += (held_out**2).sum(axis=(0, 2, 3))
     return errors
 
 
 def _fit_lasso(x: Floats, targets: Targets, penalty: float | None) -> Probe:
+    errors = np.array([math.nan])
     if penalty is None:
         centred = targets.rates - np.average(targets.rates, weights=targets.weights)
         penalties = _LASSO_SHARES * max(np.abs(x.T @ (targets.weights * centred)).max(), 1e-6)
@@ -156,21 +163,54 @@ def _fit_lasso(x: Floats, targets: Targets, penalty: float | None) -> Probe:
         C=1 / penalty, l1_ratio=1, solver="liblinear", intercept_scaling=100, random_state=0
     )
     model.fit(np.vstack([x, x]), np.repeat([1, 0], len(x)), sample_weight=shares)
-    return Probe(model.coef_[0], float(model.intercept_[0]), penalty)
+    return Probe(model.coef_[0], float(model.intercept_[0]), penalty, errors.min() / len(x))
 
 
 def probe_learner(penalty: Penalty) -> Learner:
     return lambda features, targets: fit_probe(features, targets, penalty).predict
 
 
+@dataclass(frozen=True)
+class Candidate:
+    """One of several checkpoints, as cross-validated."""
+
+    predicted: Floats  # each problem's rate, from the other folds
+    errors: Floats  # for each fold, of the probe that predicts it; its own rates have no say
+
+
+def cross_candidate(
+    features: Floats, table: pd.DataFrame, folds: FoldSettings, penalty: Penalty
+) -> Candidate:
+    errors = []
+
+    def learner(training: Floats, targets: Targets) -> Predict:
+        probe = fit_probe(training, targets, penalty)
+        errors.append(probe.error)
+        return probe.predict
+
+    predicted = cross_predict(learner, features, table, folds)
+    return Candidate(predicted, np.array(errors))
+
+
+def by_best(candidates: Sequence[Candidate], table: pd.DataFrame, folds: FoldSettings) -> Floats:
+    """Each fold is predicted by the candidate that does best on the other folds."""
+    chosen = np.argmin([candidate.errors for candidate in candidates], axis=0)[folds.of(table)]
+    return np.array([candidate.predicted for candidate in candidates])[chosen, range(len(table))]
+
+
+def best_of(candidates: Sequence[Candidate]) -> int:
+    """The one to keep. Its own score would flatter it, so report that of `by_best`."""
+    return int(np.argmin([candidate.errors.mean() for candidate in candidates]))
+
+
 def regression_row(
     name: str, features: Floats, table: pd.DataFrame, folds: FoldSettings, penalty: Penalty
 ) -> Row:
     held_out = cross_validate(probe_learner(penalty), features, table, folds)
-    return Row(name, held_out, _adjusted_r2(features, table))
+    return Row(name, held_out, adjusted_r2(features, table))
 
 
-def _adjusted_r2(features: Floats, table: pd.DataFrame) -> float | None:
+def adjusted_r2(features: Floats, table: pd.DataFrame) -> float | None:
     targets = targets_in(table)
     n, varying = len(features), features[:, features.std(axis=0) > 1e-6]
     if varying.shape[1] >= n - 1:
@@ -190,26 +230,3 @@ def layer_features(embeddings: Floats, layers: Sequence[int] = ()) -> Floats:
         raise CogsmithError(f"The probe reads layer {max(layers)}, and the model has {n_layers}.")
     chosen = [layer - 1 for layer in layers or [n_layers]]
     return embeddings[:, :, chosen].reshape(len(embeddings), -1).astype(float)
-
-
-def probe_rows(
-    networks: Sequence[Floats], table: pd.DataFrame, settings: ProbeSettings, folds: FoldSettings
-) -> Iterator[Row]:
-    """From the embeddings of each seed's network. The paper's probe always comes first, and the
-    last probe is also scored on the mean of the seeds' predictions."""
-    readings = {PAPERS_PROBE: (3, tuple[int, ...]())}
-    if settings.name != PAPERS_PROBE:
-        readings[settings.name] = (networks[0].shape[1], settings.layers)
-    for name, (n_sums, layers) in readings.items():
-        predictions, adjusted = [], []
-        for embeddings in networks:
-            features = layer_features(embeddings[:, :n_sums], layers)
-            learner = probe_learner(settings.penalty)
-            predictions.append(cross_predict(learner, features, table, folds))
-            adjusted.append(_adjusted_r2(features, table))
-        scores = [score_held_out(predicted, table, folds) for predicted in predictions]
-        known = [r2 for r2 in adjusted if r2 is not None]
-        yield Row(name, over_seeds(scores), float(np.mean(known)) if known else None)
-    if len(networks) > 1:
-        pooled = score_held_out(np.mean(predictions, axis=0), table, folds)
-        yield Row(f"{name}, {len(networks)} seeds pooled", pooled, None)

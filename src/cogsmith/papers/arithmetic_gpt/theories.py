@@ -1,6 +1,6 @@
 """Theories of choice, each fitted to the rates: the classical ones, and then a discovered one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -204,10 +204,20 @@ def predict_discovered(theory: Floats, gambles: Gambles) -> Floats:
 
 def fit_discovered(gambles: Gambles, targets: Targets) -> Floats:
     scale = float(np.abs(gambles.amounts).mean()) or 1.0
+    return fit_rates(lambda theory: predict_discovered(theory, gambles), scale, DISCOVERED, targets)
+
+
+def fit_rates(
+    predict: Callable[[Floats], Floats],
+    scale: float,
+    parameters: Mapping[str, tuple[float, float, float]],
+    targets: Targets,
+) -> Floats:
+    """The scale, which is given, and then the likeliest values of the parameters."""
 
     def loss(point: Floats) -> float:
-        rates = predict_discovered(np.append(scale, point), gambles).clip(1e-9, 1 - 1e-9)
+        rates = predict(np.append(scale, point)).clip(1e-9, 1 - 1e-9)
         logs = targets.rates * np.log(rates) + (1 - targets.rates) * np.log1p(-rates)
         return -float(np.average(logs, weights=targets.weights))
 
-    return np.append(scale, _lowest_point(loss, np.array([*DISCOVERED.values()], dtype=float)))
+    return np.append(scale, _lowest_point(loss, np.array([*parameters.values()], dtype=float)))

@@ -30,6 +30,7 @@ from cogsmith.papers.arithmetic_gpt.network import weights
 from cogsmith.papers.arithmetic_gpt.network.batches import Batcher, token_losses
 from cogsmith.papers.arithmetic_gpt.network.equations import Tokens, generate
 from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
+from cogsmith.papers.arithmetic_gpt.network.prefixes import prefixes_of
 from cogsmith.papers.arithmetic_gpt.network.settings import (
     UNIFORM,
     EquationSettings,
@@ -37,10 +38,11 @@ from cogsmith.papers.arithmetic_gpt.network.settings import (
     TrainingSettings,
     profile_recipe,
 )
+from cogsmith.papers.arithmetic_gpt.network.tokenizer import PAD
 from cogsmith.papers.arithmetic_gpt.network.trainer import (
     Pretraining,
     ProgressBar,
-    steps_per_check,
+    halvings,
     train,
     training_device,
 )
@@ -72,6 +74,21 @@ _CHANGES: dict[str, dict[str, dict[str, Any]]] = {
             "patience": 64,
         },
     },
+    # The paper's network, with a recipe that learns the sums many times sooner.
+    "paper-quick": {
+        "equations": {"count": 8_000_000},
+        "network": {"dropout": 0},
+        "training": {
+            "budget": 40_000_000,
+            "optimizer": "muon",
+            "learning_rate": 0.002,
+            "schedule": "warmup_decay",
+            "loss_on": "answer",
+            "validation_share": 0.005,
+            "checks": 40,
+            "patience": 40,
+        },
+    },
     # A check after every pass, with the paper's patience of 100 passes.
     "paper": {"training": {"checks": 2000, "patience": 100}},
 }
@@ -95,6 +112,7 @@ def make_recipe(
         for name, papers in profile_recipe("paper", variant).model_dump().items()
     }
     recipe = TraceRecipe.parse({"variant": variant, "datasets": datasets, **sections})
+    recipe = recipe.model_copy(update={"training": recipe.training.changed(snapshots=0)})
     if recipe.training.devices != 1:
         raise CogsmithError("A trace trains on one device. `cogsmith pretrain` takes several.")
     return recipe
@@ -168,7 +186,9 @@ def outputs_on(
     batch = Batcher(tokens, len(tokens), device).batch(np.arange(len(tokens)))
     with torch.autocast(device.type, torch.bfloat16, as_in_training and has_fast_bfloat16(device)):
         losses = token_losses(model, batch, answer_only=True)[0].sum(dim=1)
-        states = model.states(batch.tokens[:, : tokens.shape[1] - 1])[-1]
+        inputs = batch[:, : tokens.shape[1] - 1]
+        prefixes = prefixes_of(inputs, inputs != PAD)
+        states = prefixes.read.spread(model.states(prefixes)[-1])[inputs != PAD]
     gradients = torch.autograd.grad(losses.mean(), list(model.parameters()))
     gradient = torch.cat([part.flatten() for part in gradients])
     outputs = {"losses": losses, "gradient": gradient, "states": states}
@@ -199,9 +219,7 @@ def train_piece(folder: Path, recipe: TraceRecipe, deadline: float) -> int:
 class _Doublings(pl.Callback):
     def __init__(self, folder: Path, recipe: TraceRecipe) -> None:
         self.folder, self.recipe = folder, recipe
-        total = steps_per_check(recipe.training) * recipe.training.checks
-        halvings = (total >> k for k in range(1, total.bit_length()))
-        self.steps = {step for step in halvings if step >= _FEWEST_STEPS}
+        self.steps = {step for step in halvings(recipe.training)[1:] if step >= _FEWEST_STEPS}
 
     def on_train_batch_end(self, trainer: pl.Trainer, module: Pretraining, *_: Any) -> None:
         if trainer.global_step in self.steps:
@@ -220,9 +238,8 @@ class _Deadline(pl.Callback):
 
     def on_train_epoch_end(self, trainer: pl.Trainer, module: Pretraining) -> None:
         now = time.monotonic()
-        losses, settings = [entry["validation_loss"] for entry in module.history], module.settings
-        since_best = len(losses) - 1 - losses.index(min(losses))
-        has_ended = len(losses) == settings.checks or since_best >= settings.patience
+        history, settings = module.history, module.settings
+        has_ended = len(history) == settings.checks or settings.has_stalled(history)
         if not has_ended and now + (now - self.started) > self.deadline:
             trainer.should_stop = self.has_paused = True
 
@@ -264,7 +281,9 @@ def _measures(
 ) -> dict[str, Any]:
     scores: dict[str, list[float]] = {}
     for name, table in tables.items():
-        rows = probe_networks([model], table, ProbeSettings(pairs=True), FoldSettings()).rows
+        rows = probe_networks(
+            [weights.Checkpoint(model, {})], table, ProbeSettings(pairs=True), FoldSettings()
+        ).rows
         scores |= {f"{name}, {row.name}": [row.score.r2, row.score.se] for row in rows}
     tested = recipe.equations
     if "uniform" in recipe.variant:  # or the ecological test equations would be uniform too

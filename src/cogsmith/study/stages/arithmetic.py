@@ -15,10 +15,11 @@ import numpy as np
 import pandas as pd
 from safetensors.numpy import load_file, save_file
 
+from cogsmith.data import sources
+from cogsmith.data.problems import problems_in
 from cogsmith.fits.cross_validation import FoldSettings, Row
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.papers.arithmetic_gpt.baselines import baseline_rows
-from cogsmith.papers.arithmetic_gpt.combined import related_problems
 from cogsmith.papers.arithmetic_gpt.network.equations import generate
 from cogsmith.papers.arithmetic_gpt.network.settings import (
     VARIANTS,
@@ -27,11 +28,12 @@ from cogsmith.papers.arithmetic_gpt.network.settings import (
     Recipe,
     TrainingSettings,
 )
+from cogsmith.papers.arithmetic_gpt.prediction.combined import related_problems
 from cogsmith.papers.arithmetic_gpt.probe import ProbeSettings
 from cogsmith.storage import atomic_path, write_record
 from cogsmith.study import params as paths
 from cogsmith.study.params import Params, checkpoint_file, prepared
-from cogsmith.study.sources import open_reader
+from cogsmith.study.sources import choice_dataset, open_reader
 
 if TYPE_CHECKING:
     from cogsmith.study.tracker import Tracker
@@ -86,25 +88,37 @@ def _pretrain(params: Params, variant: str, recipe: Recipe, path: Path) -> None:
 
 def probe(params: Params, variant: str, dataset: str) -> None:
     from cogsmith.hardware import best_device
-    from cogsmith.papers.arithmetic_gpt.embeddings import probe_networks
+    from cogsmith.papers.arithmetic_gpt.embeddings import embed_problems, probe_networks
     from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
-    from cogsmith.papers.arithmetic_gpt.network.weights import load_checkpoint
+    from cogsmith.papers.arithmetic_gpt.network.weights import (
+        Checkpoint,
+        load_checkpoint,
+        save_checkpoint,
+    )
 
     log, inputs = _tracker(params), {}
     settings, folds = params.section("probe", ProbeSettings), params.section("folds", FoldSettings)
+    shape = params.section("network", NetworkSettings)
     if variant == "untrained":
-        models = [GPT(params.section("network", NetworkSettings), seed) for seed in params.seeds]
+        networks = [Checkpoint(GPT(shape, seed), {}) for seed in params.seeds]
     else:
         inputs[f"{variant} checkpoint"] = checkpoint_file(variant)
         for seed in params.more_seeds:
             inputs[f"{variant} checkpoint, seed {seed}"] = paths.reseeded_file(variant, seed)
-        models = [load_checkpoint(path).model for path in inputs.values()]
-    models = [model.to(best_device()) for model in models]
-    rows, notes, embeddings = probe_networks(models, _table(dataset), settings, folds)
-    shown = {"probe": settings.model_dump(), "network": models[0].settings.model_dump()}
-    logged = {**shown, "folds": params.folds, "seeds": params.seeds}
+        networks = [load_checkpoint(path) for path in inputs.values()]
+    for network in networks:
+        for model in network.candidates.values():
+            model.to(best_device())
+    rows, notes, best = probe_networks(networks, table := _table(dataset), settings, folds)
+    embeddings = embed_problems(networks[0].model, problems_in(table))[0]
+    logged: dict[str, Any] = {"probe": settings.model_dump(), "network": shape.model_dump()}
+    logged |= {"folds": params.folds, "seeds": params.seeds, "best_checkpoints": best}
+    if inputs:
+        about = {**networks[0].about, "best_for": dataset, "checkpoint": best[0]}
+        kept = Checkpoint(networks[0].candidates[best[0]], about)
+        save_checkpoint(paths.best_checkpoint_file(variant, dataset), kept)
     with tempfile.TemporaryDirectory() as scratch:
-        np.save(artifact := Path(scratch, "final_layer_embeddings.npy"), embeddings[0][:, :3, -1])
+        np.save(artifact := Path(scratch, "final_layer_embeddings.npy"), embeddings[:, :, -1])
         save_scores(log, variant, dataset, rows, logged, notes, inputs, [artifact])
 
 
@@ -144,36 +158,42 @@ def inspect_llm(params: Params, llm: str) -> None:
 def related(params: Params, dataset: str) -> None:
     """A stage of its own, so that a change to a task or an unrelated dataset refits nothing."""
     tables = {name: _table(name) for name in params.choice_datasets}
+    for name in sources.CHOICE_RATES:
+        if name not in tables and (sources.DATA_FOLDER / sources.folder_name(name)).is_dir():
+            tables[name] = choice_dataset(name)
     with atomic_path(paths.related_file(dataset)) as scratch:
         related_problems(tables.pop(dataset), tables).to_parquet(scratch)
 
 
 def predictor(params: Params, dataset: str) -> None:
     from cogsmith.papers.arithmetic_gpt.network.weights import load_checkpoint
-    from cogsmith.papers.arithmetic_gpt.predictor import fit_predictor, save_predictor
+    from cogsmith.papers.arithmetic_gpt.prediction.assessment import fit_predictor
+    from cogsmith.papers.arithmetic_gpt.prediction.predictor import save_predictor
     from cogsmith.study.stages.logs import ARITHMETIC
     from cogsmith.study.tracker import log_files, log_metrics, log_predictor
 
     log, variant = _tracker(params), params.predictor.variant
     settings, folds = params.section("probe", ProbeSettings), params.section("folds", FoldSettings)
-    model = load_checkpoint(checkpoint_file(variant)).model
+    network = load_checkpoint(checkpoint_file(variant))
     others = pd.read_parquet(paths.related_file(dataset))
-    fitted, assessment = fit_predictor(model, dataset, _table(dataset), others, settings, folds)
+    fitted, assessment = fit_predictor(network, dataset, _table(dataset), others, settings, folds)
     save_predictor(path := paths.predictor_file(dataset), fitted)
     record = {
         "rows": {row.name: asdict(row) for row in assessment.rows},
         "best": fitted.best,
-        "coverage": assessment.coverage,
+        "tests": assessment.tests,
         "related": others["source"].value_counts(sort=False).to_dict(),
     }
     write_record(scores := paths.scores_file("predictor", dataset), record)
     logged = {"dataset": dataset, "variant": variant, "probe": settings.model_dump()}
-    inputs = {name: prepared(name) for name in [dataset, *record["related"]]}
+    listed = [name for name in record["related"] if name in params.choice_datasets]
+    inputs = {name: prepared(name) for name in [dataset, *listed]}
+    inputs[f"problems related to {dataset}"] = paths.related_file(dataset)
     inputs[f"{variant} checkpoint"] = checkpoint_file(variant)
     with log.run(ARITHMETIC, f"predictor for {dataset}", logged, inputs):
         errors = fitted.errors.items()
         metrics = {f"{method}/{name}": x for method, found in errors for name, x in found.items()}
-        log_metrics((0, {**metrics, "coverage": assessment.coverage["all"]}))
+        log_metrics((0, {**metrics, "coverage": assessment.tests[0]["coverage"]}))
         log_files(scores)
         log_predictor(path)
 
@@ -197,11 +217,11 @@ def save_scores(
         finished.append(row)
         times.append(time.time())
     write_record(path, {"rows": {row.name: asdict(row) for row in finished}, "notes": notes})
-    sources = {dataset: prepared(dataset), **(inputs or {})}
+    files = {dataset: prepared(dataset), **(inputs or {})}
     for row, span in zip(finished, pairwise(times), strict=True):
         logged = {"model": model, "row": row.name, "dataset": dataset, **settings}
         name = f"{model}, {row.name} on {dataset}"
-        with log.during(*span).run(ARITHMETIC, name, logged, sources):
+        with log.during(*span).run(ARITHMETIC, name, logged, files):
             scores = {name: getattr(row.score, name) for name in ("r2", "se", "pooled_r2", "mse")}
             log_metrics((0, {**scores, "in_sample_r2": row.in_sample}))
             log_files(path, *(artifacts if row is finished[0] else ()))

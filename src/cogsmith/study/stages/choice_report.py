@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from cogsmith.data.sources import CHOICE_RATES
 from cogsmith.fits.cross_validation import Row, noise_ceiling
 from cogsmith.llm.interface import LLMSettings
 from cogsmith.papers.arithmetic_gpt.implicit import ONE_TERM, mds_name
@@ -17,12 +18,12 @@ from cogsmith.report.sections import Item, Picture, Section
 from cogsmith.storage import from_plain, read_record
 from cogsmith.study import params as paths
 from cogsmith.study.params import Params
-from cogsmith.study.sources import data_notes
+from cogsmith.study.sources import credits_for, data_notes
 from cogsmith.study.stages.sections import save_metrics, save_section
 
 _DATASET_NOTES = {
-    "choices13k": "Our recipe, the outcome pairs, the combined predictor and the discovered "
-    "theory's form were all chosen on choices13k, and on no other dataset.",
+    "choices13k": "Our recipe, the outcome pairs and the discovered theory's form were all "
+    "chosen on choices13k alone. The combined predictor was chosen on it and on cpc18.",
     "cpc18": "cpc18 has the 210 problems with a public source, and the paper had 270.",
     "ericson15": "ericson15 is not in the paper, and pools its five framings.",
     "choices13k_all": "choices13k_all adds the problems with feedback, as in the paper's Table A2. "
@@ -50,7 +51,10 @@ def choice_report(params: Params) -> None:
     )
     items = _scores(params, results, notes) if results else []
     if predictors:
-        items.append(choice_tables.intervals(predictors))
+        tests = choice_tables.intervals(predictors)
+        lent = {name for record in predictors.values() for name in record["related"]}
+        credits = [credits_for(public)] if (public := sorted(lent & set(CHOICE_RATES))) else []
+        items.append(replace(tests, notes=(*tests.notes, *credits)))
     items += _insides(params, llms)
     findings = choice_tables.findings(results, [] if params.profile == "paper" else _TUNED_ON)
     details = [*choice_tables.best_rows(results), *choice_tables.worth_of_combining(results)]

@@ -99,7 +99,10 @@ _ARITHMETIC = [
         each={"variant": "variants", "dataset": "choice_datasets"},
         reads=[paths.checkpoint_file("{variant}"), _DATASET, paths.MORE_SEEDS],
         settings=["probe", "folds", "more_seeds"],
-        writes=[paths.scores_file("{variant}", "{dataset}")],
+        writes=[
+            paths.scores_file("{variant}", "{dataset}"),
+            paths.best_checkpoint_file("{variant}", "{dataset}"),
+        ],
     ),
     Stage(
         "arithmetic.probe",
@@ -141,7 +144,7 @@ _ARITHMETIC = [
     Stage(
         "arithmetic.related",
         each={"dataset": "predictor.datasets"},
-        reads=[OUTPUTS / "prepared"],
+        reads=[OUTPUTS / "prepared", "data"],
         settings=["choice_datasets"],
         writes=[paths.related_file("{dataset}")],
     ),

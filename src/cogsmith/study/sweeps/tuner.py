@@ -67,7 +67,7 @@ class _Running:
 def run_tuning(params: Params) -> str:
     log = tracker(params)
     settings = params.section("tune", TuneSettings)
-    base = base_recipe(params).with_settings(settings.fixed)
+    base = base_recipe(params).with_settings({"snapshots": 0, **settings.fixed})
     for name, levels in settings.space.items():  # a misspelt name stops here, not in every trial
         base.sections_with(name)
         if not levels:

@@ -1,13 +1,11 @@
 """Cuts equations into batches, and scores a batch."""
 
 from collections.abc import Iterator
-from itertools import count
-from typing import NamedTuple
+from itertools import count, islice
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from cogsmith.papers.arithmetic_gpt.network import tokenizer as tok
 from cogsmith.papers.arithmetic_gpt.network.equations import (
@@ -16,11 +14,9 @@ from cogsmith.papers.arithmetic_gpt.network.equations import (
     lengths,
     question_lengths,
 )
+from cogsmith.papers.arithmetic_gpt.network.prefixes import prefixes_of
 
-
-class Batch(NamedTuple):
-    tokens: Tensor  # (B, T)
-    answer_start: int  # no equation has its equals sign before this position
+BLOCK = 64  # batches that are cut from one stretch of equations
 
 
 class Batcher:
@@ -42,35 +38,41 @@ class Batcher:
         return [rows[i : i + self.batch_size] for i in range(0, len(rows), self.batch_size)]
 
     def shuffled(self, seed: int, skip: int = 0) -> Iterator[Integers]:
-        """Endless whole batches. Their order depends on the seed alone, so a run can resume."""
+        """Endless whole batches. Their order depends on the seed alone, so a run can resume.
+
+        The equations were drawn at random, so the first pass takes them as they come, a block at a
+        time. Until a set runs out, it then trains exactly like any larger one.
+        """
         per_pass = len(self.tokens) // self.batch_size
         first_pass, skip = divmod(skip, per_pass)
         for number in count(first_pass):
             rng = np.random.default_rng([seed, number])
-            batches = self.split(rng.permutation(len(self.tokens))[: per_pass * self.batch_size])
-            yield from (batches[i] for i in rng.permutation(per_pass)[skip:])
+            rows = rng.permutation(len(self.tokens)) if number else np.arange(len(self.tokens))
+            yield from islice(self._by_block(rows[: per_pass * self.batch_size], rng), skip, None)
             skip = 0
 
-    def __iter__(self) -> Iterator[Batch]:
+    def _by_block(self, rows: Integers, rng: np.random.Generator) -> Iterator[Integers]:
+        for first in range(0, len(rows), BLOCK * self.batch_size):
+            batches = self.split(rows[first : first + BLOCK * self.batch_size])
+            yield from (batches[i] for i in rng.permutation(len(batches)))
+
+    def __iter__(self) -> Iterator[Tensor]:
         """Every equation once."""
         return map(self.batch, self.split(np.arange(len(self.tokens))))
 
-    def batch(self, rows: Integers) -> Batch:
+    def batch(self, rows: Integers) -> Tensor:
         tokens = self.tokens[torch.as_tensor(rows)].long()
-        if not self.cut_to_fit:
-            return Batch(tokens, 0)
-        width, answer_start = self.lengths[rows].max(), self.question_lengths[rows].min() - 1
-        return Batch(tokens[:, :width], int(answer_start))
+        return tokens[:, : self.lengths[rows].max()] if self.cut_to_fit else tokens
 
 
-def token_losses(model: nn.Module, batch: Batch, answer_only: bool) -> tuple[Tensor, Tensor]:
+def token_losses(model: nn.Module, batch: Tensor, answer_only: bool) -> tuple[Tensor, Tensor]:
     """The cross-entropy of each next token, zero where it is not scored, and the scored mask."""
-    start = batch.answer_start if answer_only else 0
-    inputs, targets = batch.tokens[:, :-1], batch.tokens[:, 1:]
+    inputs, targets = batch[:, :-1], batch[:, 1:]
     scored = targets != tok.PAD
     if answer_only:
         scored &= (inputs == tok.EQUALS).cumsum(dim=1) > 0
-    targets, scored = targets[:, start:], scored[:, start:]
-    logits = model(inputs, start).float()
-    losses = F.cross_entropy(logits.flatten(0, 1), targets.flatten(), reduction="none")
-    return losses.view_as(scored) * scored, scored
+    prefixes = prefixes_of(inputs, scored)
+    targets, scored = targets[:, prefixes.read.start :], scored[:, prefixes.read.start :]
+    log_chances = model(prefixes).float().log_softmax(dim=1)
+    places = prefixes.read.states * log_chances.shape[1] + targets
+    return -log_chances.flatten().gather(0, places.flatten()).view_as(scored) * scored, scored

@@ -37,12 +37,10 @@ def sample_values(
 
 
 def generate(settings: EquationSettings) -> Tokens:
-    """An ablated set has the same left-hand sides as the set that it is matched with."""
-    chunks = [
-        _generate_chunk(settings, min(_CHUNK, settings.count - start), start)
-        for start in range(0, settings.count, _CHUNK)
-    ]
-    tokens = np.concatenate(chunks)
+    """A larger set begins with a smaller one. An ablated set has the same left-hand sides as the
+    set that it is matched with."""
+    chunks = [_generate_chunk(settings, _CHUNK, x) for x in range(0, settings.count, _CHUNK)]
+    tokens = np.concatenate(chunks)[: settings.count]
     return np.ascontiguousarray(tokens[:, : lengths(tokens).max()])
 
 

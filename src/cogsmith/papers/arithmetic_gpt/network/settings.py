@@ -1,6 +1,7 @@
 """Settings for the equations, the network and its training, which together are a recipe."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
@@ -62,11 +63,22 @@ class TrainingSettings(Settings):
     validation_share: float = Field(default=0.02, gt=0, lt=1)
     checks: PositiveInt = 10  # validations and checkpoints, spread evenly over the budget
     patience: PositiveInt = 3  # checks without a better validation loss before stopping
+    # Networks to keep besides the best: after the whole budget, half of it, a quarter, and so on.
+    snapshots: int = Field(default=0, ge=0, le=20)
     accelerator: Literal["auto", "cpu"] = "auto"  # auto takes CUDA if there is any
     # These two go to Lightning. Each batch is shared out, so its size stays the same.
     devices: PositiveInt | tuple[NonNegativeInt, ...] = 1
     strategy: str = "auto"
     seed: NonNegativeInt = 0
+
+    @property
+    def steps_per_check(self) -> int:
+        return math.ceil(self.budget / (self.batch_size * self.checks))
+
+    def has_stalled(self, history: Sequence[Mapping[str, float]]) -> bool:
+        """Whether training stops here, as its validation loss no longer falls."""
+        losses = [entry["validation_loss"] for entry in history]
+        return bool(losses) and len(losses) - 1 - losses.index(min(losses)) >= self.patience
 
 
 class Recipe(Settings):

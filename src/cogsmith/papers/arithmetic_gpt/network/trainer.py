@@ -22,8 +22,8 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from cogsmith.code_hashes import code_hash
 from cogsmith.console import progress
 from cogsmith.errors import CogsmithError
-from cogsmith.hardware import best_device, has_fast_bfloat16
-from cogsmith.papers.arithmetic_gpt.network.batches import Batch, Batcher, token_losses
+from cogsmith.hardware import best_device, has_fast_bfloat16, keep_freed_memory
+from cogsmith.papers.arithmetic_gpt.network.batches import Batcher, token_losses
 from cogsmith.papers.arithmetic_gpt.network.equations import Tokens
 from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
 from cogsmith.papers.arithmetic_gpt.network.optimizer import MuonAdamW
@@ -32,11 +32,12 @@ from cogsmith.papers.arithmetic_gpt.network.settings import (
     Recipe,
     TrainingSettings,
 )
-from cogsmith.papers.arithmetic_gpt.network.weights import Checkpoint
+from cogsmith.papers.arithmetic_gpt.network.weights import Checkpoint, network_from
 from cogsmith.storage import fingerprint, resumable, seed_from
 
 LAST_CHECKPOINT = "last.ckpt"
 _WARM_UP, _DECAY = 0.04, 0.6  # as shares of the steps
+_MEMORY = 9  # a snapshot averages the weights over about the last ninth of its steps
 
 Callbacks = tuple[pl.Callback, ...]
 Report = Callable[[list[tuple[int, dict[str, float]]]], None]  # entries, by equations seen
@@ -46,10 +47,13 @@ Report = Callable[[list[tuple[int, dict[str, float]]]], None]  # entries, by equ
 class Trained:
     model: GPT  # at its best validation loss
     history: list[dict[str, float]]  # for each validation: equations, train_loss, validation_loss
+    snapshots: dict[int, GPT]  # by the equations trained on
 
 
-def steps_per_check(settings: TrainingSettings) -> int:
-    return math.ceil(settings.budget / (settings.batch_size * settings.checks))
+def halvings(settings: TrainingSettings) -> list[int]:
+    """The last step, half of it, and so on."""
+    total = settings.steps_per_check * settings.checks
+    return [total >> k for k in range(total.bit_length())]
 
 
 class EquationData(pl.LightningDataModule):
@@ -75,9 +79,9 @@ class _Stretch:
     data: EquationData
 
     def __len__(self) -> int:
-        return steps_per_check(self.data.settings)
+        return self.data.settings.steps_per_check
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[torch.Tensor]:
         trainer, batcher = self.data.trainer, self.data.train
         batches = batcher.shuffled(self.data.settings.seed, trainer.global_step)
         for rows in islice(batches, len(self)):
@@ -90,9 +94,12 @@ class Pretraining(pl.LightningModule):
         self.model, self.settings = GPT(network, settings.seed), settings
         self.history: list[dict[str, float]] = []
         self.best_weights: dict[str, torch.Tensor] = {}
+        self.average: list[torch.Tensor] = []
+        self.snapshots: dict[int, dict[str, torch.Tensor]] = {}
         self.sums: dict[str, torch.Tensor] = {}  # of losses and tokens; they stay on the device
 
     def on_fit_start(self) -> None:
+        keep_freed_memory()
         if self.device.type == "cuda":
             self.model.compile()
 
@@ -101,13 +108,28 @@ class Pretraining(pl.LightningModule):
         torch.manual_seed(seed_from(self.settings.seed, self.global_step, self.global_rank))
         self.sums = {name: torch.zeros(2, device=self.device) for name in ("train", "validation")}
 
-    def training_step(self, batch: Batch) -> torch.Tensor:
+    def training_step(self, batch: torch.Tensor) -> torch.Tensor:
         return self._loss(batch, "train")
 
-    def validation_step(self, batch: Batch) -> None:
+    @torch.no_grad()
+    def on_train_batch_end(self, *_: Any) -> None:
+        """Until the learning rate has decayed, the weights jitter: their average is better."""
+        if not self.settings.snapshots:
+            return
+        weights, step = dict(self.model.named_parameters()), self.global_step
+        self.average = [
+            x.to(self.device) for x in self.average or map(torch.clone, weights.values())
+        ]
+        for mean, weight in zip(self.average, weights.values(), strict=True):
+            mean.lerp_(weight, _MEMORY / (step + _MEMORY - 1))
+        if step in halvings(self.settings)[: self.settings.snapshots]:
+            kept = {name: x.cpu().clone() for name, x in zip(weights, self.average, strict=True)}
+            self.snapshots[step * self.settings.batch_size] = kept
+
+    def validation_step(self, batch: torch.Tensor) -> None:
         self._loss(batch, "validation")
 
-    def _loss(self, batch: Batch, part: str) -> torch.Tensor:
+    def _loss(self, batch: torch.Tensor, part: str) -> torch.Tensor:
         losses, scored = token_losses(self.model, batch, self.settings.loss_on == "answer")
         sums = torch.stack([losses.detach().sum(), scored.sum()])
         if part == "train":  # every process validates on everything
@@ -131,7 +153,7 @@ class Pretraining(pl.LightningModule):
             optimizer = MuonAdamW(self.model, settings.learning_rate)
         else:
             optimizer = torch.optim.AdamW(self.parameters(), settings.learning_rate)
-        n_steps = steps_per_check(settings) * settings.checks
+        n_steps = settings.steps_per_check * settings.checks
 
         def share_of_peak(step: int) -> float:
             if settings.schedule == "constant":
@@ -143,16 +165,21 @@ class Pretraining(pl.LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint.update(history=self.history, best_weights=self.best_weights)
+        checkpoint.update(average=self.average, snapshots=self.snapshots)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.history, self.best_weights = checkpoint["history"], checkpoint["best_weights"]
+        self.average, self.snapshots = (
+            checkpoint.get("average", []),
+            checkpoint.get("snapshots", {}),
+        )
 
 
 class ProgressBar(pl.Callback):
     """Lightning's own bar writes to standard output, where results go."""
 
     def on_train_start(self, trainer: pl.Trainer, module: Pretraining) -> None:
-        total = steps_per_check(module.settings) * module.settings.checks
+        total = module.settings.steps_per_check * module.settings.checks
         hidden = not trainer.is_global_zero
         self.bar = progress("pretraining", total=total, initial=trainer.global_step, disable=hidden)
 
@@ -226,9 +253,12 @@ def train(
         sys.exit()
     # Read from the file, since a spawning strategy trains in other processes than this one.
     saved = torch.load(last, "cpu", weights_only=True)
-    model = GPT(network)
-    model.load_state_dict(saved["best_weights"])
-    return Trained(model.eval(), saved["history"])
+    model = network_from(saved["best_weights"], network.model_dump(), last)
+    snapshots = {
+        equations: network_from(weights, network.model_dump(), last)
+        for equations, weights in saved.get("snapshots", {}).items()
+    }
+    return Trained(model, saved["history"], snapshots)
 
 
 def _trainer(
@@ -272,4 +302,4 @@ def pretrain_on(tokens: Tokens, recipe: Recipe, report: Report | None = None) ->
         trained = train(tokens, recipe.network, recipe.training, state / "lightning", callbacks)
         shutil.rmtree(state / "lightning", ignore_errors=True)
     about = recipe.model_dump(exclude={"network"})
-    return Checkpoint(trained.model, {**about, "history": trained.history})
+    return Checkpoint(trained.model, {**about, "history": trained.history}, trained.snapshots)

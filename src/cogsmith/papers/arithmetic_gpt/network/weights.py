@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,23 +15,39 @@ from cogsmith.papers.arithmetic_gpt.network.gpt import GPT
 from cogsmith.papers.arithmetic_gpt.network.settings import NetworkSettings
 from cogsmith.storage import atomic_path, check_format
 
-FORMATS = {"checkpoint": 1, "predictor": 2}  # the newest; earlier ones open too
+FORMATS = {"checkpoint": 2, "predictor": 3}  # the newest; earlier ones open too
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     model: GPT
     about: dict[str, Any]  # the equations and the training that produced it
+    snapshots: dict[int, GPT] = field(default_factory=dict)  # by the equations trained on
+
+    @property
+    def candidates(self) -> dict[str, GPT]:
+        """For predicting people, with the paper's choice first."""
+        earlier = {f"after {n:,} equations": x for n, x in sorted(self.snapshots.items())}
+        return {"with the lowest validation loss": self.model, **earlier}
 
 
 def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     about = {**checkpoint.about, "network": checkpoint.model.settings.model_dump()}
-    write_tensors(path, "checkpoint", checkpoint.model.state_dict(), about)
+    tensors = checkpoint.model.state_dict()
+    for equations, model in checkpoint.snapshots.items():
+        tensors |= model.state_dict(prefix=f"{equations}.")
+    write_tensors(path, "checkpoint", tensors, about)
 
 
 def load_checkpoint(path: Path) -> Checkpoint:
     tensors, about = read_tensors(path, "checkpoint")
-    return Checkpoint(network_from(tensors, about.get("network"), path), about)
+    own = {name: x for name, x in tensors.items() if not name.partition(".")[0].isdecimal()}
+    stages = {name.partition(".")[0] for name in tensors.keys() - own.keys()}
+    snapshots = {
+        int(stage): network_from(part_of(tensors, stage), about.get("network"), path)
+        for stage in sorted(stages, key=int)
+    }
+    return Checkpoint(network_from(own, about.get("network"), path), about, snapshots)
 
 
 def network_from(tensors: Mapping[str, torch.Tensor], settings: Any, path: Path) -> GPT:
@@ -43,6 +59,11 @@ def network_from(tensors: Mapping[str, torch.Tensor], settings: Any, path: Path)
     except RuntimeError:
         raise CogsmithError(f"The weights in {path} do not match its settings.") from None
     return model.eval()
+
+
+def part_of(tensors: Mapping[str, torch.Tensor], part: str) -> dict[str, torch.Tensor]:
+    prefix = f"{part}."
+    return {name.removeprefix(prefix): x for name, x in tensors.items() if name.startswith(prefix)}
 
 
 def write_tensors(

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from cogsmith.fits.cross_validation import Row, paired_test
-from cogsmith.papers.arithmetic_gpt.combined import COMBINED, WITHOUT_EMBEDDINGS
+from cogsmith.papers.arithmetic_gpt.prediction.combined import COMBINED, THEORIES
 from cogsmith.papers.arithmetic_gpt.probe import PAPERS_PROBE
 from cogsmith.papers.arithmetic_gpt.report import published
 from cogsmith.report.tables import Table
@@ -59,7 +59,7 @@ def worth_of_combining(results: Sequence[Result]) -> list[str]:
     for dataset in (dataset for dataset, name in scores if name == COMBINED):
         full = scores[dataset, COMBINED]
         line = f"The combined predictor explains {full.r2:.1%} on {dataset}."
-        rivals = {"trees": "trees alone", WITHOUT_EMBEDDINGS: "itself without the embeddings"}
+        rivals = {"trees": "trees alone", THEORIES[0]: "the discovered theory"}
         for name, rival in rivals.items():
             if other := scores.get((dataset, name)):  # a study may leave out any baseline
                 gain, p = 100 * (full.r2 - other.r2), paired_test(full, other)[1]
@@ -71,19 +71,29 @@ def worth_of_combining(results: Sequence[Result]) -> list[str]:
 
 
 def intervals(records: Mapping[str, Any]) -> Table:
-    rows = []
-    for dataset, record in records.items():
-        shares = dict(record["coverage"])
-        width = shares.pop("width")
-        row = {"dataset": dataset, "method": record["best"], "mean width": f"{width:.2f}"}
-        row |= {name: f"{share:.1%}" for name, share in shares.items()}
-        row["also trained on"] = ", ".join(f"{x} ({n:,})" for x, n in record["related"].items())
-        rows.append(row)
-    note = (
-        "The share of held-out rates inside intervals that were calibrated on the other folds: of "
-        "all problems, and by their predicted rate. Only the combined method uses other datasets."
-    )
-    return Table("intervals", "The 90% intervals of cogsmith predict", pd.DataFrame(rows), (note,))
+    rows = [
+        {
+            "predictor": name,
+            "problems of": test["dataset"],
+            "for people": test["people"],
+            "held out": test["held_out"],
+            "R²": f"{test['r2']:.1%}",
+            "RMSE": f"{test['rmse']:.3f}",
+            "inside": f"{test['coverage']:.1%}",
+            "mean width": f"{test['width']:.2f}",
+        }
+        for name, record in records.items()
+        for test in record["tests"]
+    ]
+    notes = [
+        "R² is the squared r over all held-out problems. A kind, such as ambiguous gambles, is "
+        "held out from every dataset at once. Intervals are calibrated on the other folds or kinds."
+    ]
+    for name, record in records.items():
+        if more := ", ".join(f"{x} ({n:,} problems)" for x, n in record["related"].items()):
+            notes.append(f"The {name} predictor also learnt from {more}.")
+    title = "The combined method of cogsmith predict, and its 90% intervals"
+    return Table("intervals", title, pd.DataFrame(rows), tuple(notes))
 
 
 def best_rows(results: Sequence[Result]) -> list[str]:

@@ -1,0 +1,1 @@
+"""What `cogsmith predict` runs: its features and theories, its fit, its intervals and its file."""
