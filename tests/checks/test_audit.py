@@ -136,6 +136,7 @@ COUNTS_OPTIONS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "kind", "trial"),
     [
@@ -152,6 +153,7 @@ def test_the_result_must_be_every_trials_surprise_and_no_more(bandit, old, new, 
     assert (kind, trial) in [(f.kind, f.trial) for f in audited(bandit, HONEST, old, new).findings]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", COUNTS_OPTIONS)
 def test_counting_the_options_in_the_data_is_no_fault_and_hides_none(bandit, change):
     source = HONEST.replace(*change)

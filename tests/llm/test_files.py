@@ -50,6 +50,7 @@ def test_a_study_waits_for_its_replies_and_goes_on():
     make_tiny(study)
     change(study, llms={"chat": {"backend": "file", "model": "me"}}, proposers=["chat"])
     change(study, search={"llm_alone": False}, comparison={"gru": False})
+    change(study, choice_datasets=[], variants=[], predictor={"datasets": []})
     waiting = tool("cogsmith", "run", cwd=study)
     assert (waiting.returncode, "A stage failed" in waiting.stderr) == (3, False)
     [reply] = study.glob("prompts/learning_full/*/01-reply.txt")

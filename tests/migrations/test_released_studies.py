@@ -65,6 +65,7 @@ def test_replies_that_only_its_work_folder_holds_are_not_paid_for_again(version)
     assert again.best_proposal.model.source == stored.best_proposal.model.source
 
 
+@pytest.mark.slow
 def test_a_stage_replaces_its_search_once_the_settings_differ(version, run):
     cogsmith.upgrade()
     change(

@@ -272,6 +272,7 @@ def random_compositions(library, rng):
         yield current
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("name", [*designs(), "rates"])
 def test_the_readable_code_and_the_switchboard_are_one_model(name):

@@ -63,6 +63,7 @@ def test_where_parameters_are_observed_it_is_the_t_tests_power(design):
     assert table["r_level"].min() > 0.99
 
 
+@pytest.mark.slow
 def test_noise_costs_power_and_another_parameters_effect_is_not_mistaken_for_this_ones():
     people = {"level": (0, 1), "offset": (0, 1)}
     effect = {"level": 0, "offset": 0.25}
@@ -101,6 +102,7 @@ def test_within_people_the_effect_and_the_retest_are_as_stated():
     assert np.corrcoef(first, second)[0, 1] == pytest.approx(0.8, abs=0.02)
 
 
+@pytest.mark.slow
 def test_the_command_prints_csv_draws_a_plot_and_does_not_simulate_twice(run, monkeypatch):
     Path("task.yaml").write_text(
         "name: coin\ndata: to_come.csv\ntrial: [{choose: key, options: [f, j]}]"

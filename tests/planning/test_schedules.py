@@ -100,6 +100,7 @@ def test_only_stimuli_are_jittered_and_they_stay_in_their_range():
     assert candidates.spans(point) == {"size": [[10, 15], [15, 20]], "p a": [[0.1] * 2, [0.9] * 2]}
 
 
+@pytest.mark.slow
 def test_of_several_files_the_telling_one_is_chosen_and_written_for_an_experiment():
     Path("dull.csv").write_text("size,Image File,code\n" + "2,a.png,007\n" * 5)
     Path("telling.csv").write_text("size,Image File,code\n" + "-2,=a.png,007\n" * 5)

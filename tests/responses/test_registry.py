@@ -5,6 +5,7 @@ import re
 import sys
 from collections import Counter
 
+import pytest
 from conftest import copy_of_package, edit, tool
 
 from cogsmith.code_hashes import PACKAGE
@@ -31,6 +32,7 @@ def test_the_sandbox_loads_no_heavy_library():
     assert not {"pandas", "pydantic", "scipy", "numba"} & set(loaded)
 
 
+@pytest.mark.slow
 def test_a_changed_density_outdates_compiled_code_and_fits():
     source = copy_of_package("elsewhere")
     code = (

@@ -113,6 +113,7 @@ def test_test_participants_cannot_change_a_search(discover):
     assert prompts[0].count("reward ") == 80 + 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("metric", ["evidence", "new_person"])
 def test_a_search_can_go_by_a_score_of_the_population(bandit, discover, metric):
     found, prompts = discover(STICKY, BIASED, iterations=2, metric=metric)

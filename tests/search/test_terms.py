@@ -17,6 +17,7 @@ SHORT = {"library": True, "library_candidates": 12, "grammar_rounds": 2}
 FITTING = {"starts": 3}
 
 
+@pytest.mark.slow
 def test_a_planted_term_is_found_in_words_and_charged_for():
     agent = planted_terms.beats_the_others_last_move
     *design, pattern = planted_terms.AGENTS[agent]

@@ -40,6 +40,7 @@ def test_a_path_comments_litter_and_a_moved_file_change_nothing(package):
     assert out_of_date(package) == set()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "old", "new", "stages"),
     [
@@ -68,6 +69,7 @@ def test_a_change_reruns_just_the_stages_that_it_reaches(package, file, old, new
     assert out_of_date(package) == stages
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "old", "new"),
     [

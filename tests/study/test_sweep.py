@@ -150,6 +150,7 @@ def with_rungs(**more):
     )
 
 
+@pytest.mark.slow
 def test_groups_climb_together_while_they_rise_and_share_their_first_stretch(
     study, ran, monkeypatch
 ):
@@ -179,6 +180,7 @@ def test_groups_climb_together_while_they_rise_and_share_their_first_stretch(
     assert (cogsmith.sweep(), ran) == (summary, [])
 
 
+@pytest.mark.slow
 def test_no_rung_starts_that_would_end_too_late(study, ran, monkeypatch):
     monkeypatch.setattr(rungs.Climbed, "gain", lambda *_: 0.5)
     monkeypatch.setattr(rungs.Climbed, "seconds", lambda *_: 60.0)
