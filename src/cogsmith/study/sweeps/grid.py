@@ -69,11 +69,13 @@ def run_sweep(params: Params) -> str:
         published = {n: bool(table.attrs.get("published")) for n, table in datasets.tables.items()}
         folder = save_section(params, "sweep", sweep_section(results, factors, published))
         for name, study in studies.items():
-            done = [x for x in climbed.stretches if x.key in climbed.results]
-            own = {x.cell.name: x for x in done if x.cell.table == name}.values()  # the last rung
+            done = [
+                x for x in climbed.stretches if x.cell.table == name and x.key in climbed.results
+            ]
+            own = {x.cell.name: x for x in done}.values()  # the last rung
             mark = fingerprint([x.key for x in own], os.environ.get("MLFLOW_TRACKING_URI"))
             if own and mark not in study.user_attrs:
-                log = _spanning(params, climbed, [x for x in done if x.cell.table == name])
+                log = _spanning(params, climbed, done)
                 with log.run("Sweep", f"Table {name}", factors[name], datasets.files):
                     log_files(*folder.glob(f"{name}-*"))
                     for stretch in own:

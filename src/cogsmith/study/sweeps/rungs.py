@@ -98,7 +98,7 @@ def _affordable(
     that is run again decides the same."""
 
     def seconds(stretches: list[Stretch]) -> dict[str, float]:
-        new = [x for x in stretches if x.before and x.key not in spent]
+        new = [x for x in stretches if x.key not in spent]
         return {x.key: 2 * climbed.seconds(x.before.key) for x in new if x.before}
 
     keys = {stretch.key for stretch in climbed.stretches} & climbed.results.keys()

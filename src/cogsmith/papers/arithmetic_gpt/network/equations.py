@@ -39,7 +39,7 @@ def sample_values(
 def generate(settings: EquationSettings) -> Tokens:
     """A larger set begins with a smaller one. An ablated set has the same left-hand sides as the
     set that it is matched with."""
-    chunks = [_generate_chunk(settings, _CHUNK, x) for x in range(0, settings.count, _CHUNK)]
+    chunks = [_generate_chunk(settings, start) for start in range(0, settings.count, _CHUNK)]
     tokens = np.concatenate(chunks)[: settings.count]
     return np.ascontiguousarray(tokens[:, : lengths(tokens).max()])
 
@@ -53,18 +53,18 @@ def question_lengths(tokens: Tokens) -> Integers:
     return np.asarray((tokens == tok.EQUALS).argmax(axis=1) + 1)
 
 
-def _generate_chunk(settings: EquationSettings, count: int, start: int) -> Tokens:
+def _generate_chunk(settings: EquationSettings, start: int) -> Tokens:
     rng = np.random.default_rng([settings.seed, start])
-    shape = (count, max(settings.terms))
+    shape = (_CHUNK, max(settings.terms))
     position = np.arange(shape[1])
-    n_terms = rng.choice(settings.terms, (count, 1))
+    n_terms = rng.choice(settings.terms, (_CHUNK, 1))
     percents = np.rint(100 * sample_probabilities(rng, settings, shape)).astype(np.int64)
     values = sample_values(rng, settings, shape)
-    whole = rng.random((count, 1)) < settings.whole_share
+    whole = rng.random((_CHUNK, 1)) < settings.whole_share
     cents = np.where(whole, 100 * np.rint(values), np.rint(100 * values)).astype(np.int64)
     negative = rng.random(shape) < 0.5
     hidden = rng.random(shape) < settings.ambiguous_share
-    gamble = rng.random((count, 1)) < settings.gamble_share
+    gamble = rng.random((_CHUNK, 1)) < settings.gamble_share
     has_power = ~gamble & (rng.random(shape) < settings.power_share)
     powers = rng.integers(0, settings.max_power + 1, shape)
 
@@ -95,7 +95,7 @@ def _generate_chunk(settings: EquationSettings, count: int, start: int) -> Token
     ).astype(np.int16)
     term_slots[~used] = tok.PAD
     answer = _answer_slots(answer_cents, settings.ablation, rng)
-    return _squeeze(np.concatenate([term_slots.reshape(count, -1), answer], axis=1))
+    return _squeeze(np.concatenate([term_slots.reshape(_CHUNK, -1), answer], axis=1))
 
 
 def _number_slots(hundredths: Integers) -> list[Integers]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cogsmith.console import progress
-from cogsmith.data.problems import problems_in, targets_in
+from cogsmith.data.problems import targets_in
 from cogsmith.fits.cross_validation import (
     FoldSettings,
     Row,
@@ -77,7 +77,7 @@ def fit_predictor(
     if len(kinds) - np.bincount(kinds).max() >= _FEWEST_LEFT:
         held_out[KINDS] = _held_out(material, kinds, scored, len(table))
 
-    problems, targets = problems_in(table), targets_in(table)
+    problems, targets = material.offers.problems[: len(table)], targets_in(table)
     described = baselines.derived_features(problems)
     models = list(network.candidates.values())
     candidates = candidates_from(models, table, settings, folds)
